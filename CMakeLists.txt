@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(tilefold VERSION 0.1.0 DESCRIPTION "Neural networks on CPUs" LANGUAGES CXX)
+
+option(TILEFOLD_OPENMP "Run on several cores through OpenMP, if the compiler has it" ON)
+option(TILEFOLD_BLIS "Offer BLIS as a second GEMM provider" OFF)
+option(TILEFOLD_CLI "Build the command line and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TILEFOLD_TESTS "Build the tests" OFF)
+option(TILEFOLD_BENCHMARKS "Build the microbenchmarks" OFF)
+option(TILEFOLD_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${TILEFOLD_WERROR}>:-Werror>)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(src)
+if(TILEFOLD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,114 @@
+// Loading, planning and running ONNX models. No function here throws, prints or aborts.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <tilefold/options.hpp>
+#include <tilefold/result.hpp>
+#include <tilefold/tensor.hpp>
+
+namespace tilefold {
+
+/// An input or output of a model.
+struct ValueInfo {
+  std::string name;
+  DataType type = DataType::undefined;
+  Shape shape;            ///< -1 on an axis that is free, or known only after a run
+  bool has_shape = true;  ///< false where not even the number of axes is known
+};
+
+/// One step of a plan: an operator with whatever was fused into it.
+struct LayerInfo {
+  std::string name;
+  std::string op;         ///< such as "Conv+Add+Relu"
+  std::string algorithm;  ///< empty where there is only one
+  Shape output_shape;
+  double flops = 0;  ///< by the operator's definition; 0 where not counted
+};
+
+/// Bytes. Sessions share the weights; each has its own arena and workspace.
+struct MemoryInfo {
+  std::size_t packed_weights = 0;
+  std::size_t arena = 0;
+  std::size_t workspace = 0;
+};
+
+class Plan;
+class Session;
+
+/// A graph and its weights. Thread-safe; copies refer to the same model.
+class Model {
+ public:
+  static Result<Model> load(const std::string& path);
+
+  /// The inputs that a run must supply, in order: those without a stored value.
+  [[nodiscard]] const std::vector<ValueInfo>& inputs() const;
+  [[nodiscard]] const std::vector<ValueInfo>& outputs() const;
+  /// One line for each operator that this build lacks. A model with any loads, but cannot be planned.
+  [[nodiscard]] const std::vector<std::string>& unsupported() const;
+
+  Result<Plan> plan(const Options& options = {}) const;
+
+ private:
+  struct Impl;
+  explicit Model(std::shared_ptr<const Impl> impl);
+  std::shared_ptr<const Impl> impl_;
+};
+
+/// Every decision for one set of input shapes and options. Immutable, and keeps its model alive.
+class Plan {
+ public:
+  Result<Session> session() const;
+
+  [[nodiscard]] const std::vector<ValueInfo>& inputs() const;
+  [[nodiscard]] const std::vector<ValueInfo>& outputs() const;
+  [[nodiscard]] const std::vector<LayerInfo>& layers() const;
+  [[nodiscard]] MemoryInfo memory() const;
+  [[nodiscard]] std::string isa() const;
+  [[nodiscard]] int threads() const;
+
+  /// Saves each convolution's algorithm, for `Options::tuning_file`.
+  Result<> save_tuning(const std::string& path) const;
+
+ private:
+  friend class Model;
+  friend class Session;
+  struct Impl;
+  explicit Plan(std::shared_ptr<const Impl> impl);
+  std::shared_ptr<const Impl> impl_;
+};
+
+/// The memory for running a plan. Use one per thread.
+class Session {
+ public:
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Takes the inputs in the order of `Model::inputs`, and returns the outputs, which are valid until the
+  /// session's next run. Inputs of new shapes make it plan again; otherwise nothing is allocated, except by
+  /// layers whose shapes depend on data.
+  Result<std::span<const Tensor>> run(std::span<const Tensor> inputs);
+  Result<std::span<const Tensor>> run(const Tensor& input) { return run({&input, 1}); }
+
+  /// Runs, and returns the milliseconds spent in each of `plan().layers()`.
+  Result<std::vector<double>> profile(std::span<const Tensor> inputs);
+
+  /// The plan of the latest run.
+  [[nodiscard]] Plan plan() const;
+
+ private:
+  friend class Plan;
+  struct Impl;
+  explicit Session(std::unique_ptr<Impl> impl);
+  std::unique_ptr<Impl> impl_;
+};
+
+/// Reads a file that holds one ONNX TensorProto.
+Result<Tensor> load_onnx_tensor(const std::string& path);
+
+}  // namespace tilefold

@@ -1,0 +1,51 @@
+#include "core/denormals.hpp"
+
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
+
+namespace tilefold {
+namespace {
+
+using Mode = std::uintptr_t;
+
+#if defined(__SSE2__)
+constexpr Mode flush_bits = 0x8040;  // FTZ and DAZ
+Mode get_mode() { return _mm_getcsr(); }
+void set_mode(Mode mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+#elif defined(__aarch64__)
+constexpr Mode flush_bits = 1 << 24;  // FZ
+Mode get_mode() {
+  Mode mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void set_mode(Mode mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#elif defined(__arm__) && defined(__ARM_FP)
+constexpr Mode flush_bits = 1 << 24;  // FZ
+Mode get_mode() {
+  Mode mode = 0;
+  asm volatile("vmrs %0, fpscr" : "=r"(mode));
+  return mode;
+}
+void set_mode(Mode mode) { asm volatile("vmsr fpscr, %0" : : "r"(mode)); }
+#else
+constexpr Mode flush_bits = 0;  // RISC-V and POWER have no such mode
+Mode get_mode() { return 0; }
+void set_mode(Mode /*mode*/) {}
+#endif
+
+bool flushes(Mode mode) { return (mode | flush_bits) == mode; }
+
+}  // namespace
+
+// Writing the mode stalls the pipeline, so nested guards leave it alone.
+FlushDenormals::FlushDenormals() : callers_mode_(get_mode()) {
+  if (!flushes(callers_mode_)) set_mode(callers_mode_ | flush_bits);
+}
+
+FlushDenormals::~FlushDenormals() {
+  if (!flushes(callers_mode_)) set_mode(callers_mode_);
+}
+
+}  // namespace tilefold

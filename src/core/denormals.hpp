@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tilefold {
+
+/// Treats denormal floats as zero on this thread while it lives: some CPUs take a hundred cycles over each.
+class FlushDenormals {
+ public:
+  FlushDenormals();
+  ~FlushDenormals();
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+
+ private:
+  std::uintptr_t callers_mode_;
+};
+
+}  // namespace tilefold

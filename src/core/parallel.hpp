@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+
+#include "core/arithmetic.hpp"
+#include "core/buffer.hpp"
+#include "core/function_ref.hpp"
+
+namespace tilefold {
+
+/// The number of threads that `Options::threads` asks for. Throws if it is out of range.
+int resolve_threads(int requested);
+
+/// The threads of one session, and the scratch memory of each.
+class Workers {
+ public:
+  explicit Workers(int count = 1, std::size_t scratch_bytes = 0);
+
+  [[nodiscard]] int count() const { return count_; }
+  [[nodiscard]] std::size_t scratch_bytes() const { return scratch_bytes_; }
+
+  template <class T = float>
+  [[nodiscard]] T* scratch(int worker) const {
+    return reinterpret_cast<T*>(scratch_.data() + static_cast<std::size_t>(worker) * scratch_bytes_);
+  }
+
+  /// How many workers are worth waking for work that would take one of them about `cycles`.
+  [[nodiscard]] int worth_using(double cycles) const;
+
+  /// Calls `task(worker)` once for each worker below `used`, with denormals flushed. Tasks must not throw,
+  /// nor wait for each other.
+  void run(int used, FunctionRef<void(int worker)> task) const;
+
+  /// Gives each worker that is worth waking one contiguous share of 0..items.
+  void parallel_for(Index items, double cycles_per_item, FunctionRef<void(Range, int worker)> task) const;
+
+ private:
+  int count_;
+  std::size_t scratch_bytes_;
+  Buffer scratch_;
+};
+
+}  // namespace tilefold

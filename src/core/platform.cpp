@@ -1,0 +1,96 @@
+#include "core/platform.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <limits>
+#include <random>
+
+#include "core/arithmetic.hpp"
+#include "core/error.hpp"
+
+#if __has_include(<sys/mman.h>)
+#include <sys/mman.h>
+#include <sys/stat.h>
+#define TILEFOLD_POSIX 1
+#endif
+#ifdef __linux__
+#include <sys/sysinfo.h>
+#endif
+
+namespace tilefold {
+namespace {
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+/// Has no owner if the file cannot be mapped, as a pipe cannot.
+FileContents map_file([[maybe_unused]] std::FILE* file) {
+#ifdef TILEFOLD_POSIX
+  struct stat status{};
+  if (fstat(fileno(file), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  const auto size = static_cast<std::size_t>(status.st_size);
+  void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+  if (memory == MAP_FAILED) return {};
+  return {{static_cast<const std::byte*>(memory), size},
+          std::shared_ptr<void>(memory, [size](void* mapped) { munmap(mapped, size); })};
+#else
+  return {};
+#endif
+}
+
+}  // namespace
+
+FileContents read_file(const std::string& path) {
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) fail("cannot open ", quote(path), ": ", std::strerror(errno));
+  if (FileContents mapped = map_file(file.get()); mapped.owner) return mapped;
+
+  constexpr std::size_t chunk = 1 << 12;
+  constexpr auto longest_stream = static_cast<std::size_t>(std::min<long long>(max_size, 1LL << 31));
+  auto bytes = std::make_shared<std::vector<std::byte>>();
+  for (std::size_t read = chunk; read == chunk;) {
+    const std::size_t size = bytes->size();
+    if (size + chunk >= longest_stream) fail("cannot read ", quote(path), ": the stream is too long");
+    bytes->resize(size + chunk);
+    read = std::fread(bytes->data() + size, 1, chunk, file.get());
+    if (std::ferror(file.get()) != 0) fail("cannot read ", quote(path), ": ", std::strerror(errno));
+    bytes->resize(size + read);
+  }
+  return {*bytes, bytes};
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  const std::string draft = concat(path, ".", std::random_device{}(), ".tmp");
+  File file(std::fopen(draft.c_str(), "wbx"));
+  if (!file) fail("cannot write ", quote(path), ": ", std::strerror(errno));
+  const bool written = std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
+                       std::fclose(file.release()) == 0;
+  if (written && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  const std::string reason = std::strerror(errno);
+  static_cast<void>(std::remove(draft.c_str()));
+  fail("cannot write ", quote(path), ": ", reason);
+}
+
+std::size_t physical_memory() {
+  static const std::size_t bytes = [] {
+    unsigned long long total = std::numeric_limits<std::size_t>::max();
+#ifdef __linux__
+    struct sysinfo info{};
+    if (sysinfo(&info) == 0) total = std::min(total, (0ULL + info.totalram + info.totalswap) * info.mem_unit);
+#endif
+    return static_cast<std::size_t>(total);
+  }();
+  return bytes;
+}
+
+void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace tilefold

@@ -1,0 +1,33 @@
+// All that the library asks of the operating system. Each call has a portable fallback.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tilefold {
+
+/// A file's bytes, which `owner` keeps alive.
+struct FileContents {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+
+  [[nodiscard]] std::string_view text() const {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+};
+
+/// Maps the file where it can, and reads it otherwise. Throws an `Error` that names it.
+FileContents read_file(const std::string& path);
+
+/// Replaces the file whole or not at all. Throws an `Error` that names it.
+void write_file(const std::string& path, std::string_view contents);
+
+/// Bytes of RAM and swap; the largest size_t where unknown.
+std::size_t physical_memory();
+
+void prefer_huge_pages(void* memory, std::size_t bytes);
+
+}  // namespace tilefold

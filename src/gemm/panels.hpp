@@ -1,0 +1,9 @@
+#pragma once
+
+#include "microkernels/table.hpp"
+
+namespace tilefold {
+
+struct Panels {};
+
+}  // namespace tilefold

@@ -1,0 +1,33 @@
+#include "gemm/weights.hpp"
+
+#include "core/denormals.hpp"
+
+namespace tilefold {
+
+PackedWeights Weights::packed(const std::string& form, std::size_t bytes,
+                              FunctionRef<void(const Buffer&)> fill) const {
+  const auto pack = [&]() -> PackedWeights {
+    const FlushDenormals flush;
+    auto buffer = std::make_shared<const Buffer>(bytes);
+    fill(*buffer);
+    return buffer;
+  };
+  return cache != nullptr ? cache->find_or_pack(*this, form, pack) : pack();
+}
+
+PackedWeights WeightCache::find_or_pack(const Weights& weights, const std::string& form,
+                                        FunctionRef<PackedWeights()> pack) {
+  const std::string_view scale(reinterpret_cast<const char*>(weights.scale.data()),
+                               weights.scale.size_bytes());
+  Key key(weights.id, form, scale);
+  const std::lock_guard lock(mutex_);
+  if (const auto found = forms_.find(key); found != forms_.end()) return found->second;
+  return forms_.emplace(std::move(key), pack()).first->second;
+}
+
+std::size_t WeightCache::size() const {
+  const std::lock_guard lock(mutex_);
+  return forms_.size();
+}
+
+}  // namespace tilefold

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/buffer.hpp"
+#include "core/function_ref.hpp"
+
+namespace tilefold {
+
+class WeightCache;
+using PackedWeights = std::shared_ptr<const Buffer>;
+
+/// A layer's weights as the model holds them. They are read only while the layer is being prepared.
+struct Weights {
+  const float* data = nullptr;
+  /// A factor for each output channel, such as a batch normalisation's, folded in by packing. May be empty.
+  std::span<const float> scale{};
+  /// Where packed forms are shared between plans. Without one, each layer packs its own.
+  WeightCache* cache = nullptr;
+  /// Stands for `data` in the cache.
+  std::uint64_t id = 0;
+
+  [[nodiscard]] float scale_of(std::ptrdiff_t channel) const {
+    return scale.empty() ? 1.0F : scale[static_cast<std::size_t>(channel)];
+  }
+
+  /// The weights in the arrangement that `form` describes in full, which `fill` writes if it is new.
+  [[nodiscard]] PackedWeights packed(const std::string& form, std::size_t bytes,
+                                     FunctionRef<void(const Buffer&)> fill) const;
+};
+
+/// Every packed form of a model's weights. Thread-safe.
+class WeightCache {
+ public:
+  PackedWeights find_or_pack(const Weights& weights, const std::string& form,
+                             FunctionRef<PackedWeights()> pack);
+
+  /// How many forms have been packed.
+  [[nodiscard]] std::size_t size() const;
+
+ private:
+  using Key = std::tuple<std::uint64_t, std::string, std::string>;  // id, form, bytes of the scale
+
+  mutable std::mutex mutex_;
+  std::map<Key, PackedWeights> forms_;
+};
+
+}  // namespace tilefold

@@ -1,0 +1,185 @@
+// The contract between the kernels of one ISA and the rest of the library.
+//
+// Sizes and strides count elements. Nothing needs more than a float's alignment. No kernel fails, allocates,
+// or touches memory outside its operands, and none lets an output overlap an input unless it says so. The
+// arithmetic for one output element never depends on where in a block it lies, so callers may cut work as
+// they like without changing results. Arguments are plain data, so that no inline function is compiled both
+// with and without an ISA's flags.
+#pragma once
+
+#include <cstdint>
+
+#include <tilefold/types.hpp>
+
+namespace tilefold {
+
+/// How sums become outputs: activation(sum + bias[channel] + residual_scale * residual).
+struct Epilogue {
+  const float* bias = nullptr;
+  const float* residual = nullptr;  ///< laid out as the output, with its own stride
+  Index residual_stride = 0;
+  float residual_scale = 1;
+  Activation activation{};
+};
+
+/// Where element (i, p) of A lies.
+enum class RowMode : std::uint8_t {
+  strided,  ///< a[i * a_stride + p]
+  taps,  ///< a[offsets[i * a_stride + p / segment] + p % segment], or zero where the offset is `padding_tap`
+  gathered,  ///< a[i * a_stride + offsets[p]]
+};
+inline constexpr std::int32_t padding_tap = -1;
+
+/// The most columns of A that one call may cover, and the length of `zero_row`.
+inline constexpr Index max_kc = 1024;
+extern const float zero_row[max_kc];
+
+/// A register tile of `mr` rows by `nr` columns. `nr` is a whole number of vectors.
+struct Tile {
+  Index mr = 0;
+  Index nr = 0;
+};
+
+/// C = epilogue(A * B) on one cache block. The residual may be C itself, which is how K is blocked.
+struct GemmBlock {
+  Index m = 0;
+  Index n = 0;
+  Index k = 0;  ///< 0 to `max_kc`
+
+  RowMode mode = RowMode::strided;
+  const float* a = nullptr;
+  Index a_stride = 0;
+  const std::int32_t* offsets = nullptr;
+  Index segment = 0;  ///< divides k
+
+  /// Panels of k rows by nr columns, one after another. The last is only as many vectors wide as its columns
+  /// need, and is filled out with zeros.
+  const float* b = nullptr;
+
+  float* c = nullptr;
+  Index c_stride = 0;
+  Epilogue epilogue{};
+
+  /// The loop order: true keeps a panel of B in L1 while rows of A pass, and false does the reverse.
+  bool b_stays = false;
+  /// Whether to fetch the memory that follows B meanwhile, which is the next block's B.
+  bool prefetch = false;
+};
+
+struct GemmKernel {
+  Tile tile;
+  void (*multiply)(const GemmBlock&) = nullptr;
+};
+
+/// Consecutive outputs in one row of a channels-last depthwise convolution.
+struct DepthwiseRow {
+  const float* input = nullptr;  ///< column 0 of the first input row under the filter
+  Index input_width = 0;
+  Index pixel_stride = 0;
+  Index row_stride = 0;  ///< from one filter row's input to the next
+  Index rows = 0;        ///< filter rows that lie inside the image; may be 0
+  Index channels = 0;
+
+  /// The first of those rows, in [channel / lanes][filter row][filter column][lanes], filled out with zeros.
+  const float* weights = nullptr;
+  Index weight_stride = 0;  ///< from one vector of channels to the next
+  Index taps = 0;           ///< filter columns
+  Index stride = 1;
+  Index dilation = 1;
+  Index first_column = 0;  ///< under the first output's first tap; negative in the padding
+
+  float* output = nullptr;
+  Index output_stride = 0;
+  Index count = 0;
+  Epilogue epilogue{};
+};
+
+/// One tile of an image, on its way to or from the Winograd domain, where it is `points`² rows of channels.
+struct WinogradInput {
+  const float* image = nullptr;  ///< pixel (0, 0)
+  Index height = 0;
+  Index width = 0;
+  Index pixel_stride = 0;
+  Index top = 0;  ///< of the tile, which reads zeros outside the image
+  Index left = 0;
+  Index channels = 0;
+  float* transformed = nullptr;  ///< each row has room for whole vectors
+  Index point_stride = 0;
+};
+
+struct WinogradOutput {
+  const float* transformed = nullptr;  ///< each row is readable in whole vectors
+  Index point_stride = 0;
+  Index channels = 0;
+  float* output = nullptr;  ///< the tile's first pixel, as is the epilogue's residual
+  Index pixel_stride = 0;
+  Index image_width = 0;
+  Index rows = 0;  ///< the part of the tile that lies inside the image
+  Index columns = 0;
+  Epilogue epilogue{};
+};
+
+/// Transforms for one of `winograd_variants`, in the same order.
+struct WinogradKernels {
+  void (*input)(const WinogradInput&) = nullptr;
+  void (*output)(const WinogradOutput&) = nullptr;
+};
+inline constexpr int winograd_variant_count = 4;
+
+/// A block of `rows` by `columns` outputs.
+struct Block {
+  float* data = nullptr;
+  Index row_stride = 0;
+  Index rows = 0;
+  Index columns = 0;
+};
+
+/// `max` and `min` give NaN if either operand is NaN. `prelu` takes the slope second.
+enum class BinaryOp : std::uint8_t { add, subtract, multiply, divide, max, min, prelu };
+
+enum class PoolOp : std::uint8_t { max, sum };
+
+/// Reduces a window of pixels, each a row of channels, for each row of the output block. A window is not
+/// empty.
+struct PoolWindows {
+  PoolOp op = PoolOp::max;
+  const float* input = nullptr;  ///< the first window's first pixel
+  Index step = 0;                ///< from one window to the next
+  Index height = 1;
+  Index width = 1;
+  Index row_stride = 0;  ///< between the pixels of a window
+  Index pixel_stride = 0;
+  float scale = 1;  ///< multiplies sums
+};
+
+inline constexpr int max_gemm_kernels = 3;
+
+struct KernelTable {
+  const char* isa = nullptr;
+  Index lanes = 1;
+
+  /// The usual tile first. Unused entries have no function.
+  GemmKernel gemm[max_gemm_kernels]{};
+  /// A `GemmBlock` of one strided row, whose panels are `nr` wide. Reads several panels at once.
+  void (*gemv)(const GemmBlock&, Index nr) = nullptr;
+  void (*depthwise)(const DepthwiseRow&) = nullptr;
+  WinogradKernels winograd[winograd_variant_count]{};
+
+  /// y = activation(x), with columns as channels. y may be x.
+  void (*activate)(const Activation&, const float* x, Index x_stride, const Block& y) = nullptr;
+  /// y = a op b. Column strides are 1, or 0 to repeat a value along a row. y may be a or b.
+  void (*binary)(BinaryOp, const MatrixView& a, const MatrixView& b, const Block& y) = nullptr;
+  void (*pool)(const PoolWindows&, const Block& y) = nullptr;
+  /// The softmax of each row. y may be x.
+  void (*softmax)(const float* x, Index x_stride, const Block& y) = nullptr;
+  float (*sum)(const float* x, Index count) = nullptr;
+  /// y[i] = the sum over r of weights[r] * rows[r][i], as interpolation needs.
+  void (*blend)(const float* const* rows, const float* weights, Index row_count, float* y,
+                Index count) = nullptr;
+  /// y[i][j] = x[j][i], bit for bit. Two rows or two columns, as in a channel shuffle, are vectorised too.
+  void (*transpose)(const float* x, Index x_stride, const Block& y) = nullptr;
+  /// Runs `rounds` of independent multiply-adds in registers, and returns the flops: the arithmetic peak.
+  double (*peak)(Index rounds) = nullptr;
+};
+
+}  // namespace tilefold

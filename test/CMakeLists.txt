@@ -1,0 +1,33 @@
+# GoogleTest is built from source for a cross build, where the host's library is of no use.
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(GTest)
+endif()
+if(NOT GTest_FOUND)
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  if(EXISTS /usr/src/googletest)
+    set(FETCHCONTENT_SOURCE_DIR_GOOGLETEST /usr/src/googletest)
+  endif()
+  FetchContent_Declare(googletest GIT_REPOSITORY https://github.com/google/googletest.git
+    GIT_TAG release-1.12.1)
+  FetchContent_MakeAvailable(googletest)
+endif()
+include(GoogleTest)
+
+# One program per folder, from all of its sources.
+function(tilefold_test_suite folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_test ${sources})
+  target_include_directories(${folder}_test PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${folder}_test PRIVATE tilefold_internals GTest::gtest_main)
+  target_compile_definitions(${folder}_test PRIVATE TILEFOLD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Tests spend longer compiling than running.
+  target_compile_options(${folder}_test PRIVATE -O1)
+  gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})
+endfunction()
+
+tilefold_test_suite(kernels)
+tilefold_test_suite(executor)
