@@ -1,0 +1,87 @@
+"""Where cases come from: test-data folders, the export script and generated MatMuls."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from race import RaceError
+from race.case import Array, Case
+from race.options import EXPORTED, ROOT
+
+SHARED_DIR = ROOT.parent / "shared" / "models"
+SHARED = ["mnist_cntk", "espcn_superres_x3", "ultraface_rfb320", "fastestdet"]
+GEMM_SHAPES = [  # M, N, K
+    (1024, 1024, 1024),
+    (3136, 64, 576),
+    (784, 128, 1152),
+    (196, 256, 2304),
+    (49, 2048, 512),
+    (128, 1536, 384),
+    (1, 1000, 2048),
+]
+
+
+def find_folder(model: str, models_dir: Path) -> Path | None:
+    folders = (Path(model), models_dir / model, SHARED_DIR / model)
+    return next((folder for folder in folders if (folder / "model.onnx").is_file()), None)
+
+
+def read_tensors(folder: Path, kind: str, names: Sequence[str]) -> dict[str, Array]:
+    files = (folder / "test_data_set_0" / f"{kind}_{index}.pb" for index in range(len(names)))
+    arrays = (np.array(onnx.numpy_helper.to_array(onnx.load_tensor(file))) for file in files)
+    return dict(zip(names, arrays, strict=True))
+
+
+def read_case(folder: Path) -> Case:
+    try:
+        graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
+        weights = {weight.name for weight in graph.initializer}
+        inputs = read_tensors(folder, "input", [v.name for v in graph.input if v.name not in weights])
+        expected = read_tensors(folder, "output", [v.name for v in graph.output])
+    except Exception as error:  # protobuf's errors share no narrower base with OSError
+        raise RaceError(f"cannot read the test-data folder {folder}: {error}") from error
+    if not expected:
+        raise RaceError(f"{folder / 'model.onnx'} has no outputs")
+    return Case(folder.name, folder / "model.onnx", inputs, expected)
+
+
+def model_cases(models: Sequence[str] | None, models_dir: Path) -> list[Case]:
+    """Read the models, or the default ones, exporting any that are missing."""
+    models = models or [*EXPORTED, *(name for name in SHARED if find_folder(name, models_dir))]
+    missing = [model for model in models if not find_folder(model, models_dir)]
+    if unknown := [model for model in missing if model not in EXPORTED]:
+        raise RaceError(f"neither a known model nor a folder with a model.onnx: {', '.join(unknown)}")
+    if missing:  # the script names any network that it cannot export, and the others still race
+        subprocess.run([sys.executable, ROOT / "scripts/export_models.py", models_dir, *missing], check=False)
+    folders = dict.fromkeys(f.resolve() for model in models if (f := find_folder(model, models_dir)))
+    if len({folder.name for folder in folders}) < len(folders):
+        raise RaceError("results go by folder name, so the models' folders need different names")
+    return [read_case(folder) for folder in folders]
+
+
+def gemm_case(m: int, n: int, k: int, folder: Path) -> Case:
+    """C = A B with B an initializer, so that each runtime can pack it ahead of time."""
+    random = np.random.default_rng(0)
+    a = random.standard_normal((m, k), np.float32)
+    b = random.standard_normal((k, n), np.float32)
+    name = f"{m}x{n}x{k}"
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("MatMul", ["a", "b"], ["c"])],
+        name,
+        [onnx.helper.make_tensor_value_info("a", onnx.TensorProto.FLOAT, (m, k))],
+        [onnx.helper.make_tensor_value_info("c", onnx.TensorProto.FLOAT, (m, n))],
+        [onnx.numpy_helper.from_array(b, "b")],
+    )
+    path = folder / f"{name}.onnx"
+    onnx.save(
+        onnx.helper.make_model_gen_version(graph, opset_imports=[onnx.helper.make_opsetid("", 17)]), path
+    )
+    return Case(name, path, {"a": a}, {"c": a.astype(np.float64) @ b})
+
+
+def gemm_cases(folder: Path) -> list[Case]:
+    return [gemm_case(*shape, folder) for shape in GEMM_SHAPES]

@@ -1,0 +1,83 @@
+"""The command line. It needs only the standard library, so --help works before anything is installed."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+RUNTIMES = ["tilefold", "onnxruntime", "ncnn", "openvino", "mnn"]
+FORCED = {f"tilefold-{algorithm}": algorithm for algorithm in ("direct", "im2col", "winograd")}
+EXPORTED = [
+    "resnet18",
+    "resnet50",
+    "vgg16",
+    "squeezenet1_1",
+    "mobilenet_v2",
+    "efficientnet_b0",
+    "shufflenet_v2_x1_0",
+]
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="bench/compare",
+        description="Race Tilefold against other runtimes, in turns, on the same fp32 models and inputs.",
+        epilog="Set TILEFOLD_PYTHON to a Python that has the packages of bench/requirements*.txt, "
+        "and none is set up in build/python. The exit status is 1 if Tilefold fails or answers wrongly, "
+        "or if nothing could be timed.",
+    )
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument(
+        "--models",
+        nargs="+",
+        metavar="MODEL",
+        help=f"names, or paths of ONNX test-data folders (default: {' '.join(EXPORTED)}, "
+        "and the float CNNs in ../shared/models if that exists)",
+    )
+    what.add_argument(
+        "--gemm", action="store_true", help="race single MatMuls with constant B, by default on one thread"
+    )
+    who = parser.add_mutually_exclusive_group()
+    who.add_argument(
+        "--runtimes",
+        nargs="+",
+        choices=[*RUNTIMES, *FORCED],
+        metavar="NAME",
+        help=f"default: {' '.join(RUNTIMES)}; with --gemm, the first two. Also: {' '.join(FORCED)}",
+    )
+    who.add_argument(
+        "--forced", action="store_true", help="race Tilefold's choice of convolution against each forced one"
+    )
+    parser.add_argument("--threads", nargs="+", type=positive, metavar="N", help="default: 1 2")
+    parser.add_argument("--rounds", type=positive, default=5, metavar="N", help="turns each (default: 5)")
+    parser.add_argument(
+        "--models-dir",
+        type=Path,
+        default=BUILD / "models",
+        metavar="DIR",
+        help="where named models are found or exported (default: build/models)",
+    )
+    parser.add_argument("--tilefold", type=Path, metavar="PATH", help="race this program and build nothing")
+    parser.add_argument(
+        "--json", type=Path, metavar="FILE", help="write a list of {model, threads, runtime, median_ms}"
+    )
+    return parser
+
+
+def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = build_parser()
+    options = parser.parse_args(arguments)
+    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
+        parser.error(f"--json: {options.json} is not a file in an existing folder")
+    if options.forced:
+        options.runtimes = ["tilefold", *FORCED]
+    options.runtimes = list(dict.fromkeys(options.runtimes or (RUNTIMES[:2] if options.gemm else RUNTIMES)))
+    options.threads = list(dict.fromkeys(options.threads or ([1] if options.gemm else [1, 2])))
+    return options

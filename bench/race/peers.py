@@ -1,0 +1,192 @@
+"""How each peer is set up: fp32 arithmetic and storage, tuned for the latency of one run.
+
+Each function loads the model and returns one whole run, from the caller's arrays to arrays in the model's
+own layout. A peer's library is imported only here, inside the process that hosts it.
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from race import RaceError
+from race.case import Array, Case
+from race.options import BUILD
+
+Run = Callable[[], Sequence[Array]]
+Loader = Callable[[Case, int], Run]
+
+
+def converted(case: Case, package: str, convert: Callable[[Case, Path], None]) -> Path:
+    """Return the folder that `convert` filled, kept until the model or the converter's package changes."""
+    file = case.model.stat()
+    shapes = [array.shape for array in case.inputs.values()]
+    key = repr((case.model, file.st_size, file.st_mtime_ns, shapes, metadata.version(package)))
+    folder = BUILD / "converted" / f"{package}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
+            fresh = Path(staging, "fresh")
+            fresh.mkdir()
+            convert(case, fresh)
+            fresh.rename(folder)
+    return folder
+
+
+def convert_for_onnxruntime(case: Case, folder: Path) -> None:
+    """Old exporters list weights as inputs, which stops ONNX Runtime from folding and packing them."""
+    import onnx
+
+    model = onnx.load(case.model)
+    inputs = [value for value in model.graph.input if value.name in case.inputs]
+    if len(inputs) < len(model.graph.input) and model.ir_version >= 4:  # before 4 they are constant anyway
+        del model.graph.input[:]
+        model.graph.input.extend(inputs)
+        onnx.save(model, folder / "model.onnx")
+
+
+def load_onnxruntime(case: Case, threads: int) -> Run:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    tidied = converted(case, "onnx", convert_for_onnxruntime) / "model.onnx"
+    model = tidied if tidied.exists() else case.model
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+    # Bound buffers spare each run most of Python's overhead.
+    outputs = [np.zeros_like(output) for output in session.run(None, case.inputs)]
+    binding = session.io_binding()
+    for name, array in case.inputs.items():
+        binding.bind_cpu_input(name, array)
+    for name, array in zip(case.expected, outputs, strict=True):
+        binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+
+    def run() -> Sequence[Array]:
+        session.run_with_iobinding(binding)
+        return outputs
+
+    return run
+
+
+def convert_for_ncnn(case: Case, folder: Path) -> None:
+    # The program itself, as its Python wrapper imports PyTorch. It writes beside its input, hence the link.
+    pnnx = str(metadata.distribution("pnnx").locate_file("pnnx/pnnx"))
+    (folder / "model.onnx").symlink_to(case.model)
+    shapes = ",".join(str(list(array.shape)).replace(" ", "") for array in case.inputs.values())
+    command = [pnnx, "model.onnx", f"inputshape={shapes}", "fp16=0"]
+    if status := subprocess.run(command, cwd=folder, check=False).returncode:
+        raise RaceError(f"pnnx cannot convert it (status {status})")
+    for file in list(folder.iterdir()):
+        if not file.name.startswith("model.ncnn."):
+            file.unlink()
+
+
+def load_ncnn(case: Case, threads: int) -> Run:
+    import ncnn
+
+    folder = converted(case, "pnnx", convert_for_ncnn)
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    net.opt.use_vulkan_compute = False
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    net.opt.use_bf16_storage = False
+    if net.load_param(str(folder / "model.ncnn.param")) or net.load_model(str(folder / "model.ncnn.bin")):
+        raise RaceError("cannot load what pnnx made of it")
+    # ncnn's tensors have no batch axis.
+    inputs = [array[0] if array.ndim > 1 and len(array) == 1 else array for array in case.inputs.values()]
+
+    def run() -> Sequence[Array]:
+        outputs = []
+        with net.create_extractor() as extractor:
+            for index, array in enumerate(inputs):
+                # The copy gives channels the alignment that ncnn's kernels expect.
+                extractor.input(f"in{index}", ncnn.Mat(array).clone())
+            for index in range(len(case.expected)):
+                status, output = extractor.extract(f"out{index}")
+                if status:
+                    raise RaceError(f"the run failed (status {status})")
+                outputs.append(np.asarray(output))
+        return outputs
+
+    return run
+
+
+def load_openvino(case: Case, threads: int) -> Run:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # it then reports no usage
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(case.model)
+    model.reshape({name: list(array.shape) for name, array in case.inputs.items()})
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "NUM_STREAMS": 1,
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "CPU_DENORMALS_OPTIMIZATION": True,
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    for name, array in case.inputs.items():
+        request.set_tensor(name, openvino.Tensor(array, shared_memory=True))
+
+    def run() -> Sequence[Array]:
+        return request.infer(share_outputs=True).to_tuple()  # type: ignore[no-any-return]
+
+    return run
+
+
+def convert_for_mnn(case: Case, folder: Path) -> None:
+    # The extension itself, as the mnnconvert wrapper uploads usage logs.
+    import _tools
+
+    model = folder / "model.mnn"
+    _tools.mnnconvert(["mnnconvert", "-f", "ONNX", "--modelFile", str(case.model), "--MNNModel", str(model)])
+    if not model.exists():
+        raise RaceError("mnnconvert cannot convert it")
+
+
+def load_mnn(case: Case, threads: int) -> Run:
+    import MNN
+
+    interpreter = MNN.Interpreter(str(converted(case, "MNN", convert_for_mnn) / "model.mnn"))
+    session = interpreter.createSession({"backend": "CPU", "numThread": threads, "precision": "high"})
+    for name, array in case.inputs.items():
+        interpreter.resizeTensor(interpreter.getSessionInput(session, name), array.shape)
+    interpreter.resizeSession(session)
+
+    def with_host_copy(tensor: MNN.Tensor, array: Array) -> tuple[MNN.Tensor, MNN.Tensor]:
+        values = array.astype(np.float32)
+        return tensor, MNN.Tensor(array.shape, MNN.Halide_Type_Float, values, MNN.Tensor_DimensionType_Caffe)
+
+    inputs = [with_host_copy(interpreter.getSessionInput(session, n), a) for n, a in case.inputs.items()]
+    results = [interpreter.getSessionOutput(session, name) for name in case.expected]
+    outputs = [with_host_copy(result, np.zeros(result.getShape())) for result in results]
+
+    def run() -> Sequence[Array]:
+        for tensor, host in inputs:
+            tensor.copyFrom(host)
+        interpreter.runSession(session)
+        for tensor, host in outputs:
+            tensor.copyToHostTensor(host)
+        return [host.getNumpyData() for _, host in outputs]
+
+    return run
+
+
+# By the name of each one's Python package.
+PEERS: dict[str, Loader] = {
+    "onnxruntime": load_onnxruntime,
+    "ncnn": load_ncnn,
+    "openvino": load_openvino,
+    "mnn": load_mnn,
+}
