@@ -170,6 +170,8 @@ def load_mnn(case: Case, threads: int) -> Run:
 
     inputs = [with_host_copy(interpreter.getSessionInput(session, n), a) for n, a in case.inputs.items()]
     results = [interpreter.getSessionOutput(session, name) for name in case.expected]
+    if any(0 in result.getShape() for result in results):
+        raise RaceError("its session API cannot work out the outputs' shapes")
     outputs = [with_host_copy(result, np.zeros(result.getShape())) for result in results]
 
     def run() -> Sequence[Array]:

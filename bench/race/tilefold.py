@@ -16,11 +16,14 @@ from race.turns import PATIENCE_SECONDS
 
 
 def build_program() -> Path:
-    for command in (
-        [str(ROOT / "scripts/install-packages"), "release"],
+    commands = [
         ["cmake", "--preset", "release"],
+        # To Ninja this target is the program's file, whatever CMake calls it.
         ["cmake", "--build", str(BUILD / "release"), "--target", "tilefold"],
-    ):
+    ]
+    if (installer := ROOT / "scripts/install-packages").exists():
+        commands.insert(0, [str(installer), "release"])
+    for command in commands:
         if subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=False).returncode:
             raise RaceError(f"cannot build Tilefold: {' '.join(command)} failed")
     return BUILD / "release" / "tilefold"
