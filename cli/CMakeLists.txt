@@ -1,0 +1,17 @@
+tilefold_header_library(cli11 HEADER CLI/CLI.hpp
+  REPOSITORY https://github.com/CLIUtils/CLI11.git TAG v2.1.2 SUBDIR include)
+tilefold_header_library(json HEADER nlohmann/json.hpp
+  REPOSITORY https://github.com/nlohmann/json.git TAG v3.11.2 SUBDIR include)
+tilefold_header_library(stb HEADER stb/stb_image.h
+  REPOSITORY https://github.com/nothings/stb.git TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tilefold_cli ${sources})
+target_link_libraries(tilefold_cli PRIVATE tilefold::tilefold tilefold_cli11 tilefold_json tilefold_stb)
+target_compile_definitions(tilefold_cli PRIVATE TILEFOLD_VERSION="${PROJECT_VERSION}")
+set_target_properties(tilefold_cli PROPERTIES
+  OUTPUT_NAME tilefold RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# Nothing here is timed, so compile time counts for more. CLI11 and JSON have one file each.
+target_compile_options(tilefold_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(arguments.cpp reports.cpp PROPERTIES COMPILE_OPTIONS -O0)

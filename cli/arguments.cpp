@@ -1,0 +1,195 @@
+#include "arguments.hpp"
+
+#include <cstdio>
+#include <functional>
+#include <utility>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+#include "error.hpp"
+#include "text.hpp"
+#include "values.hpp"
+
+namespace tilefold::cli {
+namespace {
+
+constexpr std::size_t most_threads = 1024;
+constexpr std::size_t largest_count = 100'000'000;
+
+using Text = const std::string&;
+
+/// An option whose values go to `store`, which throws to refuse one.
+CLI::Option* add(CLI::App& app, Text name, Text value_name, Text help,
+                 const std::function<void(Text)>& store) {
+  const auto store_all = [=](const CLI::results_t& values) {
+    try {
+      for (Text value : values) store(value);
+    } catch (const std::runtime_error& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+    return true;
+  };
+  return app.add_option(name, store_all, help)->type_name(value_name);
+}
+
+CLI::Option* repeatable(CLI::Option* option) { return option->expected(1, -1)->allow_extra_args(); }
+
+template <class T>
+void add_choice(CLI::App& app, Text name, Text help, T& target,
+                const std::vector<std::pair<std::string, T>>& choices) {
+  std::vector<std::string> names;
+  for (const auto& choice : choices) names.push_back(choice.first);
+  add(app, name, "NAME", help + ": " + join(names, ", "), [=, &target](Text value) {
+    const auto match = std::ranges::find(names, value);
+    if (match == names.end()) fail(quote(value) + " is not one of " + join(names, ", "));
+    target = choices[static_cast<std::size_t>(match - names.begin())].second;
+  });
+}
+
+void add_plan_options(CLI::App& app, Options& options) {
+  app.option_defaults()->group("Planning");
+  add(app, "--threads", "N", "Threads to use; by default, one per core",
+      [&](Text value) { options.threads = static_cast<int>(parse_count(value, 0, most_threads)); });
+  add(app, "--isa", "NAME", "One of the instruction sets that 'tilefold cpu' lists",
+      [&](Text value) { options.isa = value; });
+  add_choice(app, "--gemm", "Matrix products", options.gemm,
+             {{"native", GemmProvider::native}, {"blis", GemmProvider::blis}});
+  add_choice(app, "--conv", "Algorithm to use wherever it applies", options.conv,
+             {{"auto", ConvAlgorithm::automatic},
+              {"direct", ConvAlgorithm::direct},
+              {"im2col", ConvAlgorithm::im2col},
+              {"winograd", ConvAlgorithm::winograd},
+              {"winograd-f2", ConvAlgorithm::winograd_f2},
+              {"winograd-f4", ConvAlgorithm::winograd_f4},
+              {"winograd-f6", ConvAlgorithm::winograd_f6}});
+  app.add_flag_callback("--no-optimize", [&] { options.optimize = false; }, "Run each node on its own");
+  add(app, "--memory-budget", "SIZE", "Most memory for faster convolutions, such as 64M",
+      [&](Text value) { options.memory_budget = parse_byte_size(value); });
+  app.add_flag("--tune", options.tune, "Choose each convolution's algorithm by timing");
+  add(app, "--tuning", "FILE", "Load saved choices", [&](Text value) { options.tuning_file = value; });
+}
+
+void add_model_options(CLI::App& app, Arguments& arguments) {
+  app.option_defaults()->group("Options");
+  add(app, "MODEL", "", "An ONNX file", [&](Text value) { arguments.model = value; })->required();
+  repeatable(add(app, "--shape", "[NAME=]1x3x224x224", "The size of an input with free axes",
+                 [&](Text value) { arguments.shapes.push_back(parse_named_shape(value)); }));
+  add_plan_options(app, arguments.options);
+  add(app, "--save-tuning", "FILE", "Save the plan's choices",
+      [&](Text value) { arguments.save_tuning = value; });
+}
+
+void add_picture_options(CLI::App& app, PictureOptions& picture) {
+  app.option_defaults()->group("Pictures, where value = (pixel * scale - mean) / deviation");
+  // Options are stored in this order, whatever their order on the command line, so the others override this
+  // one.
+  const auto imagenet = [&] {
+    picture.mean = {0.485, 0.456, 0.406};
+    picture.deviation = {0.229, 0.224, 0.225};
+    picture.crop = 0.875;
+  };
+  app.add_flag_callback("--imagenet", imagenet, "The usual mean, deviation and crop of ImageNet networks");
+  add(app, "--scale", "X", "1/255 by default, or 1 for a uint8 input",
+      [&](Text value) { picture.scale = parse_number(value); });
+  add(app, "--mean", "X[,X,X]", "0 by default",
+      [&](Text value) { picture.mean = parse_channel_values(value); });
+  add(app, "--deviation", "X[,X,X]", "1 by default", [&](Text value) {
+    picture.deviation = parse_channel_values(value);
+    if (std::ranges::count(picture.deviation, 0.0) > 0) fail("it cannot be 0");
+  });
+  add_choice(app, "--channel-order", "As the model takes them", picture.bgr, {{"rgb", false}, {"bgr", true}});
+  add(app, "--crop", "SHARE", "Keep the proportions, and take this share from the middle", [&](Text value) {
+    const double share = parse_number(value);
+    if (share < 0.01 || share > 1) fail(quote(value) + " is not from 0.01 to 1");
+    picture.crop = share;
+  });
+}
+
+void add_json_flag(CLI::App& app, Arguments& arguments) {
+  app.add_flag("--json", arguments.json, "Print one JSON object and nothing else");
+}
+
+void add_input_option(CLI::App& app, Arguments& arguments, Text help) {
+  repeatable(
+      add(app, "--input", "[NAME=]FILE", help, [&](Text value) { arguments.inputs.push_back(value); }));
+}
+
+void define_run(CLI::App& app, Arguments& arguments) {
+  add_input_option(app, arguments, "A .npy, .pb, PNG or JPEG file for each input");
+  add(app, "--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... there",
+      [&](Text value) { arguments.output_dir = value; });
+  add(app, "--top", "K", "Print the K best classes of each batch item",
+      [&](Text value) { arguments.top = parse_count(value, 1, largest_count); });
+  add(app, "--labels", "FILE", "The classes' names, one a line; --top is then 5 by default",
+      [&](Text value) { arguments.labels = value; });
+  app.add_flag("--sequence", arguments.sequence, "Inputs and outputs have one more leading axis, time");
+  add_json_flag(app, arguments);
+  add_model_options(app, arguments);
+  add_picture_options(app, arguments.picture);
+}
+
+void define_bench(CLI::App& app, Arguments& arguments) {
+  add_input_option(app, arguments, "As for run; inputs without a file get seeded data");
+  add(app, "--runs", "N", "Timed runs; by default, as many as take a second",
+      [&](Text value) { arguments.runs = parse_count(value, 1, largest_count); });
+  app.add_flag("--profile", arguments.profile, "Also time each layer");
+  add_json_flag(app, arguments);
+  add_model_options(app, arguments);
+  add_picture_options(app, arguments.picture);
+}
+
+void define_check(CLI::App& app, Arguments& arguments) {
+  repeatable(add(app, "FOLDER", "", "Holds model.onnx and test_data_set_N/{input,output}_N.pb",
+                 [&](Text value) { arguments.folders.push_back(value); }))
+      ->required();
+  add(app, "--tolerance", "X", "Relative L2 error to allow; by default it follows the types",
+      [&](Text value) {
+        arguments.tolerance = parse_number(value);
+        if (arguments.tolerance < 0.0) fail("it cannot be negative");
+      });
+  add_plan_options(app, arguments.options);
+}
+
+/// CLI11 reports a missing command before an unknown one.
+std::string explain(const CLI::App& app, const CLI::ParseError& error) {
+  const auto unknown = app.remaining();
+  if (app.get_subcommands().empty()) {
+    return (unknown.empty() ? "a command is needed" : quote(unknown[0]) + " is not a command") +
+           ": try run, bench, check, inspect or cpu\nSee 'tilefold --help'.";
+  }
+  return printable(error.what()) + "\nSee 'tilefold " + app.get_subcommands()[0]->get_name() + " --help'.";
+}
+
+}  // namespace
+
+std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) {
+  Arguments arguments;
+  CLI::App app("Runs ONNX models on CPUs.", "tilefold");
+  app.set_version_flag("--version", "tilefold " TILEFOLD_VERSION);
+  app.require_subcommand(1);
+  const auto command = [&](Text name, void (*function)(const Arguments&), Text help) -> CLI::App& {
+    return *app.add_subcommand(name, help)->callback([&arguments, function] {
+      arguments.command = function;
+    });
+  };
+  define_run(command("run", run, "Run a model on files"), arguments);
+  define_bench(command("bench", bench, "Time a model"), arguments);
+  define_check(command("check", check, "Compare ONNX test-data folders with their expected outputs"),
+               arguments);
+  add_model_options(command("inspect", inspect, "Show a model's inputs, outputs, layers and memory"),
+                    arguments);
+  add_json_flag(command("cpu", cpu, "Show this CPU's instruction sets, caches and cores"), arguments);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    std::fprintf(stderr, "tilefold: %s\n", explain(app, error).c_str());
+    return 2;
+  }
+  return arguments;
+}
+
+}  // namespace tilefold::cli

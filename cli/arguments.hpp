@@ -1,0 +1,58 @@
+// What the command line asks for.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <tilefold/options.hpp>
+
+namespace tilefold::cli {
+
+/// value = (pixel * scale - mean) / deviation, for pixels from 0 to 255.
+struct PictureOptions {
+  std::optional<double> scale;
+  std::vector<double> mean = {0};  ///< one value, or one for each of the model's channels
+  std::vector<double> deviation = {1};
+  bool bgr = false;
+  std::optional<double> crop;
+};
+
+struct NamedShape {
+  std::optional<std::string> name;
+  Shape shape;
+};
+
+struct Arguments {
+  void (*command)(const Arguments&) = nullptr;
+  bool json = false;
+
+  std::string model;
+  Options options;
+  std::vector<NamedShape> shapes;
+  std::optional<std::string> save_tuning;
+
+  std::vector<std::string> inputs;  ///< each [NAME=]FILE
+  PictureOptions picture;
+
+  // run
+  std::optional<std::string> output_dir;
+  std::optional<std::size_t> top;
+  std::optional<std::string> labels;
+  bool sequence = false;
+
+  // bench
+  std::optional<std::size_t> runs;
+  bool profile = false;
+
+  // check
+  std::vector<std::string> folders;
+  std::optional<double> tolerance;
+};
+
+/// The arguments, or the exit status where there is nothing left to do: 0 after help, 2 after a mistake.
+std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv);
+
+}  // namespace tilefold::cli

@@ -1,0 +1,14 @@
+// Each command prints its result, and throws if it fails.
+#pragma once
+
+#include "arguments.hpp"
+
+namespace tilefold::cli {
+
+void run(const Arguments& arguments);
+void bench(const Arguments& arguments);
+void check(const Arguments& arguments);
+void inspect(const Arguments& arguments);
+void cpu(const Arguments& arguments);
+
+}  // namespace tilefold::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tilefold::cli {
+
+bool path_exists(const std::string& path);
+std::string read_file(const std::string& path);
+/// The names of a folder's entries, in no order.
+std::vector<std::string> list_folder(const std::string& path);
+
+struct NewFile {
+  std::string name;
+  std::string content;
+};
+
+/// Creates the folder if need be. No file appears, or is replaced, until all have been written in full.
+void write_files(const std::string& folder, const std::vector<NewFile>& files);
+
+}  // namespace tilefold::cli

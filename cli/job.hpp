@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <tilefold/model.hpp>
+
+#include "arguments.hpp"
+#include "reports.hpp"
+#include "stopwatch.hpp"
+
+namespace tilefold::cli {
+
+/// The steps that `run`, `bench` and `inspect` share: load, settle the inputs' shapes, and plan.
+class Job {
+ public:
+  explicit Job(const Arguments& arguments);
+
+  [[nodiscard]] const Model& model() const { return model_; }
+  /// As declared, or as `--shape` has them.
+  [[nodiscard]] const std::vector<ValueInfo>& inputs() const { return inputs_; }
+
+  /// Throws the list of unsupported operators, if there are any.
+  void require_support() const;
+  /// Plans for the tensors given, in the inputs' order, and saves the tuning if that was asked for.
+  Plan plan(const std::vector<std::optional<Tensor>>& tensors = {});
+  [[nodiscard]] Setup setup(const Plan& plan) const { return {plan.isa(), plan.threads(), load_ms_}; }
+
+ private:
+  const Arguments& arguments_;
+  Stopwatch since_start_;
+  Model model_;
+  double load_ms_ = since_start_.ms();
+  std::vector<ValueInfo> inputs_;
+};
+
+}  // namespace tilefold::cli

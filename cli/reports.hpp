@@ -1,0 +1,60 @@
+// What the commands find out, before it is printed as text or as JSON.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tilefold/cpu.hpp>
+#include <tilefold/model.hpp>
+
+namespace tilefold::cli {
+
+struct Setup {
+  std::string isa;
+  int threads = 1;
+  double load_ms = 0;  ///< loading and planning
+};
+
+struct ScoredClass {
+  std::size_t index = 0;
+  double score = 0;
+  std::optional<std::string> label;
+};
+
+/// For each batch item, its best classes in order.
+using Ranking = std::vector<std::vector<ScoredClass>>;
+
+struct RunReport {
+  Setup setup;
+  double total_ms = 0;
+  std::vector<std::string> names;
+  std::vector<Tensor> outputs;
+  std::optional<Ranking> top;
+};
+
+struct LayerTime {
+  LayerInfo layer;
+  double median_ms = 0;
+  double share = 0;              ///< of all layers' time, from 0 to 1
+  std::optional<double> gflops;  ///< nothing where operations are not counted
+};
+
+struct BenchReport {
+  Setup setup;
+  std::size_t runs = 0;
+  double median_ms = 0;
+  double min_ms = 0;
+  double max_ms = 0;
+  std::optional<std::vector<LayerTime>> layers;
+};
+
+/// "avx2, 2 threads".
+std::string describe(const Setup& setup);
+
+void print_json(const RunReport& report);
+void print_json(const BenchReport& report);
+void print_json(const CpuInfo& info);
+
+}  // namespace tilefold::cli

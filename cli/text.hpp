@@ -1,0 +1,34 @@
+// Text for a terminal.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tilefold::cli {
+
+[[gnu::format(printf, 1, 2)]] std::string formatted(const char* pattern, ...);
+
+/// Spells control characters and invalid UTF-8 as `\xNN`.
+std::string printable(std::string_view text);
+/// `printable`, in quotes.
+std::string quote(std::string_view text);
+
+bool is_utf8(std::string_view text);
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+/// "1 input", "2 inputs".
+std::string counted(std::size_t count, std::string_view noun);
+/// "12 B", "1.5 MiB".
+std::string byte_size(std::size_t bytes);
+
+void print_line(std::string_view line);
+
+using Table = std::vector<std::vector<std::string>>;
+/// `alignment` has an 'l' or an 'r' for each column. Cells are made printable.
+void print_table(Table table, std::string_view alignment);
+
+}  // namespace tilefold::cli

@@ -1,0 +1,15 @@
+foreach(example IN ITEMS classify convolution)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE tilefold::tilefold)
+endforeach()
+target_link_libraries(classify PRIVATE tilefold_stb)
+target_compile_options(classify PRIVATE $<$<CONFIG:Release>:-O1>)
+
+if(TILEFOLD_TESTS)
+  add_test(NAME Examples.Classify WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/fashion"
+    COMMAND classify model.onnx labels.txt sample.png)
+  set_tests_properties(Examples.Classify PROPERTIES PASS_REGULAR_EXPRESSION "^Ankle boot \\([0-9.]+%\\)\n$")
+  add_test(NAME Examples.Convolution COMMAND convolution)
+  set_tests_properties(Examples.Convolution PROPERTIES PASS_REGULAR_EXPRESSION
+    "^ 0  3  3  0  0  0\n 0  4  4  0  0  0\n 0  4  4  0  0  0\n 0  3  3  0  0  0\nalgorithm: ")
+endif()
