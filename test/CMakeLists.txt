@@ -31,3 +31,16 @@ endfunction()
 
 tilefold_test_suite(kernels)
 tilefold_test_suite(executor)
+
+if(TILEFOLD_CLI AND EXISTS "${PROJECT_SOURCE_DIR}/src/api/model.cpp")
+  tilefold_test_suite(cli)
+  add_dependencies(cli_test tilefold_cli)
+  target_link_libraries(cli_test PRIVATE tilefold_json tilefold_protozero)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+  target_compile_definitions(cli_test PRIVATE TILEFOLD_PROGRAM="$<TARGET_FILE:tilefold_cli>"
+    TILEFOLD_EMULATOR="${emulator}" TILEFOLD_VERSION="${PROJECT_VERSION}")
+  # These only wait for the program.
+  target_compile_options(cli_test PRIVATE -O0)
+endif()
+
+add_test(NAME Layers.TheCheckCanFail COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_layers_test.sh")

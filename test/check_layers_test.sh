@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Shows that scripts/check-layers allows what it should, and refuses the rest.
+set -euo pipefail
+
+check=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/scripts/check-layers
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cases=0 wrong=0
+
+while read -r expected file header; do
+    tree=$scratch/$((++cases))
+    mkdir -p "$(dirname "$tree/$file")"
+    echo "#include $header" >"$tree/$file"
+    verdict=allowed
+    message=$("$check" "$tree") || verdict=refused
+    if [[ $verdict != "$expected" || ($verdict == refused && $message != "$file:1: "*) ]]; then
+        echo "$file including $header should be $expected, but is $verdict: $message"
+        wrong=$((wrong + 1))
+    fi
+done <<'CASES'
+allowed src/conv/a.cpp "gemm/gemm.hpp"
+allowed src/conv/a.cpp "conv/a.hpp"
+refused src/gemm/a.cpp "conv/a.hpp"
+refused src/gemm/a.cpp <conv/a.hpp>
+refused src/gemm/a.cpp "../conv/a.hpp"
+refused src/runtime/a.cpp "api/guarded.hpp"
+refused src/core/a.cpp "cli/text.hpp"
+refused src/utils/a.cpp <vector>
+allowed src/core/a.cpp <tilefold/types.hpp>
+refused src/runtime/a.cpp <tilefold/model.hpp>
+allowed src/api/a.cpp <tilefold/model.hpp>
+allowed src/runtime/a.cpp "reuse/frames.hpp"
+refused src/ops/a.cpp "reuse/frames.hpp"
+allowed src/microkernels/x86/a.cpp <immintrin.h>
+allowed src/core/denormals.cpp <xmmintrin.h>
+refused src/core/cpu.cpp <immintrin.h>
+refused src/gemm/a.cpp <arm_neon.h>
+refused src/ops/a.cpp <xsimd/xsimd.hpp>
+allowed cli/a.cpp <tilefold/model.hpp>
+refused cli/a.cpp "core/error.hpp"
+refused examples/a.cpp "../src/core/error.hpp"
+allowed include/tilefold/a.hpp <string_view>
+refused include/tilefold/a.hpp "core/error.hpp"
+refused include/tilefold/a.hpp <protozero/pbf_reader.hpp>
+CASES
+
+echo "$((cases - wrong)) passed, $wrong failed"
+((wrong == 0))

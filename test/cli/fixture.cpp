@@ -1,0 +1,110 @@
+#include "fixture.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+
+namespace tilefold::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string for_shell(const std::string& word) {
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + "'";
+}
+
+}  // namespace
+
+testing::AssertionResult contains(const std::string& text, const Words& parts) {
+  for (const std::string& part : parts) {
+    if (text.find(part) == std::string::npos)
+      return testing::AssertionFailure() << "no \"" << part << "\" in:\n" << text;
+  }
+  return testing::AssertionSuccess();
+}
+
+testing::AssertionResult failed(const Outcome& outcome, const Words& parts, int status) {
+  if (outcome.status != status || !outcome.err.starts_with("tilefold: ")) {
+    return testing::AssertionFailure() << "status " << outcome.status << ":\n" << outcome.out << outcome.err;
+  }
+  return contains(outcome.err, parts);
+}
+
+std::string npy(const std::string& type, const std::string& shape, const std::string& data,
+                bool fortran_order, int version) {
+  std::string header = "{'descr': '" + type + "', 'fortran_order': " + (fortran_order ? "True" : "False") +
+                       ", 'shape': " + shape + ", }";
+  std::string start =
+      std::string("\x93NUMPY") + static_cast<char>(version) + std::string(version == 1 ? 3 : 5, '\0');
+  header.resize(127 - start.size(), ' ');
+  start[8] = static_cast<char>(header.size() + 1);
+  return start + header + "\n" + data;
+}
+
+void Cli::SetUp() {
+  folder_ = (fs::temp_directory_path() / "tilefold-XXXXXX").string();
+  ASSERT_NE(mkdtemp(folder_.data()), nullptr);
+}
+
+void Cli::TearDown() { fs::remove_all(folder_); }
+
+Outcome Cli::tilefold(const Words& arguments, const std::string& shell) {
+  std::string command = "cd " + for_shell(folder_) + " && exec >.out 2>.err </dev/null && " + shell +
+                        " && exec " TILEFOLD_EMULATOR " " + for_shell(TILEFOLD_PROGRAM);
+  for (const std::string& argument : arguments) command.append(" ").append(for_shell(argument));
+  const int status = std::system(command.c_str());
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".out"), read(".err")};
+}
+
+std::string Cli::output_of(const Words& arguments) {
+  const Outcome outcome = tilefold(arguments);
+  EXPECT_EQ(outcome.status, 0) << outcome.out;
+  EXPECT_EQ(outcome.err, "");
+  return outcome.out;
+}
+
+std::string Cli::first_output(Words arguments) {
+  fs::remove_all(fs::path(folder_) / "out");
+  arguments.insert(arguments.begin(), {"run", "--output-dir", "out"});
+  output_of(arguments);
+  return read("out/output_0.npy");
+}
+
+Floats Cli::first_floats(const Words& arguments) {
+  const std::string file = first_output(arguments);
+  const std::string data = file.substr(file.find('\n') + 1);
+  Floats values(data.size() / sizeof(float));
+  std::copy_n(data.data(), values.size() * sizeof(float), reinterpret_cast<char*>(values.data()));
+  return values;
+}
+
+std::string Cli::write(const std::string& path, const std::string& content) {
+  const fs::path full = fs::path(folder_) / path;
+  fs::create_directories(full.parent_path());
+  std::ofstream(full, std::ios::binary) << content;
+  return path;
+}
+
+std::string Cli::read(const std::string& path) {
+  std::ifstream file(fs::path(folder_) / path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+Words Cli::list(const std::string& folder) {
+  Words names;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(fs::path(folder_) / folder, ignored)) {
+    names.push_back(entry.path().filename().string());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace tilefold::test

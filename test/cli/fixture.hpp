@@ -1,0 +1,67 @@
+// Runs the real program in a scratch folder.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include <tilefold/tensor.hpp>
+
+namespace tilefold::test {
+
+using Words = std::vector<std::string>;
+using Floats = std::vector<float>;
+
+inline const std::string fashion_model = TILEFOLD_SOURCE_DIR "/examples/fashion/model.onnx";
+inline const std::string fashion_sample = TILEFOLD_SOURCE_DIR "/examples/fashion/sample.png";
+inline const std::string fashion_labels = TILEFOLD_SOURCE_DIR "/examples/fashion/labels.txt";
+
+struct Outcome {
+  int status = -1;
+  std::string out;
+  std::string err;
+};
+
+testing::AssertionResult contains(const std::string& text, const Words& parts);
+/// The program ended with `status`, and its message has all the `parts`.
+testing::AssertionResult failed(const Outcome& outcome, const Words& parts, int status = 1);
+
+template <class T>
+std::string bytes_of(const std::vector<T>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
+}
+
+/// A .npy file as NumPy lays it out. `shape` is a Python tuple.
+std::string npy(const std::string& type, const std::string& shape, const std::string& data,
+                bool fortran_order = false, int version = 1);
+inline std::string npy(const std::string& shape, const Floats& values) {
+  return npy("<f4", shape, bytes_of(values));
+}
+
+class Cli : public testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  /// `shell` is run first, in the shell that starts the program.
+  Outcome tilefold(const Words& arguments, const std::string& shell = "true");
+  /// Expects success, and returns the standard output.
+  std::string output_of(const Words& arguments);
+  /// Expects `tilefold run` to succeed, and returns the file of its first output.
+  std::string first_output(Words arguments);
+  /// The elements in that file.
+  Floats first_floats(const Words& arguments);
+
+  /// Paths are relative to the scratch folder, or absolute. This returns `path`.
+  std::string write(const std::string& path, const std::string& content);
+  std::string read(const std::string& path);
+  /// Sorted; empty if there is no such folder.
+  Words list(const std::string& folder);
+
+ private:
+  std::string folder_;
+};
+
+}  // namespace tilefold::test

@@ -1,0 +1,29 @@
+// The contents of small ONNX files.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tilefold/types.hpp>
+
+namespace tilefold::test {
+
+struct Port {
+  std::string name;
+  DataType type = DataType::float32;
+  std::optional<Shape> shape{};
+};
+
+/// Each node takes all the inputs and gives one of the outputs. It has that output's name.
+struct TinyNode {
+  std::string op;
+  Port output;
+};
+
+std::string tiny_model(const std::vector<Port>& inputs, const std::vector<TinyNode>& nodes);
+/// y = x, which shows what the program made of an input.
+std::string identity_model(DataType type = DataType::float32, const std::optional<Shape>& shape = {});
+std::string tensor_proto(DataType type, const Shape& shape, const std::string& data);
+
+}  // namespace tilefold::test
