@@ -21,15 +21,18 @@ std::size_t class_count(std::span<const Index> shape) {
   return static_cast<std::size_t>(std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies{}));
 }
 
+/// Ties go to the lower index, and NaN comes last.
+bool is_better(const ScoredClass& a, const ScoredClass& b) {
+  if (std::isnan(a.score) != std::isnan(b.score)) return std::isnan(b.score);
+  return a.score > b.score || (!(a.score < b.score) && a.index < b.index);
+}
+
 std::vector<ScoredClass> best_of(std::span<const double> scores, std::size_t count) {
   std::vector<ScoredClass> classes;
   for (const double score : scores) classes.push_back({classes.size(), score, std::nullopt});
-  std::ranges::stable_sort(classes, [](const ScoredClass& a, const ScoredClass& b) {
-    return a.score > b.score || (std::isnan(b.score) && !std::isnan(a.score));
-  });
-  classes.resize(std::min(count, classes.size()));
-  classes.shrink_to_fit();
-  return classes;
+  std::vector<ScoredClass> best(std::min(count, classes.size()));
+  std::ranges::partial_sort_copy(classes, best, is_better);
+  return best;
 }
 
 Ranking rank(const Tensor& output, std::size_t classes, const Arguments& arguments) {

@@ -13,7 +13,7 @@ namespace tilefold::cli {
 [[noreturn]] inline void fail(const std::string& message) { throw std::runtime_error(message); }
 
 template <class T>
-T unwrap(Result<T> result) {
+T unwrap(Result<T>&& result) {
   if (!result) fail(result.error());
   if constexpr (!std::is_void_v<T>) return *std::move(result);
 }

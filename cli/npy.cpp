@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cstring>
-#include <limits>
 
 #include "bytes.hpp"
 #include "elements.hpp"

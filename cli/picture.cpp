@@ -1,7 +1,6 @@
 #include "picture.hpp"
 
 #include <array>
-#include <limits>
 #include <utility>
 
 #include "bytes.hpp"
