@@ -17,6 +17,16 @@ foreach(layer IN ITEMS core gemm conv graph onnx ops passes runtime api)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   target_sources(tilefold PRIVATE ${sources})
 endforeach()
+add_subdirectory(microkernels)
+
+if(TILEFOLD_BLIS)
+  # Debian keeps each threading model's build in a folder of its own.
+  find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-openmp blis REQUIRED)
+  find_library(BLIS_LIBRARY blis PATH_SUFFIXES blis-openmp REQUIRED)
+  target_include_directories(tilefold SYSTEM PRIVATE "${BLIS_INCLUDE_DIR}")
+  target_link_libraries(tilefold PRIVATE "${BLIS_LIBRARY}")
+  target_compile_definitions(tilefold PRIVATE TILEFOLD_HAS_BLIS)
+endif()
 
 if(TILEFOLD_OPENMP)
   find_package(OpenMP COMPONENTS CXX)

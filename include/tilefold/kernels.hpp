@@ -25,7 +25,7 @@ Result<> gemm(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c, const O
 /// Products with one B, which is copied and packed once. Use one per thread.
 class PackedGemm {
  public:
-  /// `shape.m` is the usual number of rows, and guides the choice of tile.
+  /// `shape.m` is the usual number of rows; a run may have any.
   static Result<PackedGemm> create(GemmShape shape, MatrixView b, const Options& options = {});
 
   PackedGemm(PackedGemm&&) noexcept;

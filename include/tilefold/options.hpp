@@ -35,8 +35,8 @@ struct Options {
   std::map<std::string, Shape> shapes{};
   /// False runs each node on its own, in ONNX's layout: slow, and the oracle for the optimiser.
   bool optimize = true;
-  /// Bytes of larger weights and of workspace that convolutions may take, together, beyond what direct
-  /// convolution needs. A layer whose best algorithm does not fit takes the best that does.
+  /// Bytes of larger weights and of one thread's workspace that convolutions may take, together, beyond what
+  /// direct convolution needs. A layer whose best algorithm does not fit takes the best that does.
   std::size_t memory_budget = std::numeric_limits<std::size_t>::max();
   /// Times each convolution's algorithms while planning, instead of trusting the cost model.
   bool tune = false;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/parallel.hpp"
+#include "gemm/weights.hpp"
 #include "microkernels/table.hpp"
 
 namespace tilefold {
@@ -61,10 +62,24 @@ struct ConvArgs {
   const std::uint8_t* wanted = nullptr;
 };
 
-/// A prepared convolution. Immutable, so any number of threads may run it.
+/// Calls `visit(run)` on each run of consecutive wanted pixels within `pixels`.
+template <class Visit>
+void for_each_wanted_run(const std::uint8_t* wanted, Range pixels, const Visit& visit) {
+  if (wanted == nullptr) return visit(pixels);
+  for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+    const Index begin = pixel;
+    while (pixel < pixels.end && wanted[pixel] != 0) ++pixel;
+    if (pixel > begin) visit(Range{begin, pixel});
+  }
+}
+
+/// One algorithm for one problem. It is cheap to construct, so that the planner can compare several. Once
+/// prepared it is immutable, and any number of threads may run it.
 class Convolution {
  public:
   virtual ~Convolution() = default;
+
+  virtual void prepare(const Weights& weights) = 0;
 
   /// `workers` must have `workspace_bytes()` of scratch each.
   virtual void run(const ConvArgs& args, const Workers& workers) const = 0;
@@ -72,6 +87,8 @@ class Convolution {
   [[nodiscard]] virtual std::string algorithm() const = 0;
   [[nodiscard]] virtual std::size_t packed_bytes() const = 0;
   [[nodiscard]] virtual std::size_t workspace_bytes() const = 0;
+  /// The cost model's estimate for one thread.
+  [[nodiscard]] virtual double cycles() const = 0;
 };
 
 }  // namespace tilefold

@@ -1,33 +1,36 @@
 #pragma once
 
 #include <memory>
-#include <string>
+#include <vector>
 
 #include "conv/convolution.hpp"
 #include "conv/tuning_file.hpp"
 #include "gemm/backend.hpp"
-#include "gemm/weights.hpp"
 
 namespace tilefold {
-
-struct Candidate;
 
 /// Chooses an algorithm for each convolution of one plan, and prepares it.
 class ConvPlanner {
  public:
   /// Throws if the options cannot be met, or their tuning file cannot be read.
   explicit ConvPlanner(const Options& options);
+  /// Takes over earlier choices instead of the tuning file's, which is not read.
+  ConvPlanner(const Options& options, ConvChoices choices);
 
   /// Throws if the shape is not valid.
   std::unique_ptr<const Convolution> prepare(const ConvProblem& problem, const Weights& weights);
 
   /// Those read from the tuning file and those made since. Give them to a later planner to keep them.
   [[nodiscard]] const ConvChoices& choices() const { return choices_; }
-  /// Takes over earlier choices instead of the tuning file's, which is not read.
-  ConvPlanner(const Options& options, ConvChoices choices);
 
  private:
-  [[nodiscard]] std::size_t extra_bytes(const Candidate& candidate) const;
+  using Candidates = std::vector<std::unique_ptr<Convolution>>;
+
+  [[nodiscard]] Candidates candidates(const ConvProblem& problem, ConvAlgorithm family) const;
+  /// What the candidate would take from the budget, in a layer where direct convolution packs `base` bytes.
+  [[nodiscard]] std::size_t extra_bytes(const Convolution& candidate, std::size_t base) const;
+  std::unique_ptr<Convolution> choose(const ConvProblem& problem, const Weights& weights,
+                                      Candidates candidates);
 
   Backend backend_;
   ConvAlgorithm forced_;

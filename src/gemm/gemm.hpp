@@ -20,12 +20,12 @@ struct GemmArgs {
   Epilogue epilogue{};
 };
 
-/// A matrix product, prepared for its n and k. `shape.m` guides the choice of tile; a run may have any m.
+/// A matrix product, prepared for its n and k. A run may have any m.
 class Gemm {
  public:
   /// B comes with each run, and is packed a block at a time.
   Gemm(const Backend& backend, GemmShape shape);
-  /// B is constant: element (p, j) is `b.data[p * row_stride + j * column_stride] * b.scale_of(j)`.
+  /// B is constant: element (p, j) is `b.data[p * row_stride + j * column_stride]`, times column j's scale.
   Gemm(const Backend& backend, GemmShape shape, const Weights& b, Index row_stride, Index column_stride);
 
   void run(const GemmArgs& args, const Workers& workers) const;
@@ -38,12 +38,14 @@ class Gemm {
   [[nodiscard]] std::size_t workspace_bytes() const;
 
  private:
+  [[nodiscard]] bool try_blis(const GemmArgs& args, int threads) const;
   void run_part(const GemmArgs& args, Range rows, Range columns, float* scratch) const;
 
   Backend backend_;
-  Index usual_m_;
   Panels panels_;
   PackedWeights packed_;
+  /// BLIS packs B itself, and so is given a plain copy of a constant one.
+  MatrixView plain_b_{};
 };
 
 }  // namespace tilefold

@@ -7,8 +7,8 @@
 #include <span>
 #include <string>
 #include <tuple>
-#include <vector>
 
+#include "core/arithmetic.hpp"
 #include "core/buffer.hpp"
 #include "core/function_ref.hpp"
 
@@ -27,8 +27,8 @@ struct Weights {
   /// Stands for `data` in the cache.
   std::uint64_t id = 0;
 
-  [[nodiscard]] float scale_of(std::ptrdiff_t channel) const {
-    return scale.empty() ? 1.0F : scale[static_cast<std::size_t>(channel)];
+  [[nodiscard]] std::span<const float> scales_of(Range channels) const {
+    return scale.empty() ? scale : scale.subspan(channels.begin, channels.size());
   }
 
   /// The weights in the arrangement that `form` describes in full, which `fill` writes if it is new.

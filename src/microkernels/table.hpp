@@ -62,8 +62,8 @@ struct GemmBlock {
 
   /// The loop order: true keeps a panel of B in L1 while rows of A pass, and false does the reverse.
   bool b_stays = false;
-  /// Whether to fetch the memory that follows B meanwhile, which is the next block's B.
-  bool prefetch = false;
+  /// The next block's B, to fetch meanwhile if it may be cold. Only a hint: it is never read.
+  const float* next_b = nullptr;
 };
 
 struct GemmKernel {
@@ -80,10 +80,8 @@ struct DepthwiseRow {
   Index rows = 0;        ///< filter rows that lie inside the image; may be 0
   Index channels = 0;
 
-  /// The first of those rows, in [channel / lanes][filter row][filter column][lanes], filled out with zeros.
-  const float* weights = nullptr;
-  Index weight_stride = 0;  ///< from one vector of channels to the next
-  Index taps = 0;           ///< filter columns
+  const float* weights = nullptr;  ///< [filter row][filter column][channel], from the first of those rows
+  Index taps = 0;                  ///< filter columns
   Index stride = 1;
   Index dilation = 1;
   Index first_column = 0;  ///< under the first output's first tap; negative in the padding

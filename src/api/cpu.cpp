@@ -1,0 +1,26 @@
+#include <tilefold/cpu.hpp>
+
+#include "api/guarded.hpp"
+#include "core/cpu.hpp"
+#include "gemm/blis.hpp"
+#include "microkernels/dispatch.hpp"
+
+namespace tilefold {
+
+Result<CpuInfo> cpu_info() {
+  return guarded([] {
+    const Cpu& cpu = host_cpu();
+    CpuInfo info;
+    info.name = cpu.name;
+    info.isa = select_kernels().isa;
+    for (const KernelTable& kernels : available_kernels()) info.available.emplace_back(kernels.isa);
+    info.cores = cpu.cores;
+    info.l1_bytes = static_cast<std::size_t>(cpu.l1.bytes);
+    info.l2_bytes = static_cast<std::size_t>(cpu.l2.bytes);
+    info.l3_bytes = static_cast<std::size_t>(cpu.l3.bytes);
+    info.blis = has_blis();
+    return info;
+  });
+}
+
+}  // namespace tilefold

@@ -1,0 +1,69 @@
+#include "gemm/gemm.hpp"
+
+#include <tilefold/kernels.hpp>
+
+#include "api/guarded.hpp"
+#include "core/error.hpp"
+
+namespace tilefold {
+namespace {
+
+void check_matrix(std::string_view name, const float* data, Index rows, Index columns) {
+  require(checked_product({rows, columns}) == 0 || data != nullptr, "matrix ", name, " is null");
+}
+
+GemmArgs checked_args(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c) {
+  check_matrix("A", a.data, shape.m, shape.k);
+  check_matrix("C", c.data, shape.m, shape.n);
+  require(shape.m <= 1 || c.row_stride >= shape.n, "the rows of C overlap: its stride is ", c.row_stride,
+          " and n is ", shape.n);
+  return {.m = shape.m,
+          .a = a,
+          .b = b,
+          .c = c.data,
+          .c_stride = c.row_stride,
+          .alpha = c.alpha,
+          .epilogue = {.residual = c.beta != 0 ? c.data : nullptr,
+                       .residual_stride = c.row_stride,
+                       .residual_scale = c.beta}};
+}
+
+}  // namespace
+
+Result<> gemm(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c, const Options& options) {
+  return guarded([&] {
+    check_matrix("B", b.data, shape.k, shape.n);
+    const GemmArgs args = checked_args(shape, a, b, c);
+    const Gemm product(select_backend(options), shape);
+    product.run(args, Workers(resolve_threads(options.threads), product.workspace_bytes()));
+  });
+}
+
+struct PackedGemm::Impl {
+  GemmShape shape;
+  Gemm product;
+  Workers workers;
+};
+
+PackedGemm::PackedGemm(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+PackedGemm::PackedGemm(PackedGemm&&) noexcept = default;
+PackedGemm& PackedGemm::operator=(PackedGemm&&) noexcept = default;
+PackedGemm::~PackedGemm() = default;
+
+Result<PackedGemm> PackedGemm::create(GemmShape shape, MatrixView b, const Options& options) {
+  return guarded([&] {
+    checked_product({shape.m});
+    check_matrix("B", b.data, shape.k, shape.n);
+    Gemm product(select_backend(options), shape, {.data = b.data}, b.row_stride, b.column_stride);
+    Workers workers(resolve_threads(options.threads), product.workspace_bytes());
+    return PackedGemm(std::make_unique<Impl>(Impl{shape, std::move(product), std::move(workers)}));
+  });
+}
+
+Result<> PackedGemm::run(Index m, MatrixView a, GemmOutput c) {
+  return guarded([&] {
+    impl_->product.run(checked_args({m, impl_->shape.n, impl_->shape.k}, a, {}, c), impl_->workers);
+  });
+}
+
+}  // namespace tilefold

@@ -1,0 +1,23 @@
+// Every convolution algorithm. Each function returns null for a problem to which its algorithm does not
+// apply.
+#pragma once
+
+#include <memory>
+
+#include "conv/convolution.hpp"
+#include "gemm/backend.hpp"
+
+namespace tilefold {
+
+std::unique_ptr<Convolution> make_depthwise(const KernelTable& kernels, const ConvProblem& problem);
+std::unique_ptr<Convolution> make_direct(const KernelTable& kernels, const ConvProblem& problem);
+std::unique_ptr<Convolution> make_banded(const KernelTable& kernels, const ConvProblem& problem);
+/// Applies to every problem.
+std::unique_ptr<Convolution> make_im2col(const KernelTable& kernels, const ConvProblem& problem);
+/// Applies to every problem.
+std::unique_ptr<Convolution> make_blis_im2col(const Backend& backend, const ConvProblem& problem);
+/// `variant` indexes `winograd_variants`.
+std::unique_ptr<Convolution> make_winograd(const KernelTable& kernels, const ConvProblem& problem,
+                                           int variant);
+
+}  // namespace tilefold

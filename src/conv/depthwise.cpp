@@ -1,0 +1,89 @@
+// Depthwise convolution: one filter per channel, so there is no matrix product to feed.
+#include "conv/algorithms.hpp"
+#include "conv/pixels.hpp"
+#include "gemm/copy.hpp"
+
+namespace tilefold {
+namespace {
+
+/// The taps of the filter that lie inside the image, for one output.
+Range taps_inside(const Window& window, Index size, Index output) {
+  const Index start = input_position(window, output);
+  const auto first_reaching = [&](Index position) {
+    return std::min(ceil_div(std::max<Index>(position - start, 0), window.dilation), window.size);
+  };
+  return {first_reaching(0), first_reaching(size)};
+}
+
+class Depthwise final : public Convolution {
+ public:
+  Depthwise(const KernelTable& kernels, const ConvProblem& problem) : kernels_(kernels), problem_(problem) {}
+
+  void prepare(const Weights& weights) override {
+    const ConvShape& shape = problem_.shape;
+    packed_ = weights.packed("depthwise", packed_bytes(), [&](const Buffer& packed) {
+      const Block taps{packed.data<float>(), shape.groups, shape.taps(), shape.groups};
+      copy_block(kernels_, {weights.data, 1, shape.taps()}, taps);
+      if (!weights.scale.empty()) scale_block(kernels_, {weights.scale.data(), 0, 1}, taps);
+    });
+  }
+
+  void run(const ConvArgs& args, const Workers& workers) const override {
+    const ConvShape& shape = problem_.shape;
+    const Index rows = shape.batch * shape.out_height();
+    const Index width = shape.out_width();
+    workers.parallel_for(rows, cycles() / static_cast<double>(rows), [&](Range share, int /*worker*/) {
+      for_each_wanted_run(args.wanted, {share.begin * width, share.end * width}, [&](Range pixels) {
+        for_each_row_span(shape, pixels, [&](const RowSpan& span) { compute(args, span); });
+      });
+    });
+  }
+
+  [[nodiscard]] std::string algorithm() const override { return "depthwise"; }
+  [[nodiscard]] std::size_t packed_bytes() const override {
+    return problem_.shape.weight_count() * sizeof(float);
+  }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return 0; }
+  [[nodiscard]] double cycles() const override {
+    return problem_.shape.flops() / static_cast<double>(2 * kernels_.lanes);
+  }
+
+ private:
+  void compute(const ConvArgs& args, const RowSpan& span) const {
+    const ConvShape& shape = problem_.shape;
+    const ImageStrides& strides = problem_.input;
+    const Range taps = taps_inside(shape.y, shape.height, span.y);
+    const Index top = taps.size() > 0 ? input_position(shape.y, span.y, taps.begin) : 0;
+    kernels_.depthwise({.input = args.input + span.image * strides.image + top * strides.row,
+                        .input_width = shape.width,
+                        .pixel_stride = strides.pixel,
+                        .row_stride = strides.row * shape.y.dilation,
+                        .rows = taps.size(),
+                        .channels = shape.groups,
+                        .weights = packed_->data<float>() + taps.begin * shape.x.size * shape.groups,
+                        .taps = shape.x.size,
+                        .stride = shape.x.stride,
+                        .dilation = shape.x.dilation,
+                        .first_column = input_position(shape.x, span.x.begin),
+                        .output = args.output + span.first_pixel * args.output_stride,
+                        .output_stride = args.output_stride,
+                        .count = span.x.size(),
+                        .epilogue = shifted(args.epilogue, span.first_pixel, 0)});
+  }
+
+  const KernelTable& kernels_;
+  ConvProblem problem_;
+  PackedWeights packed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Convolution> make_depthwise(const KernelTable& kernels, const ConvProblem& problem) {
+  const ConvShape& shape = problem.shape;
+  const bool one_filter_each =
+      shape.groups > 1 && shape.groups == shape.in_channels && shape.groups == shape.out_channels;
+  if (!one_filter_each || problem.input.channel != 1) return nullptr;
+  return std::make_unique<Depthwise>(kernels, problem);
+}
+
+}  // namespace tilefold

@@ -1,0 +1,115 @@
+#include "conv/planner.hpp"
+
+#include <algorithm>
+
+#include "conv/algorithms.hpp"
+#include "conv/timing.hpp"
+#include "core/error.hpp"
+#include "microkernels/winograd_variants.hpp"
+
+namespace tilefold {
+namespace {
+
+ConvAlgorithm algorithm_of(const WinogradVariant& variant) {
+  if (variant.outputs == 2) return ConvAlgorithm::winograd_f2;
+  return variant.outputs == 4 ? ConvAlgorithm::winograd_f4 : ConvAlgorithm::winograd_f6;
+}
+
+std::string describe(const Window& window) {
+  return concat(window.size, ",", window.stride, ",", window.dilation, ",", window.pad_begin, ",",
+                window.pad_end);
+}
+
+/// Names the layer in a tuning file, so any change here needs a new version of that format.
+std::string describe(const KernelTable& kernels, const ConvProblem& problem) {
+  const ConvShape& shape = problem.shape;
+  return concat(kernels.isa, " ", Shape{shape.batch, shape.height, shape.width, shape.in_channels},
+                " out=", shape.out_channels, " groups=", shape.groups, " y=", describe(shape.y),
+                " x=", describe(shape.x), problem.channels_last() ? "" : " planar",
+                problem.gated ? " gated" : "");
+}
+
+std::size_t excess(std::size_t bytes, std::size_t base) { return bytes > base ? bytes - base : 0; }
+
+}  // namespace
+
+ConvPlanner::ConvPlanner(const Options& options)
+    : ConvPlanner(options,
+                  options.tuning_file.empty() ? ConvChoices{} : read_tuning_file(options.tuning_file)) {}
+
+ConvPlanner::ConvPlanner(const Options& options, ConvChoices choices)
+    : backend_(select_backend(options)),
+      forced_(options.conv),
+      tune_(options.tune),
+      threads_(resolve_threads(options.threads)),
+      budget_left_(options.memory_budget),
+      choices_(std::move(choices)) {}
+
+/// Under `automatic`, the first is the plain algorithm, which is always allowed.
+ConvPlanner::Candidates ConvPlanner::candidates(const ConvProblem& problem, ConvAlgorithm family) const {
+  const KernelTable& kernels = *backend_.kernels;
+  Candidates found;
+  const auto offer = [&](ConvAlgorithm member, std::unique_ptr<Convolution> candidate) {
+    if (candidate && (family == ConvAlgorithm::automatic || family == member))
+      found.push_back(std::move(candidate));
+  };
+
+  if (auto depthwise = make_depthwise(kernels, problem)) {
+    offer(family, std::move(depthwise));
+    return found;
+  }
+  if (backend_.provider == GemmProvider::blis) {
+    offer(ConvAlgorithm::im2col, make_blis_im2col(backend_, problem));
+    if (!found.empty()) return found;
+  }
+  offer(ConvAlgorithm::direct, make_direct(kernels, problem));
+  offer(ConvAlgorithm::direct, make_banded(kernels, problem));
+  offer(ConvAlgorithm::im2col, make_im2col(kernels, problem));
+  for (int variant = 0; variant < winograd_variant_count; ++variant) {
+    offer(family == ConvAlgorithm::winograd ? family : algorithm_of(winograd_variants[variant]),
+          make_winograd(kernels, problem, variant));
+  }
+  return found;
+}
+
+std::size_t ConvPlanner::extra_bytes(const Convolution& candidate, std::size_t base) const {
+  return excess(candidate.packed_bytes(), base) + excess(candidate.workspace_bytes(), largest_workspace_);
+}
+
+std::unique_ptr<const Convolution> ConvPlanner::prepare(const ConvProblem& problem, const Weights& weights) {
+  validate(problem.shape);
+  Candidates all = candidates(problem, ConvAlgorithm::automatic);
+  const std::size_t base = all.front()->packed_bytes();
+  largest_workspace_ = std::max(largest_workspace_, all.front()->workspace_bytes());
+
+  Candidates forced = forced_ == ConvAlgorithm::automatic ? Candidates{} : candidates(problem, forced_);
+  const auto over_budget = [&](const auto& candidate) {
+    return extra_bytes(*candidate, base) > budget_left_;
+  };
+  std::erase_if(forced, over_budget);
+  std::erase_if(all, over_budget);
+
+  std::unique_ptr<Convolution> chosen = choose(problem, weights, std::move(forced.empty() ? all : forced));
+  budget_left_ -= extra_bytes(*chosen, base);
+  largest_workspace_ = std::max(largest_workspace_, chosen->workspace_bytes());
+  chosen->prepare(weights);
+  return chosen;
+}
+
+std::unique_ptr<Convolution> ConvPlanner::choose(const ConvProblem& problem, const Weights& weights,
+                                                 Candidates candidates) {
+  std::string& choice = choices_[describe(*backend_.kernels, problem)];
+  auto chosen = std::ranges::find(candidates, choice, &Convolution::algorithm);
+  if (chosen != candidates.end()) return std::move(*chosen);
+
+  std::vector<double> costs;
+  for (const auto& candidate : candidates) {
+    const bool timed = tune_ && candidates.size() > 1;
+    costs.push_back(timed ? time_convolution(*candidate, problem, weights, threads_) : candidate->cycles());
+  }
+  chosen = candidates.begin() + (std::ranges::min_element(costs) - costs.begin());
+  choice = (*chosen)->algorithm();
+  return std::move(*chosen);
+}
+
+}  // namespace tilefold

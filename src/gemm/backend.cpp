@@ -1,0 +1,15 @@
+#include "gemm/backend.hpp"
+
+#include "core/error.hpp"
+#include "gemm/blis.hpp"
+#include "microkernels/dispatch.hpp"
+
+namespace tilefold {
+
+Backend select_backend(const Options& options) {
+  require(options.gemm != GemmProvider::blis || has_blis(),
+          "this build has no BLIS provider; configure it with -DTILEFOLD_BLIS=ON");
+  return {&select_kernels(options.isa), options.gemm};
+}
+
+}  // namespace tilefold

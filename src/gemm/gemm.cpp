@@ -1,0 +1,103 @@
+#include "gemm/gemm.hpp"
+
+#include "core/error.hpp"
+#include "gemm/blis.hpp"
+#include "gemm/blocking.hpp"
+#include "gemm/copy.hpp"
+#include "gemm/driver.hpp"
+
+namespace tilefold {
+namespace {
+
+/// BLIS aborts on any other matrix: one that repeats, reverses or overlaps its rows.
+bool is_ordinary(MatrixView matrix, Index rows, Index columns) {
+  return (matrix.column_stride == 1 && matrix.row_stride >= columns) ||
+         (matrix.row_stride == 1 && matrix.column_stride >= rows);
+}
+
+}  // namespace
+
+Gemm::Gemm(const Backend& backend, GemmShape shape)
+    : backend_(backend), panels_(*backend.kernels, shape.k, shape.n) {}
+
+Gemm::Gemm(const Backend& backend, GemmShape shape, const Weights& b, Index row_stride, Index column_stride)
+    : Gemm(backend, shape) {
+  const MatrixView source{b.data, row_stride, column_stride};
+  const std::string strides = concat(" from strides ", row_stride, " ", column_stride);
+  if (backend.provider == GemmProvider::native) {
+    packed_ = b.packed(panels_.form() + strides, panels_.size() * sizeof(float),
+                       [&](const Buffer& to) { panels_.pack(source, b.scale, to.data<float>()); });
+    return;
+  }
+  packed_ = b.packed(concat("plain ", shape.k, "x", shape.n, strides), shape.k * shape.n * sizeof(float),
+                     [&](const Buffer& to) {
+                       const Block plain{to.data<float>(), shape.n, shape.k, shape.n};
+                       copy_block(*backend.kernels, source, plain);
+                       if (!b.scale.empty()) scale_block(*backend.kernels, {b.scale.data(), 0, 1}, plain);
+                     });
+  plain_b_ = {packed_->data<float>(), shape.n, 1};
+}
+
+void Gemm::run(const GemmArgs& args, const Workers& workers) const {
+  if (args.m == 0 || panels_.n() == 0) return;
+  const int used = workers.worth_using(panels_.cycles(args.m));
+  bool done = false;
+  if (backend_.provider == GemmProvider::blis) workers.run(1, [&](int) { done = try_blis(args, used); });
+  if (done) return;
+
+  const Grid grid(args.m, panels_.n(), panels_.tile().nr, used);
+  workers.run(grid.parts(),
+              [&](int part) { run_part(args, grid.rows(part), grid.columns(part), workers.scratch(part)); });
+}
+
+void Gemm::run_alone(const GemmArgs& args, float* scratch) const {
+  if (args.m == 0 || panels_.n() == 0 || try_blis(args, 1)) return;
+  run_part(args, {0, args.m}, {0, panels_.n()}, scratch);
+}
+
+bool Gemm::try_blis(const GemmArgs& args, int threads) const {
+  if (backend_.provider != GemmProvider::blis || panels_.k() == 0) return false;
+  GemmArgs whole = args;
+  if (packed_) whole.b = plain_b_;
+  if (!is_ordinary(whole.a, args.m, panels_.k()) || !is_ordinary(whole.b, panels_.k(), panels_.n()))
+    return false;
+  blis_gemm(*backend_.kernels, whole, panels_.n(), panels_.k(), threads);
+  return true;
+}
+
+void Gemm::run_part(const GemmArgs& args, Range rows, Range columns, float* scratch) const {
+  const bool has_panels = packed_ && backend_.provider == GemmProvider::native;
+  const Product product{.panels = &panels_,
+                        .packed_b = has_panels ? packed_->data<float>() : nullptr,
+                        .b = packed_ ? plain_b_ : args.b,
+                        .b_scratch = scratch + block_scratch_size(panels_, max_size),
+                        .c = args.c,
+                        .c_stride = args.c_stride,
+                        .epilogue = args.epilogue,
+                        .copies_a = args.a.column_stride != 1 || args.alpha != 1};
+
+  multiply(product, rows, columns, [&](Range row_block, Range depth, GemmBlock& block) {
+    MatrixView a = submatrix(args.a, row_block.begin, depth.begin);
+    if (product.copies_a) {
+      const Block copy{scratch, copied_row_stride(block.k), block.m, block.k};
+      copy_block(*backend_.kernels, a, copy);
+      if (args.alpha != 1) scale_block(*backend_.kernels, {&args.alpha, 0, 0}, copy);
+      a = view_of(copy);
+    }
+    block.a = a.data;
+    block.a_stride = a.row_stride;
+  });
+}
+
+std::string Gemm::algorithm() const {
+  if (backend_.provider == GemmProvider::blis) return "BLIS";
+  return concat("gemm ", panels_.tile().mr, "x", panels_.tile().nr);
+}
+
+std::size_t Gemm::workspace_bytes() const {
+  const bool packs_b = !packed_ || backend_.provider == GemmProvider::blis;
+  return sizeof(float) *
+         (block_scratch_size(panels_, max_size) + (packs_b ? block_scratch_size(panels_, panels_.n()) : 0));
+}
+
+}  // namespace tilefold

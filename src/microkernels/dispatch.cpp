@@ -1,0 +1,47 @@
+#include "microkernels/dispatch.hpp"
+
+#include <vector>
+
+#include "core/error.hpp"
+#include "microkernels/isas.hpp"
+
+namespace tilefold {
+
+alignas(64) const float zero_row[max_kc] = {};
+
+namespace {
+
+std::vector<KernelTable> detect_kernels() {
+  std::vector<KernelTable> tables;
+#ifdef TILEFOLD_HAS_AVX2
+  // This also asks whether the operating system saves the wider registers.
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    tables.push_back(kernels::avx2_table());
+#endif
+#ifdef TILEFOLD_HAS_SSE2
+  if (__builtin_cpu_supports("sse2")) tables.push_back(kernels::sse2_table());
+#endif
+#ifdef TILEFOLD_HAS_NEON
+  tables.push_back(kernels::neon_table());
+#endif
+  tables.push_back(kernels::scalar_table());
+  return tables;
+}
+
+}  // namespace
+
+std::span<const KernelTable> available_kernels() {
+  static const std::vector<KernelTable> tables = detect_kernels();
+  return tables;
+}
+
+const KernelTable& select_kernels(std::string_view isa) {
+  std::string names;
+  for (const KernelTable& table : available_kernels()) {
+    if (isa.empty() || isa == table.isa) return table;
+    names += concat(names.empty() ? "" : ", ", table.isa);
+  }
+  fail("ISA ", quote(isa), " is not available on this CPU and build, which have: ", names);
+}
+
+}  // namespace tilefold

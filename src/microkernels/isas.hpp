@@ -1,0 +1,13 @@
+// One function per ISA, each in a translation unit with its own flags. Call one only if the CPU has that ISA.
+#pragma once
+
+#include "microkernels/table.hpp"
+
+namespace tilefold::kernels {
+
+KernelTable scalar_table();
+KernelTable sse2_table();
+KernelTable avx2_table();
+KernelTable neon_table();
+
+}  // namespace tilefold::kernels

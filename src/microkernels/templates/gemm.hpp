@@ -1,0 +1,129 @@
+// The loops that cover one cache block with register tiles.
+#pragma once
+
+#include "microkernels/templates/gemm_tile.hpp"
+
+namespace tilefold::kernels {
+
+using TileFunction = void (*)(const GemmBlock&, const TilePlace&);
+inline constexpr int max_tile_vectors = 4;
+
+TILEFOLD_INLINE std::uintptr_t address_of(const float* data) {
+  return reinterpret_cast<std::uintptr_t>(data);
+}
+
+/// Every tile of up to `Rows` by `Vectors`, so that edges need no masks and waste no work.
+template <class S, RowMode Mode, int Rows, int Vectors, class = IndicesTo<Rows * Vectors>>
+struct TileSet;
+
+template <class S, RowMode Mode, int Rows, int Vectors, int... I>
+struct TileSet<S, Mode, Rows, Vectors, Indices<I...>> {
+  static constexpr TileFunction functions[] = {
+      &GemmTile<S, Mode, I / Vectors + 1, I % Vectors + 1>::multiply...};
+};
+
+template <class S, int Rows, int Vectors>
+[[gnu::flatten]] void gemm(const GemmBlock& block) {
+  if (block.m == 0 || block.n == 0) return;
+  const TileFunction* tiles = TileSet<S, RowMode::strided, Rows, Vectors>::functions;
+  if (block.mode == RowMode::taps) tiles = TileSet<S, RowMode::taps, Rows, Vectors>::functions;
+  if (block.mode == RowMode::gathered) tiles = TileSet<S, RowMode::gathered, Rows, Vectors>::functions;
+
+  // Rows are shared evenly: a last tile of one or two would wait on the latency of its few sums.
+  const Index row_tiles = (block.m + Rows - 1) / Rows;
+  const Index short_height = block.m / row_tiles;
+  const Index tall_rows = block.m % row_tiles * (short_height + 1);
+  const auto height_at = [&](Index row) { return short_height + (row < tall_rows ? 1 : 0); };
+
+  const Index nr = Vectors * S::lanes();
+  // Each tile fetches its share of what is needed next: the next panel where B stays, else the next block.
+  const Index row_share =
+      block.next_b != nullptr ? (nr * Index{sizeof(float)} + row_tiles - 1) / row_tiles : 0;
+  TilePlace place{};
+  place.ahead = address_of(block.next_b != nullptr ? block.next_b : block.b);
+  place.ahead_step = steps_per_fetch * row_share;
+
+  const auto multiply_tile = [&](Index row, Index column) {
+    place.row = row;
+    place.column = column;
+    place.columns = lesser(nr, block.n - column);
+    place.panel = block.b + column * block.k;
+    tiles[(height_at(row) - 1) * Vectors + (place.columns - 1) / S::lanes()](block, place);
+    place.ahead += row_share * block.k;
+  };
+
+  const Activation& activation = block.epilogue.activation;
+  if (block.b_stays) {
+    for (Index column = 0; column < block.n; column += nr) {
+      if (block.next_b != nullptr)
+        place.ahead = address_of(column + nr < block.n ? block.b + (column + nr) * block.k : block.next_b);
+      for (Index row = 0; row < block.m; row += height_at(row)) multiply_tile(row, column);
+      activate_outputs<S>(activation, column, {block.c + column, block.c_stride, block.m, place.columns});
+    }
+  } else {
+    for (Index row = 0; row < block.m; row += height_at(row)) {
+      for (Index column = 0; column < block.n; column += nr) multiply_tile(row, column);
+      activate_outputs<S>(activation, 0,
+                          {block.c + row * block.c_stride, block.c_stride, height_at(row), block.n});
+    }
+  }
+}
+
+/// One row of A times whole panels that are `nr` wide, starting at `column`, with one sum per vector.
+template <class S, int... I, class... Sums>
+TILEFOLD_INLINE void gemv_panels(const GemmBlock& block, Index nr, Index column, Indices<I...> /*vectors*/,
+                                 Sums... sums) {
+  const Index lanes = S::lanes();
+  const float* const b[] = {block.b + (column + I * lanes / nr * nr) * block.k + I * lanes % nr...};
+  for (Index p = 0; p < block.k; ++p) {
+    ((sums = S::fma(S::broadcast(block.a[p]), S::load(b[I] + p * nr), sums)), ...);
+  }
+  (store_pixels<S>(block.epilogue, 0, column + I * lanes, 1, block.c, 0, WholeVector<S>{}, Indices<0>{},
+                   sums),
+   ...);
+}
+
+/// Sums in the same order as `gemm`, so a row's result does not depend on which of them computed it.
+template <class S, int... I>
+void gemv_vectors(const GemmBlock& block, Index nr, Indices<I...> vectors) {
+  const Index width = Index{sizeof...(I)} * S::lanes();
+  Index column = 0;
+  for (; width % nr == 0 && column + width <= block.n; column += width) {
+    gemv_panels<S>(block, nr, column, vectors,
+                   load_bias<S>(block.epilogue, column + I * S::lanes(), WholeVector<S>{})...);
+  }
+  for (; column < block.n; column += nr) {
+    const float* panel = block.b + column * block.k;
+    const TilePlace place{0, column, lesser(nr, block.n - column), panel, address_of(panel), 0};
+    TileSet<S, RowMode::strided, 1, max_tile_vectors>::functions[(place.columns - 1) / S::lanes()](block,
+                                                                                                   place);
+  }
+  activate_outputs<S>(block.epilogue.activation, 0, {block.c, 0, 1, block.n});
+}
+
+template <class S>
+void gemv(const GemmBlock& block, Index nr) {
+  // Twelve vectors make whole panels of any tile, and are enough sums to hide their latency.
+  gemv_vectors<S>(block, nr, IndicesTo<12>{});
+}
+
+template <class S, class... Sums>
+[[gnu::noinline]] float multiply_in_registers(Index rounds, Vec<S> factor, Sums... sums) {
+  for (Index round = 0; round < rounds; ++round) ((sums = S::fma(sums, factor, factor)), ...);
+  return (fold_lanes<S>(sums, [](float a, float b) { return a + b; }) + ...);
+}
+
+template <class S, int... I>
+double peak_with(Index rounds, Indices<I...> /*sums*/) {
+  // Volatile, so that the compiler can neither work the answer out nor drop it.
+  volatile float value = 0.5F;
+  value = multiply_in_registers<S>(rounds, S::broadcast(value), S::broadcast(value + I)...);
+  return 2.0 * sizeof...(I) * static_cast<double>(S::lanes()) * static_cast<double>(rounds);
+}
+
+template <class S, int Sums>
+double peak(Index rounds) {
+  return peak_with<S>(rounds, IndicesTo<Sums>{});
+}
+
+}  // namespace tilefold::kernels

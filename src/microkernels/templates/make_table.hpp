@@ -1,0 +1,47 @@
+#pragma once
+
+#include "microkernels/templates/depthwise.hpp"
+#include "microkernels/templates/gemm.hpp"
+#include "microkernels/templates/reductions.hpp"
+#include "microkernels/templates/transpose.hpp"
+#include "microkernels/templates/winograd.hpp"
+
+namespace tilefold::kernels {
+
+/// A GEMM tile of `Rows` by `Vectors` registers.
+template <int Rows, int Vectors>
+struct Registers {
+  static_assert(Vectors <= max_tile_vectors);
+  static constexpr int rows = Rows;
+  static constexpr int vectors = Vectors;
+};
+
+template <class S, int... Variant>
+void fill_winograd(KernelTable& table, Indices<Variant...> /*variants*/) {
+  ((table.winograd[Variant] = {&Winograd<S, Variant>::input, &Winograd<S, Variant>::output}), ...);
+}
+
+/// The whole table from the shared templates. An ISA may then replace entries with kernels of its own.
+template <class S, class Usual, class... Others>
+KernelTable make_table(const char* isa) {
+  KernelTable table{
+      .isa = isa,
+      .lanes = S::lanes(),
+      .gemm = {{{Usual::rows, Usual::vectors * S::lanes()}, &gemm<S, Usual::rows, Usual::vectors>},
+               {{Others::rows, Others::vectors * S::lanes()}, &gemm<S, Others::rows, Others::vectors>}...},
+      .gemv = &gemv<S>,
+      .depthwise = &depthwise<S>,
+      .activate = &activate<S>,
+      .binary = &binary<S>,
+      .pool = &pool<S>,
+      .softmax = &softmax<S>,
+      .sum = &sum<S>,
+      .blend = &blend<S>,
+      .transpose = &Transpose<S>::run,
+      .peak = &peak<S, Usual::rows * Usual::vectors>,
+  };
+  fill_winograd<S>(table, IndicesTo<winograd_variant_count>{});
+  return table;
+}
+
+}  // namespace tilefold::kernels

@@ -1,0 +1,75 @@
+// What the kernel templates need from an ISA, and the helpers that they share.
+//
+// An ISA describes its vectors in a class, called S in the templates, which has:
+//   Vec                      the vector type. It may be sizeless, so it is never an array element or a
+//   member;
+//                            accumulators live in parameter packs.
+//   lanes(), max_lanes       floats in a vector, and a bound on that which is known when compiling
+//   broadcast, load, store   and load_first and store_first, for fewer floats than a vector (the rest read as
+//   0) add, sub, mul, div, sqrt, abs, and fma(a, b, c) = a * b + c max(bound, x), min(bound, x)   which give
+//   NaN where x is NaN select_le(a, b, x, y)    a <= b ? x : y low_bits_to_exponent     each lane's bits,
+//   shifted left by 23
+// and may have fma_lane<L>(a, b, c) = a[L] * b + c, on four-lane vectors.
+//
+// S lives in an unnamed namespace, so every kernel has internal linkage.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "microkernels/table.hpp"
+
+#define TILEFOLD_INLINE [[gnu::always_inline]] inline
+#define TILEFOLD_UNROLL _Pragma("GCC unroll 32")
+
+namespace tilefold::kernels {
+
+template <class S>
+using Vec = typename S::Vec;
+
+template <int... I>
+using Indices = std::integer_sequence<int, I...>;
+template <int Count>
+using IndicesTo = std::make_integer_sequence<int, Count>;
+
+inline constexpr float infinity = __builtin_inff();
+
+// Not std::min and std::max, whose out-of-line copies the linker could share between ISAs.
+TILEFOLD_INLINE constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
+TILEFOLD_INLINE constexpr Index greater(Index a, Index b) { return a > b ? a : b; }
+
+template <class S>
+struct WholeVector {
+  TILEFOLD_INLINE Vec<S> load(const float* from) const { return S::load(from); }
+  TILEFOLD_INLINE void store(float* to, Vec<S> value) const { S::store(to, value); }
+};
+
+template <class S>
+struct PartVector {
+  Index count;
+
+  TILEFOLD_INLINE Vec<S> load(const float* from) const { return S::load_first(from, count); }
+  TILEFOLD_INLINE void store(float* to, Vec<S> value) const { S::store_first(to, value, count); }
+};
+
+/// Calls `body(position, access)` on each vector of a row. `access` loads and stores only within the row.
+template <class S, class Body>
+TILEFOLD_INLINE void for_each_vector(Index count, const Body& body) {
+  Index position = 0;
+  for (; position + S::lanes() <= count; position += S::lanes()) body(position, WholeVector<S>{});
+  if constexpr (S::max_lanes > 1) {
+    if (position < count) body(position, PartVector<S>{count - position});
+  }
+}
+
+/// Combines the lanes of a vector, first to last.
+template <class S, class Combine>
+TILEFOLD_INLINE float fold_lanes(Vec<S> vector, const Combine& combine) {
+  float lanes[S::max_lanes];
+  S::store(lanes, vector);
+  float result = lanes[0];
+  for (Index lane = 1; lane < S::lanes(); ++lane) result = combine(result, lanes[lane]);
+  return result;
+}
+
+}  // namespace tilefold::kernels

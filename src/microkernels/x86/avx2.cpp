@@ -1,0 +1,35 @@
+#include <immintrin.h>
+
+#include "microkernels/isas.hpp"
+#include "microkernels/templates/make_table.hpp"
+#include "microkernels/templates/xsimd_vectors.hpp"
+#include "microkernels/x86/partial.hpp"
+
+namespace tilefold::kernels {
+namespace {
+
+struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
+  TILEFOLD_INLINE static Vec max(Vec bound, Vec x) { return _mm256_max_ps(bound, x); }
+  TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return _mm256_min_ps(bound, x); }
+
+  TILEFOLD_INLINE static Vec load_first(const float* from, Index count) {
+    if (count < 4) return _mm256_zextps128_ps256(load_few(from, count));
+    return _mm256_set_m128(load_few(from + 4, count), _mm_loadu_ps(from));
+  }
+
+  TILEFOLD_INLINE static void store_first(float* to, Vec value, Index count) {
+    __m128 rest = _mm256_castps256_ps128(value);
+    if (count >= 4) {
+      _mm_storeu_ps(to, rest);
+      rest = _mm256_extractf128_ps(value, 1);
+      to += 4;
+    }
+    store_few(to, rest, count);
+  }
+};
+
+}  // namespace
+
+KernelTable avx2_table() { return make_table<Avx2, Registers<6, 2>, Registers<4, 3>>("avx2"); }
+
+}  // namespace tilefold::kernels
