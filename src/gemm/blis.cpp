@@ -39,6 +39,8 @@ void blis_gemm(const KernelTable& kernels, const GemmArgs& args, Index n, Index 
   rntm_t runtime;
   bli_rntm_init(&runtime);
   bli_rntm_set_num_threads(threads, &runtime);
+  // BLIS 0.9's kernels for small matrices read past C where n is ragged, and past A where B is transposed.
+  if (n % 4 != 0 || a.column_stride != 1 || b.column_stride != 1) bli_rntm_disable_l3_sup(&runtime);
   if (args.m == 1) {
     bli_sgemv_ex(BLIS_TRANSPOSE, BLIS_NO_CONJUGATE, k, n, &alpha, b.data, b.row_stride, b.column_stride,
                  a.data, a.column_stride, &beta, c.data, 1, nullptr, &runtime);
