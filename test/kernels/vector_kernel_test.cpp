@@ -1,0 +1,222 @@
+// The kernels of the memory-bound operators.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "kernels/cases.hpp"
+
+namespace tilefold::test {
+namespace {
+
+TILEFOLD_ISA_SUITE(VectorKernels);
+
+/// Covers every remainder after none, one and several vectors.
+void for_each_width(const KernelTable& table, FunctionRef<void(Random&, Index)> body) {
+  for_each_case(2, [&](Random& random) {
+    for (Index width = 1; width <= 9 * table.lanes + 1 && !testing::Test::HasFailure(); ++width) {
+      SCOPED_TRACE(concat("width ", width));
+      body(random, width);
+    }
+  });
+}
+
+constexpr BinaryOp binary_ops[] = {BinaryOp::add, BinaryOp::subtract, BinaryOp::multiply, BinaryOp::divide,
+                                   BinaryOp::max, BinaryOp::min,      BinaryOp::prelu};
+
+double reference_binary(BinaryOp op, double a, double b) {
+  switch (op) {
+    case BinaryOp::add: return a + b;
+    case BinaryOp::subtract: return a - b;
+    case BinaryOp::multiply: return a * b;
+    case BinaryOp::divide: return a / b;
+    case BinaryOp::max: return std::isunordered(a, b) ? not_a_number : std::max(a, b);
+    case BinaryOp::min: return std::isunordered(a, b) ? not_a_number : std::min(a, b);
+    case BinaryOp::prelu: return a < 0 ? a * b : a;
+  }
+  fail("an operation has no reference");
+}
+
+/// An operand of one row or one column is repeated.
+void check_binary(const KernelTable& table, BinaryOp op, const Matrix& a, const Matrix& b, const Matrix& y) {
+  SCOPED_TRACE(concat("operation ", static_cast<int>(op)));
+  const auto view_of = [&](const Matrix& x) {
+    return MatrixView{x.data(), x.rows() < y.rows() ? 0 : x.stride(), x.columns() < y.columns() ? 0 : 1};
+  };
+  const auto at = [](const Matrix& x, Index i, Index j) { return x(i % x.rows(), j % x.columns()); };
+  const Matrix old_a = a.clone();
+  const Matrix old_b = b.clone();
+  table.binary(op, view_of(a), view_of(b), y.block());
+  const auto expected = [&](Index i, Index j) {
+    return reference_binary(op, at(old_a, i, j), at(old_b, i, j));
+  };
+  EXPECT_TRUE(y.matches(expected, {.relative = 3e-7}));
+}
+
+TEST_P(VectorKernels, BinaryBroadcastsAndWorksInPlace) {
+  for_each_width(kernels(), [](Random& random, Index width) {
+    const Index rows = random.between(1, 3);
+    const auto operand = [&] {
+      const Shape size{random.pick<Index>({rows, rows, 1}), random.pick<Index>({width, width, 1})};
+      return random.reals(size[0], size[1], random.gap());
+    };
+    for (const BinaryOp op : binary_ops) {
+      const Matrix a = operand();
+      const Matrix b = operand();
+      const Matrix& either = random.chance() ? a : b;
+      const bool in_place = either.rows() == rows && either.columns() == width && random.chance();
+      check_binary(kernels(), op, a, b, in_place ? either : random.blank(rows, width, random.gap()));
+    }
+  });
+}
+
+TEST_P(VectorKernels, BinaryTakesEveryPairOfSpecialValues) {
+  const float values[] = {not_a_number, infinity, -infinity, 0, 2, -3};
+  const Matrix a(36, kernels().lanes + 1);
+  const Matrix b(36, a.columns());
+  a.fill([&](Index i, Index) { return values[i / 6]; });
+  b.fill([&](Index i, Index) { return values[i % 6]; });
+  for (const BinaryOp op : binary_ops) check_binary(kernels(), op, a, b, Matrix(36, a.columns()));
+}
+
+void check_pool(const KernelTable& table, Random& random, PoolOp op, Index channels) {
+  PoolWindows windows{.op = op, .height = random.between(1, 3), .width = random.between(1, 4)};
+  const Index count = random.between(1, 5);
+  const Index step = random.between(1, 3);
+  const Index dilation = random.between(1, 2);
+  const Index image_width = (count - 1) * step + (windows.width - 1) * dilation + 1;
+  const Matrix x = random.exact(windows.height * image_width, channels, random.gap());
+  // Negative throughout, so that a maximum which starts from zero or from the lowest finite float shows.
+  if (op == PoolOp::max) x.fill([&](Index i, Index j) { return random.chance() ? -infinity : x(i, j) - 2; });
+  const Matrix y = random.blank(count, channels, random.gap());
+  windows.input = x.data();
+  windows.step = step * x.stride();
+  windows.row_stride = image_width * x.stride();
+  windows.pixel_stride = dilation * x.stride();
+  windows.scale = 0.25F;
+  table.pool(windows, y.block());
+  EXPECT_TRUE(y.matches([&](Index i, Index channel) {
+    double sum = 0;
+    double most = -infinity;
+    for (Index tap = 0; tap < windows.height * windows.width; ++tap) {
+      const double value =
+          x(tap / windows.width * image_width + i * step + tap % windows.width * dilation, channel);
+      sum += value;
+      most = std::max(most, value);
+    }
+    return op == PoolOp::max ? most : sum * windows.scale;
+  }));
+}
+
+TEST_P(VectorKernels, PoolTakesMaxima) {
+  for_each_width(kernels(),
+                 [](Random& random, Index width) { check_pool(kernels(), random, PoolOp::max, width); });
+}
+
+TEST_P(VectorKernels, PoolScalesSums) {
+  for_each_width(kernels(),
+                 [](Random& random, Index width) { check_pool(kernels(), random, PoolOp::sum, width); });
+}
+
+void check_softmax(const KernelTable& table, const Matrix& x, const Matrix& y) {
+  const Matrix expected = x.clone();
+  for (Index i = 0; i < x.rows(); ++i) {
+    const double most = *std::max_element(&x(i, 0), &x(i, 0) + x.columns());
+    double total = 0;
+    for (Index j = 0; j < x.columns(); ++j) total += std::exp(x(i, j) - most);
+    for (Index j = 0; j < x.columns(); ++j)
+      expected(i, j) = static_cast<float>(std::exp(x(i, j) - most) / total);
+  }
+  table.softmax(x.data(), x.stride(), y.block());
+  EXPECT_TRUE(y.matches([&](Index i, Index j) { return expected(i, j); }, {.relative = 2e-6}));
+}
+
+TEST_P(VectorKernels, SoftmaxIgnoresACommonOffset) {
+  for_each_width(kernels(), [](Random& random, Index width) {
+    const Matrix x = random.reals(3, width, random.gap(), 5);
+    const float offsets[] = {-1000, 0, 1000};
+    x.fill([&](Index i, Index j) { return x(i, j) + offsets[i]; });
+    check_softmax(kernels(), x, random.chance() ? x : random.blank(3, width, random.gap()));
+  });
+}
+
+TEST_P(VectorKernels, SoftmaxGivesMaskedElementsExactlyZero) {
+  for_each_width(kernels(), [](Random& random, Index width) {
+    const Matrix x = random.reals(2, width);
+    const Index kept = random.between(0, width - 1);
+    x.fill([&](Index i, Index j) { return j == kept || (i == 0 && random.chance()) ? x(i, j) : -infinity; });
+    check_softmax(kernels(), x, random.blank(2, width));
+  });
+}
+
+TEST_P(VectorKernels, SoftmaxSpreadsNanOverItsRowAlone) {
+  for_each_width(kernels(), [](Random& random, Index width) {
+    const Matrix x = random.reals(2, width);
+    x(0, random.between(0, width - 1)) = not_a_number;
+    check_softmax(kernels(), x, random.blank(2, width));
+  });
+}
+
+TEST_P(VectorKernels, SumAddsEveryElement) {
+  EXPECT_EQ(kernels().sum(Matrix(1, 0).data(), 0), 0);
+  for_each_width(kernels(), [](Random& random, Index width) {
+    const Matrix x = random.exact(1, width * random.pick({1, 1, 101}));
+    double sum = 0;
+    for (Index j = 0; j < x.columns(); ++j) sum += x(0, j);
+    EXPECT_EQ(kernels().sum(x.data(), x.columns()), sum);
+  });
+}
+
+TEST_P(VectorKernels, BlendWeighsRows) {
+  for_each_width(kernels(), [](Random& random, Index width) {
+    const Matrix x = random.exact(random.pick({1, 2, 3, 4, 16}), width, random.gap());
+    const Matrix weights = random.exact(1, x.rows());
+    std::vector<const float*> rows;
+    for (Index r = x.rows(); r-- > 0;) rows.push_back(&x(r, 0));
+    const Matrix y = random.blank(1, width);
+    kernels().blend(rows.data(), weights.data(), x.rows(), y.data(), width);
+    EXPECT_TRUE(y.matches([&](Index, Index j) {
+      double sum = 0;
+      for (Index r = 0; r < x.rows(); ++r) sum += double{weights(0, r)} * x(x.rows() - 1 - r, j);
+      return sum;
+    }));
+  });
+}
+
+void check_transpose(const KernelTable& table, Random& random, Index rows, Index columns) {
+  SCOPED_TRACE(concat("to ", Shape{rows, columns}));
+  const Matrix x = random.reals(columns, rows, random.gap());
+  const Matrix y = random.blank(rows, columns, random.gap());
+  table.transpose(x.data(), x.stride(), y.block());
+  EXPECT_TRUE(y.matches([&](Index i, Index j) { return x(j, i); }));
+}
+
+TEST_P(VectorKernels, TransposeCoversEveryEdge) {
+  for_each_width(kernels(), [](Random& random, Index width) {
+    for (const Index other : {Index{1}, Index{2}, random.between(3, 4 * kernels().lanes)}) {
+      check_transpose(kernels(), random, width, other);
+      check_transpose(kernels(), random, other, width);
+    }
+  });
+}
+
+TEST_P(VectorKernels, TransposeKeepsBitsThatAreNotNormalFloats) {
+  const Index size = 2 * kernels().lanes + 1;
+  const Matrix x(size, size);
+  const Matrix y(size, size);
+  const Matrix expected(size, size);
+  for (Index i = 0; i < size * size; ++i) {
+    // Signalling NaNs and denormals, which is what integers look like.
+    const auto bits = static_cast<std::uint32_t>(i + 1) | (i % 2 == 0 ? 0x7f800000U : 0);
+    x(i / size, i % size) = expected(i % size, i / size) = std::bit_cast<float>(bits);
+  }
+  kernels().transpose(x.data(), size, y.block());
+  EXPECT_TRUE(y.has_bits_of(expected));
+}
+
+TEST_P(VectorKernels, PeakCountsFlopsInProportionToRounds) {
+  EXPECT_GE(kernels().peak(10), 20 * kernels().lanes);
+  EXPECT_NEAR(kernels().peak(3000) / kernels().peak(1000), 3, 0.01);
+}
+
+}  // namespace
+}  // namespace tilefold::test
