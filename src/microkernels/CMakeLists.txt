@@ -5,6 +5,8 @@ function(tilefold_isa name source)
   target_link_libraries(tilefold_${name} PRIVATE tilefold_xsimd)
   # Optimised in every build type: only inlining keeps sums in registers, and xsimd's functions out of the linker's reach.
   target_compile_options(tilefold_${name} PRIVATE -O2 -ffp-contract=off -fno-math-errno ${ARGN})
+  # GCC would otherwise reorder the multiply-adds of an unrolled loop, and run out of registers.
+  target_compile_options(tilefold_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
   set_target_properties(tilefold_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
   string(TOUPPER ${name} upper)
   target_compile_definitions(tilefold PRIVATE TILEFOLD_HAS_${upper})
