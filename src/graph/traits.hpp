@@ -1,0 +1,75 @@
+// What operators and passes tell each other about a node, so that no pass reads an attribute.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <tilefold/tensor.hpp>
+
+#include "graph/view.hpp"
+#include "microkernels/table.hpp"
+
+namespace tilefold {
+
+/// Which strides an operator's kernel can work with.
+enum class Layout : std::uint8_t {
+  planar,         ///< row-major inputs and outputs
+  channels_last,  ///< the first input and the output have a `pixel_stride`; other inputs are planar
+  follows,        ///< any; the output takes the axis order of the largest input
+  view,           ///< any; the outputs are `Traits::views`, and share the input's memory where they can
+};
+
+/// An operand of an instruction.
+struct Term {
+  std::size_t index = 0;
+  bool is_result = false;  ///< whether `index` counts earlier instructions, not inputs
+
+  friend bool operator==(const Term&, const Term&) = default;
+};
+
+/// `a op b` where there is an operator, and `activation(a)` otherwise.
+struct Instruction {
+  std::optional<BinaryOp> op{};
+  Term a{};
+  Term b{};
+  Activation activation{};
+};
+
+/// Element-wise float arithmetic on broadcast inputs. The last instruction gives the output.
+using Formula = std::vector<Instruction>;
+
+/// What an operator says of one node, once its shapes are known.
+struct Traits {
+  Layout layout = Layout::planar;
+  /// The one output equals the first input.
+  bool identity = false;
+  /// For each output, its elements in row-major order, within the first input.
+  std::vector<View> views;
+  /// The node computes this. `constants` are numbered after its inputs.
+  Formula formula;
+  std::vector<Tensor> constants;
+  /// The output is the inputs, joined along this axis.
+  std::optional<std::size_t> concat_axis;
+  /// The node only adds these zeros: before each axis, and then after each.
+  std::vector<Index> zero_pads;
+
+  /// The node honours a `Fusion`'s epilogue, with channels along this axis of its output.
+  std::optional<std::size_t> channel_axis;
+  bool takes_pads = false;
+  bool takes_gate = false;
+  bool reads_any_layout = false;
+};
+
+/// What passes have merged into a node: activation(node(pad(x) * gate) * scale + shift + residual).
+struct Fusion {
+  std::vector<Index> pads;  ///< as `Traits::zero_pads`, or empty
+  std::optional<std::size_t> gate_input;
+  std::vector<float> scale;  ///< for each channel, or empty
+  std::vector<float> shift;
+  std::optional<std::size_t> residual_input;
+  Activation activation;
+  std::vector<float> slopes;  ///< for a PReLU
+};
+
+}  // namespace tilefold

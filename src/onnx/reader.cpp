@@ -1,0 +1,255 @@
+// Field numbers are those of onnx.proto.
+#include "onnx/reader.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "core/error.hpp"
+#include "onnx/tensor_reader.hpp"
+
+namespace tilefold {
+namespace {
+
+constexpr int max_nesting = 32;
+
+using Opsets = std::map<std::string_view, std::int64_t>;
+
+std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+/// The last field of that number, which holds a message.
+std::optional<Message> find_message(Message message, std::uint32_t number) {
+  std::optional<Message> found;
+  while (message.next(number, protozero::pbf_wire_type::length_delimited)) found = message.get_message();
+  return found;
+}
+
+std::optional<std::int64_t> find_integer(Message message, std::uint32_t number) {
+  std::optional<std::int64_t> found;
+  while (message.next(number, protozero::pbf_wire_type::varint)) found = message.get_int64();
+  return found;
+}
+
+std::string_view find_text(Message message, std::uint32_t number) {
+  std::string_view found;
+  while (message.next(number, protozero::pbf_wire_type::length_delimited)) found = read_text(message);
+  return found;
+}
+
+Shape read_declared_shape(Message message) {
+  Shape shape;
+  while (message.next(1, protozero::pbf_wire_type::length_delimited)) {
+    const std::int64_t size = find_integer(message.get_message(), 1).value_or(-1);
+    shape.push_back(size < 0 ? -1 : read_size(size));
+  }
+  require(shape.size() <= max_rank, "it has ", shape.size(), " axes, and the limit is ", max_rank);
+  return shape;
+}
+
+/// The type stays undefined where the file gives none, or one that is not a tensor's.
+Port read_port(Message message) {
+  Port port;
+  port.name = find_text(message, 1);
+  const std::optional<Message> type = find_message(message, 2);
+  const std::optional<Message> tensor = type ? find_message(*type, 1) : std::nullopt;
+  if (!tensor) return port;
+  try {
+    if (const auto code = find_integer(*tensor, 1); code && *code != 0) port.type = read_data_type(*code);
+    if (const auto shape = find_message(*tensor, 2)) port.shape = read_declared_shape(*shape);
+  } catch (const Error& error) {
+    fail("value ", quote(port.name), ": ", error.what());
+  }
+  return port;
+}
+
+/// Reads one GraphProto.
+class GraphReader {
+ public:
+  GraphReader(TensorReader& tensors, const Opsets& opsets, int depth)
+      : tensors_(tensors), opsets_(opsets), depth_(depth) {}
+
+  Graph read(Message message) && {
+    require(depth_ <= max_nesting, "graphs are nested more than ", max_nesting, " deep");
+    std::vector<Port> inputs;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes_field(1): graph_.nodes.push_back(read_node(message.get_message())); break;
+        case bytes_field(5): read_initializer(message.get_message()); break;
+        case bytes_field(11): inputs.push_back(read_port(message.get_message())); break;
+        case bytes_field(12): graph_.outputs.push_back(read_port(message.get_message())); break;
+        case bytes_field(15): fail("sparse initializers are not supported");
+        default: message.skip();
+      }
+    }
+    for (Port& input : inputs) {
+      if (graph_.values[find(input.name)].constant) continue;
+      input.value = define(input.name);
+      graph_.inputs.push_back(std::move(input));
+    }
+    for (Port& output : graph_.outputs) output.value = find(output.name);
+    capture_undefined_values();
+    sort_nodes(graph_);
+    return std::move(graph_);
+  }
+
+ private:
+  /// A name gets its value when first met, which may be before its definition.
+  ValueId find(std::string_view name) {
+    const auto [entry, is_new] = ids_.try_emplace(std::string(name), graph_.values.size());
+    if (is_new) {
+      graph_.add_value(entry->first);
+      defined_.push_back(false);
+    }
+    return entry->second;
+  }
+
+  ValueId define(std::string_view name) {
+    const ValueId id = find(name);
+    if (defined_[id]) fail("value ", quote(name), " is defined twice");
+    defined_[id] = true;
+    return id;
+  }
+
+  void capture_undefined_values() {
+    for (ValueId id = 0; id < defined_.size(); ++id) {
+      if (defined_[id]) continue;
+      if (depth_ == 0) fail("value ", quote(graph_.values[id].name), " is used but never defined");
+      graph_.captures.push_back(id);
+    }
+  }
+
+  void read_initializer(Message message) {
+    NamedTensor named = tensors_.read(message);
+    graph_.values[define(named.name)].set_constant(std::move(named.tensor));
+  }
+
+  Node read_node(Message message) {
+    Node node;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes_field(1): {
+          const std::string_view name = read_text(message);
+          node.inputs.push_back(name.empty() ? no_value : find(name));
+          break;
+        }
+        case bytes_field(2): {
+          const std::string_view name = read_text(message);
+          node.outputs.push_back(name.empty() ? no_value : define(name));
+          break;
+        }
+        case bytes_field(3): node.name = read_text(message); break;
+        case bytes_field(4): node.op = read_text(message); break;
+        case bytes_field(5): node.attributes.push_back(read_attribute(message.get_message())); break;
+        case bytes_field(7): node.domain = canonical_domain(read_text(message)); break;
+        default: message.skip();
+      }
+    }
+    if (node.name.empty() && !node.outputs.empty() && node.outputs[0] != no_value) {
+      node.name = graph_.values[node.outputs[0]].name;
+    }
+    if (const auto opset = opsets_.find(node.domain); opset != opsets_.end()) node.opset = opset->second;
+    node.label = node.op;
+    add_captured_inputs(node);
+    return node;
+  }
+
+  void add_captured_inputs(Node& node) {
+    for (const Attribute& attribute : node.attributes) {
+      const auto* nested = std::get_if<std::shared_ptr<const Graph>>(&attribute.value);
+      if (nested == nullptr) continue;
+      for (const ValueId id : (*nested)->captures) node.inputs.push_back(find((*nested)->values[id].name));
+      node.captured += (*nested)->captures.size();
+    }
+  }
+
+  Attribute read_attribute(Message message) {
+    Attribute attribute;
+    auto& value = attribute.value;
+    std::vector<float> floats;
+    std::vector<std::int64_t> integers;
+    std::vector<std::string> texts;
+    std::int64_t kind = 0;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes_field(1): attribute.name = read_text(message); break;
+        case float_field(2): value = message.get_float(); break;
+        case varint_field(3): value = message.get_int64(); break;
+        case bytes_field(4): value = message.get_string(); break;
+        case bytes_field(5): value = tensors_.read(message.get_message()).tensor; break;
+        case bytes_field(6):
+          value = std::make_shared<const Graph>(
+              GraphReader(tensors_, opsets_, depth_ + 1).read(message.get_message()));
+          break;
+        case float_field(7):
+        case bytes_field(7): read_repeated(message, floats); break;
+        case varint_field(8):
+        case bytes_field(8): read_repeated(message, integers); break;
+        case bytes_field(9): texts.push_back(message.get_string()); break;
+        case varint_field(20): kind = message.get_int64(); break;
+        default: message.skip();
+      }
+    }
+    // Writers may leave out a zero or an empty list, and the oldest leave out the kind.
+    const bool is_unset = std::holds_alternative<std::monostate>(value);
+    if (kind == 1 && is_unset) value = 0.0F;
+    if (kind == 2 && is_unset) value = std::int64_t{0};
+    if (kind == 3 && is_unset) value = std::string();
+    if (kind == 6 || !floats.empty()) value = std::move(floats);
+    if (kind == 7 || !integers.empty()) value = std::move(integers);
+    if (kind == 8 || !texts.empty()) value = std::move(texts);
+    return attribute;
+  }
+
+  TensorReader& tensors_;
+  const Opsets& opsets_;
+  int depth_;
+  Graph graph_;
+  std::unordered_map<std::string, ValueId> ids_;
+  std::vector<bool> defined_;
+};
+
+Graph read_model(Message message, TensorReader& tensors) {
+  const std::optional<Message> body = find_message(message, 7);
+  if (!body) fail("it holds no graph");
+  Opsets opsets;
+  while (message.next(8, protozero::pbf_wire_type::length_delimited)) {
+    const Message entry = message.get_message();
+    opsets[canonical_domain(find_text(entry, 1))] = find_integer(entry, 2).value_or(0);
+  }
+  require(!opsets.empty(), "it imports no operator set, so it may be cut short");
+
+  Graph graph = GraphReader(tensors, opsets, 0).read(*body);
+  require(!graph.outputs.empty(), "its graph has no outputs");
+  for (const Port& input : graph.inputs) {
+    if (input.type == DataType::undefined)
+      fail("input ", quote(input.name), " is not a tensor of a known type");
+  }
+  return graph;
+}
+
+template <class Read>
+auto read_proto(const std::string& path, std::string_view kind, const Read& read) {
+  const FileContents file = read_file(path);
+  TensorReader tensors(path, file);
+  try {
+    require(!file.bytes.empty(), "the file is empty");
+    return read(Message(file.text().data(), file.text().size()), tensors);
+  } catch (const protozero::end_of_buffer_exception&) {
+    fail("cannot load ", quote(path), ": it is cut short, or is not an ONNX ", kind);
+  } catch (const protozero::exception&) {
+    fail("cannot load ", quote(path), ": it is damaged, or is not an ONNX ", kind);
+  } catch (const Error& error) {
+    fail("cannot load ", quote(path), ": ", error.what());
+  }
+}
+
+}  // namespace
+
+Graph read_onnx_model(const std::string& path) { return read_proto(path, "model", read_model); }
+
+Tensor read_onnx_tensor(const std::string& path) {
+  return read_proto(path, "tensor",
+                    [](Message message, TensorReader& tensors) { return tensors.read(message).tensor; });
+}
+
+}  // namespace tilefold

@@ -1,0 +1,186 @@
+#include "onnx/tensor_reader.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+#include <optional>
+
+#include "core/arithmetic.hpp"
+#include "core/buffer.hpp"
+#include "core/error.hpp"
+#include "graph/view.hpp"
+
+namespace tilefold {
+
+static_assert(std::endian::native == std::endian::little, "tensors are used as ONNX stores them");
+
+struct TensorReader::Fields {
+  std::string_view name;
+  std::int64_t type = 0;
+  std::vector<std::int64_t> sizes;
+  std::optional<std::string_view> raw;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  std::vector<std::int64_t> integers;
+  bool is_external = false;
+  std::map<std::string_view, std::string_view> external;
+};
+
+namespace {
+
+namespace fs = std::filesystem;
+
+template <class T>
+FileContents hold(std::vector<T> values) {
+  const Tensor tensor = Tensor::own({}, std::move(values));
+  return {tensor.bytes(), tensor.owner()};
+}
+
+/// Integer fields hold each narrower type, and the bits of 16-bit floats, in their low bytes.
+FileContents narrowed(const std::vector<std::int64_t>& integers, std::size_t width) {
+  std::vector<std::uint8_t> bytes(integers.size() * width);
+  for (std::size_t i = 0; i < integers.size(); ++i) std::memcpy(&bytes[i * width], &integers[i], width);
+  return hold(std::move(bytes));
+}
+
+FileContents aligned(FileContents data, std::size_t alignment) {
+  if (reinterpret_cast<std::uintptr_t>(data.bytes.data()) % alignment == 0) return data;
+  const auto copy = std::make_shared<const Buffer>(data.bytes.size());
+  std::ranges::copy(data.bytes, copy->data());
+  return {{copy->data(), copy->size()}, copy};
+}
+
+std::pair<std::string_view, std::string_view> read_entry(Message message) {
+  std::pair<std::string_view, std::string_view> entry;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes_field(1): entry.first = read_text(message); break;
+      case bytes_field(2): entry.second = read_text(message); break;
+      default: message.skip();
+    }
+  }
+  return entry;
+}
+
+std::uint64_t parse_count(std::string_view text) {
+  std::uint64_t count = 0;
+  const char* const end = std::to_address(text.end());
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, count);
+  require(error == std::errc{} && stop == end, "its external data has a bad offset or length, ", quote(text));
+  return count;
+}
+
+bool lies_within(const fs::path& file, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+}
+
+}  // namespace
+
+DataType read_data_type(std::int64_t code) {
+  const auto type = static_cast<DataType>(code & 0xff);
+  if (static_cast<std::int64_t>(type) == code && size_of(type) != 0) return type;
+  require(code != 0, "the element type is missing");
+  require(code != 8, "strings are not supported");
+  fail("ONNX element type ", code, " is not supported");
+}
+
+Index read_size(std::int64_t size) {
+  require(size >= 0 && size <= max_size, "an axis has size ", size);
+  return static_cast<Index>(size);
+}
+
+NamedTensor TensorReader::read(Message message) {
+  Fields fields;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint_field(1):
+      case bytes_field(1): read_repeated(message, fields.sizes); break;
+      case varint_field(2): fields.type = message.get_int64(); break;
+      case float_field(4):
+      case bytes_field(4): read_repeated(message, fields.floats); break;
+      case varint_field(5):
+      case bytes_field(5):
+      case varint_field(7):
+      case bytes_field(7):
+      case varint_field(11):
+      case bytes_field(11): read_repeated(message, fields.integers); break;
+      case bytes_field(8): fields.name = read_text(message); break;
+      case bytes_field(9): fields.raw = read_text(message); break;
+      case double_field(10):
+      case bytes_field(10): read_repeated(message, fields.doubles); break;
+      case bytes_field(13): fields.external.insert(read_entry(message.get_message())); break;
+      case varint_field(14): fields.is_external = message.get_int64() == 1; break;
+      default: message.skip();
+    }
+  }
+  try {
+    return {fields.name, assemble(fields)};
+  } catch (const Error& error) {
+    fail("tensor ", quote(fields.name), ": ", error.what());
+  }
+}
+
+Tensor TensorReader::assemble(Fields& fields) {
+  const DataType type = read_data_type(fields.type);
+  require(fields.sizes.size() <= max_rank, "it has ", fields.sizes.size(), " axes, and the limit is ",
+          max_rank);
+  Shape shape;
+  for (const std::int64_t size : fields.sizes) shape.push_back(read_size(size));
+  const std::size_t width = size_of(type);
+  const auto size =
+      static_cast<std::size_t>(checked_product({checked_product(shape), static_cast<Index>(width)}));
+
+  FileContents data;
+  if (fields.is_external) {
+    data = external_bytes(fields, size);
+  } else if (fields.raw && !fields.raw->empty()) {
+    data = {std::as_bytes(std::span(*fields.raw)), file_.owner};
+  } else if (type == DataType::float32) {
+    data = hold(std::move(fields.floats));
+  } else if (type == DataType::float64) {
+    data = hold(std::move(fields.doubles));
+  } else {
+    data = narrowed(fields.integers, width);
+  }
+  require(data.bytes.size() == size, "it holds ", data.bytes.size(), " bytes, but ", type, " ", shape,
+          " takes ", size);
+  data = aligned(std::move(data), width);
+  return {type, std::move(shape), data.bytes, std::move(data.owner)};
+}
+
+FileContents TensorReader::external_bytes(const Fields& fields, std::size_t size) {
+  const auto number = [&](std::string_view key, std::uint64_t otherwise) {
+    const auto found = fields.external.find(key);
+    return found == fields.external.end() ? otherwise : parse_count(found->second);
+  };
+  const auto location = fields.external.find("location");
+  require(location != fields.external.end(), "its external data has no location");
+  const FileContents& file = external_file(location->second);
+  const std::uint64_t offset = number("offset", 0);
+  const std::uint64_t length = number("length", size);
+  require(offset <= file.bytes.size() && length <= file.bytes.size() - offset,
+          "its data runs past the end of ", quote(location->second));
+  return {file.bytes.subspan(static_cast<std::size_t>(offset), static_cast<std::size_t>(length)), file.owner};
+}
+
+const FileContents& TensorReader::external_file(std::string_view location) {
+  FileContents& contents = external_files_[location];
+  if (contents.owner) return contents;
+
+  // Links are followed first. Download caches link both the model and its data into one other folder.
+  std::error_code ignored;
+  const fs::path folder = fs::canonical(fs::absolute(path_, ignored).parent_path(), ignored);
+  const fs::path real_folder = fs::canonical(path_, ignored).parent_path();
+  const fs::path file = fs::weakly_canonical(folder / location, ignored);
+  const bool inside = !folder.empty() && !real_folder.empty() && fs::path(location).is_relative() &&
+                      (lies_within(file, folder) || lies_within(file, real_folder));
+  require(inside && location.find('\0') == std::string_view::npos, "its external data, ", quote(location),
+          ", is outside the model's folder");
+  require(fs::is_regular_file(file, ignored), "its external data, ", quote(location), ", is missing");
+  contents = read_file(file.string());
+  return contents;
+}
+
+}  // namespace tilefold

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include <tilefold/tensor.hpp>
+
+#include "core/platform.hpp"
+#include "onnx/wire.hpp"
+
+namespace tilefold {
+
+/// Throws for a type that the library lacks.
+DataType read_data_type(std::int64_t code);
+/// Throws for a size past the limit.
+Index read_size(std::int64_t size);
+
+struct NamedTensor {
+  std::string_view name;
+  Tensor tensor;
+};
+
+/// Reads the TensorProtos of one file.
+class TensorReader {
+ public:
+  TensorReader(std::string path, FileContents file) : path_(std::move(path)), file_(std::move(file)) {}
+
+  NamedTensor read(Message message);
+
+ private:
+  struct Fields;
+  Tensor assemble(Fields& fields);
+  FileContents external_bytes(const Fields& fields, std::size_t size);
+  const FileContents& external_file(std::string_view location);
+
+  std::string path_;
+  FileContents file_;
+  std::map<std::string_view, FileContents> external_files_;
+};
+
+}  // namespace tilefold

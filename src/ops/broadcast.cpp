@@ -1,0 +1,159 @@
+#include "ops/broadcast.hpp"
+
+#include <utility>
+
+#include "ops/copy.hpp"
+#include "ops/loops.hpp"
+
+namespace tilefold {
+namespace {
+
+/// Runs a formula a patch at a time, so that its intermediate results stay in L1.
+class FormulaKernel {
+ public:
+  FormulaKernel(Formula formula, std::vector<Tensor> constants, Loops loops)
+      : formula_(std::move(formula)), constants_(std::move(constants)), loops_(std::move(loops)) {
+    loops_.cut(patch_size, patch_size);
+  }
+
+  /// A slot for each result, and two for gathering operands.
+  [[nodiscard]] std::size_t scratch_bytes() const {
+    return (formula_.size() + 2) * patch_size * sizeof(float);
+  }
+
+  void operator()(const RunContext& run) const {
+    loops_.for_each(run.workers, static_cast<double>(formula_.size()), [&](const Patch& patch, int worker) {
+      for (Index plane = 0; plane < patch.planes; ++plane)
+        compute({run, patch, plane, run.workers.scratch(worker)});
+    });
+  }
+
+ private:
+  static constexpr Index patch_size = 2048;
+
+  struct Place {
+    const RunContext& run;
+    const Patch& patch;
+    Index plane;
+    float* scratch;
+
+    [[nodiscard]] Block slot(std::size_t index) const {
+      return {scratch + index * patch_size, patch.columns, patch.rows, patch.columns};
+    }
+  };
+
+  /// Gathers the operand into the slot `spare` if a kernel cannot read it in place.
+  [[nodiscard]] MatrixView fetch(const Place& at, Term term, std::size_t spare, bool may_repeat) const {
+    if (term.is_result) return {at.slot(term.index).data, at.patch.columns};
+    const std::size_t inputs = at.run.inputs.size();
+    const float* data = term.index < inputs ? at.run.input(term.index)
+                                            : constants_[term.index - inputs].values<float>().data();
+    const Steps steps = loops_.steps(term.index + 1);
+    const MatrixView view{data + loops_.offset(term.index + 1, at.patch, at.plane), steps.row, steps.column};
+    if (steps.column == 1 || (steps.column == 0 && may_repeat)) return view;
+    const Block slot = at.slot(spare);
+    copy_matrix(at.run.kernels, slot.rows, slot.columns, view, slot.data, {0, slot.row_stride, 1});
+    return {slot.data, slot.row_stride};
+  }
+
+  void compute(const Place& at) const {
+    const Steps steps = loops_.steps(0);
+    const Block output{at.run.output() + loops_.offset(0, at.patch, at.plane), steps.row, at.patch.rows,
+                       at.patch.columns};
+    const std::size_t count = formula_.size();
+    for (std::size_t index = 0; index < count; ++index) {
+      const Instruction& step = formula_[index];
+      const Block result = index + 1 == count && steps.column == 1 ? output : at.slot(index);
+      const MatrixView a = fetch(at, step.a, count, step.op.has_value());
+      if (step.op) {
+        at.run.kernels.binary(*step.op, a, fetch(at, step.b, count + 1, true), result);
+      } else {
+        at.run.kernels.activate(step.activation, a.data, a.row_stride, result);
+      }
+    }
+    if (steps.column == 1) return;
+    copy_matrix(at.run.kernels, output.rows, output.columns, {at.slot(count - 1).data, output.columns},
+                output.data, steps);
+  }
+
+  Formula formula_;
+  std::vector<Tensor> constants_;
+  Loops loops_;
+};
+
+}  // namespace
+
+Broadcast::Broadcast(OpContext& op, std::size_t count, std::optional<std::size_t> second_axis) : op_(op) {
+  for (std::size_t index = 0; index < count; ++index) views_.push_back(op.input_view(index));
+  while (second_axis && *second_axis + views_[1].rank() < views_[0].rank()) {
+    views_[1].shape.push_back(1);
+    views_[1].strides.push_back(0);
+    realigned_ = true;
+  }
+  for (const View& view : views_) shape_ = broadcast_shape(shape_, view.shape);
+}
+
+DataType Broadcast::common_type(std::size_t first) const {
+  const DataType type = op_.input(first).type;
+  for (std::size_t index = first + 1; index < views_.size(); ++index) {
+    require(op_.input(index).type == type, "its inputs mix ", type, " and ", op_.input(index).type);
+  }
+  return type;
+}
+
+std::vector<Strides> Broadcast::all_strides(const std::vector<View>& views) const {
+  std::vector<Strides> strides{op_.output().strides};
+  for (const View& view : views) strides.push_back(broadcast_strides(view, shape_));
+  return strides;
+}
+
+Kernel Broadcast::compute(Formula formula, std::vector<Tensor> constants) {
+  op_.set_output(DataType::float32, shape_);
+  if (op_.shapes_only()) {
+    if (!realigned_) {
+      op_.traits.formula = std::move(formula);
+      op_.traits.constants = std::move(constants);
+    }
+    return {};
+  }
+  std::vector<View> views = views_;
+  views.resize(op_.input_count());
+  for (const Tensor& constant : constants) views.push_back(planar_view(constant.shape()));
+  FormulaKernel kernel(std::move(formula), std::move(constants), Loops(shape_, all_strides(views)));
+  op_.info.scratch_bytes = kernel.scratch_bytes();
+  return kernel;
+}
+
+template <class Wide>
+Kernel Broadcast::map_rows(DataType output_type, std::function<void(Wide*, Index)> function) {
+  op_.set_output(output_type, shape_);
+  if (op_.shapes_only()) return {};
+
+  std::vector<DataType> types(views_.size());
+  for (std::size_t index = 0; index < types.size(); ++index) types[index] = op_.input(index).type;
+  Loops loops(shape_, all_strides(views_));
+  loops.cut(row_size, max_size);
+  op_.info.scratch_bytes = types.size() * row_size * sizeof(Wide);
+  return [=, function = std::move(function)](const RunContext& run) {
+    Wide* rows = run.workers.scratch<Wide>(0);
+    loops.for_each_row([&](const Patch& patch) {
+      const auto count = static_cast<std::size_t>(patch.columns);
+      for (std::size_t i = 0; i < types.size(); ++i) {
+        widen<Wide>(types[i], element_at(run.inputs[i], loops.offset(i + 1, patch), size_of(types[i])),
+                    loops.steps(i + 1).column, {rows + i * row_size, count});
+      }
+      function(rows, patch.columns);
+      narrow<Wide>({rows, count}, output_type,
+                   element_at(run.outputs[0], loops.offset(0, patch), size_of(output_type)),
+                   loops.steps(0).column);
+    });
+  };
+}
+
+template Kernel Broadcast::map_rows(DataType, std::function<void(double*, Index)>);
+template Kernel Broadcast::map_rows(DataType, std::function<void(std::int64_t*, Index)>);
+template Kernel Broadcast::map_rows(DataType, std::function<void(std::uint64_t*, Index)>);
+
+Kernel fused_formula(OpContext& op) { return Broadcast(op, op.input_count()).compute(op.node().formula); }
+
+}  // namespace tilefold

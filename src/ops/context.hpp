@@ -1,0 +1,132 @@
+// All that an operator sees: `OpContext` while it is planned, and `RunContext` while it runs.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/parallel.hpp"
+#include "graph/graph.hpp"
+
+namespace tilefold {
+
+class Environment;
+struct Weights;
+
+/// Where each operand's first element lies. An omitted operand is null.
+struct RunContext {
+  std::span<const std::byte* const> inputs;
+  std::span<std::byte* const> outputs;
+  const Workers& workers;
+  const KernelTable& kernels;
+
+  template <class T = float>
+  [[nodiscard]] const T* input(std::size_t index) const {
+    return reinterpret_cast<const T*>(inputs[index]);
+  }
+  template <class T = float>
+  [[nodiscard]] T* output(std::size_t index = 0) const {
+    return reinterpret_cast<T*>(outputs[index]);
+  }
+};
+
+/// Allocates nothing. It may throw an `Error` about its data, though never from a parallel task.
+using Kernel = std::function<void(const RunContext&)>;
+
+/// What a kernel needs and does.
+struct KernelInfo {
+  std::size_t scratch_bytes = 0;  ///< for each worker
+  std::size_t packed_bytes = 0;
+  std::string algorithm;
+  double flops = 0;
+};
+
+/// A node's values. An omitted one is null.
+struct Operands {
+  std::vector<const Value*> inputs;
+  std::vector<Value*> outputs;
+};
+Operands operands_of(Graph& graph, const Node& node);
+
+/// Thrown when an operator asks for the contents of an input that is not constant. Its node is then deferred.
+struct NeedsData : std::exception {};
+
+/// An operator is called once for shapes and traits, and again, when strides are settled, for its kernel.
+class OpContext {
+ public:
+  OpContext(const Node& node, const Operands& operands, Environment& environment, bool shapes_only);
+
+  [[nodiscard]] const Node& node() const { return node_; }
+  [[nodiscard]] std::int64_t opset() const { return node_.opset; }
+  [[nodiscard]] Environment& environment() const { return environment_; }
+  /// If so, the operator returns once it has read its attributes and set its outputs and traits.
+  [[nodiscard]] bool shapes_only() const { return shapes_only_; }
+
+  // Attributes. Integers are clamped to just past `max_size`, so that a few can be added safely.
+  [[nodiscard]] bool has_attribute(std::string_view name) const;
+  Index integer(std::string_view name, std::optional<Index> otherwise = {});
+  bool flag(std::string_view name, bool otherwise = false) { return integer(name, otherwise ? 1 : 0) != 0; }
+  float real(std::string_view name, float otherwise);
+  std::optional<std::vector<Index>> integers(std::string_view name);
+  std::optional<std::vector<float>> reals(std::string_view name);
+  /// A tensor, a number or a list of numbers, exactly.
+  std::optional<Tensor> tensor(std::string_view name);
+  /// One of `choices`, of which the first is the default.
+  std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  /// Accepts an attribute that has no bearing on inference.
+  void ignore(std::string_view name);
+  /// Throws if an attribute has not been read.
+  void check_attributes_read() const;
+
+  // Inputs.
+  [[nodiscard]] std::size_t input_count() const { return operands_.inputs.size(); }
+  [[nodiscard]] bool has_input(std::size_t index) const;
+  [[nodiscard]] const Value& input(std::size_t index) const;
+  /// Refuses any type but float32.
+  [[nodiscard]] const Value& float_input(std::size_t index) const;
+  /// The input's elements, counted from its first.
+  [[nodiscard]] View input_view(std::size_t index) const;
+  /// These throw `NeedsData` unless the input is constant.
+  [[nodiscard]] const Tensor& constant(std::size_t index) const;
+  [[nodiscard]] std::vector<Index> constant_integers(std::size_t index) const;
+  [[nodiscard]] std::vector<double> constant_reals(std::size_t index) const;
+  /// With the scale that was fused into the node.
+  [[nodiscard]] Weights weights(std::size_t index) const;
+  /// A list that was an attribute until opset `since` made it an input.
+  std::optional<std::vector<Index>> moved_integers(std::string_view name, std::size_t index, int since);
+
+  // Outputs. Setting one that nothing reads does nothing.
+  [[nodiscard]] std::size_t output_count() const { return operands_.outputs.size(); }
+  [[nodiscard]] bool has_output(std::size_t index) const;
+  [[nodiscard]] const Value& output(std::size_t index = 0) const { return *operands_.outputs[index]; }
+  void set_output(DataType type, const Shape& shape, std::size_t index = 0);
+  /// For an output that is known without running.
+  void set_constant(Tensor tensor, std::size_t index = 0);
+
+  Traits traits;
+  KernelInfo info;
+
+ private:
+  const Attribute* consume(std::string_view name);
+  template <class T>
+  const T* typed(std::string_view name, std::string_view kind);
+
+  const Node& node_;
+  const Operands& operands_;
+  Environment& environment_;
+  bool shapes_only_;
+  std::vector<bool> consumed_;
+};
+
+/// Counts a negative axis from the end. Throws if it is out of range.
+std::size_t resolve_axis(Index axis, std::size_t rank);
+/// Also throws if an axis is repeated.
+AxisOrder resolve_axes(const std::vector<Index>& axes, std::size_t rank);
+/// The product of the sizes of axes `begin` to `end`.
+Index count_between(const Shape& shape, std::size_t begin, std::size_t end);
+
+}  // namespace tilefold

@@ -1,0 +1,65 @@
+#include "ops/environment.hpp"
+#include "ops/epilogue.hpp"
+#include "ops/operators.hpp"
+#include "ops/windows.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+ImageStrides image_strides(const Value& input, const ConvShape& shape) {
+  if (const std::optional<Index> stride = pixel_stride(input)) return channels_last_strides(shape, *stride);
+  if (is_planar(input)) return planar_strides(shape);
+  return {input.strides[0], input.rank() == 4 ? input.strides[2] : 0, input.strides.back(), input.strides[1]};
+}
+
+ConvShape read_shape(OpContext& op) {
+  const Value& input = op.float_input(0);
+  const Value& filter = op.float_input(1);
+  require(filter.rank() == input.rank() && filter.rank() > 2, "weights of ", filter.shape,
+          " do not suit an input of ", input.shape);
+  const Shape kernel(filter.shape.begin() + 2, filter.shape.end());
+  require(op.integers("kernel_shape").value_or(kernel) == kernel,
+          "attribute 'kernel_shape' does not match the weights, which are ", filter.shape);
+  const Sliding sliding = read_sliding(op, kernel, false);
+  const Index groups = op.integer("group", 1);
+  require(groups > 0 && filter.shape[0] % groups == 0, "attribute 'group' does not divide the ",
+          filter.shape[0], " output channels");
+  require(checked_product({filter.shape[1], groups}) == input.shape[1], "the input has ", input.shape[1],
+          " channels, but the weights take ", filter.shape[1] * groups);
+  require(!op.has_input(2) || op.float_input(2).count() == filter.shape[0], "the bias must have ",
+          filter.shape[0], " elements");
+  op.set_output(DataType::float32, sliding.output_shape(input, filter.shape[0]));
+  return {input.shape[0],  sliding.y.input, sliding.x.input,  input.shape[1],
+          filter.shape[0], groups,          sliding.y.window, sliding.x.window};
+}
+
+}  // namespace
+
+Kernel conv(OpContext& op) {
+  const ConvShape shape = read_shape(op);
+  const Weights weights = op.weights(1);
+  const std::vector<double> bias = op.has_input(2) ? op.constant_reals(2) : std::vector<double>{};
+  op.traits.channel_axis = 1;
+  op.traits.takes_pads = true;
+  op.traits.takes_gate = takes_gate(shape);
+  op.traits.reads_any_layout = reads_any_layout(shape);
+  if (op.shapes_only()) return {};
+
+  const Fusion& fusion = op.node().fusion;
+  const ConvProblem problem{shape, image_strides(op.input(0), shape), fusion.gate_input.has_value()};
+  const std::shared_ptr<const Convolution> convolution =
+      op.environment().conv_planner().prepare(problem, weights);
+  op.info = {convolution->workspace_bytes(), convolution->packed_bytes(), convolution->algorithm(),
+             shape.flops()};
+
+  const Index output_stride = required_pixel_stride(op.output());
+  const FusedEpilogue epilogue(
+      fusion, bias, fusion.residual_input ? required_pixel_stride(op.input(*fusion.residual_input)) : 0);
+  return [=, gate = fusion.gate_input](const RunContext& run) {
+    convolution->run(
+        {run.input(0), run.output(), output_stride, epilogue.bind(run), gate ? run.input(*gate) : nullptr},
+        run.workers);
+  };
+}
+
+}  // namespace tilefold::ops

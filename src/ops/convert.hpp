@@ -1,0 +1,43 @@
+// Types other than float32 are computed in one of three wide types, so that no operator needs a loop per
+// type.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <tilefold/tensor.hpp>
+
+namespace tilefold {
+
+bool is_floating(DataType type);
+
+/// Calls `visit` with a zero of the wide type that holds every value of `type`: double, int64 or uint64.
+template <class Visit>
+auto with_wide_type(DataType type, const Visit& visit) {
+  if (is_floating(type)) return visit(double{});
+  if (type == DataType::uint64) return visit(std::uint64_t{});
+  return visit(std::int64_t{});
+}
+
+/// Both convert as ONNX's Cast does. Strides count elements.
+template <class Wide>
+void widen(DataType type, const std::byte* source, Index stride, std::span<Wide> row);
+template <class Wide>
+void narrow(std::span<const Wide> row, DataType type, std::byte* destination, Index stride);
+
+/// A scalar tensor.
+Tensor scalar_of(DataType type, double value);
+
+/// The address of an element.
+template <class Byte>
+Byte* element_at(Byte* first, Index offset, std::size_t width) {
+  return first + offset * static_cast<Index>(width);
+}
+
+/// Makes signed arithmetic wrap, where overflow would be undefined.
+inline std::uint64_t wrapping(std::int64_t value) { return static_cast<std::uint64_t>(value); }
+inline std::uint64_t wrapping(std::uint64_t value) { return value; }
+inline double wrapping(double value) { return value; }
+
+}  // namespace tilefold

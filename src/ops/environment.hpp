@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "conv/planner.hpp"
+#include "gemm/backend.hpp"
+#include "gemm/weights.hpp"
+
+namespace tilefold {
+
+/// What the operators of one plan share. Borrows its arguments.
+class Environment {
+ public:
+  Environment(const Options& options, const ConvChoices& choices, WeightCache* cache)
+      : options_(&options), choices_(&choices), cache_(cache), backend_(select_backend(options)) {}
+
+  [[nodiscard]] const Options& options() const { return *options_; }
+  [[nodiscard]] const Backend& backend() const { return backend_; }
+  [[nodiscard]] WeightCache* cache() const { return cache_; }
+
+  ConvPlanner& conv_planner() { return planner_ ? *planner_ : planner_.emplace(*options_, *choices_); }
+
+ private:
+  const Options* options_;
+  const ConvChoices* choices_;
+  WeightCache* cache_;
+  Backend backend_;
+  std::optional<ConvPlanner> planner_;
+};
+
+}  // namespace tilefold

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/context.hpp"
+
+namespace tilefold {
+
+/// A node's bias and what was fused after it, in the form that kernels take.
+class FusedEpilogue {
+ public:
+  /// `bias` is the node's own, or empty. The fused scale, which the weights carry, is applied to it here.
+  FusedEpilogue(const Fusion& fusion, const std::vector<double>& bias, Index residual_stride);
+
+  [[nodiscard]] Epilogue bind(const RunContext& run) const;
+
+ private:
+  std::vector<float> bias_;
+  std::optional<std::size_t> residual_input_;
+  Index residual_stride_;
+  Activation activation_;
+  std::vector<float> slopes_;
+};
+
+}  // namespace tilefold

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "core/parallel.hpp"
+#include "graph/view.hpp"
+
+namespace tilefold {
+
+/// A box in the three innermost loops: the unit of work, large enough to hide the index arithmetic.
+struct Patch {
+  std::array<Index, 2 * max_rank> start;  ///< in every loop; a view may split each axis in two
+  Index planes;
+  Index rows;
+  Index columns;
+};
+
+/// An operand's strides in the three innermost loops.
+struct Steps {
+  Index plane = 0;
+  Index row = 0;
+  Index column = 0;
+};
+
+/// The fewest nested loops that visit a shape in several operands at once, in the memory order of the first.
+class Loops {
+ public:
+  Loops(const Shape& shape, const std::vector<Strides>& operands);
+
+  /// Makes rows of the loop, if any, along which the operand is contiguous.
+  void take_rows_from(std::size_t operand);
+  /// Limits the size of a patch.
+  void cut(Index most_columns, Index most_elements);
+
+  /// The number of loops of more than one step.
+  [[nodiscard]] std::size_t depth() const;
+  [[nodiscard]] Index rows() const { return inner(1).size; }
+  [[nodiscard]] Index columns() const { return inner(0).size; }
+  [[nodiscard]] Steps steps(std::size_t operand) const {
+    return {inner(2).strides[operand], inner(1).strides[operand], inner(0).strides[operand]};
+  }
+  /// Of one row of a patch.
+  [[nodiscard]] Index offset(std::size_t operand, const Patch& patch, Index plane = 0, Index row = 0) const;
+
+  void for_each(const Workers& workers, double cycles_per_element,
+                FunctionRef<void(const Patch&, int worker)> visit) const;
+  /// Visits patches of one row, on the calling thread, so `visit` may throw.
+  void for_each_row(FunctionRef<void(const Patch&)> visit) const;
+
+ private:
+  struct Loop {
+    Index size = 1;
+    Index block = 1;
+    Strides strides;
+  };
+
+  [[nodiscard]] const Loop& inner(std::size_t level) const { return loops_[loops_.size() - 1 - level]; }
+  [[nodiscard]] Index patch_count() const;
+  [[nodiscard]] Patch patch_at(Index index) const;
+
+  std::vector<Loop> loops_;  ///< outermost first, and at least three
+};
+
+}  // namespace tilefold

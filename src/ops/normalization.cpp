@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/broadcast.hpp"
+#include "ops/copy.hpp"
+#include "ops/operators.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+/// The axis along which each softmax runs.
+struct Line {
+  Index size;
+  Index input_stride;
+  Index output_stride;
+};
+
+Kernel softmax_lines(OpContext& op, Loops others, Line line) {
+  constexpr Index patch_size = 4096;
+  constexpr double cycles_per_element = 4;
+  const Index most_lines = std::max<Index>(patch_size / line.size, 16);
+  others.cut(most_lines, most_lines);
+  const bool contiguous = line.size == 1 || (line.input_stride == 1 && line.output_stride == 1);
+  if (!contiguous) op.info.scratch_bytes = static_cast<std::size_t>(most_lines * line.size) * sizeof(float);
+
+  return [=](const RunContext& run) {
+    const Index x_step = others.steps(1).column;
+    const Index y_step = others.steps(0).column;
+    const double cycles = cycles_per_element * static_cast<double>(line.size);
+    others.for_each(run.workers, cycles, [&](const Patch& patch, int worker) {
+      for (Index row = 0; row < patch.planes * patch.rows; ++row) {
+        const float* x = run.input(0) + others.offset(1, patch, row / patch.rows, row % patch.rows);
+        float* y = run.output() + others.offset(0, patch, row / patch.rows, row % patch.rows);
+        if (contiguous) {
+          run.kernels.softmax(x, x_step, {y, y_step, patch.columns, line.size});
+          continue;
+        }
+        float* lines = run.workers.scratch(worker);
+        copy_matrix(run.kernels, patch.columns, line.size, {x, x_step, line.input_stride}, lines,
+                    {0, line.size, 1});
+        run.kernels.softmax(lines, line.size, {lines, line.size, patch.columns, line.size});
+        copy_matrix(run.kernels, line.size, patch.columns, {lines, 1, line.size}, y,
+                    {0, line.output_stride, y_step});
+      }
+    });
+  };
+}
+
+}  // namespace
+
+Kernel softmax(OpContext& op) {
+  const Value& input = op.float_input(0);
+  const std::size_t axis = resolve_axis(op.integer("axis", op.opset() < 13 ? 1 : -1), input.rank());
+  // Before opset 13, the axis and all that follow it count as one.
+  const Index size = count_between(input.shape, axis, op.opset() < 13 ? input.rank() : axis + 1);
+  const bool flattens = size != input.shape[axis];
+  if (flattens) op.traits.layout = Layout::planar;
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+
+  if (flattens) return softmax_lines(op, Loops({input.count() / size}, {{size}, {size}}), {size, 1, 1});
+  Shape others = input.shape;
+  others[axis] = 1;
+  const Strides& strides = op.output().strides;
+  return softmax_lines(op, Loops(others, {strides, input.strides}),
+                       {size, input.strides[axis], strides[axis]});
+}
+
+Kernel batch_normalization(OpContext& op) {
+  const Value& input = op.float_input(0);
+  const double epsilon = op.real("epsilon", 1e-5F);
+  op.ignore("momentum");
+  op.ignore("is_test");
+  require(!op.flag("training_mode") && op.output_count() == 1, "training mode is not supported");
+  const bool per_channel = op.opset() >= 9 || op.flag("spatial", true);
+  require(input.rank() >= 1, "the input must not be a scalar");
+  op.set_output(input.type, input.shape);
+
+  Shape shape(input.shape.begin() + 1, input.shape.end());
+  if (per_channel && !shape.empty()) std::fill(shape.begin() + 1, shape.end(), 1);
+  const auto count = static_cast<std::size_t>(checked_product(shape));
+  const auto parameter = [&](std::size_t index) {
+    const Value& value = op.input(index);
+    if (static_cast<std::size_t>(value.count()) != count) {
+      fail("input ", quote(value.name), " must have ", count, " elements, but is ", value.shape);
+    }
+    return op.constant_reals(index);
+  };
+  const std::vector<double> gain = parameter(1);
+  const std::vector<double> bias = parameter(2);
+  const std::vector<double> mean = parameter(3);
+  const std::vector<double> variance = parameter(4);
+
+  std::vector<float> scale(count);
+  std::vector<float> shift(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const double factor = gain[i] / std::sqrt(variance[i] + epsilon);
+    scale[i] = static_cast<float>(factor);
+    shift[i] = static_cast<float>(bias[i] - mean[i] * factor);
+  }
+  const std::size_t first = op.input_count();
+  return Broadcast(op, 1).compute(
+      {{BinaryOp::multiply, {0}, {first}}, {BinaryOp::add, {0, true}, {first + 1}}},
+      {Tensor::own(shape, std::move(scale)), Tensor::own(shape, std::move(shift))});
+}
+
+}  // namespace tilefold::ops

@@ -1,0 +1,102 @@
+#include <algorithm>
+
+#include "ops/operators.hpp"
+#include "ops/windows.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+/// Consecutive windows along one axis that the image's edges cut alike.
+struct Stretch {
+  Index first_output = 0;
+  Index outputs = 1;
+  Index first_input = 0;  ///< under the first tap that lies in the image
+  Index taps = 0;         ///< that lie in the image
+  Index divisor = 0;
+};
+
+Stretch window_at(const SlidingAxis& axis, Index output, bool counts_padding) {
+  const Window& window = axis.window;
+  const Index start = output * window.stride - window.pad_begin;
+  const auto taps_before = [&](Index position) {
+    return std::min(window.size, ceil_div(std::max<Index>(position - start, 0), window.dilation));
+  };
+  const Index taps = taps_before(axis.input) - taps_before(0);
+  require(taps > 0, "a window that lies wholly in the padding is not supported");
+  return {output, 1, start + taps_before(0) * window.dilation, taps,
+          counts_padding ? taps_before(axis.input + window.pad_end) : taps};
+}
+
+std::vector<Stretch> stretches_of(const SlidingAxis& axis, bool counts_padding, bool merge) {
+  std::vector<Stretch> stretches;
+  for (Index output = 0; output < axis.output; ++output) {
+    const Stretch next = window_at(axis, output, counts_padding);
+    Stretch* last = merge && output > 0 ? &stretches.back() : nullptr;
+    if (last != nullptr && last->taps == next.taps && last->divisor == next.divisor &&
+        last->first_input + last->outputs * axis.window.stride == next.first_input) {
+      ++last->outputs;
+    } else {
+      stretches.push_back(next);
+    }
+  }
+  return stretches;
+}
+
+Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
+  const Value& input = op.float_input(0);
+  const Sliding sliding =
+      read_sliding(op, op.integers("kernel_shape").value_or(Shape{}), op.flag("ceil_mode"));
+  const SlidingAxis y = sliding.y;
+  const SlidingAxis x = sliding.x;
+  const Index channels = input.shape[1];
+  op.set_output(input.type, sliding.output_shape(input, channels));
+  const auto copies = [](const SlidingAxis& axis) {
+    return axis.window.size == 1 && axis.window.stride == 1 &&
+           axis.window.pad_begin + axis.window.pad_end == 0;
+  };
+  op.traits.identity = copies(y) && copies(x);
+  if (op.shapes_only()) return {};
+
+  const std::vector<Stretch> rows = stretches_of(y, counts_padding, false);
+  const std::vector<Stretch> columns = stretches_of(x, counts_padding, true);
+  const Index in_stride = required_pixel_stride(input);
+  const Index out_stride = required_pixel_stride(op.output());
+  // Larger steps are never taken, and could overflow.
+  const PoolWindows steps{.op = reduction,
+                          .step = std::min(x.window.stride, x.input) * in_stride,
+                          .row_stride = std::min(y.window.dilation, y.input) * x.input * in_stride,
+                          .pixel_stride = std::min(x.window.dilation, x.input) * in_stride};
+  const double cycles = static_cast<double>(x.output * channels) * static_cast<double>(y.window.size) *
+                        static_cast<double>(x.window.size) / 6;
+  return [=, lines = input.shape[0] * y.output](const RunContext& run) {
+    run.workers.parallel_for(lines, cycles, [&](Range share, int) {
+      PoolWindows windows = steps;
+      for (Index line = share.begin; line < share.end; ++line) {
+        const Stretch& row = rows[static_cast<std::size_t>(line % y.output)];
+        const Index first_pixel = (line / y.output * y.input + row.first_input) * x.input;
+        windows.height = row.taps;
+        for (const Stretch& part : columns) {
+          windows.input = run.input(0) + (first_pixel + part.first_input) * in_stride;
+          windows.width = part.taps;
+          if (reduction == PoolOp::sum) {
+            windows.scale = 1 / (static_cast<float>(row.divisor) * static_cast<float>(part.divisor));
+          }
+          float* output = run.output() + (line * x.output + part.first_output) * out_stride;
+          run.kernels.pool(windows, {output, out_stride, part.outputs, channels});
+        }
+      }
+    });
+  };
+}
+
+}  // namespace
+
+Kernel max_pool(OpContext& op) {
+  require(!op.has_output(1), "the 'Indices' output is not supported");
+  op.ignore("storage_order");
+  return pool(op, PoolOp::max, false);
+}
+
+Kernel average_pool(OpContext& op) { return pool(op, PoolOp::sum, op.flag("count_include_pad")); }
+
+}  // namespace tilefold::ops

@@ -1,0 +1,129 @@
+#include "ops/registry.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "ops/broadcast.hpp"
+
+namespace tilefold {
+namespace {
+
+using enum Layout;
+constexpr int latest = 27;
+constexpr int any = std::numeric_limits<int>::max();
+
+// Name, domain, opsets, inputs, layout, function.
+constexpr Definition definitions[] = {
+    {"Abs", "", {6, latest}, {1, 1}, follows, ops::abs},
+    {"Add", "", {6, latest}, {2, 2}, follows, ops::add},
+    {"AveragePool", "", {1, latest}, {1, 1}, channels_last, ops::average_pool},
+    {"BatchNormalization", "", {6, latest}, {5, 5}, follows, ops::batch_normalization},
+    {"Cast", "", {6, latest}, {1, 1}, follows, ops::cast},
+    {"Ceil", "", {6, latest}, {1, 1}, follows, ops::ceil},
+    {"Clip", "", {6, latest}, {1, 3}, follows, ops::clip},
+    {"Concat", "", {4, latest}, {1, any}, follows, ops::concatenate},
+    {"Constant", "", {1, latest}, {0, 0}, planar, ops::constant},
+    {"ConstantOfShape", "", {9, latest}, {1, 1}, planar, ops::constant_of_shape},
+    {"Conv", "", {1, latest}, {2, 3}, channels_last, ops::conv},
+    {"DepthToSpace", "", {1, latest}, {1, 1}, view, ops::depth_to_space},
+    {"Div", "", {6, latest}, {2, 2}, follows, ops::div},
+    {"Dropout", "", {6, latest}, {1, 3}, view, ops::dropout},
+    {"Equal", "", {1, latest}, {2, 2}, follows, ops::equal},
+    {"Erf", "", {9, latest}, {1, 1}, follows, ops::erf},
+    {"Exp", "", {6, latest}, {1, 1}, follows, ops::exp},
+    {"Expand", "", {8, latest}, {2, 2}, view, ops::expand},
+    {"Flatten", "", {1, latest}, {1, 1}, view, ops::flatten},
+    {"Floor", "", {6, latest}, {1, 1}, follows, ops::floor},
+    {"Gather", "", {1, latest}, {2, 2}, planar, ops::gather},
+    {"Gelu", "", {20, latest}, {1, 1}, follows, ops::gelu},
+    {"Gemm", "", {1, latest}, {2, 3}, planar, ops::gemm},
+    {"GlobalAveragePool", "", {1, latest}, {1, 1}, follows, ops::global_average_pool},
+    {"GlobalMaxPool", "", {1, latest}, {1, 1}, follows, ops::global_max_pool},
+    {"Greater", "", {1, latest}, {2, 2}, follows, ops::greater},
+    {"HardSigmoid", "", {6, latest}, {1, 1}, follows, ops::hard_sigmoid},
+    {"HardSwish", "", {14, latest}, {1, 1}, follows, ops::hard_swish},
+    {"Identity", "", {1, latest}, {1, 1}, view, ops::identity},
+    {"LeakyRelu", "", {6, latest}, {1, 1}, follows, ops::leaky_relu},
+    {"Less", "", {1, latest}, {2, 2}, follows, ops::less},
+    {"Log", "", {6, latest}, {1, 1}, follows, ops::log},
+    {"MatMul", "", {1, latest}, {2, 2}, planar, ops::matmul},
+    {"Max", "", {6, latest}, {1, any}, follows, ops::max},
+    {"MaxPool", "", {1, latest}, {1, 1}, channels_last, ops::max_pool},
+    {"Min", "", {6, latest}, {1, any}, follows, ops::min},
+    {"Mul", "", {6, latest}, {2, 2}, follows, ops::mul},
+    {"Neg", "", {6, latest}, {1, 1}, follows, ops::neg},
+    {"PRelu", "", {6, latest}, {2, 2}, follows, ops::prelu},
+    {"Pad", "", {2, latest}, {1, 4}, follows, ops::pad},
+    {"Pow", "", {1, latest}, {2, 2}, follows, ops::pow},
+    {"ReduceMax", "", {1, latest}, {1, 2}, follows, ops::reduce_max},
+    {"ReduceMean", "", {1, latest}, {1, 2}, follows, ops::reduce_mean},
+    {"ReduceMin", "", {1, latest}, {1, 2}, follows, ops::reduce_min},
+    {"ReduceSum", "", {1, latest}, {1, 2}, follows, ops::reduce_sum},
+    {"Relu", "", {6, latest}, {1, 1}, follows, ops::relu},
+    {"Reshape", "", {5, latest}, {2, 2}, view, ops::reshape},
+    {"Resize", "", {10, latest}, {2, 4}, follows, ops::resize},
+    {"Shape", "", {1, latest}, {1, 1}, planar, ops::shape},
+    {"Sigmoid", "", {6, latest}, {1, 1}, follows, ops::sigmoid},
+    {"Slice", "", {1, latest}, {1, 5}, view, ops::slice},
+    {"Softmax", "", {1, latest}, {1, 1}, follows, ops::softmax},
+    {"SpaceToDepth", "", {1, latest}, {1, 1}, view, ops::space_to_depth},
+    {"Split", "", {2, latest}, {1, 2}, view, ops::split},
+    {"Sqrt", "", {6, latest}, {1, 1}, follows, ops::sqrt},
+    {"Squeeze", "", {1, latest}, {1, 2}, view, ops::squeeze},
+    {"Sub", "", {6, latest}, {2, 2}, follows, ops::sub},
+    {"Sum", "", {6, latest}, {1, any}, follows, ops::sum},
+    {"Tanh", "", {6, latest}, {1, 1}, follows, ops::tanh},
+    {"Tile", "", {6, latest}, {2, 2}, view, ops::tile},
+    {"Transpose", "", {1, latest}, {1, 1}, view, ops::transpose},
+    {"Unsqueeze", "", {1, latest}, {1, 2}, view, ops::unsqueeze},
+    {"Upsample", "", {7, latest}, {1, 2}, follows, ops::upsample},
+    {"Where", "", {9, latest}, {3, 3}, follows, ops::where},
+};
+static_assert(std::ranges::is_sorted(definitions, {}, &Definition::name));
+
+constexpr Definition formula_definition{"", "", {}, {1, any}, follows, fused_formula};
+
+struct Missing {
+  std::size_t nodes = 0;
+  std::string first_node;
+};
+
+void find_missing(const Graph& graph, std::map<std::string, Missing>& missing) {
+  for (const Node& node : graph.nodes) {
+    if (find_definition(node) == nullptr) {
+      const std::string name = quote(node.domain.empty() ? node.op : concat(node.domain, ":", node.op));
+      Missing& entry = missing[concat(name.substr(1, name.size() - 2), " (opset ", node.opset, ")")];
+      if (entry.nodes++ == 0) entry.first_node = node.name;
+    }
+    for (const Attribute& attribute : node.attributes) {
+      const auto* nested = std::get_if<std::shared_ptr<const Graph>>(&attribute.value);
+      if (nested != nullptr) find_missing(**nested, missing);
+    }
+  }
+}
+
+}  // namespace
+
+std::span<const Definition> all_definitions() { return definitions; }
+
+const Definition* find_definition(const Node& node) {
+  if (!node.formula.empty()) return &formula_definition;
+  for (const Definition& entry : std::ranges::equal_range(definitions, node.op, {}, &Definition::name)) {
+    if (entry.domain == node.domain && entry.opsets.contains(node.opset)) return &entry;
+  }
+  return nullptr;
+}
+
+std::vector<std::string> unsupported_operators(const Graph& graph) {
+  std::map<std::string, Missing> missing;
+  find_missing(graph, missing);
+  std::vector<std::string> lines;
+  for (const auto& [name, entry] : missing) {
+    lines.push_back(concat(name, " in node ", quote(entry.first_node)));
+    if (entry.nodes > 1) lines.back() += concat(" and ", entry.nodes - 1, " more");
+  }
+  return lines;
+}
+
+}  // namespace tilefold

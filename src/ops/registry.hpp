@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ops/operators.hpp"
+
+namespace tilefold {
+
+struct Bounds {
+  int least = 0;
+  int most = 0;
+
+  [[nodiscard]] constexpr bool contains(std::int64_t value) const { return value >= least && value <= most; }
+};
+
+struct Definition {
+  std::string_view name;
+  std::string_view domain;
+  Bounds opsets;
+  Bounds inputs;
+  /// The function may choose another for a node, through `Traits::layout`.
+  Layout layout;
+  ops::Operator* function;
+};
+
+/// Sorted by name.
+std::span<const Definition> all_definitions();
+
+/// Null if this build lacks the node's operator at its opset.
+const Definition* find_definition(const Node& node);
+
+/// A line for each operator that the graph, or one nested in it, needs and this build lacks.
+std::vector<std::string> unsupported_operators(const Graph& graph);
+
+}  // namespace tilefold

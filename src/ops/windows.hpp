@@ -1,0 +1,27 @@
+// What convolutions and pools share. An image with one spatial axis counts as one row.
+#pragma once
+
+#include "ops/context.hpp"
+
+namespace tilefold {
+
+struct SlidingAxis {
+  Window window{};
+  Index input = 1;
+  Index output = 1;
+};
+
+struct Sliding {
+  SlidingAxis y;
+  SlidingAxis x;
+
+  [[nodiscard]] Shape output_shape(const Value& input, Index channels) const;
+};
+
+/// Reads the strides, dilations and pads with which `kernel` slides over input 0. Includes fused padding.
+Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode);
+
+/// Of a value that the layout pass has made channels-last.
+Index required_pixel_stride(const Value& value);
+
+}  // namespace tilefold

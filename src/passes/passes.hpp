@@ -1,0 +1,33 @@
+// The passes, in the order in which they run. Each takes time linear in the size of the graph.
+#pragma once
+
+#include "graph/graph.hpp"
+#include "ops/environment.hpp"
+
+namespace tilefold {
+
+/// Computes what depends on constants alone. A node that fails is left for `infer_shapes` to report.
+void fold_constants(Graph& graph, Environment& environment);
+
+/// From the shapes of the graph's inputs, gives values their shapes and nodes their traits, folds what has
+/// become constant, and defers the nodes that need data.
+void infer_shapes(Graph& graph, Environment& environment);
+
+/// Bypasses identities, and gives element-wise float nodes their `Node::formula`.
+void simplify(Graph& graph);
+
+/// Replaces SiLU, hard-swish and GELU, where they are spelled out, with one activation each.
+void recognize_activations(Graph& graph);
+
+/// Merges gates and padding into the convolutions after them, and scales, shifts, residuals and activations
+/// into the convolutions and matrix products before them.
+void fuse_layers(Graph& graph);
+
+/// Joins neighbouring formulas into one.
+void fuse_chains(Graph& graph);
+
+/// Gives each value its strides and root, drops views that need no copy, and adds the copies that kernels and
+/// the graph's outputs need. Without `Options::optimize`, values stay planar and share no memory.
+void assign_layouts(Graph& graph, Environment& environment);
+
+}  // namespace tilefold

@@ -1,0 +1,99 @@
+#include "runtime/arena.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/arithmetic.hpp"
+#include "core/buffer.hpp"
+#include "core/error.hpp"
+#include "core/function_ref.hpp"
+#include "core/platform.hpp"
+
+namespace tilefold {
+namespace {
+
+/// Hands out ranges of bytes. It prefers those freed last, which are likeliest to be in the cache.
+class Allocator {
+ public:
+  [[nodiscard]] Index size() const { return size_; }
+
+  Range take(Index bytes) {
+    auto gap = std::find_if(gaps_.rbegin(), gaps_.rend(), [&](Range range) { return range.size() >= bytes; });
+    if (gap == gaps_.rend()) {
+      gap = std::find_if(gaps_.rbegin(), gaps_.rend(), [&](Range range) { return range.end == size_; });
+    }
+    const Index begin = gap == gaps_.rend() ? size_ : gap->begin;
+    if (gap != gaps_.rend()) gap->begin += bytes;
+    std::erase_if(gaps_, [](Range range) { return range.size() <= 0; });
+    size_ = checked_product({std::max(size_, begin + bytes)});
+    return {begin, begin + bytes};
+  }
+
+  void release(Range freed) {
+    if (freed.size() == 0) return;
+    std::erase_if(gaps_, [&](Range gap) {
+      const bool touches = gap.end == freed.begin || gap.begin == freed.end;
+      if (touches) freed = {std::min(gap.begin, freed.begin), std::max(gap.end, freed.end)};
+      return touches;
+    });
+    gaps_.push_back(freed);
+    // Forgetting the smallest keeps planning linear, however the graph scatters its memory.
+    constexpr std::size_t most_gaps = 128;
+    if (gaps_.size() > most_gaps) gaps_.erase(std::ranges::min_element(gaps_, {}, &Range::size));
+  }
+
+ private:
+  std::vector<Range> gaps_;  ///< the latest last
+  Index size_ = 0;
+};
+
+void for_each_root(const Graph& graph, const Node& node, FunctionRef<void(ValueId)> visit) {
+  for (const auto* ids : {&node.inputs, &node.outputs}) {
+    for (const ValueId id : *ids) {
+      if (id != no_value) visit(graph.values[id].root);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::size_t> last_uses(const Graph& graph) {
+  std::vector<std::size_t> last(graph.values.size());
+  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
+    for_each_root(graph, graph.nodes[index], [&](ValueId root) { last[root] = index; });
+  }
+  for (const Port& output : graph.outputs) last[graph.values[output.value].root] = graph.nodes.size();
+  for (const Value& value : graph.values) {
+    if (value.pinned) last[value.root] = graph.nodes.size();
+  }
+  return last;
+}
+
+ArenaLayout plan_arena(const Graph& graph) {
+  const std::vector<std::size_t> last = last_uses(graph);
+  ArenaLayout layout{0, std::vector<std::size_t>(graph.values.size())};
+  Allocator allocator;
+  std::vector<std::optional<Range>> held(graph.values.size());
+  const auto allocate = [&](ValueId root) {
+    const Value& value = graph.values[root];
+    if (value.constant || value.external || held[root]) return;
+    const Range range = allocator.take(round_up(static_cast<Index>(value.byte_size()), cache_line));
+    held[root] = range;
+    layout.offsets[root] = static_cast<std::size_t>(range.begin);
+  };
+
+  for (const Value& value : graph.values) {
+    if (value.pinned) allocate(value.root);
+  }
+  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
+    for_each_root(graph, graph.nodes[index], allocate);
+    for_each_root(graph, graph.nodes[index], [&](ValueId root) {
+      if (last[root] == index) allocator.release(std::exchange(held[root], {}).value_or(Range{}));
+    });
+  }
+  layout.size = static_cast<std::size_t>(allocator.size());
+  require(layout.size <= physical_memory(), "out of memory: a run needs ", layout.size, " bytes");
+  return layout;
+}
+
+}  // namespace tilefold

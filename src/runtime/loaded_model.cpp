@@ -1,0 +1,58 @@
+#include "runtime/loaded_model.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/registry.hpp"
+#include "passes/passes.hpp"
+
+namespace tilefold {
+
+LoadedModel::LoadedModel(std::string source, Graph parsed)
+    : name(std::move(source)), graph(std::move(parsed)), unsupported(unsupported_operators(graph)) {
+  const Options options{.threads = 1};
+  const ConvChoices choices;
+  Environment environment(options, choices, nullptr);
+  fold_constants(graph, environment);
+  for (ValueId id = 0; id < graph.values.size(); ++id) {
+    if (graph.values[id].constant) graph.values[id].weight_id = id + 1;
+  }
+}
+
+void check_shape(const Port& input, const Shape& shape) {
+  const auto fits = [](Index declared, Index size) { return declared == -1 || declared == size; };
+  if (input.shape && !std::ranges::equal(*input.shape, shape, fits)) {
+    fail("input ", quote(input.name), " must have shape ", *input.shape, ", not ", shape);
+  }
+  try {
+    require(shape.size() <= max_rank, "it has ", shape.size(), " axes, and the limit is ", max_rank);
+    checked_product({checked_product(shape), static_cast<Index>(size_of(input.type))});
+  } catch (const Error& error) {
+    fail("input ", quote(input.name), ": ", error.what());
+  }
+}
+
+void check_inputs(const Graph& graph, std::span<const Tensor> inputs) {
+  if (inputs.size() != graph.inputs.size()) {
+    std::string names;
+    for (const Port& input : graph.inputs) names += concat(names.empty() ? "" : ", ", quote(input.name));
+    fail("the model takes ", graph.inputs.size(), " input(s) (", names, "), not ", inputs.size());
+  }
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const Port& port = graph.inputs[index];
+    const Tensor& tensor = inputs[index];
+    if (tensor.type() != port.type)
+      fail("input ", quote(port.name), " must be ", port.type, ", not ", tensor.type());
+    check_shape(port, tensor.shape());
+    const std::size_t size = static_cast<std::size_t>(checked_product(tensor.shape())) * size_of(port.type);
+    if (tensor.bytes().size() != size) {
+      fail("input ", quote(port.name), " holds ", tensor.bytes().size(), " bytes, but ", port.type, " ",
+           tensor.shape(), " takes ", size);
+    }
+    if (reinterpret_cast<std::uintptr_t>(tensor.bytes().data()) % size_of(port.type) != 0) {
+      fail("input ", quote(port.name), " is not aligned to its ", size_of(port.type), "-byte elements");
+    }
+  }
+}
+
+}  // namespace tilefold

@@ -1,0 +1,115 @@
+#include "runtime/program.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "passes/passes.hpp"
+
+namespace tilefold {
+namespace {
+
+void check_supported(const LoadedModel& model) {
+  std::string list;
+  for (const std::string& line : model.unsupported) list += concat(list.empty() ? "" : "; ", line);
+  require(list.empty(), "unsupported operators: ", list);
+}
+
+void check_shape_names(const Graph& graph, const Options& options) {
+  for (const auto& [name, shape] : options.shapes) {
+    const auto input = std::ranges::find(graph.inputs, name, &Port::name);
+    if (input == graph.inputs.end()) fail("the model has no input ", quote(name));
+    check_shape(*input, shape);
+  }
+}
+
+InputShapes choose_shapes(const Graph& graph, const Options& options, bool guess) {
+  InputShapes shapes;
+  for (const Port& input : graph.inputs) {
+    const auto given = options.shapes.find(input.name);
+    std::optional<Shape> shape = given != options.shapes.end() ? given->second : input.shape;
+    if (shape && guess) std::ranges::replace(*shape, -1, 1);
+    shapes.push_back(shape && std::ranges::count(*shape, -1) == 0 ? shape : std::nullopt);
+  }
+  return shapes;
+}
+
+Graph with_shapes(const LoadedModel& model, const InputShapes& shapes, Environment& environment) {
+  Graph graph = model.graph;
+  for (std::size_t index = 0; index < shapes.size(); ++index) {
+    const Port& input = graph.inputs[index];
+    if (const std::optional<Shape>& shape = shapes[index]) {
+      check_shape(input, *shape);
+      graph.values[input.value].set_shape(input.type, *shape);
+    }
+  }
+  infer_shapes(graph, environment);
+  return graph;
+}
+
+/// Finishes a program whose graph has its shapes.
+void finish(Program& program, Environment& environment) {
+  Graph& graph = program.graph;
+  if (program.options.optimize) {
+    simplify(graph);
+    recognize_activations(graph);
+    fuse_layers(graph);
+    fuse_chains(graph);
+  }
+  assign_layouts(graph, environment);
+  program.arena = plan_arena(graph);
+  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
+    const Node& node = graph.nodes[index];
+    Step step{node.deferred ? Prepared{} : prepare(node, operands_of(graph, node), environment), index};
+    program.scratch_bytes = std::max(program.scratch_bytes, step.info.scratch_bytes);
+    if (step.kernel || node.deferred) program.steps.push_back(std::move(step));
+  }
+  program.backend = environment.backend();
+  program.choices = environment.conv_planner().choices();
+}
+
+Program build(const std::shared_ptr<const LoadedModel>& model, const Options& options,
+              const ConvChoices& choices, FunctionRef<Graph(Environment&)> shaped_graph) {
+  Environment environment(options, choices, &model->packed_weights);
+  try {
+    Program program{model, options, {}, {}, shaped_graph(environment), {}, {}};
+    finish(program, environment);
+    return program;
+  } catch (const Error& error) {
+    fail(quote(model->name), ": ", error.what());
+  }
+}
+
+}  // namespace
+
+bool Program::suits(std::span<const Tensor> inputs) const {
+  return std::ranges::equal(graph.inputs, inputs, [&](const Port& port, const Tensor& tensor) {
+    const Value& planned = graph.values[port.value];
+    return planned.has_shape && planned.shape == tensor.shape();
+  });
+}
+
+Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options) {
+  Options resolved = options;
+  resolved.threads = resolve_threads(options.threads);
+  return build(model, resolved, ConvPlanner(options).choices(), [&](Environment& environment) {
+    check_supported(*model);
+    check_shape_names(model->graph, options);
+    const InputShapes guessed = choose_shapes(model->graph, options, true);
+    const InputShapes certain = choose_shapes(model->graph, options, false);
+    try {
+      return with_shapes(*model, guessed, environment);
+    } catch (const Error&) {
+      if (guessed == certain) throw;
+      return with_shapes(*model, certain, environment);
+    }
+  });
+}
+
+Program recompile(const Program& earlier, std::span<const Tensor> inputs) {
+  InputShapes shapes;
+  for (const Tensor& input : inputs) shapes.emplace_back(input.shape());
+  return build(earlier.model, earlier.options, earlier.choices,
+               [&](Environment& environment) { return with_shapes(*earlier.model, shapes, environment); });
+}
+
+}  // namespace tilefold

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "conv/tuning_file.hpp"
+#include "gemm/backend.hpp"
+#include "ops/invoke.hpp"
+#include "runtime/arena.hpp"
+#include "runtime/loaded_model.hpp"
+
+namespace tilefold {
+
+/// The shape of each input, or nothing where it is left open.
+using InputShapes = std::vector<std::optional<Shape>>;
+
+/// A node that has work to do. A deferred one has no kernel.
+struct Step : Prepared {
+  std::size_t node = 0;
+};
+
+/// All the decisions of a plan. Immutable once made.
+struct Program {
+  std::shared_ptr<const LoadedModel> model;
+  Options options;
+  Backend backend;
+  ConvChoices choices;
+  Graph graph;
+  ArenaLayout arena;
+  std::vector<Step> steps;
+  std::size_t scratch_bytes = 0;  ///< for each worker
+
+  /// Whether it was planned for the shapes of these inputs, which have passed `check_inputs`.
+  [[nodiscard]] bool suits(std::span<const Tensor> inputs) const;
+};
+
+/// Plans for the shapes in the options, with 1 on every other free axis. If the model cannot be that small,
+/// those inputs are left open until a run gives their shapes.
+Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options);
+
+/// Plans again for the shapes of these inputs, keeping the choices already made.
+Program recompile(const Program& earlier, std::span<const Tensor> inputs);
+
+}  // namespace tilefold
