@@ -32,7 +32,7 @@ endfunction()
 tilefold_test_suite(kernels)
 tilefold_test_suite(executor)
 
-if(TILEFOLD_CLI AND EXISTS "${PROJECT_SOURCE_DIR}/src/api/model.cpp")
+if(TILEFOLD_CLI)
   tilefold_test_suite(cli)
   add_dependencies(cli_test tilefold_cli)
   target_link_libraries(cli_test PRIVATE tilefold_json tilefold_protozero)
