@@ -71,8 +71,12 @@ TEST_F(Reports, EveryIsaAndProviderThatCpuListsRuns) {
 }
 
 TEST_F(Reports, AForcedAlgorithmIsUsedAndGivesTheSameClass) {
-  for (const char* name : {"direct", "im2col", "winograd", "winograd-f2", "winograd-f4", "winograd-f6"}) {
-    EXPECT_TRUE(contains(inspect({"--conv", name}), {name}));
+  const std::vector<std::pair<std::string, std::string>> algorithms{
+      {"direct", "direct"},      {"im2col", "im2col"},      {"winograd", "winograd"},
+      {"winograd-f2", "F(2,3)"}, {"winograd-f4", "F(4,3)"}, {"winograd-f6", "F(6,3)"},
+  };
+  for (const auto& [name, shown] : algorithms) {
+    EXPECT_TRUE(contains(inspect({"--conv", name}), {shown}));
     EXPECT_EQ(best_class(classify({"--conv", name})), ankle_boot) << name;
   }
   EXPECT_EQ(inspect({"--conv", "auto", "--gemm", "native"}), inspect({}));
@@ -128,7 +132,8 @@ TEST_F(Reports, AProfileCoversEveryLayer) {
     convolution_flops += layer.at("gflops").get<double>() * layer.at("median_ms").get<double>() * 1e6;
   }
   EXPECT_NEAR(shares, 1, 1e-9);
-  EXPECT_NEAR(convolution_flops, 2 * 2 * 9 * (28 * 28 * (32 + 32 * 32) + 14 * 14 * (32 * 64 + 64 * 64)), 1);
+  const int products_per_tap = 26 * 26 * 32 + 24 * 24 * 32 * 32 + 10 * 10 * 32 * 64 + 8 * 8 * 64 * 64;
+  EXPECT_NEAR(convolution_flops, 2 * 2 * 9 * products_per_tap, 1);
   EXPECT_TRUE(contains(output_of(arguments), {"share", "GFLOP/s", "Conv", "2x10", "over 3 runs"}));
 }
 
