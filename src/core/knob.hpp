@@ -1,8 +1,5 @@
 #pragma once
-#include <cstdlib>
-#define KNOB(name, value)                               \
-  ([&]() -> long {                                      \
-    static const char* text = std::getenv(#name);       \
-    static const long set = text ? std::atol(text) : 0; \
-    return text ? set : static_cast<long>(value);       \
-  }())
+#include <cstring>
+inline long knob_values[256];
+constexpr int knob_slot(const char* s) { int h = 0; while (*s && *s != '=') h = (h * 31 + *s++) % 251; return h; }
+#define KNOB(name, usual) (knob_values[std::integral_constant<int, knob_slot(#name)>::value] ? knob_values[std::integral_constant<int, knob_slot(#name)>::value] - 1 : static_cast<long>(usual))

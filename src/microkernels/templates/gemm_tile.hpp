@@ -124,7 +124,7 @@ struct GemmTile {
   TILEFOLD_INLINE static void broadcast_step(const RowPointers& a, const std::int32_t* columns, Index p,
                                              const float* b, Indices<I...> /*all*/, Sums&... sums) {
     const Index column = Mode == RowMode::gathered ? columns[p] : p;
-    ((sums = S::fma(S::broadcast(a[I / Vectors][column]), S::load(b + I % Vectors * S::lanes()), sums)), ...);
+    ((sums = accumulate<S>(S::broadcast(a[I / Vectors][column]), S::load(b + I % Vectors * S::lanes()), sums)), ...);
   }
 
   TILEFOLD_INLINE static void fetch(std::uintptr_t& address, std::uintptr_t bytes) {

@@ -9,7 +9,8 @@
 //   0) add, sub, mul, div, sqrt, abs, and fma(a, b, c) = a * b + c max(bound, x), min(bound, x)   which give
 //   NaN where x is NaN select_le(a, b, x, y)    a <= b ? x : y low_bits_to_exponent     each lane's bits,
 //   shifted left by 23
-// and may have fma_lane<L>(a, b, c) = a[L] * b + c, on four-lane vectors.
+// and may have fma_lane<L>(a, b, c) = a[L] * b + c, on four-lane vectors, and fma_in_place(a, b, c), an fma
+// that leaves its result in c's register.
 //
 // S lives in an unnamed namespace, so every kernel has internal linkage.
 #pragma once
@@ -37,6 +38,16 @@ inline constexpr float infinity = __builtin_inff();
 // Not std::min and std::max, whose out-of-line copies the linker could share between ISAs.
 TILEFOLD_INLINE constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
 TILEFOLD_INLINE constexpr Index greater(Index a, Index b) { return a > b ? a : b; }
+
+/// sum + a * b, for the running sums of an inner loop.
+template <class S>
+TILEFOLD_INLINE Vec<S> accumulate(Vec<S> a, Vec<S> b, Vec<S> sum) {
+  if constexpr (requires { S::fma_in_place(a, b, sum); }) {
+    return S::fma_in_place(a, b, sum);
+  } else {
+    return S::fma(a, b, sum);
+  }
+}
 
 template <class S>
 struct WholeVector {

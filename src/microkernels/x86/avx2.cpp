@@ -12,6 +12,12 @@ struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
   TILEFOLD_INLINE static Vec max(Vec bound, Vec x) { return _mm256_max_ps(bound, x); }
   TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return _mm256_min_ps(bound, x); }
 
+  /// Left to choose the instruction's form, GCC moves sums from register to register, and spills one.
+  TILEFOLD_INLINE static Vec fma_in_place(__m256 a, __m256 b, __m256 sum) {
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+  }
+
   TILEFOLD_INLINE static Vec load_first(const float* from, Index count) {
     if (count < 4) return _mm256_zextps128_ps256(load_few(from, count));
     return _mm256_set_m128(load_few(from + 4, count), _mm_loadu_ps(from));
