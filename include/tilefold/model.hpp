@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,7 +28,8 @@ struct LayerInfo {
   std::string op;         ///< such as "Conv+Add+Relu"
   std::string algorithm;  ///< empty where there is only one
   Shape output_shape;
-  double flops = 0;  ///< by the operator's definition; 0 where not counted
+  double flops = 0;                 ///< by the operator's definition; 0 where not counted
+  std::optional<ConvShape> conv{};  ///< for a convolution whose shape is known when planning
 };
 
 /// Bytes. Sessions share the weights; each has its own arena and workspace.

@@ -27,8 +27,12 @@ std::vector<ValueInfo> value_infos(const Graph& graph, const std::vector<Port>& 
 LayerInfo layer_info(const Graph& graph, const Step& step) {
   const Node& node = graph.nodes[step.node];
   const Value& output = graph.values[std::ranges::min(node.outputs)];
-  return {node.name, node.label, node.deferred ? "dynamic" : step.info.algorithm,
-          output.has_shape ? output.shape : Shape{-1}, step.info.flops};
+  return {node.name,
+          node.label,
+          node.deferred ? "dynamic" : step.info.algorithm,
+          output.has_shape ? output.shape : Shape{-1},
+          step.info.flops,
+          step.info.conv};
 }
 
 }  // namespace

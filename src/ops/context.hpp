@@ -43,6 +43,7 @@ struct KernelInfo {
   std::size_t packed_bytes = 0;
   std::string algorithm;
   double flops = 0;
+  std::optional<ConvShape> conv{};
 };
 
 /// A node's values. An omitted one is null.

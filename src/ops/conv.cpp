@@ -50,7 +50,7 @@ Kernel conv(OpContext& op) {
   const std::shared_ptr<const Convolution> convolution =
       op.environment().conv_planner().prepare(problem, weights);
   op.info = {convolution->workspace_bytes(), convolution->packed_bytes(), convolution->algorithm(),
-             shape.flops()};
+             shape.flops(), shape};
 
   const Index output_stride = required_pixel_stride(op.output());
   const FusedEpilogue epilogue(
