@@ -49,7 +49,7 @@ void check_binary(const KernelTable& table, BinaryOp op, const Matrix& a, const 
   const auto expected = [&](Index i, Index j) {
     return reference_binary(op, at(old_a, i, j), at(old_b, i, j));
   };
-  EXPECT_TRUE(y.matches(expected, {.relative = 3e-7}));
+  EXPECT_TRUE(y.matches(expected, {.relative = 0x1p-24})) << "not correctly rounded";
 }
 
 TEST_P(VectorKernels, BinaryBroadcastsAndWorksInPlace) {

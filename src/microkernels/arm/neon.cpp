@@ -10,6 +10,9 @@ namespace {
 struct Neon : XsimdVectors<xsimd::neon64> {
   TILEFOLD_INLINE static Vec max(Vec bound, Vec x) { return vmaxq_f32(bound, x); }
   TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return vminq_f32(bound, x); }
+  // xsimd 8.1 refines estimates for these, which misses the nearest float and gives NaN for sqrt(infinity).
+  TILEFOLD_INLINE static Vec div(Vec a, Vec b) { return vdivq_f32(a, b); }
+  TILEFOLD_INLINE static Vec sqrt(Vec x) { return vsqrtq_f32(x); }
 
   template <int Lane>
   TILEFOLD_INLINE static Vec fma_lane(Vec a, Vec b, Vec c) {
