@@ -11,6 +11,8 @@ if(NOT GTest_FOUND)
   FetchContent_Declare(googletest GIT_REPOSITORY https://github.com/google/googletest.git
     GIT_TAG release-1.12.1)
   FetchContent_MakeAvailable(googletest)
+  # Its warnings are not ours to fix, and GCC 12 gives a false one at -O3.
+  target_compile_options(gtest PRIVATE -w -O1)
 endif()
 include(GoogleTest)
 
