@@ -32,7 +32,7 @@ class Floats {
 };
 
 template <class T>
-T value_of(Result<T> result) {
+T value_of(Result<T>&& result) {
   require(static_cast<bool>(result), result.error());
   if constexpr (!std::is_void_v<T>) return *std::move(result);
 }
