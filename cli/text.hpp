@@ -15,7 +15,6 @@ std::string printable(std::string_view text);
 /// `printable`, in quotes.
 std::string quote(std::string_view text);
 
-bool is_utf8(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
