@@ -30,6 +30,7 @@ class FormulaKernel {
 
  private:
   static constexpr Index patch_size = 2048;
+  static constexpr Index short_row = 8;
 
   struct Place {
     const RunContext& run;
@@ -37,33 +38,46 @@ class FormulaKernel {
     Index plane;
     float* scratch;
 
-    [[nodiscard]] Block slot(std::size_t index) const {
-      return {scratch + index * patch_size, patch.columns, patch.rows, patch.columns};
-    }
+    [[nodiscard]] float* slot(std::size_t index) const { return scratch + index * patch_size; }
   };
+
+  /// Rows shorter than a vector are slow, so such a patch is gathered and computed as one long row.
+  [[nodiscard]] bool flattens() const { return loops_.columns() < short_row; }
+
+  [[nodiscard]] bool in_place(Steps steps, Index column_step) const {
+    const bool one_row = loops_.rows() == 1 || steps.row == column_step * loops_.columns();
+    return steps.column == column_step && (one_row || !flattens());
+  }
+
+  [[nodiscard]] Block block_at(float* data, Index row_stride, const Patch& patch) const {
+    const Index count = patch.rows * patch.columns;
+    return flattens() ? Block{data, count, 1, count} : Block{data, row_stride, patch.rows, patch.columns};
+  }
 
   /// Gathers the operand into the slot `spare` if a kernel cannot read it in place.
   [[nodiscard]] MatrixView fetch(const Place& at, Term term, std::size_t spare, bool may_repeat) const {
-    if (term.is_result) return {at.slot(term.index).data, at.patch.columns};
+    const Index columns = at.patch.columns;
+    if (term.is_result) return {at.slot(term.index), columns};
     const std::size_t inputs = at.run.inputs.size();
     const float* data = term.index < inputs ? at.run.input(term.index)
                                             : constants_[term.index - inputs].values<float>().data();
     const Steps steps = loops_.steps(term.index + 1);
     const MatrixView view{data + loops_.offset(term.index + 1, at.patch, at.plane), steps.row, steps.column};
-    if (steps.column == 1 || (steps.column == 0 && may_repeat)) return view;
-    const Block slot = at.slot(spare);
-    copy_matrix(at.run.kernels, slot.rows, slot.columns, view, slot.data, {0, slot.row_stride, 1});
-    return {slot.data, slot.row_stride};
+    if (in_place(steps, 1) || (may_repeat && in_place(steps, 0))) return view;
+    copy_matrix(at.run.kernels, at.patch.rows, columns, view, at.slot(spare), {0, columns, 1});
+    return {at.slot(spare), columns};
   }
 
   void compute(const Place& at) const {
+    const Patch& patch = at.patch;
     const Steps steps = loops_.steps(0);
-    const Block output{at.run.output() + loops_.offset(0, at.patch, at.plane), steps.row, at.patch.rows,
-                       at.patch.columns};
+    float* output = at.run.output() + loops_.offset(0, patch, at.plane);
+    const bool direct = in_place(steps, 1);
     const std::size_t count = formula_.size();
     for (std::size_t index = 0; index < count; ++index) {
       const Instruction& step = formula_[index];
-      const Block result = index + 1 == count && steps.column == 1 ? output : at.slot(index);
+      const Block result = direct && index + 1 == count ? block_at(output, steps.row, patch)
+                                                        : block_at(at.slot(index), patch.columns, patch);
       const MatrixView a = fetch(at, step.a, count, step.op.has_value());
       if (step.op) {
         at.run.kernels.binary(*step.op, a, fetch(at, step.b, count + 1, true), result);
@@ -71,9 +85,9 @@ class FormulaKernel {
         at.run.kernels.activate(step.activation, a.data, a.row_stride, result);
       }
     }
-    if (steps.column == 1) return;
-    copy_matrix(at.run.kernels, output.rows, output.columns, {at.slot(count - 1).data, output.columns},
-                output.data, steps);
+    if (direct) return;
+    copy_matrix(at.run.kernels, patch.rows, patch.columns, {at.slot(count - 1), patch.columns}, output,
+                steps);
   }
 
   Formula formula_;

@@ -1,5 +1,6 @@
 #include "ops/copy.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -82,9 +83,8 @@ StridedCopy::StridedCopy(const View& from, const View& to, DataType type)
       width_(size_of(type)) {
   constexpr Index patch_size = 8192;
   constexpr Index transposed_columns = 128;  // so that a patch reads and writes whole cache lines
-  const bool transposes = loops_.steps(1).column > 1;
-  if (transposes) loops_.take_rows_from(1);
-  loops_.cut(transposes && loops_.steps(1).row == 1 ? transposed_columns : patch_size, patch_size);
+  const bool transposes = loops_.steps(1).column > 1 && loops_.take_rows_from(1);
+  loops_.cut(transposes ? std::max(transposed_columns, patch_size / loops_.rows()) : patch_size, patch_size);
 }
 
 void StridedCopy::run(const std::byte* source, std::byte* destination, const RunContext& context) const {

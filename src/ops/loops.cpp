@@ -23,13 +23,15 @@ Loops::Loops(const Shape& shape, const std::vector<Strides>& operands) {
   cut(max_size, max_size);
 }
 
-void Loops::take_rows_from(std::size_t operand) {
+bool Loops::take_rows_from(std::size_t operand) {
   const auto columns_loop = loops_.end() - 1;
   const auto found = std::find_if(loops_.begin(), columns_loop, [&](const Loop& loop) {
     return loop.size > 1 && loop.strides[operand] == 1;
   });
-  if (found != columns_loop) std::rotate(found, found + 1, columns_loop);
+  if (found == columns_loop) return false;
+  std::rotate(found, found + 1, columns_loop);
   cut(max_size, max_size);
+  return true;
 }
 
 void Loops::cut(Index most_columns, Index most_elements) {

@@ -28,8 +28,8 @@ class Loops {
  public:
   Loops(const Shape& shape, const std::vector<Strides>& operands);
 
-  /// Makes rows of the loop, if any, along which the operand is contiguous.
-  void take_rows_from(std::size_t operand);
+  /// Makes rows of the outer loop along which the operand is contiguous. False if there is none.
+  bool take_rows_from(std::size_t operand);
   /// Limits the size of a patch.
   void cut(Index most_columns, Index most_elements);
 

@@ -21,7 +21,8 @@ Kernel softmax_lines(OpContext& op, Loops others, Line line) {
   const Index most_lines = std::max<Index>(patch_size / line.size, 16);
   others.cut(most_lines, most_lines);
   const bool contiguous = line.size == 1 || (line.input_stride == 1 && line.output_stride == 1);
-  if (!contiguous) op.info.scratch_bytes = static_cast<std::size_t>(most_lines * line.size) * sizeof(float);
+  const Index gathered = contiguous ? 0 : std::min(most_lines, others.columns()) * line.size;
+  op.info.scratch_bytes = static_cast<std::size_t>(gathered) * sizeof(float);
 
   return [=](const RunContext& run) {
     const Index x_step = others.steps(1).column;

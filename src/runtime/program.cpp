@@ -22,12 +22,13 @@ void check_shape_names(const Graph& graph, const Options& options) {
   }
 }
 
-InputShapes choose_shapes(const Graph& graph, const Options& options, bool guess) {
+/// A `free_size` of -1 leaves inputs with free axes open.
+InputShapes choose_shapes(const Graph& graph, const Options& options, Index free_size) {
   InputShapes shapes;
   for (const Port& input : graph.inputs) {
     const auto given = options.shapes.find(input.name);
     std::optional<Shape> shape = given != options.shapes.end() ? given->second : input.shape;
-    if (shape && guess) std::ranges::replace(*shape, -1, 1);
+    if (shape) std::ranges::replace(*shape, -1, free_size);
     shapes.push_back(shape && std::ranges::count(*shape, -1) == 0 ? shape : std::nullopt);
   }
   return shapes;
@@ -44,6 +45,24 @@ Graph with_shapes(const LoadedModel& model, const InputShapes& shapes, Environme
   }
   infer_shapes(graph, environment);
   return graph;
+}
+
+Graph with_default_shapes(const LoadedModel& model, Environment& environment) {
+  const auto attempt = [&](Index free_size) {
+    return with_shapes(model, choose_shapes(model.graph, environment.options(), free_size), environment);
+  };
+  try {
+    return attempt(1);
+  } catch (const Error& smallest) {
+    // A fault that a roomier size does not cure lies in the model, and is reported now.
+    constexpr Index roomy = 64;
+    try {
+      attempt(roomy);
+    } catch (const Error&) {
+      fail(smallest.what());
+    }
+    return attempt(-1);
+  }
 }
 
 /// Finishes a program whose graph has its shapes.
@@ -94,14 +113,7 @@ Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& 
   return build(model, resolved, ConvPlanner(options).choices(), [&](Environment& environment) {
     check_supported(*model);
     check_shape_names(model->graph, options);
-    const InputShapes guessed = choose_shapes(model->graph, options, true);
-    const InputShapes certain = choose_shapes(model->graph, options, false);
-    try {
-      return with_shapes(*model, guessed, environment);
-    } catch (const Error&) {
-      if (guessed == certain) throw;
-      return with_shapes(*model, certain, environment);
-    }
+    return with_default_shapes(*model, environment);
   });
 }
 
