@@ -73,7 +73,7 @@ Kernel batched_product(OpContext& op, GemmShape shape, const Shape& batch, const
 std::optional<std::vector<double>> column_bias(const OpContext& op, Index columns, float beta) {
   if (!op.has_input(2) || beta == 0) return std::vector<double>{};
   const Value& c = op.input(2);
-  if (!c.constant || (c.rank() == 2 && c.shape[0] != 1)) return {};
+  if (!c.constant || (c.rank() > 1 && c.count() != c.shape.back())) return {};
   std::vector<double> bias = op.constant_reals(2);
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(columns), bias[0]);
   for (double& value : bias) value *= beta;
@@ -85,22 +85,23 @@ std::optional<std::vector<double>> column_bias(const OpContext& op, Index column
 Kernel gemm(OpContext& op) {
   const Shape& a_shape = op.float_input(0).shape;
   const Shape& b_shape = op.float_input(1).shape;
-  require(a_shape.size() == 2 && b_shape.size() == 2, "A and B must be matrices, not ", a_shape, " and ",
-          b_shape);
-  const bool transpose_a = op.flag("transA");
+  require(!a_shape.empty() && b_shape.size() == 2, "cannot multiply ", a_shape, " by ", b_shape);
+  const bool transpose_a = op.flag("transA") && a_shape.size() > 1;
+  require(!transpose_a || a_shape.size() == 2, "attribute 'transA' is not supported for an A of ", a_shape);
   const bool transpose_b = op.flag("transB");
   const float alpha = op.real("alpha", 1);
   const float beta = op.real("beta", 1);
   if (op.opset() < 7) op.ignore("broadcast");
-  const GemmShape shape{a_shape[transpose_a ? 1 : 0], b_shape[transpose_b ? 0 : 1],
-                        a_shape[transpose_a ? 0 : 1]};
+  Shape result = transpose_a ? Shape{a_shape[1], a_shape[0]} : a_shape;
+  const GemmShape shape{count_between(result, 0, result.size() - 1), b_shape[transpose_b ? 0 : 1],
+                        result.back()};
   require(shape.k == b_shape[transpose_b ? 1 : 0], "cannot multiply ", a_shape, " by ", b_shape);
-  const Shape result{shape.m, shape.n};
+  result.back() = shape.n;
   require(!op.has_input(2) || broadcast_shape(op.float_input(2).shape, result) == result,
           "C does not broadcast to ", result);
   op.set_output(DataType::float32, result);
   const auto bias = column_bias(op, shape.n, beta);
-  if (bias && op.input(1).constant) op.traits.channel_axis = 1;
+  if (bias && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
   if (op.shapes_only()) return {};
 
   const MatrixView a = transpose_a ? MatrixView{nullptr, 1, shape.m} : MatrixView{nullptr, shape.k, 1};

@@ -10,7 +10,7 @@ namespace tilefold {
 namespace {
 
 using enum Layout;
-constexpr int latest = 27;
+constexpr int latest = 29;
 constexpr int any = std::numeric_limits<int>::max();
 
 // Name, domain, opsets, inputs, layout, function.

@@ -217,7 +217,9 @@ Kernel space_to_depth(OpContext& op) {
   const Index block = block_size(op);
   const Shape& in = op.input(0).shape;
   require(in[2] % block == 0 && in[3] % block == 0, "attribute 'blocksize' does not divide ", in);
-  return shuffle(op, {in[0], in[1], in[2] / block, block, in[3] / block, block}, {0, 3, 5, 1, 2, 4},
+  const bool channels_vary_first = op.choice("mode", {"DCR", "CRD"}) == "DCR";
+  return shuffle(op, {in[0], in[1], in[2] / block, block, in[3] / block, block},
+                 channels_vary_first ? AxisOrder{0, 3, 5, 1, 2, 4} : AxisOrder{0, 1, 3, 5, 2, 4},
                  {in[0], checked_product({in[1], block, block}), in[2] / block, in[3] / block});
 }
 

@@ -31,9 +31,11 @@ Builder external(const std::string& location, const std::string& offset = "0") {
                  entry("location", location) + entry("offset", offset) + field(14, 1));
 }
 
+/// Has no size that one changed byte could make huge, which would be valid, but slow.
 Builder small_net() {
   Builder net;
-  const Name x = net.op("Pad", {net.random_input({1, 2, 4, 4}), net.list({0, 0, 1, 1, 0, 0, 1, 1})});
+  const Name x =
+      net.op("Slice", {net.random_input({1, 2, 7, 6}), net.list({1}), net.list({7}), net.list({2})});
   const Name y = net.op("Relu", {net.conv(x, {2, 1, 2, 2}, {{"group", 2}, {"strides", Shape{1, 2}}})});
   const Name pooled = net.op("MaxPool", {y}, {{"kernel_shape", Shape{2, 2}}, {"pads", Shape{0, 1, 0, 0}}});
   const Name joined = net.op("Concat", {pooled, y}, {{"axis", 2}});
@@ -165,7 +167,7 @@ TEST(Files, ACorruptedFileGivesAnAnswerOrAMessage) {
       if (!plan) {
         ASSERT_TRUE(says(plan.error(), {"model.onnx"}));
         ++messages;
-      } else if (plan->memory().arena < 1 << 20 && checked(plan->session()).run(net.samples())) {
+      } else if (checked(plan->session()).run(net.samples())) {
         ++answers;
       }
     }
@@ -194,7 +196,7 @@ TEST_P(SharedFolder, GivesItsExpectedOutputs) {
   const std::vector<Tensor> inputs = load_numbered(folder / "test_data_set_0", "input_");
   const std::vector<Tensor> expected = load_numbered(folder / "test_data_set_0", "output_");
   for (const bool optimize : {true, false}) {
-    EXPECT_TRUE(agree(run_once(model, inputs, {.optimize = optimize}), expected, 1e-4))
+    EXPECT_TRUE(agree(run_once(model, inputs, {.threads = 1, .optimize = optimize}), expected, 1e-4))
         << "optimize: " << optimize;
   }
 }

@@ -161,6 +161,8 @@ TEST(Operators, ViewsRearrange) {
          floats({1, 1, 2, 4}, {0, 2, 1, 3, 4, 6, 5, 7}));
   expect("SpaceToDepth", {counting({1, 2, 2, 2})}, {{"blocksize", 2}},
          floats({1, 8, 1, 1}, {0, 4, 1, 5, 2, 6, 3, 7}));
+  expect("SpaceToDepth", {counting({1, 2, 2, 2})}, {{"blocksize", 2}, {"mode", "CRD"}},
+         counting({1, 8, 1, 1}), 28);
   expect_refusal("Reshape", {x, list({4, -1})}, {}, "cannot reshape 2x3");
   expect_refusal("Transpose", {x}, {{"perm", Shape{0, 0}}}, "twice");
 }
@@ -288,6 +290,8 @@ TEST(Operators, MatrixProductsBroadcast) {
          floats({2, 2}, {405, 4026, 809, 8066}));
   expect("Gemm", {a, b, floats({2, 1}, {1, 2})}, {{"transA", 1}, {"transB", 1}},
          floats({2, 2}, {32, 3101, 44, 4202}));
+  expect("Gemm", {counting({2, 1, 2}), b, floats({2, 1, 1}, {1, 2})}, {},
+         floats({2, 1, 2}, {101, 1001, 304, 3022}), 29);
   expect("MatMul", {counting({2, 1, 2}), b}, {}, floats({2, 1, 2}, {100, 1000, 302, 3020}));
   expect("MatMul", {a, row({1, 10})}, {}, row({21, 43}));
   expect("MatMul", {row({1, 10}), counting({2, 2, 1})}, {}, floats({2, 1}, {10, 32}));
