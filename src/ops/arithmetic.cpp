@@ -3,18 +3,12 @@
 #include <type_traits>
 
 #include "ops/broadcast.hpp"
-#include "ops/copy.hpp"
+#include "ops/combine.hpp"
 #include "ops/operators.hpp"
+#include "ops/staging.hpp"
 
 namespace tilefold::ops {
 namespace {
-
-Broadcast two_inputs(OpContext& op) {
-  if (op.opset() >= 7) return {op, 2};
-  op.ignore("broadcast");
-  if (!op.has_attribute("axis")) return {op, 2};
-  return {op, 2, resolve_axis(op.integer("axis"), op.input(0).rank())};
-}
 
 template <class Function>
 Kernel binary(OpContext& op, BinaryOp code, const Function& function) {
@@ -24,6 +18,12 @@ Kernel binary(OpContext& op, BinaryOp code, const Function& function) {
   return inputs.map(type, [function](auto x) { return function(x[0], x[1]); });
 }
 
+Formula chain(BinaryOp code, std::size_t count) {
+  Formula formula{{code, {0}, {1}}};
+  for (std::size_t index = 2; index < count; ++index) formula.push_back({code, {index - 2, true}, {index}});
+  return formula;
+}
+
 /// Combines any number of inputs, from the left.
 template <class Function>
 Kernel variadic(OpContext& op, BinaryOp code, const Function& function) {
@@ -31,11 +31,7 @@ Kernel variadic(OpContext& op, BinaryOp code, const Function& function) {
   if (count == 1) return identity(op);
   Broadcast inputs(op, count);
   const DataType type = inputs.common_type();
-  if (type == DataType::float32) {
-    Formula formula{{code, {0}, {1}}};
-    for (std::size_t index = 2; index < count; ++index) formula.push_back({code, {index - 2, true}, {index}});
-    return inputs.compute(std::move(formula));
-  }
+  if (type == DataType::float32) return inputs.compute(chain(code, count));
   return inputs.map(type, [function, count](auto x) {
     auto result = x[0];
     for (std::size_t i = 1; i < count; ++i) result = static_cast<decltype(result)>(function(result, x[i]));
@@ -50,8 +46,6 @@ Kernel comparison(OpContext& op, const Function& function) {
   return inputs.map(DataType::boolean, [function](auto x) { return function(x[0], x[1]); });
 }
 
-constexpr auto plus = [](auto a, auto b) { return wrapping(a) + wrapping(b); };
-
 template <class Wide>
 Wide quotient(Wide a, Wide b) {
   if constexpr (std::is_integral_v<Wide>) require(b != 0, "an integer is divided by zero");
@@ -59,6 +53,22 @@ Wide quotient(Wide a, Wide b) {
     if (b == -1) return static_cast<Wide>(0 - wrapping(a));  // the lowest int64 would trap
   }
   return a / b;
+}
+
+/// Has the sign of `a`.
+template <class Wide>
+Wide remainder_of(Wide a, Wide b) {
+  if constexpr (std::is_floating_point_v<Wide>)
+    return std::fmod(a, b);
+  else
+    return static_cast<Wide>(wrapping(a) - wrapping(quotient(a, b)) * wrapping(b));
+}
+
+Kernel cast_to(OpContext& op, DataType type) {
+  op.ignore("saturate");  // both concern only 8-bit floats
+  op.ignore("round_mode");
+  if (type == op.input(0).type) return identity(op);
+  return Broadcast(op, 1).map(type, [](auto x) { return x[0]; });
 }
 
 /// Exact, where a double would round.
@@ -74,28 +84,49 @@ std::uint64_t integer_power(std::int64_t base, std::int64_t exponent) {
 
 }  // namespace
 
-Kernel add(OpContext& op) { return binary(op, BinaryOp::add, plus); }
+Kernel add(OpContext& op) { return binary(op, BinaryOp::add, wrapping_sum); }
 
 Kernel sub(OpContext& op) {
   return binary(op, BinaryOp::subtract, [](auto a, auto b) { return wrapping(a) - wrapping(b); });
 }
 
-Kernel mul(OpContext& op) {
-  return binary(op, BinaryOp::multiply, [](auto a, auto b) { return wrapping(a) * wrapping(b); });
-}
+Kernel mul(OpContext& op) { return binary(op, BinaryOp::multiply, wrapping_product); }
 
 Kernel div(OpContext& op) {
   return binary(op, BinaryOp::divide, [](auto a, auto b) { return quotient(a, b); });
 }
 
-Kernel sum(OpContext& op) { return variadic(op, BinaryOp::add, plus); }
+Kernel sum(OpContext& op) { return variadic(op, BinaryOp::add, wrapping_sum); }
 
-Kernel max(OpContext& op) {
-  return variadic(op, BinaryOp::max, [](auto a, auto b) { return a > b || std::isnan(a) ? a : b; });
+Kernel max(OpContext& op) { return variadic(op, BinaryOp::max, larger); }
+Kernel min(OpContext& op) { return variadic(op, BinaryOp::min, smaller); }
+
+Kernel mean(OpContext& op) {
+  const std::size_t count = op.input_count();
+  Broadcast inputs(op, count);
+  const DataType type = inputs.common_type();
+  real_input(op, 0);
+  if (count == 1) return identity(op);
+  if (type == DataType::float32) {
+    Formula formula = chain(BinaryOp::add, count);
+    formula.push_back({BinaryOp::divide, {count - 2, true}, {count}});
+    return inputs.compute(std::move(formula), {scalar_of(type, static_cast<double>(count))});
+  }
+  return inputs.map_as<double>(type, [count](auto x) {
+    double total = 0;
+    for (std::size_t i = 0; i < count; ++i) total += x[i];
+    return total / static_cast<double>(count);
+  });
 }
 
-Kernel min(OpContext& op) {
-  return variadic(op, BinaryOp::min, [](auto a, auto b) { return a < b || std::isnan(a) ? a : b; });
+Kernel mod(OpContext& op) {
+  const bool truncates = op.flag("fmod");
+  Broadcast inputs(op, 2);
+  return inputs.map(inputs.common_type(), [truncates](auto x) {
+    const auto rest = remainder_of(x[0], x[1]);
+    const decltype(rest) zero{};
+    return truncates || rest == zero || (rest > zero) == (x[1] > zero) ? rest : rest + x[1];
+  });
 }
 
 Kernel pow(OpContext& op) {
@@ -110,6 +141,8 @@ Kernel pow(OpContext& op) {
 Kernel equal(OpContext& op) { return comparison(op, std::equal_to()); }
 Kernel less(OpContext& op) { return comparison(op, std::less()); }
 Kernel greater(OpContext& op) { return comparison(op, std::greater()); }
+Kernel less_or_equal(OpContext& op) { return comparison(op, std::less_equal()); }
+Kernel greater_or_equal(OpContext& op) { return comparison(op, std::greater_equal()); }
 
 Kernel where(OpContext& op) {
   require(op.input(0).type == DataType::boolean, "the condition must be bool, not ", op.input(0).type);
@@ -117,15 +150,7 @@ Kernel where(OpContext& op) {
   return inputs.map(inputs.common_type(1), [](auto x) { return x[0] != 0 ? x[1] : x[2]; });
 }
 
-Kernel cast(OpContext& op) {
-  const Index code = op.integer("to");
-  const auto type = static_cast<DataType>(code & 0xff);
-  require(static_cast<Index>(type) == code && size_of(type) != 0, "attribute 'to': ONNX element type ", code,
-          " is not supported");
-  op.ignore("saturate");  // both concern only 8-bit floats
-  op.ignore("round_mode");
-  if (type == op.input(0).type) return identity(op);
-  return Broadcast(op, 1).map(type, [](auto x) { return x[0]; });
-}
+Kernel cast(OpContext& op) { return cast_to(op, type_attribute(op, "to")); }
+Kernel cast_like(OpContext& op) { return cast_to(op, op.input(1).type); }
 
 }  // namespace tilefold::ops

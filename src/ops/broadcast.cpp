@@ -168,6 +168,13 @@ template Kernel Broadcast::map_rows(DataType, std::function<void(double*, Index)
 template Kernel Broadcast::map_rows(DataType, std::function<void(std::int64_t*, Index)>);
 template Kernel Broadcast::map_rows(DataType, std::function<void(std::uint64_t*, Index)>);
 
+Broadcast two_inputs(OpContext& op) {
+  if (op.opset() >= 7) return {op, 2};
+  op.ignore("broadcast");
+  if (!op.has_attribute("axis")) return {op, 2};
+  return {op, 2, resolve_axis(op.integer("axis"), op.input(0).rank())};
+}
+
 Kernel fused_formula(OpContext& op) { return Broadcast(op, op.input_count()).compute(op.node().formula); }
 
 }  // namespace tilefold

@@ -56,6 +56,9 @@ class Broadcast {
   bool realigned_ = false;
 };
 
+/// The inputs of a binary operator, with the attributes that lined them up before opset 7.
+Broadcast two_inputs(OpContext& op);
+
 /// The operator of a node that has a `Node::formula`.
 Kernel fused_formula(OpContext& op);
 

@@ -116,9 +116,11 @@ Tensor scalar_of(DataType type, double value) {
   return {type, {}, *storage, storage};
 }
 
+template void widen(DataType, const std::byte*, Index, std::span<float>);
 template void widen(DataType, const std::byte*, Index, std::span<double>);
 template void widen(DataType, const std::byte*, Index, std::span<std::int64_t>);
 template void widen(DataType, const std::byte*, Index, std::span<std::uint64_t>);
+template void narrow(std::span<const float>, DataType, std::byte*, Index);
 template void narrow(std::span<const double>, DataType, std::byte*, Index);
 template void narrow(std::span<const std::int64_t>, DataType, std::byte*, Index);
 template void narrow(std::span<const std::uint64_t>, DataType, std::byte*, Index);

@@ -3,14 +3,27 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/convert.hpp"
+#include "ops/combine.hpp"
 #include "ops/loops.hpp"
 #include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
 
-enum class Reduction : std::uint8_t { sum, mean, max, min };
+/// The kernel table has those up to `max`. Those up to `product` leave one element as it is. Those from `l2`
+/// on need floating point.
+enum class Reduction : std::uint8_t {
+  sum,
+  mean,
+  max,
+  min,
+  product,
+  l1,
+  sum_square,
+  l2,
+  log_sum,
+  log_sum_exp
+};
 
 /// The input's axes, in two sets. Each shape has 1 on the axes of the other.
 struct Partition {
@@ -25,7 +38,7 @@ Kernel reduce_vectors(const Partition& axes, Reduction reduction) {
   Loops outputs(axes.kept, {axes.input_strides, axes.output_strides});
   const Loops window(axes.reduced, {axes.input_strides});
   const Index count = checked_product(axes.reduced);
-  if (reduction == Reduction::min || count == 0 || window.depth() > 2) return {};
+  if (reduction > Reduction::max || count == 0 || window.depth() > 2) return {};
   const float scale = reduction == Reduction::mean ? 1 / static_cast<float>(count) : 1;
   const double cycles = static_cast<double>(count) / 4;
 
@@ -65,17 +78,53 @@ Kernel reduce_vectors(const Partition& axes, Reduction reduction) {
   };
 }
 
+/// log(exp(a) + exp(b)), which cannot overflow.
+double add_logarithms(double a, double b) {
+  const double high = larger(a, b);
+  return std::isfinite(high) ? high + std::log1p(std::exp(-std::abs(a - b))) : high;
+}
+
+/// Takes a row of elements into totals that are `step` apart.
 template <class Wide>
-Wide combine(Reduction reduction, Wide total, Wide x) {
-  if (reduction == Reduction::max) return total > x || std::isnan(total) ? total : x;
-  if (reduction == Reduction::min) return total < x || std::isnan(total) ? total : x;
-  return static_cast<Wide>(wrapping(total) + wrapping(x));
+void accumulate(Reduction reduction, std::span<const Wide> row, Wide* totals, Index step) {
+  const auto with = [&](const auto& combine) {
+    for (const Wide x : row) {
+      *totals = static_cast<Wide>(combine(*totals, x));
+      totals += step;
+    }
+  };
+  switch (reduction) {
+    case Reduction::max: return with(larger);
+    case Reduction::min: return with(smaller);
+    case Reduction::product: return with(wrapping_product);
+    case Reduction::l1:
+      return with(
+          [](Wide sum, Wide x) { return x > 0 ? wrapping(sum) + wrapping(x) : wrapping(sum) - wrapping(x); });
+    case Reduction::l2:
+    case Reduction::sum_square:
+      return with([](Wide sum, Wide x) { return wrapping_sum(sum, wrapping_product(x, x)); });
+    case Reduction::log_sum_exp:
+      if constexpr (std::is_floating_point_v<Wide>) with(add_logarithms);
+      return;
+    default: return with(wrapping_sum);
+  }
+}
+
+template <class Wide>
+Wide finish(Reduction reduction, Wide total, Index count) {
+  if constexpr (std::is_floating_point_v<Wide>) {
+    if (reduction == Reduction::l2) return std::sqrt(total);
+    if (reduction == Reduction::log_sum) return std::log(total);
+  }
+  return reduction == Reduction::mean ? total / static_cast<Wide>(count) : total;
 }
 
 /// What a reduction of no elements gives.
 template <class Wide>
 Wide neutral(Reduction reduction, DataType type) {
-  if (reduction == Reduction::sum || reduction == Reduction::mean) return 0;
+  if (reduction == Reduction::log_sum_exp) reduction = Reduction::max;
+  if (reduction != Reduction::max && reduction != Reduction::min)
+    return reduction == Reduction::product ? 1 : 0;
   if constexpr (std::is_floating_point_v<Wide>) {
     return reduction == Reduction::max ? -HUGE_VAL : HUGE_VAL;
   } else {
@@ -109,12 +158,10 @@ Kernel reduce_wide(OpContext& op, const Partition& axes, Reduction reduction) {
     inputs.for_each_row([&](const Patch& patch) {
       widen<Wide>(type, element_at(run.inputs[0], inputs.offset(0, patch), size_of(type)),
                   inputs.steps(0).column, {row, static_cast<std::size_t>(patch.columns)});
-      Wide* total = totals + inputs.offset(1, patch);
-      const Index step = inputs.steps(1).column;
-      for (Index i = 0; i < patch.columns; ++i) total[i * step] = combine(reduction, total[i * step], row[i]);
+      accumulate<Wide>(reduction, {row, static_cast<std::size_t>(patch.columns)},
+                       totals + inputs.offset(1, patch), inputs.steps(1).column);
     });
-    for (Index i = 0; reduction == Reduction::mean && i < total_count; ++i)
-      totals[i] /= static_cast<Wide>(count);
+    for (Index i = 0; i < total_count; ++i) totals[i] = finish(reduction, totals[i], count);
     outputs.for_each_row([&](const Patch& patch) {
       narrow<Wide>({totals + outputs.offset(0, patch), static_cast<std::size_t>(patch.columns)}, type,
                    element_at(run.outputs[0], outputs.offset(1, patch), size_of(type)),
@@ -138,6 +185,7 @@ Kernel reduce(OpContext& op, Reduction reduction, const AxisOrder& reduced, bool
   if (input.type == DataType::float32) {
     if (Kernel kernel = reduce_vectors(axes, reduction)) return kernel;
   }
+  if (reduction >= Reduction::l2) return reduce_wide<double>(op, axes, reduction);
   return with_wide_type(input.type, [&]<class Wide>(Wide) { return reduce_wide<Wide>(op, axes, reduction); });
 }
 
@@ -145,7 +193,9 @@ Kernel reduce_listed_axes(OpContext& op, Reduction reduction, int axes_input_sin
   const bool keep_axes = op.flag("keepdims", true);
   const bool empty_means_none = op.opset() >= axes_input_since && op.flag("noop_with_empty_axes");
   const auto listed = op.moved_integers("axes", 1, axes_input_since).value_or(std::vector<Index>{});
-  if (listed.empty() && empty_means_none) return identity(op);
+  if (listed.empty() && empty_means_none) {
+    return reduction <= Reduction::product ? identity(op) : reduce(op, reduction, {}, true);
+  }
   const std::size_t rank = op.input(0).rank();
   return reduce(op, reduction, listed.empty() ? planar_order(rank) : resolve_axes(listed, rank), keep_axes);
 }
@@ -163,6 +213,12 @@ Kernel reduce_sum(OpContext& op) { return reduce_listed_axes(op, Reduction::sum,
 Kernel reduce_mean(OpContext& op) { return reduce_listed_axes(op, Reduction::mean, 18); }
 Kernel reduce_max(OpContext& op) { return reduce_listed_axes(op, Reduction::max, 18); }
 Kernel reduce_min(OpContext& op) { return reduce_listed_axes(op, Reduction::min, 18); }
+Kernel reduce_prod(OpContext& op) { return reduce_listed_axes(op, Reduction::product, 18); }
+Kernel reduce_l1(OpContext& op) { return reduce_listed_axes(op, Reduction::l1, 18); }
+Kernel reduce_l2(OpContext& op) { return reduce_listed_axes(op, Reduction::l2, 18); }
+Kernel reduce_sum_square(OpContext& op) { return reduce_listed_axes(op, Reduction::sum_square, 18); }
+Kernel reduce_log_sum(OpContext& op) { return reduce_listed_axes(op, Reduction::log_sum, 18); }
+Kernel reduce_log_sum_exp(OpContext& op) { return reduce_listed_axes(op, Reduction::log_sum_exp, 18); }
 Kernel global_average_pool(OpContext& op) { return global_pool(op, Reduction::mean); }
 Kernel global_max_pool(OpContext& op) { return global_pool(op, Reduction::max); }
 

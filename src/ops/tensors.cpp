@@ -5,6 +5,7 @@
 #include "ops/convert.hpp"
 #include "ops/copy.hpp"
 #include "ops/operators.hpp"
+#include "ops/staging.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -12,11 +13,6 @@ namespace {
 bool lies_at(const Value& value, const Value& whole, const View& part) {
   return value.root != no_value && value.root == whole.root && value.offset == whole.offset + part.offset &&
          value.strides == part.strides;
-}
-
-Index checked_index(std::int64_t index, Index size) {
-  require(index >= -size && index < size, "index ", index, " is out of range for an axis of ", size);
-  return static_cast<Index>(index < 0 ? index + size : index);
 }
 
 Kernel gather_rows(OpContext& op, std::size_t axis) {
