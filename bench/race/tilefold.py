@@ -19,7 +19,7 @@ def build_program() -> Path:
     commands = [
         ["cmake", "--preset", "release"],
         # To Ninja this target is the program's file, whatever CMake calls it.
-        ["cmake", "--build", str(BUILD / "release"), "--target", "tilefold"],
+        ["cmake", "--build", str(BUILD / "release"), "--target", "tilefold_cli"],
     ]
     if (installer := ROOT / "scripts/install-packages").exists():
         commands.insert(0, [str(installer), "release"])

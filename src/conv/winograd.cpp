@@ -8,7 +8,7 @@
 #include "conv/lowered.hpp"
 #include "core/cpu.hpp"
 #include "core/error.hpp"
-#include "core/knob.hpp"
+
 #include "gemm/blocking.hpp"
 #include "gemm/copy.hpp"
 #include "microkernels/winograd_variants.hpp"
@@ -17,6 +17,8 @@ namespace tilefold {
 namespace {
 
 constexpr Index max_block_tiles = 192;
+/// Enough to repay reading the transformed inputs again, yet few enough that the sums stay in L2.
+constexpr Index chunk_channels = 64;
 
 /// A tile's first output pixel.
 struct TileOrigin {
@@ -37,7 +39,7 @@ class Winograd final : public Convolution {
         tiles_down_(ceil_div(shape_.out_height(), variant_.outputs)),
         tiles_across_(ceil_div(shape_.out_width(), variant_.outputs)),
         panels_(kernels, shape_.group_inputs(), shape_.group_outputs()),
-        chunk_(even_block(panels_.n(), KNOB(NB, 64), panels_.tile().nr)),
+        chunk_(even_block(panels_.n(), chunk_channels, panels_.tile().nr)),
         in_stride_(round_up(panels_.k(), kernels.lanes)),
         out_stride_(round_up(std::min(chunk_, panels_.n()), kernels.lanes)),
         block_tiles_(choose_block_tiles()) {
@@ -91,8 +93,8 @@ class Winograd final : public Convolution {
 
   [[nodiscard]] double cycles() const override {
     // Per point and vector of channels, with the cache misses that come with them.
-    constexpr double input_cycles = 4;
-    constexpr double output_cycles = 3;
+    constexpr double input_cycles = 6.5;
+    constexpr double output_cycles = 5.5;
     const double transforms = input_cycles * static_cast<double>(ceil_div(panels_.k(), kernels_.lanes)) +
                               output_cycles * static_cast<double>(ceil_div(panels_.n(), kernels_.lanes)) + 2;
     const double products = with_weight_traffic(panels_.cycles(tile_count()),
@@ -112,7 +114,7 @@ class Winograd final : public Convolution {
     const auto weights = static_cast<Index>(packed_bytes());
     const Index in_l2 = cpu.l2.bytes / 2 / (points_ * (in_stride_ + out_stride_) * Index{sizeof(float)});
     const Index for_weights = weights > cpu.l3.bytes / 8 ? 60 : (weights > cpu.l2.bytes / 2 ? 24 : 12);
-    const Index tiles = KNOB(TB, round_up(std::max(in_l2, for_weights), mr));
+    const Index tiles = round_up(std::max(in_l2, for_weights), mr);
     return std::clamp<Index>(std::min(tiles, tile_count()), 1, max_block_tiles);
   }
 
@@ -216,7 +218,7 @@ class Winograd final : public Convolution {
                     .n = round_up(channels, kernels_.lanes),
                     .a_stride = in_stride_,
                     .c_stride = out_stride_,
-                    .b_stays = KNOB(WBS, 1) != 0,
+                    .b_stays = true,
                     .next_b = weights};
     for (Index point = 0; point < points_; ++point) {
       block.c = sums.data + point * sums.row_stride;

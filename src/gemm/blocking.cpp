@@ -5,32 +5,39 @@
 #include <limits>
 
 #include "core/cpu.hpp"
-#include "core/knob.hpp"
 
 namespace tilefold {
+namespace {
 
-// After Low et al.: a panel of B and a tile's rows of A share L1's ways, less one that is left for C.
+constexpr Index least_lines = 64;
+
+}  // namespace
+
+// Low et al.'s model, for the order in which A stays in L1: a tile's rows may fill all its ways but one for
+// B to stream through and one for C. A block of B that deep must also be wide enough to repay loading them.
 Index depth_limit(Tile tile, Index element_bytes) {
-  const Cache& l1 = host_cpu().l1;
-  const Index bytes = std::max<Index>(l1.ways - 1, 1) * l1.way_bytes();
-  return KNOB(KC, std::clamp<Index>(bytes / ((tile.mr + tile.nr) * element_bytes), 64, max_kc));
+  const Cpu& cpu = host_cpu();
+  const Index in_l1 = std::max<Index>(cpu.l1.ways - 2, 1) * cpu.l1.way_bytes() / (tile.mr * element_bytes);
+  const Index in_l2 = cpu.l2.bytes / 2 / (least_lines * element_bytes);
+  return std::clamp<Index>(std::min(in_l1, in_l2), 64, max_kc);
 }
 
 // Half of L2, not all but two ways: its sets are picked by physical address, so they fill unevenly.
 Index lines_in_l2(Index kc, Index element_bytes) {
-  return std::clamp<Index>(KNOB(L2, host_cpu().l2.bytes / 2) / (kc * element_bytes), 64, 4096);
+  return std::clamp<Index>(host_cpu().l2.bytes / 2 / (kc * element_bytes), least_lines, 4096);
 }
 
 Blocking choose_blocking(GemmShape shape, Tile tile, Index kc, bool copies_a, Index element_bytes) {
   const Index in_l2 = lines_in_l2(kc, element_bytes);
   const Index in_l3 = host_cpu().l3.bytes / 4 / (kc * element_bytes);
   // The smaller operand waits in L2, so that the larger streams past once.
-  const bool b_stays = KNOB(BS, shape.m < shape.n && shape.m <= in_l2);
+  const bool b_stays = shape.m < shape.n && shape.m <= in_l2;
   // C is revisited for each block of depth, and so should stay in cache too.
-  const Index c_rows =
-      shape.k > kc ? KNOB(CB, host_cpu().l3.bytes / 8) / (std::max<Index>(shape.n, 1) * 4) : in_l3;
+  const Index c_rows = shape.k > kc ? host_cpu().l3.bytes / 8 / (std::max<Index>(shape.n, 1) * 4) : in_l3;
   const Index most_rows = b_stays || copies_a ? in_l2 : std::max(in_l2, std::min(in_l3, c_rows));
-  return {even_block(shape.m, most_rows, tile.mr), even_block(shape.n, in_l2, tile.nr), b_stays};
+  // Beside A, L2 holds the block of B in use and the one being fetched.
+  const Index most_columns = b_stays ? in_l2 / 2 : in_l2;
+  return {even_block(shape.m, most_rows, tile.mr), even_block(shape.n, most_columns, tile.nr), b_stays};
 }
 
 Grid::Grid(Index m, Index n, Index column_unit, int workers, double row_overhead, double column_overhead)
@@ -51,9 +58,9 @@ Grid::Grid(Index m, Index n, Index column_unit, int workers, double row_overhead
 }
 
 double with_weight_traffic(double cycles, double bytes) {
-  constexpr double bytes_per_cycle = 5;
+  constexpr double bytes_per_cycle = 6;
   // Prefetching hides the smaller of the two, but not all of it.
-  return std::hypot(cycles, bytes / bytes_per_cycle);
+  return std::cbrt(std::pow(cycles, 3) + std::pow(bytes / bytes_per_cycle, 3));
 }
 
 }  // namespace tilefold

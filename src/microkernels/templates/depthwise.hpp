@@ -87,9 +87,9 @@ TILEFOLD_INLINE void general_strip(const DepthwiseRow& row, Index pixel, Index c
 }
 
 template <class S>
-[[gnu::flatten]] void general_depthwise(const DepthwiseRow& row) {
+void general_depthwise(const DepthwiseRow& row) {
   for (Index pixel = 0; pixel < row.count; pixel += 4) {
-    for_each_vector<S>(row.channels, [&](Index channel, auto lanes) {
+    for_each_vector<S>(row.channels, [&](Index channel, auto lanes) TILEFOLD_INLINE_LAMBDA {
       const Vec<S> bias = load_bias<S>(row.epilogue, channel, lanes);
       general_strip<S>(row, pixel, channel, lanes, IndicesTo<4>{}, bias, bias, bias, bias);
     });

@@ -8,10 +8,6 @@ namespace tilefold::kernels {
 using TileFunction = void (*)(const GemmBlock&, const TilePlace&);
 inline constexpr int max_tile_vectors = 4;
 
-TILEFOLD_INLINE std::uintptr_t address_of(const float* data) {
-  return reinterpret_cast<std::uintptr_t>(data);
-}
-
 /// Every tile of up to `Rows` by `Vectors`, so that edges need no masks and waste no work.
 template <class S, RowMode Mode, int Rows, int Vectors, class = IndicesTo<Rows * Vectors>>
 struct TileSet;
@@ -22,8 +18,18 @@ struct TileSet<S, Mode, Rows, Vectors, Indices<I...>> {
       &GemmTile<S, Mode, I / Vectors + 1, I % Vectors + 1>::multiply...};
 };
 
+/// Paced to reach the end of the next block of B when this one is done.
+TILEFOLD_INLINE Prefetcher prefetcher_for(const GemmBlock& block, Index nr, Index row_tiles) {
+  if (block.next_b == nullptr) return {address_of(block.b), 0, 0};
+  const std::uintptr_t bytes_per_step = (nr * sizeof(float) + row_tiles - 1) / row_tiles;
+  if (row_tiles > 2) return {address_of(block.next_b), bytes_per_step, 4 * bytes_per_step};
+  // With so few rows the product waits on memory, which gives four streams far more than it gives one.
+  const std::uintptr_t bytes = (block.n + nr - 1) / nr * nr * block.k * sizeof(float);
+  return {address_of(block.next_b), bytes / 4, bytes_per_step};
+}
+
 template <class S, int Rows, int Vectors>
-[[gnu::flatten]] void gemm(const GemmBlock& block) {
+void gemm(const GemmBlock& block) {
   if (block.m == 0 || block.n == 0) return;
   const TileFunction* tiles = TileSet<S, RowMode::strided, Rows, Vectors>::functions;
   if (block.mode == RowMode::taps) tiles = TileSet<S, RowMode::taps, Rows, Vectors>::functions;
@@ -36,12 +42,8 @@ template <class S, int Rows, int Vectors>
   const auto height_at = [&](Index row) { return short_height + (row < tall_rows ? 1 : 0); };
 
   const Index nr = Vectors * S::lanes();
-  // Each tile fetches its share of what is needed next: the next panel where B stays, else the next block.
-  const Index row_share =
-      block.next_b != nullptr ? (nr * Index{sizeof(float)} + row_tiles - 1) / row_tiles : 0;
   TilePlace place{};
-  place.ahead = address_of(block.next_b != nullptr ? block.next_b : block.b);
-  place.ahead_step = steps_per_fetch * row_share;
+  place.ahead = prefetcher_for(block, nr, row_tiles);
 
   const auto multiply_tile = [&](Index row, Index column) {
     place.row = row;
@@ -49,14 +51,12 @@ template <class S, int Rows, int Vectors>
     place.columns = lesser(nr, block.n - column);
     place.panel = block.b + column * block.k;
     tiles[(height_at(row) - 1) * Vectors + (place.columns - 1) / S::lanes()](block, place);
-    place.ahead += row_share * block.k;
+    place.ahead.address += place.ahead.step * static_cast<std::uintptr_t>(block.k / 4);
   };
 
   const Activation& activation = block.epilogue.activation;
   if (block.b_stays) {
     for (Index column = 0; column < block.n; column += nr) {
-      if (block.next_b != nullptr)
-        place.ahead = address_of(column + nr < block.n ? block.b + (column + nr) * block.k : block.next_b);
       for (Index row = 0; row < block.m; row += height_at(row)) multiply_tile(row, column);
       activate_outputs<S>(activation, column, {block.c + column, block.c_stride, block.m, place.columns});
     }
@@ -94,7 +94,7 @@ void gemv_vectors(const GemmBlock& block, Index nr, Indices<I...> vectors) {
   }
   for (; column < block.n; column += nr) {
     const float* panel = block.b + column * block.k;
-    const TilePlace place{0, column, lesser(nr, block.n - column), panel, address_of(panel), 0};
+    const TilePlace place{0, column, lesser(nr, block.n - column), panel, {address_of(panel), 0, 0}};
     TileSet<S, RowMode::strided, 1, max_tile_vectors>::functions[(place.columns - 1) / S::lanes()](block,
                                                                                                    place);
   }

@@ -10,32 +10,43 @@
 
 namespace tilefold::kernels {
 
+/// Fetches four addresses, `gap` bytes apart, for every four steps of depth.
+struct Prefetcher {
+  std::uintptr_t address;
+  std::uintptr_t gap;
+  std::uintptr_t step;
+
+  TILEFOLD_INLINE void advance() {
+    prefetch(address);
+    prefetch(address + gap);
+    prefetch(address + 2 * gap);
+    prefetch(address + 3 * gap);
+    address += step;
+  }
+};
+
 /// The part of a `GemmBlock` that one tile covers.
 struct TilePlace {
   Index row;
   Index column;
   Index columns;
   const float* panel;
-  /// Memory to fetch meanwhile, and the bytes to advance per fetch. An integer, as it may run past B's end.
-  std::uintptr_t ahead;
-  std::uintptr_t ahead_step;
+  Prefetcher ahead;
 };
-
-inline constexpr Index steps_per_fetch = 2;
 
 template <class S>
 concept MultipliesByLane = requires(Vec<S> v) { S::template fma_lane<0>(v, v, v); };
 
 /// Finishes a tile whose last vector is partly outside C. Out of line, as every tile shape shares it.
 template <class S>
-[[gnu::noinline, gnu::flatten]] void finish_narrow_tile(const GemmBlock& block, const TilePlace& place,
-                                                        const float* sums, Index rows, Index stride) {
+[[gnu::noinline]] void finish_narrow_tile(const GemmBlock& block, const TilePlace& place, const float* sums,
+                                          Index rows, Index stride) {
   const Epilogue epilogue = block.epilogue;
   float* const c = block.c;
   const Index c_stride = block.c_stride;
   const Index first_row = place.row;
   const Index first_column = place.column;
-  for_each_vector<S>(place.columns, [&](Index j, auto lanes) {
+  for_each_vector<S>(place.columns, [&](Index j, auto lanes) TILEFOLD_INLINE_LAMBDA {
     for (Index i = 0; i < rows; ++i) {
       store_pixels<S>(epilogue, first_row + i, first_column + j, 1, c, c_stride, lanes, Indices<0>{},
                       S::load(sums + i * stride + j));
@@ -67,7 +78,11 @@ struct GemmTile {
   TILEFOLD_INLINE static void run(const GemmBlock& block, const TilePlace& place, Indices<I...> all,
                                   Sums... sums) {
     const float* b = place.panel;
-    std::uintptr_t ahead = place.ahead;
+    if (block.epilogue.residual != nullptr) {
+      prefetch_tile(block.epilogue.residual, block.epilogue.residual_stride, place);
+      prefetch_tile(block.c, block.c_stride, place);
+    }
+    Prefetcher ahead = place.ahead;
     RowPointers a;
     if constexpr (Mode == RowMode::taps) {
       const std::int32_t* taps = block.offsets + place.row * block.a_stride;
@@ -77,28 +92,35 @@ struct GemmTile {
           const std::int32_t offset = taps[i * block.a_stride];
           a[i] = offset == padding_tap ? zero_row : block.a + offset;
         }
-        sum(a, nullptr, block.segment, b, ahead, place.ahead_step, all, sums...);
+        sum(a, nullptr, block.segment, b, ahead, all, sums...);
       }
     } else {
       TILEFOLD_UNROLL
       for (int i = 0; i < Rows; ++i) a[i] = block.a + (place.row + i) * block.a_stride;
-      sum(a, block.offsets, block.k, b, ahead, place.ahead_step, all, sums...);
+      sum(a, block.offsets, block.k, b, ahead, all, sums...);
     }
     finish(block, place, all, sums...);
+  }
+
+  TILEFOLD_INLINE static void prefetch_tile(const float* matrix, Index stride, const TilePlace& place) {
+    TILEFOLD_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      for (Index j = Vectors * S::lanes() - 1; j >= 0; j -= floats_per_line) {
+        prefetch(address_of(matrix, (place.row + i) * stride + place.column + j));
+      }
+    }
   }
 
   /// Adds `depth` columns of A, times as many rows of the panel.
   template <int... I, class... Sums>
   TILEFOLD_INLINE static void sum(const RowPointers& a, const std::int32_t* columns, Index depth,
-                                  const float*& b, std::uintptr_t& ahead, std::uintptr_t ahead_step,
-                                  Indices<I...> all, Sums&... sums) {
+                                  const float*& b, Prefetcher& ahead, Indices<I...> all, Sums&... sums) {
     const Index width = Vectors * S::lanes();
     Index p = 0;
     for (const Index fours = depth / 4 * 4; p != fours; p += 4, b += 4 * width) {
-      fetch(ahead, ahead_step);
+      ahead.advance();
       step<0>(a, columns, p, b, all, sums...);
       step<1>(a, columns, p, b, all, sums...);
-      fetch(ahead, ahead_step);
       step<2>(a, columns, p, b, all, sums...);
       step<3>(a, columns, p, b, all, sums...);
     }
@@ -124,12 +146,9 @@ struct GemmTile {
   TILEFOLD_INLINE static void broadcast_step(const RowPointers& a, const std::int32_t* columns, Index p,
                                              const float* b, Indices<I...> /*all*/, Sums&... sums) {
     const Index column = Mode == RowMode::gathered ? columns[p] : p;
-    ((sums = accumulate<S>(S::broadcast(a[I / Vectors][column]), S::load(b + I % Vectors * S::lanes()), sums)), ...);
-  }
-
-  TILEFOLD_INLINE static void fetch(std::uintptr_t& address, std::uintptr_t bytes) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-    address += bytes;
+    ((sums =
+          accumulate<S>(S::broadcast(a[I / Vectors][column]), S::load(b + I % Vectors * S::lanes()), sums)),
+     ...);
   }
 
   template <int... I, class... Sums>

@@ -24,7 +24,7 @@ TILEFOLD_INLINE void pool_vectors(const PoolWindows& windows, const float* x, fl
 }
 
 template <class S, PoolOp Op>
-[[gnu::flatten]] void pool_with(const PoolWindows windows, const Block y) {
+void pool_with(const PoolWindows windows, const Block y) {
   const Vec<S> none = S::broadcast(Op == PoolOp::max ? -infinity : 0);
   const Index group = 4 * S::lanes();
   for (Index output = 0; output < y.rows; ++output) {
@@ -34,7 +34,7 @@ template <class S, PoolOp Op>
     for (; left >= group; left -= group, from += group, to += group) {
       pool_vectors<S, Op>(windows, from, to, WholeVector<S>{}, IndicesTo<4>{}, none, none, none, none);
     }
-    for_each_vector<S>(left, [&](Index c, auto lanes) {
+    for_each_vector<S>(left, [&](Index c, auto lanes) TILEFOLD_INLINE_LAMBDA {
       pool_vectors<S, Op>(windows, from + c, to + c, lanes, Indices<0>{},
                           S::broadcast(Op == PoolOp::max ? -infinity : 0));
     });
@@ -85,11 +85,11 @@ void softmax(const float* x, Index x_stride, const Block& y) {
     const float* from = x + row * x_stride;
     float* to = y.data + row * y.row_stride;
     const float shift = largest<S>(from, y.columns);
-    for_each_vector<S>(y.columns, [&](Index i, auto lanes) {
+    for_each_vector<S>(y.columns, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
       lanes.store(to + i, exp<S>(S::sub(lanes.load(from + i), S::broadcast(shift))));
     });
     const float scale = 1 / sum<S>(to, y.columns);
-    for_each_vector<S>(y.columns, [&](Index i, auto lanes) {
+    for_each_vector<S>(y.columns, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
       lanes.store(to + i, S::mul(lanes.load(to + i), S::broadcast(scale)));
     });
   }

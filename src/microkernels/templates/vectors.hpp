@@ -16,11 +16,14 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+
 #include <utility>
 
 #include "microkernels/table.hpp"
 
 #define TILEFOLD_INLINE [[gnu::always_inline]] inline
+#define TILEFOLD_INLINE_LAMBDA __attribute__((always_inline))
 #define TILEFOLD_UNROLL _Pragma("GCC unroll 32")
 
 namespace tilefold::kernels {
@@ -38,6 +41,17 @@ inline constexpr float infinity = __builtin_inff();
 // Not std::min and std::max, whose out-of-line copies the linker could share between ISAs.
 TILEFOLD_INLINE constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
 TILEFOLD_INLINE constexpr Index greater(Index a, Index b) { return a > b ? a : b; }
+
+/// Addresses to prefetch are integers, as they may lie outside any operand.
+TILEFOLD_INLINE std::uintptr_t address_of(const float* data, Index offset = 0) {
+  return reinterpret_cast<std::uintptr_t>(data) + static_cast<std::uintptr_t>(offset) * sizeof(float);
+}
+
+TILEFOLD_INLINE void prefetch(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline constexpr Index floats_per_line = 16;
 
 /// sum + a * b, for the running sums of an inner loop.
 template <class S>

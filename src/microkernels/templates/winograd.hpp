@@ -124,8 +124,8 @@ class Winograd {
       const Index x = tile.left + column;
       const Index height = x >= 0 && x < tile.width ? tile.height : 0;
       const Index offset = tile.top * row_stride + x * tile.pixel_stride + first;
-      const auto transform = [&](auto... pixels) {
-        for_each_vector<S>(channels, [&](Index c, auto lanes) {
+      const auto transform = [&](auto... pixels) TILEFOLD_INLINE_LAMBDA {
+        for_each_vector<S>(channels, [&](Index c, auto lanes) TILEFOLD_INLINE_LAMBDA {
           store_points(&half[0][column][c], points * chunk_capacity, all_points, lanes.load(pixels + c)...);
         });
       };
@@ -159,7 +159,7 @@ class Winograd {
     }
 #pragma GCC unroll 1
     for (Index row = 0; row < tile.rows; ++row) {
-      for_each_vector<S>(channels, [&](Index c, auto lanes) {
+      for_each_vector<S>(channels, [&](Index c, auto lanes) TILEFOLD_INLINE_LAMBDA {
         const Vec<S> bias = load_bias<S>(tile.epilogue, first + c, lanes);
         store_pixels<S>(tile.epilogue, row * tile.image_width, first + c, tile.columns, tile.output,
                         tile.pixel_stride, lanes, all_outputs,
@@ -170,14 +170,14 @@ class Winograd {
 
  public:
   // Both copy their arguments, which the stores could otherwise alias.
-  [[gnu::flatten]] static void input(const WinogradInput& shared_tile) {
+  static void input(const WinogradInput& shared_tile) {
     const WinogradInput tile = shared_tile;
     for (Index first = 0; first < tile.channels; first += chunk()) {
       input_chunk(tile, first, lesser(chunk(), tile.channels - first), all_points);
     }
   }
 
-  [[gnu::flatten]] static void output(const WinogradOutput& shared_tile) {
+  static void output(const WinogradOutput& shared_tile) {
     const WinogradOutput tile = shared_tile;
     for (Index first = 0; first < tile.channels; first += chunk()) {
       output_chunk(tile, first, lesser(chunk(), tile.channels - first), IndicesTo<outputs>{});
