@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Export the benchmark networks as ONNX test-data folders, at batch 1 and 224x224.
+"""Export the benchmark networks as ONNX test-data folders, at batch 1.
 
-The ResNets have timm's trained weights and come with labels.txt; the others have seeded weights.
-test_data_set_0 holds a seeded input. Expected outputs are ONNX Runtime's, with graph optimisations off.
+The ResNets have timm's trained weights and come with labels.txt; the other CNNs have seeded weights.
+The transformers are trained; distilgpt2 is a decoding step, and distilgpt2-prompt the step before it.
+test_data_set_0 holds a fixed input. Expected outputs are ONNX Runtime's, with graph optimisations off.
 """
 
 import argparse
@@ -19,13 +20,14 @@ import onnxruntime
 import timm
 import torch
 import torchvision
+from export_transformers import WRITERS, Inputs
 from PIL import Image
 from torch import nn
 from torchvision import transforms
 
 TRAINED = {"resnet18": "resnet18.a1_in1k", "resnet50": "resnet50.a1_in1k"}
 SEEDED = ["vgg16", "squeezenet1_1", "mobilenet_v2", "efficientnet_b0", "shufflenet_v2_x1_0"]
-NAMES = [*TRAINED, *SEEDED]
+NAMES = [*TRAINED, *SEEDED, *WRITERS]
 SIDE = 224
 OPSET = 17
 
@@ -89,39 +91,46 @@ def build(name: str) -> nn.Module:
     return network.eval()
 
 
-def write_data_sets(folder: Path, inputs: list[torch.Tensor]) -> None:
+def write_data_sets(folder: Path, data_sets: list[Inputs]) -> None:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
-    for index, pixels in enumerate(inputs):
+    for index, tensors in enumerate(data_sets):
         data_set = folder / f"test_data_set_{index}"
         data_set.mkdir()
-        (expected,) = session.run(None, {"input": pixels.numpy()})
-        onnx.save_tensor(onnx.numpy_helper.from_array(pixels.numpy(), "input"), data_set / "input_0.pb")
-        onnx.save_tensor(onnx.numpy_helper.from_array(expected, "output"), data_set / "output_0.pb")
+        inputs = {port.name: tensors[port.name].numpy() for port in session.get_inputs()}
+        outputs = dict(zip((p.name for p in session.get_outputs()), session.run(None, inputs), strict=True))
+        for kind, arrays in (("input", inputs), ("output", outputs)):
+            for number, (name, array) in enumerate(arrays.items()):
+                onnx.save_tensor(onnx.numpy_helper.from_array(array, name), data_set / f"{kind}_{number}.pb")
 
 
-def write_folder(name: str, folder: Path, pictures: list[torch.Tensor]) -> None:
-    torch.manual_seed(0)
+def write_cnn(name: str, folder: Path, pictures: list[torch.Tensor]) -> list[Inputs]:
     inputs = [seeded_pictures(1)]
-    network = build(name)
-    folder.mkdir()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # every peer's converter reads this exporter
-        torch.onnx.export(
-            network,
-            (inputs[0],),
-            str(folder / "model.onnx"),
-            input_names=["input"],
-            output_names=["output"],
-            opset_version=OPSET,
-            dynamo=False,
-        )
+    torch.onnx.export(
+        build(name),
+        (inputs[0],),
+        str(folder / "model.onnx"),
+        input_names=["input"],
+        output_names=["output"],
+        opset_version=OPSET,
+        dynamo=False,
+    )
     if name in TRAINED:
         inputs += pictures
         labels = timm.data.ImageNetInfo().label_descriptions()
         (folder / "labels.txt").write_text("".join(f"{label}\n" for label in labels), encoding="utf-8")
-    write_data_sets(folder, inputs)
+    return [{"input": pixels} for pixels in inputs]
+
+
+def write_folder(name: str, folder: Path, pictures: list[torch.Tensor]) -> None:
+    torch.manual_seed(0)
+    folder.mkdir()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # every peer's converter reads this exporter
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        data_sets = [WRITERS[name](folder)] if name in WRITERS else write_cnn(name, folder, pictures)
+    write_data_sets(folder, data_sets)
 
 
 def export(name: str, out_dir: Path, pictures: list[torch.Tensor]) -> None:

@@ -16,6 +16,10 @@ EXPORTED = [
     "mobilenet_v2",
     "efficientnet_b0",
     "shufflenet_v2_x1_0",
+    "all-MiniLM-L6-v2",
+    "vit-base-patch16-224",
+    "distilgpt2-prompt",
+    "distilgpt2",
 ]
 
 
