@@ -67,6 +67,8 @@ struct Node {
 
   /// Needs data to be prepared, and so is prepared each time it runs.
   bool deferred = false;
+  /// Made by a pass, and so defined by `internal_definitions`.
+  bool internal = false;
   Traits traits;
   Fusion fusion;
   /// Where not empty, the node computes this instead of its operator.

@@ -17,6 +17,7 @@ enum class Layout : std::uint8_t {
   planar,         ///< row-major inputs and outputs
   channels_last,  ///< the first input and the output have a `pixel_stride`; other inputs are planar
   follows,        ///< any; the output takes the axis order of the largest input
+  strided,        ///< any; the outputs are planar, or the first is in `Traits::output_order`
   view,           ///< any; the outputs are `Traits::views`, and share the input's memory where they can
 };
 
@@ -42,6 +43,7 @@ using Formula = std::vector<Instruction>;
 /// What an operator says of one node, once its shapes are known.
 struct Traits {
   Layout layout = Layout::planar;
+  AxisOrder output_order;
   /// The one output equals the first input.
   bool identity = false;
   /// For each output, its elements in row-major order, within the first input.
@@ -56,6 +58,8 @@ struct Traits {
 
   /// The node honours a `Fusion`'s epilogue, with channels along this axis of its output.
   std::optional<std::size_t> channel_axis;
+  /// For a softmax.
+  bool along_last_axis = false;
   bool takes_pads = false;
   bool takes_gate = false;
   bool reads_any_layout = false;

@@ -132,6 +132,13 @@ Kernel mod(OpContext& op) {
 Kernel pow(OpContext& op) {
   Broadcast inputs = two_inputs(op);
   const DataType type = op.input(0).type;
+  if (const Value& exponent = op.input(1); type == DataType::float32 && exponent.constant &&
+                                           exponent.count() == 1 && exponent.rank() <= op.input(0).rank()) {
+    const double power = op.constant_reals(1)[0];
+    const Instruction square{BinaryOp::multiply, {0}, {0}};
+    if (power == 2) return inputs.compute({square});
+    if (power == 3) return inputs.compute({square, {BinaryOp::multiply, {0, true}, {0}}});
+  }
   if (is_floating(type) || is_floating(op.input(1).type)) {
     return inputs.map_as<double>(type, [](auto x) { return std::pow(x[0], x[1]); });
   }

@@ -101,6 +101,12 @@ std::optional<Tensor> OpContext::tensor(std::string_view name) {
   fail("attribute ", quote(name), " must be numeric");
 }
 
+std::string OpContext::text(std::string_view name) {
+  const auto* value = typed<std::string>(name, "a string");
+  if (value == nullptr) fail("attribute ", quote(name), " is missing");
+  return *value;
+}
+
 std::string_view OpContext::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
   const auto* value = typed<std::string>(name, "a string");
   if (value == nullptr || value->empty()) return *choices.begin();

@@ -76,6 +76,7 @@ class OpContext {
   std::optional<std::vector<float>> reals(std::string_view name);
   /// A tensor, a number or a list of numbers, exactly.
   std::optional<Tensor> tensor(std::string_view name);
+  std::string text(std::string_view name);
   /// One of `choices`, of which the first is the default.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);
   /// Accepts an attribute that has no bearing on inference.

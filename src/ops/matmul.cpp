@@ -1,21 +1,24 @@
-#include "gemm/gemm.hpp"
+#include <algorithm>
+#include <limits>
+
+#include "ops/convert.hpp"
 #include "ops/copy.hpp"
 #include "ops/environment.hpp"
 #include "ops/epilogue.hpp"
-#include "ops/operators.hpp"
+#include "ops/products.hpp"
+#include "ops/transformers.hpp"
 
 namespace tilefold::ops {
 namespace {
 
-/// Packs B now if it is one constant matrix. `b` gives only its strides.
-std::shared_ptr<const Gemm> prepare_product(OpContext& op, GemmShape shape, MatrixView b,
-                                            Index products = 1) {
+/// Packs B now if it is constant. `b` gives only its strides.
+std::shared_ptr<const Gemm> prepare_product(OpContext& op, GemmShape shape, MatrixView b) {
   const Backend& backend = op.environment().backend();
-  const bool packs = op.input(1).constant && op.input(1).count() == shape.k * shape.n;
+  const bool packs = op.input(1).constant.has_value();
   auto product =
       packs ? std::make_shared<const Gemm>(backend, shape, op.weights(1), b.row_stride, b.column_stride)
             : std::make_shared<const Gemm>(backend, shape);
-  const double flops = 2 * static_cast<double>(products * shape.m * shape.n) * static_cast<double>(shape.k);
+  const double flops = 2 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k);
   op.info = {product->workspace_bytes(), product->packed_bytes(), product->algorithm(), flops};
   return product;
 }
@@ -25,47 +28,14 @@ MatrixView at(MatrixView matrix, const float* data) {
   return matrix;
 }
 
-/// One product of planar matrices, with everything that was fused into the node.
+/// One product of planar matrices, and its epilogue.
 Kernel single_product(OpContext& op, GemmShape shape, MatrixView a, MatrixView b, float alpha,
-                      const std::vector<double>& bias) {
-  const FusedEpilogue epilogue(op.node().fusion, bias, shape.n);
+                      const std::vector<double>& bias, const Fusion& fusion) {
+  const FusedEpilogue epilogue(fusion, bias, shape.n);
   return [=, product = prepare_product(op, shape, b)](const RunContext& run) {
     product->run(
         {shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, epilogue.bind(run)},
         run.workers);
-  };
-}
-
-/// A product for each index of the leading axes, which broadcast.
-Kernel batched_product(OpContext& op, GemmShape shape, const Shape& batch, const Shape& a_batch,
-                       const Shape& b_batch) {
-  const Strides a_steps = broadcast_strides(planar_view(a_batch), batch);
-  const Strides b_steps = broadcast_strides(planar_view(b_batch), batch);
-  const Index count = checked_product(batch);
-  const auto product = prepare_product(op, shape, {nullptr, shape.n}, count);
-  const double cycles = op.info.flops / static_cast<double>(count) / 16;
-  return [=](const RunContext& run) {
-    const auto arguments = [&](Index index) {
-      GemmArgs args{shape.m,
-                    {run.input(0), shape.k},
-                    {run.input(1), shape.n},
-                    run.output() + index * shape.m * shape.n,
-                    shape.n};
-      for (std::size_t axis = batch.size(); axis-- > 0; index /= batch[axis]) {
-        args.a.data += index % batch[axis] * a_steps[axis] * shape.m * shape.k;
-        args.b.data += index % batch[axis] * b_steps[axis] * shape.k * shape.n;
-      }
-      return args;
-    };
-    if (count < 2 * Index{run.workers.count()}) {
-      for (Index index = 0; index < count; ++index) product->run(arguments(index), run.workers);
-      return;
-    }
-    run.workers.parallel_for(count, cycles, [&](Range share, int worker) {
-      for (Index index = share.begin; index < share.end; ++index) {
-        product->run_alone(arguments(index), run.workers.scratch(worker));
-      }
-    });
   };
 }
 
@@ -80,9 +50,7 @@ std::optional<std::vector<double>> column_bias(const OpContext& op, Index column
   return bias;
 }
 
-}  // namespace
-
-Kernel gemm(OpContext& op) {
+Kernel gemm_then(OpContext& op, const std::optional<Activation>& activation) {
   const Shape& a_shape = op.float_input(0).shape;
   const Shape& b_shape = op.float_input(1).shape;
   require(!a_shape.empty() && b_shape.size() == 2, "cannot multiply ", a_shape, " by ", b_shape);
@@ -101,47 +69,100 @@ Kernel gemm(OpContext& op) {
           "C does not broadcast to ", result);
   op.set_output(DataType::float32, result);
   const auto bias = column_bias(op, shape.n, beta);
-  if (bias && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
+  if (bias && op.input(1).constant && !activation) op.traits.channel_axis = result.size() - 1;
   if (op.shapes_only()) return {};
 
   const MatrixView a = transpose_a ? MatrixView{nullptr, 1, shape.m} : MatrixView{nullptr, shape.k, 1};
   const MatrixView b = transpose_b ? MatrixView{nullptr, 1, shape.k} : MatrixView{nullptr, shape.n, 1};
-  if (bias) return single_product(op, shape, a, b, alpha, *bias);
+  Fusion fusion = op.node().fusion;
+  if (activation) fusion.activation = *activation;
+  if (bias) return single_product(op, shape, a, b, alpha, *bias, fusion);
 
   const StridedCopy spread_c({result, broadcast_strides(op.input(2), result)}, planar_view(result),
                              DataType::float32);
   return [=, product = prepare_product(op, shape, b)](const RunContext& run) {
     spread_c.run(run.inputs[2], run.outputs[0], run);
-    const Epilogue add_c{.residual = run.output(), .residual_stride = shape.n, .residual_scale = beta};
+    const Epilogue add_c{nullptr, run.output(), shape.n, beta, fusion.activation};
     product->run({shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, add_c},
                  run.workers);
   };
 }
 
-Kernel matmul(OpContext& op) {
-  const Value& a = op.float_input(0);
-  const Value& b = op.float_input(1);
+/// Multiplies the two inputs, with their axes in these orders.
+Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder& b_order, float alpha) {
+  View a = permuted(op.input_view(0), a_order);
+  View b = permuted(op.input_view(1), b_order);
+  const DataType type = op.input(0).type;
+  require(op.input(1).type == type, "its inputs mix ", type, " and ", op.input(1).type);
+  if (is_floating(type) && type != DataType::float64) static_cast<void>(op.float_input(0));
   require(a.rank() > 0 && b.rank() > 0, "cannot multiply a scalar");
   // A vector is a row on the left and a column on the right, and its axis is absent from the result.
   const bool a_is_matrix = a.rank() > 1;
   const bool b_is_matrix = b.rank() > 1;
-  const GemmShape shape{a_is_matrix ? a.shape[a.rank() - 2] : 1, b_is_matrix ? b.shape.back() : 1,
-                        a.shape.back()};
-  require(shape.k == b.shape[b_is_matrix ? b.rank() - 2 : 0], "cannot multiply ", a.shape, " by ", b.shape);
-  const Shape a_batch(a.shape.begin(), a.shape.end() - (a_is_matrix ? 2 : 1));
-  const Shape b_batch(b.shape.begin(), b.shape.end() - (b_is_matrix ? 2 : 1));
-  const Shape batch = broadcast_shape(a_batch, b_batch);
-  Shape result = batch;
-  if (a_is_matrix) result.push_back(shape.m);
-  if (b_is_matrix) result.push_back(shape.n);
-  op.set_output(DataType::float32, result);
-  const bool shares_b = checked_product(b_batch) == 1;
-  if (shares_b && b_is_matrix && b.constant) op.traits.channel_axis = result.size() - 1;
+  require(a.shape.back() == b.shape[b_is_matrix ? b.rank() - 2 : 0], "cannot multiply ", a.shape, " by ",
+          b.shape);
+  const bool reads_rows = std::ranges::is_sorted(a_order);
+  if (!a_is_matrix) a = {{1, a.shape[0]}, {0, a.strides[0]}};
+  if (!b_is_matrix) b = {{b.shape[0], 1}, {b.strides[0], 1}};
+  const Shape b_batch(b.shape.begin(), b.shape.end() - 2);
+  Shape result = broadcast_shape({a.shape.begin(), a.shape.end() - 2}, b_batch);
+  if (a_is_matrix) result.push_back(a.shape[a.rank() - 2]);
+  if (b_is_matrix) result.push_back(b.shape.back());
+  op.set_output(type, result);
+
+  // Where all rows of A meet the same B, they make one matrix.
+  const bool is_single =
+      type == DataType::float32 && checked_product(b_batch) == 1 && (reads_rows || a.rank() == 2);
+  if (!is_single) op.traits.layout = Layout::strided;
+  if (is_single && b_is_matrix && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
   if (op.shapes_only()) return {};
 
-  if (!shares_b) return batched_product(op, shape, batch, a_batch, b_batch);
-  return single_product(op, {checked_product(batch) * shape.m, shape.n, shape.k}, {nullptr, shape.k},
-                        {nullptr, shape.n}, 1, {});
+  if (is_single) {
+    const GemmShape shape{count_between(a.shape, 0, a.rank() - 1), b.shape.back(), a.shape.back()};
+    const MatrixView rows = reads_rows ? MatrixView{nullptr, shape.k} : matrix_of(a);
+    return single_product(op, shape, rows, matrix_of(b), alpha, {}, op.node().fusion);
+  }
+  const Products products(op.environment().backend(), type, a, b, alpha);
+  op.info = products.info();
+  return
+      [=](const RunContext& run) { products.run(run.inputs[0], run.inputs[1], run.outputs[0], run.workers); };
+}
+
+/// For an operand of FusedMatMul. Transposing its batch brings the first axis next to the last.
+AxisOrder operand_order(OpContext& op, std::size_t input, const char* name) {
+  AxisOrder order = planar_order(op.input(input).rank());
+  const bool moves_batch = op.flag(concat("transBatch", name));
+  const bool transposes = op.flag(concat("trans", name));
+  if (order.size() < 2) return order;
+  if (moves_batch) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+  if (transposes) std::swap(order.back(), order[order.size() - 2]);
+  return order;
+}
+
+Activation named_activation(OpContext& op) {
+  using Kind = Activation::Kind;
+  const auto name = op.choice("activation", {"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid"});
+  if (name == "Relu") return {Kind::clamp, 0, std::numeric_limits<float>::infinity()};
+  if (name == "Tanh") return {Kind::tanh};
+  if (name == "Sigmoid") return {Kind::sigmoid};
+  if (name == "LeakyRelu") return {Kind::leaky_relu, op.real("activation_alpha", 0.01F)};
+  if (name.empty()) return {};
+  return {Kind::hard_sigmoid, op.real("activation_alpha", 0.2F), op.real("activation_beta", 0.5F)};
+}
+
+}  // namespace
+
+Kernel gemm(OpContext& op) { return gemm_then(op, {}); }
+Kernel fused_gemm(OpContext& op) { return gemm_then(op, named_activation(op)); }
+
+Kernel matmul(OpContext& op) {
+  return multiply_inputs(op, planar_order(op.input(0).rank()), planar_order(op.input(1).rank()), 1);
+}
+
+Kernel fused_matmul(OpContext& op) {
+  const float alpha = op.real("alpha", 1);
+  require(is_floating(op.input(0).type), "its inputs must be floating-point, not ", op.input(0).type);
+  return multiply_inputs(op, operand_order(op, 0, "A"), operand_order(op, 1, "B"), alpha);
 }
 
 }  // namespace tilefold::ops

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ops/broadcast.hpp"
+#include "ops/transformers.hpp"
 
 namespace tilefold {
 namespace {
@@ -24,8 +25,10 @@ constexpr Definition definitions[] = {
     {"Asinh", "", {9, latest}, {1, 1}, follows, ops::asinh},
     {"Atan", "", {7, latest}, {1, 1}, follows, ops::atan},
     {"Atanh", "", {9, latest}, {1, 1}, follows, ops::atanh},
+    {"Attention", "", {23, latest}, {3, 7}, strided, ops::attention},
     {"AveragePool", "", {1, latest}, {1, 1}, channels_last, ops::average_pool},
     {"BatchNormalization", "", {6, latest}, {5, 5}, follows, ops::batch_normalization},
+    {"BiasGelu", "com.microsoft", {1, 1}, {2, 2}, follows, ops::bias_gelu},
     {"BitShift", "", {11, latest}, {2, 2}, follows, ops::bit_shift},
     {"BitwiseAnd", "", {18, latest}, {2, 2}, follows, ops::bitwise_and},
     {"BitwiseNot", "", {18, latest}, {1, 1}, follows, ops::bitwise_not},
@@ -47,18 +50,23 @@ constexpr Definition definitions[] = {
     {"DepthToSpace", "", {1, latest}, {1, 1}, view, ops::depth_to_space},
     {"Div", "", {6, latest}, {2, 2}, follows, ops::div},
     {"Dropout", "", {6, latest}, {1, 3}, view, ops::dropout},
+    {"Einsum", "", {12, latest}, {1, any}, strided, ops::einsum},
     {"Elu", "", {6, latest}, {1, 1}, follows, ops::elu},
     {"Equal", "", {1, latest}, {2, 2}, follows, ops::equal},
     {"Erf", "", {9, latest}, {1, 1}, follows, ops::erf},
     {"Exp", "", {6, latest}, {1, 1}, follows, ops::exp},
     {"Expand", "", {8, latest}, {2, 2}, view, ops::expand},
     {"EyeLike", "", {9, latest}, {1, 1}, planar, ops::eye_like},
+    {"FastGelu", "com.microsoft", {1, 1}, {1, 2}, follows, ops::fast_gelu},
     {"Flatten", "", {1, latest}, {1, 1}, view, ops::flatten},
     {"Floor", "", {6, latest}, {1, 1}, follows, ops::floor},
+    {"FusedGemm", "com.microsoft", {1, 1}, {2, 3}, planar, ops::fused_gemm},
+    {"FusedMatMul", "com.microsoft", {1, 1}, {2, 2}, planar, ops::fused_matmul},
     {"Gather", "", {1, latest}, {2, 2}, planar, ops::gather},
     {"GatherElements", "", {11, latest}, {2, 2}, planar, ops::gather_elements},
     {"GatherND", "", {11, latest}, {2, 2}, planar, ops::gather_nd},
     {"Gelu", "", {20, latest}, {1, 1}, follows, ops::gelu},
+    {"Gelu", "com.microsoft", {1, 1}, {1, 1}, follows, ops::gelu},
     {"Gemm", "", {1, latest}, {2, 3}, planar, ops::gemm},
     {"GlobalAveragePool", "", {1, latest}, {1, 1}, follows, ops::global_average_pool},
     {"GlobalMaxPool", "", {1, latest}, {1, 1}, follows, ops::global_max_pool},
@@ -69,6 +77,7 @@ constexpr Definition definitions[] = {
     {"Identity", "", {1, latest}, {1, 1}, view, ops::identity},
     {"IsInf", "", {10, latest}, {1, 1}, follows, ops::is_inf},
     {"IsNaN", "", {9, latest}, {1, 1}, follows, ops::is_nan},
+    {"LayerNormalization", "", {1, latest}, {2, 3}, planar, ops::layer_normalization},
     {"LeakyRelu", "", {6, latest}, {1, 1}, follows, ops::leaky_relu},
     {"Less", "", {1, latest}, {2, 2}, follows, ops::less},
     {"LessOrEqual", "", {12, latest}, {2, 2}, follows, ops::less_or_equal},
@@ -88,6 +97,8 @@ constexpr Definition definitions[] = {
     {"PRelu", "", {6, latest}, {2, 2}, follows, ops::prelu},
     {"Pad", "", {2, latest}, {1, 4}, follows, ops::pad},
     {"Pow", "", {1, latest}, {2, 2}, follows, ops::pow},
+    {"QuickGelu", "com.microsoft", {1, 1}, {1, 1}, follows, ops::quick_gelu},
+    {"RMSNormalization", "", {23, latest}, {2, 2}, planar, ops::rms_normalization},
     {"Range", "", {11, latest}, {3, 3}, planar, ops::range},
     {"Reciprocal", "", {6, latest}, {1, 1}, follows, ops::reciprocal},
     {"ReduceL1", "", {1, latest}, {1, 2}, follows, ops::reduce_l1},
@@ -104,6 +115,7 @@ constexpr Definition definitions[] = {
     {"Reshape", "", {5, latest}, {2, 2}, view, ops::reshape},
     {"Resize", "", {10, latest}, {2, 4}, follows, ops::resize},
     {"ReverseSequence", "", {10, latest}, {2, 2}, planar, ops::reverse_sequence},
+    {"RotaryEmbedding", "", {23, latest}, {3, 4}, strided, ops::rotary_embedding},
     {"Round", "", {11, latest}, {1, 1}, follows, ops::round},
     {"Scatter", "", {9, latest}, {3, 3}, planar, ops::scatter_elements},
     {"ScatterElements", "", {11, latest}, {3, 3}, planar, ops::scatter_elements},
@@ -113,9 +125,17 @@ constexpr Definition definitions[] = {
     {"Shrink", "", {9, latest}, {1, 1}, follows, ops::shrink},
     {"Sigmoid", "", {6, latest}, {1, 1}, follows, ops::sigmoid},
     {"Sign", "", {9, latest}, {1, 1}, follows, ops::sign},
+    {"SimplifiedLayerNormalization", "", {1, latest}, {2, 2}, planar, ops::rms_normalization},
     {"Sin", "", {7, latest}, {1, 1}, follows, ops::sin},
     {"Sinh", "", {9, latest}, {1, 1}, follows, ops::sinh},
     {"Size", "", {1, latest}, {1, 1}, planar, ops::size},
+    {"SkipLayerNormalization", "com.microsoft", {1, 1}, {3, 5}, planar, ops::skip_layer_normalization},
+    {"SkipSimplifiedLayerNormalization",
+     "com.microsoft",
+     {1, 1},
+     {3, 4},
+     planar,
+     ops::skip_rms_normalization},
     {"Slice", "", {1, latest}, {1, 5}, view, ops::slice},
     {"Softmax", "", {1, latest}, {1, 1}, follows, ops::softmax},
     {"Softplus", "", {1, latest}, {1, 1}, follows, ops::softplus},
@@ -126,9 +146,11 @@ constexpr Definition definitions[] = {
     {"Squeeze", "", {1, latest}, {1, 2}, view, ops::squeeze},
     {"Sub", "", {6, latest}, {2, 2}, follows, ops::sub},
     {"Sum", "", {6, latest}, {1, any}, follows, ops::sum},
+    {"SwiGLU", "", {28, latest}, {2, 2}, follows, ops::swiglu},
     {"Swish", "", {24, latest}, {1, 1}, follows, ops::swish},
     {"Tan", "", {7, latest}, {1, 1}, follows, ops::tan},
     {"Tanh", "", {6, latest}, {1, 1}, follows, ops::tanh},
+    {"TensorScatter", "", {24, latest}, {2, 3}, planar, ops::tensor_scatter},
     {"ThresholdedRelu", "", {10, latest}, {1, 1}, follows, ops::thresholded_relu},
     {"Tile", "", {6, latest}, {2, 2}, view, ops::tile},
     {"Transpose", "", {1, latest}, {1, 1}, view, ops::transpose},
@@ -140,6 +162,12 @@ constexpr Definition definitions[] = {
 };
 static_assert(std::ranges::is_sorted(definitions, {}, &Definition::name));
 
+constexpr Definition internal_definitions[] = {
+    {"Attention", "", {}, {3, any}, strided, ops::spelled_attention},
+    {"LayerNormalization", "", {}, {3, 3}, planar, ops::layer_normalization},
+    {"RMSNormalization", "", {}, {3, 3}, planar, ops::rms_normalization},
+    {"RotaryEmbedding", "", {}, {3, 3}, strided, ops::spelled_rotary_embedding},
+};
 constexpr Definition formula_definition{"", "", {}, {1, any}, follows, fused_formula};
 
 struct Missing {
@@ -167,6 +195,7 @@ std::span<const Definition> all_definitions() { return definitions; }
 
 const Definition* find_definition(const Node& node) {
   if (!node.formula.empty()) return &formula_definition;
+  if (node.internal) return std::ranges::find(internal_definitions, node.op, &Definition::name);
   for (const Definition& entry : std::ranges::equal_range(definitions, node.op, {}, &Definition::name)) {
     if (entry.domain == node.domain && entry.opsets.contains(node.opset)) return &entry;
   }

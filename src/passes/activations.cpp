@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "passes/passes.hpp"
+#include "passes/patterns.hpp"
 
 namespace tilefold {
 namespace {
@@ -29,9 +30,9 @@ struct Match {
 /// Allows for constants that were written with five digits.
 bool near(double value, double target) { return std::abs(value - target) <= 2e-5 * std::abs(target); }
 
-class Matcher {
+class Matcher : Patterns {
  public:
-  explicit Matcher(const Graph& graph) : graph_(graph), links_(graph) {}
+  using Patterns::Patterns;
 
   [[nodiscard]] std::optional<Match> match(const Node& last) const {
     const Affine product = peel({last.outputs[0]}, &last);
@@ -42,10 +43,14 @@ class Matcher {
       const Affine gate = peel({multiply->inputs[1 - side]});
       const Node* function = sole_step(gate.value);
       if (x.shift != 0 || function == nullptr || function->formula[0].op) continue;
-      const Affine argument = peel({function->inputs[0]});
-      if (argument.value != x.value || graph_.values[x.value].shape != graph_.values[last.outputs[0]].shape)
-        continue;
+      if (shape(x.value) != shape(last.outputs[0])) continue;
       const double k = product.scale * x.scale * gate.scale;
+      if (function->formula[0].activation.kind == Kind::tanh && near(k, 0.5) &&
+          near(gate.shift / gate.scale, 1) && is_gelu_cubic(function->inputs[0], x.value)) {
+        return Match{x.value, {Kind::gelu_tanh}, "Gelu"};
+      }
+      const Affine argument = peel({function->inputs[0]});
+      if (argument.value != x.value) continue;
       if (auto found = classify(function->formula[0].activation, k, argument, gate.shift / gate.scale))
         return found;
     }
@@ -73,17 +78,11 @@ class Matcher {
     return {};
   }
 
-  /// The one-instruction node that makes a value which is used only once.
-  [[nodiscard]] const Node* sole_step(ValueId id) const {
-    if (links_.uses[id] != 1 || links_.producer[id] == Links::no_node) return nullptr;
-    const Node& node = graph_.nodes[links_.producer[id]];
-    return node.formula.size() == 1 ? &node : nullptr;
-  }
-
-  [[nodiscard]] std::optional<double> scalar(ValueId id) const {
-    const std::optional<Tensor>& constant = graph_.values[id].constant;
-    if (!constant || constant->values<float>().size() != 1) return {};
-    return constant->values<float>()[0];
+  /// Whether `id` is what GELU's approximation takes the tanh of.
+  [[nodiscard]] bool is_gelu_cubic(ValueId id, ValueId x) const {
+    constexpr double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    const Cubic c = polynomial(id, x).value_or(Cubic{});
+    return c[0] == 0 && near(c[1], slope) && c[2] == 0 && near(c[3], slope * 0.044715);
   }
 
   /// Looks back through arithmetic with scalars. `node`, if given, makes the value, however often it is used.
@@ -103,9 +102,6 @@ class Matcher {
     }
     return form;
   }
-
-  const Graph& graph_;
-  Links links_;
 };
 
 }  // namespace

@@ -22,7 +22,8 @@ AxisOrder order_for(Need need, std::size_t rank) {
 
 Need need_of(const Node& node, std::size_t input) {
   const Layout layout = node.traits.layout;
-  if (layout == Layout::follows || (layout == Layout::view && input == 0)) return Need::nothing;
+  if (layout == Layout::follows || layout == Layout::strided || (layout == Layout::view && input == 0))
+    return Need::nothing;
   if (layout != Layout::channels_last) return Need::planar;
   if (input == 0) return node.traits.reads_any_layout ? Need::nothing : Need::channels_last;
   return input == node.fusion.residual_input ? Need::channels_last : Need::planar;
@@ -120,8 +121,11 @@ class LayoutPass {
       make_external(id);
     } else if (node.traits.layout == Layout::follows) {
       place(id, order_to_follow(node, id), [](const View&) { return true; });
+    } else if (const AxisOrder& order = node.traits.output_order;
+               optimize_ && !order.empty() && id == node.outputs[0]) {
+      place(id, order, [&](const View& view) { return is_planar(permuted(view, order)); });
     } else {
-      const Need need = node.traits.layout == Layout::planar ? Need::planar : Need::channels_last;
+      const Need need = node.traits.layout == Layout::channels_last ? Need::channels_last : Need::planar;
       place(id, order_for(need, value(id).rank()), [&](const View& view) { return meets(view, need); });
     }
   }

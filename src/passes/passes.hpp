@@ -19,6 +19,11 @@ void simplify(Graph& graph);
 /// Replaces SiLU, hard-swish and GELU, where they are spelled out, with one activation each.
 void recognize_activations(Graph& graph);
 
+/// Each replaces what exporters spell out with one node.
+void fuse_normalizations(Graph& graph);
+void fuse_rotations(Graph& graph);
+void fuse_attention(Graph& graph);
+
 /// Merges gates and padding into the convolutions after them, and scales, shifts, residuals and activations
 /// into the convolutions and matrix products before them.
 void fuse_layers(Graph& graph);

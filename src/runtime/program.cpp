@@ -71,6 +71,9 @@ void finish(Program& program, Environment& environment) {
   if (program.options.optimize) {
     simplify(graph);
     recognize_activations(graph);
+    fuse_normalizations(graph);
+    fuse_rotations(graph);
+    fuse_attention(graph);
     fuse_layers(graph);
     fuse_chains(graph);
   }
