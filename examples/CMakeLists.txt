@@ -1,9 +1,12 @@
-foreach(example IN ITEMS classify convolution)
+foreach(example IN ITEMS classify convolution generate)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE tilefold::tilefold)
 endforeach()
 target_link_libraries(classify PRIVATE tilefold_stb)
 target_compile_options(classify PRIVATE $<$<CONFIG:Release>:-O1>)
+target_sources(generate PRIVATE bpe.cpp)
+target_link_libraries(generate PRIVATE tilefold_json)
+set_source_files_properties(bpe.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 if(TILEFOLD_TESTS)
   add_test(NAME Examples.Classify WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/fashion"

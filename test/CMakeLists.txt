@@ -43,6 +43,10 @@ if(TILEFOLD_CLI)
     TILEFOLD_EMULATOR="${emulator}" TILEFOLD_VERSION="${PROJECT_VERSION}")
   # These only wait for the program.
   target_compile_options(cli_test PRIVATE -O0)
+
+  add_dependencies(executor_test generate)
+  set_source_files_properties(executor/generate_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS "TILEFOLD_GENERATE=\"${emulator} '$<TARGET_FILE:generate>'\"")
 endif()
 
 add_test(NAME Layers.TheCheckCanFail COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_layers_test.sh")

@@ -80,6 +80,7 @@ class Builder {
   Name scalar(float value);
   Name list(const Shape& values);
 
+  /// `op` may start with "com.microsoft:".
   void node(const std::string& op, const Names& inputs, const Names& outputs,
             const std::vector<Attr>& attrs = {});
   Name op(const std::string& op, const Names& inputs, const std::vector<Attr>& attrs = {});
