@@ -50,3 +50,14 @@ if(TILEFOLD_CLI)
 endif()
 
 add_test(NAME Layers.TheCheckCanFail COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_layers_test.sh")
+
+# The README's example, as it stands there.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md")
+file(READ "${PROJECT_SOURCE_DIR}/README.md" readme)
+string(REGEX MATCH "```cpp\n([^`]*)```" block "${readme}")
+file(GENERATE OUTPUT readme_example.cpp CONTENT "${CMAKE_MATCH_1}")
+add_executable(readme_example "${CMAKE_CURRENT_BINARY_DIR}/readme_example.cpp")
+target_link_libraries(readme_example PRIVATE tilefold::tilefold)
+set_target_properties(readme_example PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_test(NAME Examples.Readme WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" COMMAND readme_example)
+set_tests_properties(Examples.Readme PROPERTIES PASS_REGULAR_EXPRESSION "^10 scores\n$")
