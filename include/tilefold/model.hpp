@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,13 +40,18 @@ struct MemoryInfo {
   std::size_t workspace = 0;
 };
 
+/// The bytes of a model's external data files, by the location that the model names.
+using ExternalData = std::map<std::string, std::span<const std::byte>>;
+
 class Plan;
 class Session;
 
 /// A graph and its weights. Thread-safe; copies refer to the same model.
 class Model {
  public:
-  static Result<Model> load(const std::string& path);
+  /// External data comes from `external` where that has it, and otherwise from files in the model's folder.
+  /// Its bytes are borrowed, and must outlive the model and its plans and sessions.
+  static Result<Model> load(const std::string& path, const ExternalData& external = {});
 
   /// The inputs that a run must supply, in order: those without a stored value.
   [[nodiscard]] const std::vector<ValueInfo>& inputs() const;

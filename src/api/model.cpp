@@ -38,7 +38,8 @@ LayerInfo layer_info(const Graph& graph, const Step& step) {
 }  // namespace
 
 struct Model::Impl {
-  explicit Impl(const std::string& path) : model(path, read_onnx_model(path)) {}
+  Impl(const std::string& path, const ExternalData& external)
+      : model(path, read_onnx_model(path, external)) {}
 
   LoadedModel model;
   std::vector<ValueInfo> inputs = value_infos(model.graph, model.graph.inputs);
@@ -73,7 +74,6 @@ struct Session::Impl {
 
   /// Brings the plan for these inputs to the front, and makes it if it is new.
   Entry& entry_for(std::span<const Tensor> inputs) {
-    constexpr std::size_t most_plans = 4;
     const Program& latest = entries.front().plan->program;
     check_inputs(latest.model->graph, inputs);
     const auto found =
@@ -92,8 +92,8 @@ struct Session::Impl {
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
-Result<Model> Model::load(const std::string& path) {
-  return guarded([&] { return Model(std::make_shared<const Impl>(path)); });
+Result<Model> Model::load(const std::string& path, const ExternalData& external) {
+  return guarded([&] { return Model(std::make_shared<const Impl>(path, external)); });
 }
 
 const std::vector<ValueInfo>& Model::inputs() const { return impl_->inputs; }

@@ -60,6 +60,10 @@ struct ConvArgs {
   /// Marks the output pixels to compute, one byte each; null means all. Of the other pixels, some may be
   /// computed too and the rest are left untouched.
   const std::uint8_t* wanted = nullptr;
+  /// For a deformable convolution: [batch][offset group][tap][axis][output pixel], and optional factors of
+  /// [batch][offset group][tap][output pixel].
+  const float* displacements = nullptr;
+  const float* modulation = nullptr;
 };
 
 /// Calls `visit(run)` on each run of consecutive wanted pixels within `pixels`.
@@ -85,6 +89,8 @@ class Convolution {
   virtual void run(const ConvArgs& args, const Workers& workers) const = 0;
 
   [[nodiscard]] virtual std::string algorithm() const = 0;
+  /// Names its packed weights in the cache. Only algorithms that compete for a layer need tell.
+  [[nodiscard]] virtual std::string form() const { return {}; }
   [[nodiscard]] virtual std::size_t packed_bytes() const = 0;
   [[nodiscard]] virtual std::size_t workspace_bytes() const = 0;
   /// The cost model's estimate for one thread.

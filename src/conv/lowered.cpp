@@ -39,9 +39,7 @@ void LoweredConvolution::prepare(const Weights& weights) {
       });
     }
   };
-  packed_ =
-      weights.packed(concat("lowered ", shape.groups, " groups ", shape.taps(), " taps ", panels_.form()),
-                     LoweredConvolution::packed_bytes(), pack);
+  packed_ = weights.packed(form(), LoweredConvolution::packed_bytes(), pack);
 }
 
 void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const {
@@ -53,7 +51,8 @@ void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const
   workers.run(grid.parts(), [&](int worker) {
     const auto compute_groups = [&](Range pixels) {
       for (Index group = 0; group < shape.groups; ++group) {
-        Part part{.product = {.panels = &panels_,
+        Part part{.args = &args,
+                  .product = {.panels = &panels_,
                               .packed_b = packed_->data<float>() + group * panels_.size(),
                               .c = args.output + group * panels_.n(),
                               .c_stride = args.output_stride,
@@ -69,6 +68,11 @@ void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const
     for_each_wanted_run(args.wanted, grid.rows(worker),
                         [&](Range run) { for_each_block(run, block, compute_groups); });
   });
+}
+
+std::string LoweredConvolution::form() const {
+  return concat("lowered ", problem_.shape.groups, " groups ", problem_.shape.taps(), " taps ",
+                panels_.form());
 }
 
 std::size_t LoweredConvolution::packed_bytes() const {

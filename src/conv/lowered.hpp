@@ -18,12 +18,14 @@ class LoweredConvolution : public Convolution {
 
   void prepare(const Weights& weights) override;
   void run(const ConvArgs& args, const Workers& workers) const final;
+  [[nodiscard]] std::string form() const final;
   [[nodiscard]] std::size_t packed_bytes() const override;
   [[nodiscard]] double cycles() const final;
 
  protected:
   /// One worker's share of one group.
   struct Part {
+    const ConvArgs* args;
     Product product;
     const float* input;  ///< the group's first channel
     const float* gate;

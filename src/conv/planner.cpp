@@ -106,6 +106,9 @@ std::unique_ptr<Convolution> ConvPlanner::choose(const ConvProblem& problem, con
   for (const auto& candidate : candidates) {
     const bool timed = tune_ && candidates.size() > 1;
     costs.push_back(timed ? time_convolution(*candidate, problem, weights, threads_) : candidate->cycles());
+    constexpr double much_slower = 1.25;
+    if (prefers_packed_ && weights.cache != nullptr && weights.cache->holds(weights, candidate->form()))
+      costs.back() /= much_slower;
   }
   chosen = candidates.begin() + (std::ranges::min_element(costs) - costs.begin());
   choice = (*chosen)->algorithm();

@@ -17,6 +17,10 @@ class ConvPlanner {
   /// Takes over earlier choices instead of the tuning file's, which is not read.
   ConvPlanner(const Options& options, ConvChoices choices);
 
+  /// For a plan that follows others: a layer keeps weights that are already packed, unless that is much
+  /// slower.
+  void prefer_packed_forms() { prefers_packed_ = true; }
+
   /// Throws if the shape is not valid.
   std::unique_ptr<const Convolution> prepare(const ConvProblem& problem, const Weights& weights);
 
@@ -35,6 +39,7 @@ class ConvPlanner {
   Backend backend_;
   ConvAlgorithm forced_;
   bool tune_;
+  bool prefers_packed_ = false;
   int threads_;
   std::size_t budget_left_;
   std::size_t largest_workspace_ = 0;

@@ -47,16 +47,18 @@ class Winograd final : public Convolution {
     if (in_stride_ % 256 == 0) in_stride_ = copied_row_stride(in_stride_);
   }
 
+  [[nodiscard]] std::string form() const override {
+    return concat(algorithm(), " ", shape_.groups, " groups ", panels_.form());
+  }
+
   void prepare(const Weights& weights) override {
-    packed_ = weights.packed(concat(algorithm(), " ", shape_.groups, " groups ", panels_.form()),
-                             packed_bytes(), [&](const Buffer& packed) {
-                               for (Index group = 0; group < shape_.groups; ++group) {
-                                 for_each_block({0, panels_.n()}, chunk_, [&](Range chunk) {
-                                   transform_filters(weights, group, chunk,
-                                                     packed.data<float>() + weights_at(group, chunk));
-                                 });
-                               }
-                             });
+    packed_ = weights.packed(form(), packed_bytes(), [&](const Buffer& packed) {
+      for (Index group = 0; group < shape_.groups; ++group) {
+        for_each_block({0, panels_.n()}, chunk_, [&](Range chunk) {
+          transform_filters(weights, group, chunk, packed.data<float>() + weights_at(group, chunk));
+        });
+      }
+    });
   }
 
   void run(const ConvArgs& args, const Workers& workers) const override {

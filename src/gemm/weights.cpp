@@ -15,11 +15,20 @@ PackedWeights Weights::packed(const std::string& form, std::size_t bytes,
   return cache != nullptr ? cache->find_or_pack(*this, form, pack) : pack();
 }
 
-PackedWeights WeightCache::find_or_pack(const Weights& weights, const std::string& form,
-                                        FunctionRef<PackedWeights()> pack) {
+WeightCache::Key WeightCache::key_of(const Weights& weights, const std::string& form) {
   const std::string_view scale(reinterpret_cast<const char*>(weights.scale.data()),
                                weights.scale.size_bytes());
-  Key key(weights.id, form, scale);
+  return Key(weights.id, form, scale);
+}
+
+bool WeightCache::holds(const Weights& weights, const std::string& form) const {
+  const std::lock_guard lock(mutex_);
+  return forms_.contains(key_of(weights, form));
+}
+
+PackedWeights WeightCache::find_or_pack(const Weights& weights, const std::string& form,
+                                        FunctionRef<PackedWeights()> pack) {
+  Key key = key_of(weights, form);
   const std::lock_guard lock(mutex_);
   if (const auto found = forms_.find(key); found != forms_.end()) return found->second;
   return forms_.emplace(std::move(key), pack()).first->second;

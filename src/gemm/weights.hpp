@@ -42,11 +42,15 @@ class WeightCache {
   PackedWeights find_or_pack(const Weights& weights, const std::string& form,
                              FunctionRef<PackedWeights()> pack);
 
+  [[nodiscard]] bool holds(const Weights& weights, const std::string& form) const;
+
   /// How many forms have been packed.
   [[nodiscard]] std::size_t size() const;
 
  private:
   using Key = std::tuple<std::uint64_t, std::string, std::string>;  // id, form, bytes of the scale
+
+  static Key key_of(const Weights& weights, const std::string& form);
 
   mutable std::mutex mutex_;
   std::map<Key, PackedWeights> forms_;

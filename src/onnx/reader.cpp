@@ -6,35 +6,14 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "graph/nesting.hpp"
+#include "onnx/functions.hpp"
 #include "onnx/tensor_reader.hpp"
 
 namespace tilefold {
 namespace {
 
 constexpr int max_nesting = 32;
-
-using Opsets = std::map<std::string_view, std::int64_t>;
-
-std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
-
-/// The last field of that number, which holds a message.
-std::optional<Message> find_message(Message message, std::uint32_t number) {
-  std::optional<Message> found;
-  while (message.next(number, protozero::pbf_wire_type::length_delimited)) found = message.get_message();
-  return found;
-}
-
-std::optional<std::int64_t> find_integer(Message message, std::uint32_t number) {
-  std::optional<std::int64_t> found;
-  while (message.next(number, protozero::pbf_wire_type::varint)) found = message.get_int64();
-  return found;
-}
-
-std::string_view find_text(Message message, std::uint32_t number) {
-  std::string_view found;
-  while (message.next(number, protozero::pbf_wire_type::length_delimited)) found = read_text(message);
-  return found;
-}
 
 Shape read_declared_shape(Message message) {
   Shape shape;
@@ -62,18 +41,19 @@ Port read_port(Message message) {
   return port;
 }
 
-/// Reads one GraphProto.
+/// Reads one GraphProto, or the body of a FunctionProto.
 class GraphReader {
  public:
-  GraphReader(TensorReader& tensors, const Opsets& opsets, int depth)
-      : tensors_(tensors), opsets_(opsets), depth_(depth) {}
+  GraphReader(TensorReader& tensors, Functions& functions, const Scope& scope, int depth)
+      : tensors_(tensors), functions_(functions), scope_(scope), depth_(depth) {
+    require(depth_ <= max_nesting, "graphs and functions are nested more than ", max_nesting, " deep");
+  }
 
   Graph read(Message message) && {
-    require(depth_ <= max_nesting, "graphs are nested more than ", max_nesting, " deep");
     std::vector<Port> inputs;
     while (message.next()) {
       switch (message.tag_and_type()) {
-        case bytes_field(1): graph_.nodes.push_back(read_node(message.get_message())); break;
+        case bytes_field(1): add_node(message.get_message()); break;
         case bytes_field(5): read_initializer(message.get_message()); break;
         case bytes_field(11): inputs.push_back(read_port(message.get_message())); break;
         case bytes_field(12): graph_.outputs.push_back(read_port(message.get_message())); break;
@@ -81,6 +61,11 @@ class GraphReader {
         default: message.skip();
       }
     }
+    return finish(std::move(inputs));
+  }
+
+ private:
+  Graph finish(std::vector<Port> inputs) {
     for (Port& input : inputs) {
       if (graph_.values[find(input.name)].constant) continue;
       input.value = define(input.name);
@@ -92,7 +77,48 @@ class GraphReader {
     return std::move(graph_);
   }
 
- private:
+  Graph read_function(Message message) && {
+    const auto port = [&] { return Port{no_value, message.get_string(), DataType::undefined, {}}; };
+    std::vector<Port> inputs;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes_field(4): inputs.push_back(port()); break;
+        case bytes_field(5): graph_.outputs.push_back(port()); break;
+        case bytes_field(7): add_node(message.get_message()); break;
+        default: message.skip();
+      }
+    }
+    return finish(std::move(inputs));
+  }
+
+  void add_node(Message message) {
+    Node node = read_node(message);
+    if (const std::optional<Message> function = functions_.find(node, find_text(message, 8))) {
+      inline_call(node, *function);
+    } else {
+      graph_.nodes.push_back(std::move(node));
+    }
+  }
+
+  void inline_call(const Node& call, Message function) {
+    if (!bodies_of(call).empty()) fail(mention(call), ": a graph cannot be passed to a function");
+    Scope scope = scope_.enter(call, function);
+    for (Message rest = function; rest.next(11, protozero::pbf_wire_type::length_delimited);) {
+      Attribute by_default = read_attribute(rest.get_message());
+      const bool is_graph = std::holds_alternative<std::shared_ptr<const Graph>>(by_default.value);
+      if (is_graph) fail(mention(call), ": a graph cannot be passed to a function");
+      scope.attributes.push_back(std::move(by_default));
+    }
+    const Graph body = GraphReader(tensors_, functions_, scope, depth_ + 1).read_function(function);
+    if (!body.captures.empty())
+      fail(mention(call), ": value ", quote(body.values[body.captures[0]].name),
+           " is used but never defined");
+    if (call.inputs.size() > body.inputs.size())
+      fail(mention(call), ": it cannot take ", call.inputs.size(), " inputs");
+    for (Node& node : inline_body(graph_, body, call.inputs, call)) graph_.nodes.push_back(std::move(node));
+    defined_.resize(graph_.values.size(), true);
+  }
+
   /// A name gets its value when first met, which may be before its definition.
   ValueId find(std::string_view name) {
     const auto [entry, is_new] = ids_.try_emplace(std::string(name), graph_.values.size());
@@ -124,6 +150,7 @@ class GraphReader {
   }
 
   Node read_node(Message message) {
+    if (scope_.caller != nullptr) functions_.count_node();
     Node node;
     while (message.next()) {
       switch (message.tag_and_type()) {
@@ -139,7 +166,7 @@ class GraphReader {
         }
         case bytes_field(3): node.name = read_text(message); break;
         case bytes_field(4): node.op = read_text(message); break;
-        case bytes_field(5): node.attributes.push_back(read_attribute(message.get_message())); break;
+        case bytes_field(5): add_attribute(node, message.get_message()); break;
         case bytes_field(7): node.domain = canonical_domain(read_text(message)); break;
         default: message.skip();
       }
@@ -147,10 +174,23 @@ class GraphReader {
     if (node.name.empty() && !node.outputs.empty() && node.outputs[0] != no_value) {
       node.name = graph_.values[node.outputs[0]].name;
     }
-    if (const auto opset = opsets_.find(node.domain); opset != opsets_.end()) node.opset = opset->second;
+    node.opset = scope_.opset_of(node.domain);
     node.label = node.op;
     add_captured_inputs(node);
     return node;
+  }
+
+  /// A reference to an attribute that the function's caller left out is itself left out.
+  void add_attribute(Node& node, Message message) {
+    const std::string_view reference = find_text(message, 21);
+    if (reference.empty()) {
+      node.attributes.push_back(read_attribute(message));
+      return;
+    }
+    const auto given = std::ranges::find(scope_.attributes, reference, &Attribute::name);
+    if (given == scope_.attributes.end()) return;
+    functions_.count_copy(*given);
+    node.attributes.push_back({std::string(find_text(message, 1)), given->value});
   }
 
   void add_captured_inputs(Node& node) {
@@ -178,7 +218,7 @@ class GraphReader {
         case bytes_field(5): value = tensors_.read(message.get_message()).tensor; break;
         case bytes_field(6):
           value = std::make_shared<const Graph>(
-              GraphReader(tensors_, opsets_, depth_ + 1).read(message.get_message()));
+              GraphReader(tensors_, functions_, scope_, depth_ + 1).read(message.get_message()));
           break;
         case float_field(7):
         case bytes_field(7): read_repeated(message, floats); break;
@@ -201,7 +241,8 @@ class GraphReader {
   }
 
   TensorReader& tensors_;
-  const Opsets& opsets_;
+  Functions& functions_;
+  const Scope& scope_;
   int depth_;
   Graph graph_;
   std::unordered_map<std::string, ValueId> ids_;
@@ -211,14 +252,11 @@ class GraphReader {
 Graph read_model(Message message, TensorReader& tensors) {
   const std::optional<Message> body = find_message(message, 7);
   if (!body) fail("it holds no graph");
-  Opsets opsets;
-  while (message.next(8, protozero::pbf_wire_type::length_delimited)) {
-    const Message entry = message.get_message();
-    opsets[canonical_domain(find_text(entry, 1))] = find_integer(entry, 2).value_or(0);
-  }
-  require(!opsets.empty(), "it imports no operator set, so it may be cut short");
+  const Scope scope{.opsets = read_opsets(message, 8)};
+  require(!scope.opsets.empty(), "it imports no operator set, so it may be cut short");
 
-  Graph graph = GraphReader(tensors, opsets, 0).read(*body);
+  Functions functions(message);
+  Graph graph = GraphReader(tensors, functions, scope, 0).read(*body);
   require(!graph.outputs.empty(), "its graph has no outputs");
   for (const Port& input : graph.inputs) {
     if (input.type == DataType::undefined)
@@ -245,7 +283,13 @@ auto read_proto(const std::string& path, std::string_view kind, const Read& read
 
 }  // namespace
 
-Graph read_onnx_model(const std::string& path) { return read_proto(path, "model", read_model); }
+Graph read_onnx_model(const std::string& path,
+                      const std::map<std::string, std::span<const std::byte>>& external) {
+  return read_proto(path, "model", [&](Message message, TensorReader& tensors) {
+    for (const auto& [location, bytes] : external) tensors.supply(location, bytes);
+    return read_model(message, tensors);
+  });
+}
 
 Tensor read_onnx_tensor(const std::string& path) {
   return read_proto(path, "tensor",

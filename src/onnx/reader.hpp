@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <span>
 #include <string>
 
 #include "graph/graph.hpp"
@@ -7,7 +9,9 @@
 namespace tilefold {
 
 /// Both throw an `Error` that names the file and the cause. Tensors borrow from the file, and keep it mapped.
-Graph read_onnx_model(const std::string& path);
+/// `external` stands in for files of external data. A model's own functions are inlined.
+Graph read_onnx_model(const std::string& path,
+                      const std::map<std::string, std::span<const std::byte>>& external = {});
 Tensor read_onnx_tensor(const std::string& path);
 
 }  // namespace tilefold

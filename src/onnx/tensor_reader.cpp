@@ -166,8 +166,7 @@ FileContents TensorReader::external_bytes(const Fields& fields, std::size_t size
 }
 
 const FileContents& TensorReader::external_file(std::string_view location) {
-  FileContents& contents = external_files_[location];
-  if (contents.owner) return contents;
+  if (const auto found = external_files_.find(location); found != external_files_.end()) return found->second;
 
   // Links are followed first. Download caches link both the model and its data into one other folder.
   std::error_code ignored;
@@ -179,8 +178,7 @@ const FileContents& TensorReader::external_file(std::string_view location) {
   require(inside && location.find('\0') == std::string_view::npos, "its external data, ", quote(location),
           ", is outside the model's folder");
   require(fs::is_regular_file(file, ignored), "its external data, ", quote(location), ", is missing");
-  contents = read_file(file.string());
-  return contents;
+  return external_files_[location] = read_file(file.string());
 }
 
 }  // namespace tilefold

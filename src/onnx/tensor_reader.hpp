@@ -26,6 +26,11 @@ class TensorReader {
  public:
   TensorReader(std::string path, FileContents file) : path_(std::move(path)), file_(std::move(file)) {}
 
+  /// Borrows bytes to stand in for a file of external data.
+  void supply(std::string_view location, std::span<const std::byte> bytes) {
+    external_files_[location] = {bytes, {}};
+  }
+
   NamedTensor read(Message message);
 
  private:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -28,6 +29,25 @@ constexpr std::uint32_t double_field(std::uint32_t number) {
 inline std::string_view read_text(Message& message) {
   const protozero::data_view view = message.get_view();
   return {view.data(), view.size()};
+}
+
+/// The last field of that number, which holds a message.
+inline std::optional<Message> find_message(Message message, std::uint32_t number) {
+  std::optional<Message> found;
+  while (message.next(number, protozero::pbf_wire_type::length_delimited)) found = message.get_message();
+  return found;
+}
+
+inline std::optional<std::int64_t> find_integer(Message message, std::uint32_t number) {
+  std::optional<std::int64_t> found;
+  while (message.next(number, protozero::pbf_wire_type::varint)) found = message.get_int64();
+  return found;
+}
+
+inline std::string_view find_text(Message message, std::uint32_t number) {
+  std::string_view found;
+  while (message.next(number, protozero::pbf_wire_type::length_delimited)) found = read_text(message);
+  return found;
 }
 
 /// Appends one occurrence of a repeated field, packed or not.

@@ -4,6 +4,7 @@
 
 #include "ops/convert.hpp"
 #include "ops/environment.hpp"
+#include "ops/precision.hpp"
 
 namespace tilefold {
 namespace {
@@ -135,8 +136,9 @@ const Value& OpContext::input(std::size_t index) const {
 
 const Value& OpContext::float_input(std::size_t index) const {
   const Value& value = input(index);
+  if (shapes_only_ && is_other_float(value.type)) throw NeedsFloat32();
   if (value.type != DataType::float32) {
-    fail("input ", quote(value.name), " is ", value.type, ", and only float32 is supported");
+    fail("input ", quote(value.name), " is ", value.type, ", and only floating-point types are supported");
   }
   return value;
 }

@@ -88,7 +88,7 @@ class OpContext {
   [[nodiscard]] std::size_t input_count() const { return operands_.inputs.size(); }
   [[nodiscard]] bool has_input(std::size_t index) const;
   [[nodiscard]] const Value& input(std::size_t index) const;
-  /// Refuses any type but float32.
+  /// Always float32: for another float, the operator is called again with its inputs converted.
   [[nodiscard]] const Value& float_input(std::size_t index) const;
   /// The input's elements, counted from its first.
   [[nodiscard]] View input_view(std::size_t index) const;

@@ -1,6 +1,6 @@
 #include "ops/environment.hpp"
 #include "ops/epilogue.hpp"
-#include "ops/operators.hpp"
+#include "ops/flow.hpp"
 #include "ops/windows.hpp"
 
 namespace tilefold::ops {
@@ -36,6 +36,7 @@ ConvShape read_shape(OpContext& op) {
 }  // namespace
 
 Kernel conv(OpContext& op) {
+  if (op.input(0).rank() > 4) return conv_volume(op);
   const ConvShape shape = read_shape(op);
   const Weights weights = op.weights(1);
   const std::vector<double> bias = op.has_input(2) ? op.constant_reals(2) : std::vector<double>{};

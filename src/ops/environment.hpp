@@ -8,6 +8,8 @@
 
 namespace tilefold {
 
+class Bodies;
+
 /// What the operators of one plan share. Borrows its arguments.
 class Environment {
  public:
@@ -19,6 +21,9 @@ class Environment {
   [[nodiscard]] WeightCache* cache() const { return cache_; }
 
   ConvPlanner& conv_planner() { return planner_ ? *planner_ : planner_.emplace(*options_, *choices_); }
+
+  /// For control flow. Null while a model loads.
+  Bodies* bodies = nullptr;
 
  private:
   const Options* options_;

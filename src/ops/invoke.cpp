@@ -6,6 +6,7 @@
 #include "ops/convert.hpp"
 #include "ops/copy.hpp"
 #include "ops/environment.hpp"
+#include "ops/precision.hpp"
 #include "ops/registry.hpp"
 
 namespace tilefold {
@@ -89,6 +90,25 @@ void run_once(const Node& node, const Operands& operands, Environment& environme
   });
 }
 
+void evaluate_in_float32(const Node& node, const Operands& operands, Environment& environment) {
+  std::deque<Value> twins;
+  Operands wide = operands;
+  for (const Value*& input : wide.inputs) {
+    if (input == nullptr || !is_other_float(input->type)) continue;
+    convert_constant(twins.emplace_back(*input), DataType::float32, environment);
+    input = &twins.back();
+  }
+  for (Value* output : operands.outputs) {
+    if (output != nullptr) output->has_shape = false;
+  }
+  evaluate(node, wide, environment);
+  for (std::size_t index = 0; index < operands.outputs.size(); ++index) {
+    Value* output = operands.outputs[index];
+    if (output != nullptr)
+      convert_constant(*output, restored_type(node, operands, index, output->type), environment);
+  }
+}
+
 }  // namespace
 
 std::optional<Traits> describe(const Node& node, const Operands& operands, Environment& environment) {
@@ -118,7 +138,13 @@ Prepared prepare(const Node& node, const Operands& operands, Environment& enviro
 }
 
 void evaluate(const Node& node, const Operands& operands, Environment& environment) {
-  const std::optional<Traits> traits = describe(node, operands, environment);
+  std::optional<Traits> traits;
+  try {
+    traits = describe(node, operands, environment);
+  } catch (const NeedsFloat32&) {
+    evaluate_in_float32(node, operands, environment);
+    return;
+  }
   if (!traits) fail(mention(node), ": an input has no data");
   share_contiguous_views(*traits, operands);
   Operands rest = operands;

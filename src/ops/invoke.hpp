@@ -9,7 +9,7 @@
 namespace tilefold {
 
 /// Sets the outputs' types and shapes. Gives nothing if the operator needs data that is not constant; the
-/// outputs may be set even so.
+/// outputs may be set even so. May throw `NeedsFloat32`.
 std::optional<Traits> describe(const Node& node, const Operands& operands, Environment& environment);
 
 struct Prepared {

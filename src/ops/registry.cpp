@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ops/broadcast.hpp"
+#include "ops/flow.hpp"
 #include "ops/transformers.hpp"
 
 namespace tilefold {
@@ -43,10 +44,12 @@ constexpr Definition definitions[] = {
     {"Constant", "", {1, latest}, {0, 0}, planar, ops::constant},
     {"ConstantOfShape", "", {9, latest}, {1, 1}, planar, ops::constant_of_shape},
     {"Conv", "", {1, latest}, {2, 3}, channels_last, ops::conv},
+    {"ConvTranspose", "", {1, latest}, {2, 3}, channels_last, ops::conv_transpose},
     {"Cos", "", {7, latest}, {1, 1}, follows, ops::cos},
     {"Cosh", "", {9, latest}, {1, 1}, follows, ops::cosh},
     {"CumProd", "", {26, latest}, {2, 2}, planar, ops::cum_prod},
     {"CumSum", "", {11, latest}, {2, 2}, planar, ops::cum_sum},
+    {"DeformConv", "", {19, latest}, {3, 5}, channels_last, ops::deform_conv},
     {"DepthToSpace", "", {1, latest}, {1, 1}, view, ops::depth_to_space},
     {"Div", "", {6, latest}, {2, 2}, follows, ops::div},
     {"Dropout", "", {6, latest}, {1, 3}, view, ops::dropout},
@@ -60,8 +63,10 @@ constexpr Definition definitions[] = {
     {"FastGelu", "com.microsoft", {1, 1}, {1, 2}, follows, ops::fast_gelu},
     {"Flatten", "", {1, latest}, {1, 1}, view, ops::flatten},
     {"Floor", "", {6, latest}, {1, 1}, follows, ops::floor},
+    {"FusedConv", "com.microsoft", {1, 1}, {2, 4}, channels_last, ops::fused_conv},
     {"FusedGemm", "com.microsoft", {1, 1}, {2, 3}, planar, ops::fused_gemm},
     {"FusedMatMul", "com.microsoft", {1, 1}, {2, 2}, planar, ops::fused_matmul},
+    {"GRU", "", {1, latest}, {3, 6}, planar, ops::gru},
     {"Gather", "", {1, latest}, {2, 2}, planar, ops::gather},
     {"GatherElements", "", {11, latest}, {2, 2}, planar, ops::gather_elements},
     {"GatherND", "", {11, latest}, {2, 2}, planar, ops::gather_nd},
@@ -75,13 +80,16 @@ constexpr Definition definitions[] = {
     {"HardSigmoid", "", {6, latest}, {1, 1}, follows, ops::hard_sigmoid},
     {"HardSwish", "", {14, latest}, {1, 1}, follows, ops::hard_swish},
     {"Identity", "", {1, latest}, {1, 1}, view, ops::identity},
+    {"If", "", {1, latest}, {1, 1}, planar, ops::branch},
     {"IsInf", "", {10, latest}, {1, 1}, follows, ops::is_inf},
     {"IsNaN", "", {9, latest}, {1, 1}, follows, ops::is_nan},
+    {"LSTM", "", {1, latest}, {3, 8}, planar, ops::lstm},
     {"LayerNormalization", "", {1, latest}, {2, 3}, planar, ops::layer_normalization},
     {"LeakyRelu", "", {6, latest}, {1, 1}, follows, ops::leaky_relu},
     {"Less", "", {1, latest}, {2, 2}, follows, ops::less},
     {"LessOrEqual", "", {12, latest}, {2, 2}, follows, ops::less_or_equal},
     {"Log", "", {6, latest}, {1, 1}, follows, ops::log},
+    {"Loop", "", {1, latest}, {2, any}, planar, ops::loop},
     {"MatMul", "", {1, latest}, {2, 2}, planar, ops::matmul},
     {"Max", "", {6, latest}, {1, any}, follows, ops::max},
     {"MaxPool", "", {1, latest}, {1, 1}, channels_last, ops::max_pool},
@@ -99,6 +107,7 @@ constexpr Definition definitions[] = {
     {"Pow", "", {1, latest}, {2, 2}, follows, ops::pow},
     {"QuickGelu", "com.microsoft", {1, 1}, {1, 1}, follows, ops::quick_gelu},
     {"RMSNormalization", "", {23, latest}, {2, 2}, planar, ops::rms_normalization},
+    {"RNN", "", {1, latest}, {3, 6}, planar, ops::rnn},
     {"Range", "", {11, latest}, {3, 3}, planar, ops::range},
     {"Reciprocal", "", {6, latest}, {1, 1}, follows, ops::reciprocal},
     {"ReduceL1", "", {1, latest}, {1, 2}, follows, ops::reduce_l1},
@@ -117,6 +126,7 @@ constexpr Definition definitions[] = {
     {"ReverseSequence", "", {10, latest}, {2, 2}, planar, ops::reverse_sequence},
     {"RotaryEmbedding", "", {23, latest}, {3, 4}, strided, ops::rotary_embedding},
     {"Round", "", {11, latest}, {1, 1}, follows, ops::round},
+    {"Scan", "", {9, latest}, {1, any}, planar, ops::scan},
     {"Scatter", "", {9, latest}, {3, 3}, planar, ops::scatter_elements},
     {"ScatterElements", "", {11, latest}, {3, 3}, planar, ops::scatter_elements},
     {"ScatterND", "", {11, latest}, {3, 3}, planar, ops::scatter_nd},

@@ -5,16 +5,6 @@
 namespace tilefold {
 namespace {
 
-std::vector<Index> read_list(OpContext& op, std::string_view name, std::size_t count, Index least) {
-  std::vector<Index> values = op.integers(name).value_or(std::vector<Index>{});
-  if (values.empty()) values.assign(count, least);
-  require(values.size() == count, "attribute '", name, "' must have ", count, " entries");
-  for (const Index value : values) {
-    require(value >= least && value <= max_size / 2, "attribute '", name, "' cannot hold ", value);
-  }
-  return values;
-}
-
 void pad_to_same_size(Window& window, Index input, bool extra_at_end) {
   const Index reach = (ceil_div(input, window.stride) - 1) * window.stride + window.span();
   const Index total = std::max<Index>(reach - input, 0);
@@ -37,10 +27,18 @@ Shape Sliding::output_shape(const Value& input, Index channels) const {
   return {input.shape[0], channels, y.output, x.output};
 }
 
-Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode) {
+std::vector<Index> read_list(OpContext& op, std::string_view name, std::size_t count, Index least) {
+  std::vector<Index> values = op.integers(name).value_or(std::vector<Index>{});
+  if (values.empty()) values.assign(count, least);
+  require(values.size() == count, "attribute '", name, "' must have ", count, " entries");
+  for (const Index value : values) {
+    require(value >= least && value <= max_size / 2, "attribute '", name, "' cannot hold ", value);
+  }
+  return values;
+}
+
+std::vector<SlidingAxis> read_sliding_axes(OpContext& op, const Shape& kernel, bool ceil_mode) {
   const Value& input = op.input(0);
-  require(input.rank() == 3 || input.rank() == 4, "the input is ", input.shape,
-          ", and only 1 or 2 spatial axes are supported");
   const std::size_t count = input.rank() - 2;
   require(kernel.size() == count, "attribute 'kernel_shape' must have ", count, " entries");
   const std::vector<Index> strides = read_list(op, "strides", count, 1);
@@ -50,7 +48,7 @@ Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode) {
   require(auto_pad == "NOTSET" || std::ranges::max(pads) == 0, "attributes 'pads' and 'auto_pad' conflict");
   const std::vector<Index>& fused = op.node().fusion.pads;
 
-  Sliding sliding;
+  std::vector<SlidingAxis> axes;
   for (std::size_t i = 0; i < count; ++i) {
     require(checked_product({kernel[i], dilations[i]}) > 0, "attribute 'kernel_shape' cannot hold 0");
     const Index size = input.shape[2 + i];
@@ -64,9 +62,17 @@ Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode) {
     const bool rounds_up = ceil_mode && auto_pad == "NOTSET";
     const Index output = rounds_up ? rounded_up_output(window, size) : window.output_size(size);
     require(output > 0, "a window of ", kernel, " does not fit in the input, which is ", input.shape);
-    (i + 1 == count ? sliding.x : sliding.y) = {window, size, output};
+    axes.push_back({window, size, output});
   }
-  return sliding;
+  return axes;
+}
+
+Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode) {
+  const Value& input = op.input(0);
+  require(input.rank() == 3 || input.rank() == 4, "the input is ", input.shape,
+          ", and only 1 or 2 spatial axes are supported");
+  const std::vector<SlidingAxis> axes = read_sliding_axes(op, kernel, ceil_mode);
+  return {axes.size() == 2 ? axes[0] : SlidingAxis{}, axes.back()};
 }
 
 Index required_pixel_stride(const Value& value) {

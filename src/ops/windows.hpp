@@ -18,7 +18,12 @@ struct Sliding {
   [[nodiscard]] Shape output_shape(const Value& input, Index channels) const;
 };
 
+/// An attribute with `count` entries, each at least `least`, which is also their default.
+std::vector<Index> read_list(OpContext& op, std::string_view name, std::size_t count, Index least);
+
 /// Reads the strides, dilations and pads with which `kernel` slides over input 0. Includes fused padding.
+std::vector<SlidingAxis> read_sliding_axes(OpContext& op, const Shape& kernel, bool ceil_mode);
+/// For one or two spatial axes.
 Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode);
 
 /// Of a value that the layout pass has made channels-last.

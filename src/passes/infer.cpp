@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <utility>
 
+#include "graph/nesting.hpp"
 #include "ops/invoke.hpp"
+#include "ops/precision.hpp"
 #include "ops/registry.hpp"
+#include "passes/float32.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
@@ -36,6 +40,84 @@ void fold(Graph& graph, Node& node, Links& links, Environment& environment) {
   node.outputs.clear();
 }
 
+/// The branch that an If is sure to take. A malformed one is left for its operator to report.
+std::optional<Body> certain_branch(const Graph& graph, const Node& node) {
+  if (node.op != "If" || node.attributes.size() != 2 || node.inputs.size() != node.captured + 1 ||
+      node.inputs[0] == no_value) {
+    return {};
+  }
+  const Value& condition = graph.values[node.inputs[0]];
+  if (!condition.constant || condition.type != DataType::boolean || condition.count() != 1) return {};
+  const bool holds = condition.constant->bytes()[0] != std::byte{};
+  for (const Body& body : bodies_of(node)) {
+    if (body.name == (holds ? "then_branch" : "else_branch") && body.graph->inputs.empty()) return body;
+  }
+  return {};
+}
+
+class Inference {
+ public:
+  Inference(Graph& graph, Environment& environment)
+      : graph_(graph), environment_(environment), links_(graph), float32_(graph, done_, environment) {}
+
+  void run() {
+    done_.reserve(graph_.nodes.size());
+    for (Node& node : graph_.nodes) visit(node);
+    graph_.nodes = std::move(done_);
+    remove_dead_nodes(graph_);
+  }
+
+ private:
+  void visit(Node& node) {
+    if (const std::optional<Body> branch = certain_branch(graph_, node)) {
+      inline_branch(node, *branch);
+      return;
+    }
+    const bool nests = !bodies_of(node).empty();
+    if (nests) pass_constants_down(graph_, node, [](Graph&) {});
+    const Operands operands = operands_of(graph_, node);
+    if (!nests && all_constant(operands)) {
+      fold(graph_, node, links_, environment_);
+      return;
+    }
+    node.deferred = !all_have_shapes(operands);
+    if (!node.deferred && describe_or_replace(node, operands)) return;
+    detach_constant_outputs(graph_, node);
+    done_.push_back(std::move(node));
+  }
+
+  /// True if the node has been replaced.
+  bool describe_or_replace(Node& node, const Operands& operands) {
+    try {
+      std::optional<Traits> traits = describe(node, operands, environment_);
+      node.deferred = !traits;
+      if (traits) node.traits = std::move(*traits);
+    } catch (const NeedsFloat32&) {
+      node.deferred = !float32_.rewrite(node, true);
+      return !node.deferred;
+    }
+    return !node.deferred && float32_.helps(node) && float32_.rewrite(node, false);
+  }
+
+  void inline_branch(const Node& node, const Body& branch) {
+    std::vector<Node> nodes =
+        inline_body(graph_, *branch.graph, std::span(node.inputs).subspan(branch.first_capture), node);
+    links_.uses.resize(graph_.values.size());
+    for (const Node& inner : nodes) {
+      for (const ValueId id : inner.inputs) {
+        if (id != no_value) ++links_.uses[id];
+      }
+    }
+    for (Node& inner : nodes) visit(inner);
+  }
+
+  Graph& graph_;
+  Environment& environment_;
+  Links links_;
+  std::vector<Node> done_;
+  Float32Rewriter float32_;
+};
+
 }  // namespace
 
 void fold_constants(Graph& graph, Environment& environment) {
@@ -57,21 +139,6 @@ void fold_constants(Graph& graph, Environment& environment) {
   remove_dead_nodes(graph);
 }
 
-void infer_shapes(Graph& graph, Environment& environment) {
-  Links links(graph);
-  for (Node& node : graph.nodes) {
-    const Operands operands = operands_of(graph, node);
-    if (all_constant(operands)) {
-      fold(graph, node, links, environment);
-      continue;
-    }
-    std::optional<Traits> traits =
-        all_have_shapes(operands) ? describe(node, operands, environment) : std::nullopt;
-    node.deferred = !traits;
-    if (traits) node.traits = std::move(*traits);
-    detach_constant_outputs(graph, node);
-  }
-  remove_dead_nodes(graph);
-}
+void infer_shapes(Graph& graph, Environment& environment) { Inference(graph, environment).run(); }
 
 }  // namespace tilefold

@@ -6,11 +6,15 @@
 
 namespace tilefold {
 
+/// Takes com.microsoft's FusedConv apart, for `fuse_layers` to put together again.
+void unfuse_convolutions(Graph& graph);
+
 /// Computes what depends on constants alone. A node that fails is left for `infer_shapes` to report.
 void fold_constants(Graph& graph, Environment& environment);
 
 /// From the shapes of the graph's inputs, gives values their shapes and nodes their traits, folds what has
-/// become constant, and defers the nodes that need data.
+/// become constant, and defers the nodes that need data. It also inlines each If whose condition is known,
+/// and converts other floats to float32 where a node needs that or gains by it.
 void infer_shapes(Graph& graph, Environment& environment);
 
 /// Bypasses identities, and gives element-wise float nodes their `Node::formula`.

@@ -6,6 +6,7 @@
 
 #include "core/denormals.hpp"
 #include "ops/environment.hpp"
+#include "runtime/body_runner.hpp"
 
 namespace tilefold {
 namespace {
@@ -23,7 +24,7 @@ Tensor owning(const Tensor& tensor) {
 
 }  // namespace
 
-Execution::Execution(const Program& program)
+Execution::Execution(const Program& program, BodyRunner* outer)
     : program_(&program),
       arena_(program.arena.size),
       workers_(program.options.threads, program.scratch_bytes),
@@ -42,6 +43,7 @@ Execution::Execution(const Program& program)
   }
   if (std::ranges::any_of(graph.nodes, &Node::deferred)) {
     deferred_options_.tune = false;
+    bodies_ = std::make_unique<BodyRunner>(program, outer);
     results_.resize(graph.values.size());
     last_uses_ = last_uses(graph);
   }
@@ -49,6 +51,8 @@ Execution::Execution(const Program& program)
     outputs_.push_back(graph.values[output.value].has_shape ? tensor_of(output.value) : Tensor());
   }
 }
+
+Execution::~Execution() = default;
 
 Execution::Address Execution::address_of(ValueId id) const {
   if (id == no_value) return {};
@@ -75,7 +79,7 @@ std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, std::span
     try {
       node.deferred ? run_deferred(node) : run_kernel(step, operands);
     } catch (const Error& error) {
-      fail(quote(program_->model->name), ": ", node.deferred ? "" : mention(node) + ": ", error.what());
+      fail(program_->name, ": ", node.deferred ? "" : mention(node) + ": ", error.what());
     }
     for (std::size_t input = 0; !results_.empty() && input < node.inputs.size(); ++input) {
       const ValueId root = operands[input].root;
@@ -126,6 +130,8 @@ void Execution::run_deferred(const Node& node) {
   for (const ValueId id : node.outputs) operands.outputs.push_back(stand_in(id));
 
   Environment environment(deferred_options_, program_->choices, &program_->model->packed_weights);
+  environment.bodies = bodies_.get();
+  bodies_->begin_node();
   evaluate(node, operands, environment);
   for (std::size_t index = 0; index < node.outputs.size(); ++index) {
     const Value* output = operands.outputs[index];

@@ -7,10 +7,14 @@
 
 namespace tilefold {
 
+class BodyRunner;
+
 /// The memory for running one program, which must outlive it.
 class Execution {
  public:
-  explicit Execution(const Program& program);
+  /// `outer` is given for the body of a node.
+  explicit Execution(const Program& program, BodyRunner* outer = nullptr);
+  ~Execution();
 
   /// The program must suit the inputs, which may be the outputs of the run before. `milliseconds`, unless
   /// empty, receives the time of each step.
@@ -47,6 +51,7 @@ class Execution {
 
   // Only for programs that have deferred nodes.
   Options deferred_options_;
+  std::unique_ptr<BodyRunner> bodies_;
   std::vector<Tensor> results_;
   std::vector<std::size_t> last_uses_;
 };

@@ -3,20 +3,34 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/nesting.hpp"
 #include "ops/registry.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
+namespace {
+
+/// Folds constants and numbers them, in nested graphs too, so that every plan finds the same weights.
+void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id) {
+  unfuse_convolutions(graph);
+  fold_constants(graph, environment);
+  for (Value& value : graph.values) {
+    if (value.constant && value.weight_id == 0) value.weight_id = ++last_id;
+  }
+  for (Node& node : graph.nodes) {
+    pass_constants_down(graph, node, [&](Graph& body) { settle_weights(body, environment, last_id); });
+  }
+}
+
+}  // namespace
 
 LoadedModel::LoadedModel(std::string source, Graph parsed)
     : name(std::move(source)), graph(std::move(parsed)), unsupported(unsupported_operators(graph)) {
   const Options options{.threads = 1};
   const ConvChoices choices;
   Environment environment(options, choices, nullptr);
-  fold_constants(graph, environment);
-  for (ValueId id = 0; id < graph.values.size(); ++id) {
-    if (graph.values[id].constant) graph.values[id].weight_id = id + 1;
-  }
+  std::uint64_t last_id = 0;
+  settle_weights(graph, environment, last_id);
 }
 
 void check_shape(const Port& input, const Shape& shape) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/bodies.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
@@ -89,15 +90,25 @@ void finish(Program& program, Environment& environment) {
   program.choices = environment.conv_planner().choices();
 }
 
-Program build(const std::shared_ptr<const LoadedModel>& model, const Options& options,
-              const ConvChoices& choices, FunctionRef<Graph(Environment&)> shaped_graph) {
+class UnrunBodies final : public Bodies {
+ public:
+  void infer(Graph& graph, Environment& environment) const override { infer_shapes(graph, environment); }
+  std::span<const Tensor> run(const Body&, std::span<const Tensor>) override { throw NeedsData(); }
+};
+
+Program build(const std::shared_ptr<const LoadedModel>& model, const std::string& name,
+              const Options& options, const ConvChoices& choices,
+              FunctionRef<Graph(Environment&)> shaped_graph) {
   Environment environment(options, choices, &model->packed_weights);
+  UnrunBodies bodies;
+  environment.bodies = &bodies;
   try {
     Program program{model, options, {}, {}, shaped_graph(environment), {}, {}};
+    program.name = name;
     finish(program, environment);
     return program;
   } catch (const Error& error) {
-    fail(quote(model->name), ": ", error.what());
+    fail(name, ": ", error.what());
   }
 }
 
@@ -106,25 +117,46 @@ Program build(const std::shared_ptr<const LoadedModel>& model, const Options& op
 bool Program::suits(std::span<const Tensor> inputs) const {
   return std::ranges::equal(graph.inputs, inputs, [&](const Port& port, const Tensor& tensor) {
     const Value& planned = graph.values[port.value];
-    return planned.has_shape && planned.shape == tensor.shape();
+    return planned.has_shape && planned.type == tensor.type() && planned.shape == tensor.shape();
   });
 }
 
 Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options) {
   Options resolved = options;
   resolved.threads = resolve_threads(options.threads);
-  return build(model, resolved, ConvPlanner(options).choices(), [&](Environment& environment) {
-    check_supported(*model);
-    check_shape_names(model->graph, options);
-    return with_default_shapes(*model, environment);
-  });
+  return build(model, quote(model->name), resolved, ConvPlanner(options).choices(),
+               [&](Environment& environment) {
+                 check_supported(*model);
+                 check_shape_names(model->graph, options);
+                 return with_default_shapes(*model, environment);
+               });
 }
 
 Program recompile(const Program& earlier, std::span<const Tensor> inputs) {
   InputShapes shapes;
   for (const Tensor& input : inputs) shapes.emplace_back(input.shape());
-  return build(earlier.model, earlier.options, earlier.choices,
-               [&](Environment& environment) { return with_shapes(*earlier.model, shapes, environment); });
+  Program program =
+      build(earlier.model, earlier.name, earlier.options, earlier.choices, [&](Environment& environment) {
+        environment.conv_planner().prefer_packed_forms();
+        return with_shapes(*earlier.model, shapes, environment);
+      });
+  // Each plan inherits the choices of the last, which would otherwise grow with every new shape.
+  constexpr std::size_t most_choices = 4096;
+  if (program.choices.size() > most_choices) program.choices = earlier.choices;
+  return program;
+}
+
+Program compile_body(const Program& outer, const Body& body, std::span<const Tensor> arguments) {
+  const auto shaped_graph = [&](Environment& environment) {
+    environment.conv_planner().prefer_packed_forms();
+    Graph graph = standing_alone(*body.graph);
+    for (std::size_t index = 0; index < arguments.size(); ++index) {
+      graph.values[graph.inputs[index].value].set_shape(arguments[index].type(), arguments[index].shape());
+    }
+    infer_shapes(graph, environment);
+    return graph;
+  };
+  return build(outer.model, "graph " + quote(body.name), outer.options, outer.choices, shaped_graph);
 }
 
 }  // namespace tilefold

@@ -6,11 +6,15 @@
 
 #include "conv/tuning_file.hpp"
 #include "gemm/backend.hpp"
+#include "graph/nesting.hpp"
 #include "ops/invoke.hpp"
 #include "runtime/arena.hpp"
 #include "runtime/loaded_model.hpp"
 
 namespace tilefold {
+
+/// How many plans, for different shapes, a session keeps of its model and of each nested graph.
+inline constexpr std::size_t most_plans = 4;
 
 /// The shape of each input, or nothing where it is left open.
 using InputShapes = std::vector<std::optional<Shape>>;
@@ -30,6 +34,7 @@ struct Program {
   ArenaLayout arena;
   std::vector<Step> steps;
   std::size_t scratch_bytes = 0;  ///< for each worker
+  std::string name{};             ///< for messages
 
   /// Whether it was planned for the shapes of these inputs, which have passed `check_inputs`.
   [[nodiscard]] bool suits(std::span<const Tensor> inputs) const;
@@ -41,5 +46,8 @@ Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& 
 
 /// Plans again for the shapes of these inputs, keeping the choices already made.
 Program recompile(const Program& earlier, std::span<const Tensor> inputs);
+
+/// Plans a body of one of the program's nodes, for these inputs and captures.
+Program compile_body(const Program& outer, const Body& body, std::span<const Tensor> arguments);
 
 }  // namespace tilefold

@@ -22,6 +22,12 @@ std::string key(int number, int wire_type) {
   return varint(static_cast<std::uint64_t>(number) * 8 + wire_type);
 }
 
+Tensor from_half(const Tensor& tensor) {
+  Builder net;
+  net.output(net.op("Cast", {net.input(tensor)}, {{"to", static_cast<int>(DataType::float32)}}));
+  return net.run()[0];
+}
+
 }  // namespace
 
 std::string varint(std::uint64_t value) {
@@ -210,6 +216,8 @@ testing::AssertionResult agree(const Tensor& actual, const Tensor& expected, dou
            << name_of(expected.type()) << " " << to_string(expected.shape());
   }
   if (std::ranges::equal(actual.bytes(), expected.bytes())) return testing::AssertionSuccess();
+  if (tolerance != 0 && actual.type() == DataType::float16)
+    return agree(from_half(actual), from_half(expected), tolerance);
   if (tolerance == 0 || actual.type() != DataType::float32)
     return testing::AssertionFailure() << "the bytes differ";
 

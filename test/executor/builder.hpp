@@ -67,6 +67,13 @@ class Builder {
  public:
   explicit Builder(int opset = 19, std::uint64_t seed = 1) : opset_(opset), state_(seed) {}
 
+  /// For a graph `depth` levels down, whose names differ from those of the graphs around it.
+  static Builder nested(int depth) {
+    Builder builder;
+    builder.names_ = 1000 * depth;
+    return builder;
+  }
+
   /// Both ends included. Seeded, and alike on every platform.
   Index between(Index low, Index high);
   Tensor random(const Shape& shape, float low = -1, float high = 1);
@@ -122,7 +129,7 @@ Tensor counting(const Shape& shape);
 std::vector<Tensor> run_once(const Model& model, const std::vector<Tensor>& inputs,
                              const Options& options = {});
 
-/// Floats by relative L2 error, and other types, or a tolerance of 0, bit for bit.
+/// Float32 and float16 by relative L2 error, and other types, or a tolerance of 0, bit for bit.
 testing::AssertionResult agree(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5);
 testing::AssertionResult agree(std::span<const Tensor> actual, std::span<const Tensor> expected,
                                double tolerance = 1e-5);

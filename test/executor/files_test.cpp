@@ -195,8 +195,9 @@ TEST_P(SharedFolder, GivesItsExpectedOutputs) {
   const Model model = checked(Model::load((folder / "model.onnx").string()));
   const std::vector<Tensor> inputs = load_numbered(folder / "test_data_set_0", "input_");
   const std::vector<Tensor> expected = load_numbered(folder / "test_data_set_0", "output_");
+  const double tolerance = expected.at(0).type() == DataType::float16 ? 5e-3 : 1e-4;
   for (const bool optimize : {true, false}) {
-    EXPECT_TRUE(agree(run_once(model, inputs, {.threads = 1, .optimize = optimize}), expected, 1e-4))
+    EXPECT_TRUE(agree(run_once(model, inputs, {.threads = 1, .optimize = optimize}), expected, tolerance))
         << "optimize: " << optimize;
   }
 }
@@ -204,8 +205,10 @@ TEST_P(SharedFolder, GivesItsExpectedOutputs) {
 INSTANTIATE_TEST_SUITE_P(
     , SharedFolder,
     testing::Values("models/mnist_cntk", "models/espcn_superres_x3", "models/ultraface_rfb320",
-                    "models/fastestdet", "models/yunet_n_dynamic", "cases/average_pool_ceil_counts_padding",
-                    "cases/average_pool_same_lower_counts_padding",
+                    "models/fastestdet", "models/yunet_n_dynamic", "models/selfie_segmentation",
+                    "models/ppocrv3_det", "models/ppocr_rec_lstm", "models/silero_vad_op18",
+                    "models/squeezenet_fp16", "cases/conv_transpose_dilated_output_padding",
+                    "cases/average_pool_ceil_counts_padding", "cases/average_pool_same_lower_counts_padding",
                     "cases/broadcasts_of_lower_rank_after_conv", "cases/conv_residual_then_batch_norm",
                     "cases/conv_same_upper_dilated", "cases/depthwise_padding_wider_than_input",
                     "cases/float16_weights_in_int32_field", "cases/grouped_conv_plus_full_constant",

@@ -1,0 +1,44 @@
+// Convolutions that a `ConvShape` cannot describe: three-dimensional, deformable and transposed.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "conv/convolution.hpp"
+
+namespace tilefold {
+
+struct VolumeAxis {
+  Window window{};
+  Index input = 1;
+  Index output = 1;
+};
+
+/// Input and output are channels-last, and not empty. An image with fewer axes uses the last ones.
+struct VolumeProblem {
+  Index batch = 1;
+  Index in_channels = 1;
+  Index out_channels = 1;
+  Index groups = 1;
+  std::size_t rank = 3;
+  std::array<VolumeAxis, 3> axes{};
+  Index pixel_stride = 0;  ///< of the input
+
+  [[nodiscard]] Index taps() const { return axes[0].window.size * axes[1].window.size * axes[2].window.size; }
+  /// Of one image.
+  [[nodiscard]] Index in_pixels() const { return axes[0].input * axes[1].input * axes[2].input; }
+  [[nodiscard]] Index out_pixels() const { return axes[0].output * axes[1].output * axes[2].output; }
+  [[nodiscard]] Index group_inputs() const { return in_channels / groups; }
+  [[nodiscard]] Index group_outputs() const { return out_channels / groups; }
+};
+
+/// Weights are [out_channels][group inputs][taps]. With `offset_groups`, it is deformable, and its runs need
+/// `ConvArgs::displacements`.
+std::unique_ptr<Convolution> make_sampled(const KernelTable& kernels, const VolumeProblem& problem,
+                                          Index offset_groups = 0);
+
+/// Weights are [in_channels][group outputs][taps]. Input i adds to output i * stride + tap * dilation -
+/// pad_begin.
+std::unique_ptr<Convolution> make_transposed(const KernelTable& kernels, const VolumeProblem& problem);
+
+}  // namespace tilefold

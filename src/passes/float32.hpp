@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "ops/environment.hpp"
+#include "ops/invoke.hpp"
+
+namespace tilefold {
+
+/// Rewrites nodes to compute in float32, between casts. A value keeps its float32 twin, which later nodes
+/// read in its place, so the casts within a graph end up unused and only those at its edges remain.
+class Float32Rewriter {
+ public:
+  /// New nodes are appended to `nodes`, with their shapes and traits.
+  Float32Rewriter(Graph& graph, std::vector<Node>& nodes, Environment& environment)
+      : graph_(graph), nodes_(nodes), environment_(environment) {}
+
+  /// Whether a node that could take its 16-bit inputs as they are is better off with float32.
+  [[nodiscard]] bool helps(const Node& node) const;
+
+  /// Appends what replaces the node, unless it needs data. Doubles stay so unless `every_float`.
+  bool rewrite(const Node& node, bool every_float);
+
+ private:
+  ValueId twin_of(ValueId id);
+  void add_cast(ValueId from, ValueId to, DataType type);
+
+  Graph& graph_;
+  std::vector<Node>& nodes_;
+  Environment& environment_;
+  std::map<ValueId, ValueId> twins_;
+};
+
+}  // namespace tilefold
