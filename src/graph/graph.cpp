@@ -1,6 +1,7 @@
 #include "graph/graph.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "core/arithmetic.hpp"
@@ -86,12 +87,12 @@ void remove_dead_nodes(Graph& graph) {
 
   std::vector<bool> live(graph.values.size());
   for (const Port& output : graph.outputs) live[output.value] = true;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    for (ValueId& id : node->outputs) {
+  for (Node& node : std::views::reverse(graph.nodes)) {
+    for (ValueId& id : node.outputs) {
       if (id != no_value && !live[id]) id = no_value;
     }
-    if (is_dead(*node)) continue;
-    for (const ValueId id : node->inputs) {
+    if (is_dead(node)) continue;
+    for (const ValueId id : node.inputs) {
       if (id != no_value) live[id] = true;
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "ops/convert.hpp"
@@ -91,15 +92,15 @@ class Resampler {
   /// An output line, and one of the input lines that it blends.
   [[nodiscard]] Line locate(Index index, Index source = 0) const {
     Line line;
-    for (auto axis = outer_.rbegin(); axis != outer_.rend(); ++axis) {
-      const Index output = index % axis->output_size;
-      const Index tap = source % axis->map.taps;
-      line.input += axis->position(output, tap) * axis->input_stride;
-      line.output += output * axis->output_stride;
-      line.weight *= axis->weight(output, tap);
-      line.outside = line.outside || axis->position(output) == AxisMap::outside;
-      index /= axis->output_size;
-      source /= axis->map.taps;
+    for (const Axis& axis : std::views::reverse(outer_)) {
+      const Index output = index % axis.output_size;
+      const Index tap = source % axis.map.taps;
+      line.input += axis.position(output, tap) * axis.input_stride;
+      line.output += output * axis.output_stride;
+      line.weight *= axis.weight(output, tap);
+      line.outside = line.outside || axis.position(output) == AxisMap::outside;
+      index /= axis.output_size;
+      source /= axis.map.taps;
     }
     return line;
   }
