@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "ops/analysis.hpp"
 #include "ops/convert.hpp"
-#include "ops/operators.hpp"
 #include "ops/resample.hpp"
 
 namespace tilefold::ops {
@@ -77,6 +77,25 @@ Kernel pad(OpContext& op) {
     maps[axis] = pad_axis(input.shape[axis], pads[axis], pads[rank + axis], mode);
   }
   return resample(op, std::move(maps), fill);
+}
+
+Kernel center_crop_pad(OpContext& op) {
+  const Value& input = op.input(0);
+  const auto listed = op.integers("axes");
+  const AxisOrder axes = listed ? resolve_axes(*listed, input.rank()) : planar_order(input.rank());
+  const Shape sizes = op.constant_integers(1);
+  require(sizes.size() == axes.size(), "'shape' must have ", axes.size(), " entries");
+  Shape shape = input.shape;
+  for (std::size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = sizes[i];
+  op.set_output(input.type, shape);
+  if (op.shapes_only()) return {};
+
+  std::vector<AxisMap> maps(input.rank());
+  for (const std::size_t axis : axes) {
+    const Index growth = shape[axis] - input.shape[axis];
+    maps[axis] = pad_axis(input.shape[axis], growth / 2, growth - growth / 2, "constant");
+  }
+  return resample(op, std::move(maps), scalar_of(input.type, 0));
 }
 
 }  // namespace tilefold::ops

@@ -1,31 +1,12 @@
 #include <algorithm>
 
-#include "ops/operators.hpp"
+#include "ops/analysis.hpp"
+#include "ops/planar_pool.hpp"
+#include "ops/staging.hpp"
 #include "ops/windows.hpp"
 
 namespace tilefold::ops {
 namespace {
-
-/// Consecutive windows along one axis that the image's edges cut alike.
-struct Stretch {
-  Index first_output = 0;
-  Index outputs = 1;
-  Index first_input = 0;  ///< under the first tap that lies in the image
-  Index taps = 0;         ///< that lie in the image
-  Index divisor = 0;
-};
-
-Stretch window_at(const SlidingAxis& axis, Index output, bool counts_padding) {
-  const Window& window = axis.window;
-  const Index start = output * window.stride - window.pad_begin;
-  const auto taps_before = [&](Index position) {
-    return std::min(window.size, ceil_div(std::max<Index>(position - start, 0), window.dilation));
-  };
-  const Index taps = taps_before(axis.input) - taps_before(0);
-  require(taps > 0, "a window that lies wholly in the padding is not supported");
-  return {output, 1, start + taps_before(0) * window.dilation, taps,
-          counts_padding ? taps_before(axis.input + window.pad_end) : taps};
-}
 
 std::vector<Stretch> stretches_of(const SlidingAxis& axis, bool counts_padding, bool merge) {
   std::vector<Stretch> stretches;
@@ -89,14 +70,39 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
   };
 }
 
+bool suits_vectors(const OpContext& op) {
+  const Value& input = op.input(0);
+  return input.rank() <= 4 && is_floating(input.type) && input.type != DataType::float64 && !op.has_output(1);
+}
+
+Shape kernel_of(OpContext& op) { return op.integers("kernel_shape").value_or(Shape{}); }
+
+Pooling norm_of(OpContext& op) {
+  const Index p = op.integer("p", 2);
+  require(p > 0, "attribute 'p' must be positive");
+  return {.kind = Pooling::Kind::norm, .p = static_cast<double>(p)};
+}
+
 }  // namespace
 
 Kernel max_pool(OpContext& op) {
-  require(!op.has_output(1), "the 'Indices' output is not supported");
-  op.ignore("storage_order");
-  return pool(op, PoolOp::max, false);
+  const bool column_major = op.flag("storage_order");
+  if (suits_vectors(op)) return pool(op, PoolOp::max, false);
+  return planar_pool(op, {.column_major = column_major}, kernel_of(op));
 }
 
-Kernel average_pool(OpContext& op) { return pool(op, PoolOp::sum, op.flag("count_include_pad")); }
+Kernel average_pool(OpContext& op) {
+  const bool counts_padding = op.flag("count_include_pad");
+  if (suits_vectors(op)) return pool(op, PoolOp::sum, counts_padding);
+  return planar_pool(op, {Pooling::Kind::average, counts_padding}, kernel_of(op));
+}
+
+Kernel lp_pool(OpContext& op) { return planar_pool(op, norm_of(op), kernel_of(op)); }
+
+Kernel global_lp_pool(OpContext& op) {
+  const Value& input = op.input(0);
+  require_rank(input, 3);
+  return planar_pool(op, norm_of(op), {input.shape.begin() + 2, input.shape.end()});
+}
 
 }  // namespace tilefold::ops
