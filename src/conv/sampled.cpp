@@ -145,7 +145,7 @@ class Sampled final : public LoweredConvolution {
   }
 
   [[nodiscard]] double feed_cycles() const override {
-    return static_cast<double>(volume_.taps() * (10 + volume_.group_inputs() / 4));
+    return static_cast<double>(volume_.taps() * (10 + ceil_div(volume_.group_inputs(), 4)));
   }
 
   VolumeProblem volume_;

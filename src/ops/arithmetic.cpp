@@ -5,6 +5,7 @@
 #include "ops/broadcast.hpp"
 #include "ops/combine.hpp"
 #include "ops/operators.hpp"
+#include "ops/precision.hpp"
 #include "ops/staging.hpp"
 
 namespace tilefold::ops {
@@ -68,6 +69,7 @@ Kernel cast_to(OpContext& op, DataType type) {
   op.ignore("saturate");  // both concern only 8-bit floats
   op.ignore("round_mode");
   if (type == op.input(0).type) return identity(op);
+  if (type == DataType::float32 && is_half(op.input(0).type)) return cast_from_half(op);
   return Broadcast(op, 1).map(type, [](auto x) { return x[0]; });
 }
 

@@ -2,11 +2,47 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "ops/convert.hpp"
 #include "ops/environment.hpp"
 
 namespace tilefold {
+namespace {
+
+/// Has no branch, so that loops of it vectorise, and makes no denormal, which would be flushed.
+float from_float16(std::uint32_t bits) {
+  constexpr std::uint32_t rebias = (127U - 15U) << 23U;
+  const auto magnitude = static_cast<std::int32_t>(bits & 0x7fffU);
+  const std::uint32_t is_tiny = 0U - static_cast<std::uint32_t>(magnitude < 0x400);
+  const std::uint32_t is_special = 0U - static_cast<std::uint32_t>(magnitude >= 0x7c00);
+  const auto tiny = std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+  const std::uint32_t ordinary = ((bits & 0x7fffU) << 13U) + rebias + (rebias & is_special);
+  return std::bit_cast<float>((bits & 0x8000U) << 16U | (tiny & is_tiny) | (ordinary & ~is_tiny));
+}
+
+void widen_halves(DataType type, const std::byte* source, float* to, Range range) {
+  const auto* from = reinterpret_cast<const std::uint16_t*>(source);
+  if (type == DataType::float16) {
+    for (Index i = range.begin; i < range.end; ++i) to[i] = from_float16(from[i]);
+  } else {
+    for (Index i = range.begin; i < range.end; ++i)
+      to[i] = std::bit_cast<float>(std::uint32_t{from[i]} << 16U);
+  }
+}
+
+}  // namespace
+
+bool is_half(DataType type) { return type == DataType::float16 || type == DataType::bfloat16; }
+
+Kernel cast_from_half(OpContext& op) {
+  op.traits.layout = Layout::planar;
+  op.set_output(DataType::float32, op.input(0).shape);
+  return [type = op.input(0).type, count = op.input(0).count()](const RunContext& run) {
+    run.workers.parallel_for(
+        count, 1, [&](Range share, int) { widen_halves(type, run.inputs[0], run.output(), share); });
+  };
+}
 
 bool is_other_float(DataType type) { return is_floating(type) && type != DataType::float32; }
 
@@ -14,6 +50,10 @@ void convert_constant(Value& value, DataType type, const Environment& environmen
   if (!value.constant || value.type == type) return;
   const std::byte* source = value.constant->bytes().data();
   const auto fill = [&](const Buffer& to) {
+    if (is_half(value.type) && type == DataType::float32) {
+      widen_halves(value.type, source, to.data<float>(), {0, value.count()});
+      return;
+    }
     std::array<double, 256> numbers{};
     for_each_block({0, value.count()}, std::ssize(numbers), [&](Range block) {
       const std::span row(numbers.data(), static_cast<std::size_t>(block.size()));

@@ -52,8 +52,9 @@ class Sweep {
         gates_(memory + 5 * state_size_) {}
 
   void run() {
-    for_each_state_row([&](std::size_t part, float* state, Index offset) {
-      const float* initial = input(initial_hidden + part);
+    for_each_state_row([&](std::size_t part, Index item, float* state, Index offset) {
+      // An empty sequence ends in zeros, as in ONNX Runtime.
+      const float* initial = has_ended(item, 0) ? nullptr : input(initial_hidden + part);
       initial != nullptr ? std::copy_n(initial + offset, layer_.size, state)
                          : std::fill_n(state, layer_.size, 0.0F);
     });
@@ -66,7 +67,7 @@ class Sweep {
         advance(times.begin + slot, gates_ + slot * layer_.batch * cell_.width());
       }
     });
-    for_each_state_row([&](std::size_t part, float* state, Index offset) {
+    for_each_state_row([&](std::size_t part, Index, float* state, Index offset) {
       if (float* last = output(1 + part)) std::copy_n(state, layer_.size, last + offset);
     });
   }
@@ -79,11 +80,16 @@ class Sweep {
     return index < run_.outputs.size() ? run_.output(index) : nullptr;
   }
 
+  [[nodiscard]] bool has_ended(Index item, Index time) const {
+    return input(lengths) != nullptr && time >= run_.input<std::int32_t>(lengths)[item];
+  }
+
   /// Part 0 is the hidden state, and part 1 the cell's. `offset` is the row's in an initial or last state.
-  void for_each_state_row(FunctionRef<void(std::size_t part, float* state, Index offset)> visit) const {
+  void for_each_state_row(
+      FunctionRef<void(std::size_t part, Index item, float* state, Index offset)> visit) const {
     for (const std::size_t part : {0U, 1U}) {
       for (Index item = 0; item < layer_.batch; ++item) {
-        visit(part, now_ + static_cast<Index>(part) * state_size_ + item * layer_.size,
+        visit(part, item, now_ + static_cast<Index>(part) * state_size_ + item * layer_.size,
               layer_.row_of(direction_, layer_.directions, item) * layer_.size);
       }
     }
@@ -107,7 +113,7 @@ class Sweep {
     cell_.step({gates, now_, now_ + state_size_, next_, next_ + state_size_, spare_}, context_);
     const Index size = layer_.size;
     for (Index item = 0; item < layer_.batch; ++item) {
-      const bool ended = input(lengths) != nullptr && time >= run_.input<std::int32_t>(lengths)[item];
+      const bool ended = has_ended(item, time);
       for (Index at = item * size; ended && at < 2 * state_size_; at += state_size_) {
         std::copy_n(now_ + at, size, next_ + at);
       }

@@ -7,11 +7,6 @@
 #include "ops/precision.hpp"
 
 namespace tilefold {
-namespace {
-
-bool is_half(DataType type) { return type == DataType::float16 || type == DataType::bfloat16; }
-
-}  // namespace
 
 bool Float32Rewriter::helps(const Node& node) const {
   // These take their meaning from the type itself.

@@ -1,4 +1,7 @@
 // What exported models bring: other floating-point types, free sizes, great length, and awkward corners.
+#include <cmath>
+#include <numeric>
+
 #include "executor/planning.hpp"
 
 namespace tilefold::test {
@@ -60,6 +63,23 @@ TEST(FloatTypes, HalfWeightsAreConvertedAndPackedOnce) {
   const Program second = compile(model, {.shapes = {{"x0", {2, 3, 6, 6}}}});
   EXPECT_GE(forms, 3U);
   EXPECT_EQ(model->packed_weights.size(), forms);
+}
+
+TEST(FloatTypes, EveryHalfWidensAsItDoesThroughADouble) {
+  std::vector<std::uint16_t> bits(65536);
+  std::iota(bits.begin(), bits.end(), 0);
+  for (const DataType type : {DataType::float16, DataType::bfloat16}) {
+    Builder net;
+    const Name x = net.constant({type, {65536}, std::as_bytes(std::span(bits))});
+    net.output(cast(net, x, DataType::float32));
+    net.output(cast(net, x, DataType::float64));
+    const std::vector<Tensor> outputs = net.run();
+    for (std::size_t i = 0; i < bits.size(); ++i) {
+      const double direct = outputs[0].values<float>()[i];
+      const double wide = outputs[1].values<double>()[i];
+      ASSERT_TRUE(std::isnan(wide) ? std::isnan(direct) : direct == wide) << name_of(type) << " " << i;
+    }
+  }
 }
 
 TEST(FloatTypes, ACastStillRounds) {

@@ -104,6 +104,7 @@ struct Layer {
             batch_first ? (item * steps + time) * directions + direction : time * directions * batch + pair;
         std::ranges::copy(hidden, all.begin() + row * size);
       }
+      if (lengths[item] == 0) continue;
       std::ranges::copy(hidden, last_hidden.begin() + state * size);
       std::ranges::copy(cell, last_cell.begin() + state * size);
     }
