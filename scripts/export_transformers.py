@@ -23,7 +23,7 @@ TEXT = (
 )
 
 
-class CachedDecoder(nn.Module):
+class CachedDecoder(nn.Module):  # type: ignore[misc]
     """A language model whose key-value cache is a flat list of tensors, in and out."""
 
     def __init__(self, network: nn.Module) -> None:

@@ -65,8 +65,8 @@ struct Plan::Impl {
 
 struct Session::Impl {
   struct Entry {
-    explicit Entry(std::shared_ptr<const Plan::Impl> made)
-        : plan(std::move(made)), execution(plan->program) {}
+    explicit Entry(std::shared_ptr<const Plan::Impl> made, Buffer spare = {})
+        : plan(std::move(made)), execution(plan->program, nullptr, std::move(spare)) {}
 
     std::shared_ptr<const Plan::Impl> plan;
     Execution execution;
@@ -81,7 +81,14 @@ struct Session::Impl {
     if (found != entries.end()) {
       entries.splice(entries.begin(), entries, found);
     } else {
-      entries.emplace_front(std::make_shared<const Plan::Impl>(recompile(latest, inputs)));
+      auto plan = std::make_shared<const Plan::Impl>(recompile(latest, inputs));
+      // The oldest plan hands its memory on. The latest cannot, as its outputs may be these inputs.
+      Buffer spare;
+      if (entries.size() == most_plans && most_plans > 1) {
+        spare = entries.back().execution.take_arena();
+        entries.pop_back();
+      }
+      entries.emplace_front(std::move(plan), std::move(spare));
       if (entries.size() > most_plans) entries.pop_back();
     }
     return entries.front();

@@ -159,7 +159,11 @@ Kernel attention(OpContext& op) {
   key_cache.prepare(op.info);
   value_cache.prepare(op.info);
   const Index length_step = op.has_input(lengths) ? op.input(lengths).strides[0] : 0;
-  return [=, has_lengths = op.has_input(lengths)](const RunContext& run) {
+  const auto is_wanted = [&](std::size_t index) {
+    return op.has_output(index) && op.output(index).count() > 0;
+  };
+  return [=, attends = is_wanted(0) || is_wanted(scores_output),
+          has_lengths = op.has_input(lengths)](const RunContext& run) {
     AttentionArgs args{run.input(queries), key_cache.update(run), value_cache.update(run), run.output()};
     if (run.outputs.size() > scores_output) args.scores = run.output(scores_output);
     if (has_lengths) args.lengths = run.input<std::int64_t>(lengths);
@@ -169,7 +173,7 @@ Kernel attention(OpContext& op) {
       require(length >= 0 && length <= key_count, "a length of ", length, " does not suit ", key_count,
               " keys");
     }
-    engine.run(args, run);
+    if (attends) engine.run(args, run);
   };
 }
 

@@ -234,10 +234,7 @@ class Contractions {
 }  // namespace
 
 Kernel einsum(OpContext& op) {
-  const DataType type = op.input(0).type;
-  for (std::size_t index = 1; index < op.input_count(); ++index) {
-    require(op.input(index).type == type, "its inputs mix ", type, " and ", op.input(index).type);
-  }
+  const DataType type = product_type(op);
   Equation equation = parse_equation(op);
   Shape shape;
   for (const char label : equation.output) shape.push_back(equation.sizes.at(label));

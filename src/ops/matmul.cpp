@@ -92,9 +92,7 @@ Kernel gemm_then(OpContext& op, const std::optional<Activation>& activation) {
 Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder& b_order, float alpha) {
   View a = permuted(op.input_view(0), a_order);
   View b = permuted(op.input_view(1), b_order);
-  const DataType type = op.input(0).type;
-  require(op.input(1).type == type, "its inputs mix ", type, " and ", op.input(1).type);
-  if (is_floating(type) && type != DataType::float64) static_cast<void>(op.float_input(0));
+  const DataType type = product_type(op);
   require(a.rank() > 0 && b.rank() > 0, "cannot multiply a scalar");
   // A vector is a row on the left and a column on the right, and its axis is absent from the result.
   const bool a_is_matrix = a.rank() > 1;

@@ -17,6 +17,15 @@ MatrixView matrix_of(const View& view, const float* data) {
   return {data, view.strides[view.rank() - 2], view.shape.back() == 1 ? 1 : view.strides.back()};
 }
 
+DataType product_type(const OpContext& op) {
+  const DataType type = op.input(0).type;
+  for (std::size_t index = 1; index < op.input_count(); ++index) {
+    if (op.has_input(index) && op.input(index).type != type)
+      fail("its inputs mix ", type, " and ", op.input(index).type);
+  }
+  return is_floating(type) && type != DataType::float64 ? op.float_input(0).type : type;
+}
+
 Products::Products(const Backend& backend, DataType type, const View& a, const View& b, float alpha)
     : type_(type),
       alpha_(alpha),

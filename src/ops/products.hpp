@@ -11,6 +11,9 @@ namespace tilefold {
 /// The strides of a view's last two axes.
 MatrixView matrix_of(const View& view, const float* data = nullptr);
 
+/// The type that all inputs share. 16-bit floats are to be computed as float32.
+DataType product_type(const OpContext& op);
+
 /// C = alpha * A * B for each index of the leading axes, which broadcast. C is planar.
 class Products {
  public:

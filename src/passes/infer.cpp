@@ -125,7 +125,7 @@ void fold_constants(Graph& graph, Environment& environment) {
   Links links(graph);
   for (Node& node : graph.nodes) {
     const Operands operands = operands_of(graph, node);
-    if (!all_constant(operands) || find_definition(node) == nullptr) continue;
+    if (!all_constant(operands) || find_definition(node) == nullptr || !bodies_of(node).empty()) continue;
     try {
       fold(graph, node, links, environment);
     } catch (const Error&) {

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/denormals.hpp"
+#include "core/platform.hpp"
 #include "ops/environment.hpp"
 #include "runtime/body_runner.hpp"
 
@@ -22,11 +23,20 @@ Tensor owning(const Tensor& tensor) {
   return {tensor.type(), tensor.shape(), {copy->data(), copy->size()}, copy};
 }
 
+/// Fresh pages are slow to touch. Shapes that have outgrown one arena may well go on growing, as a decoder's
+/// do, so the next has room to spare.
+Buffer arena_for(std::size_t bytes, Buffer spare) {
+  if (spare.size() == 0) return Buffer(bytes);
+  if (bytes <= spare.size() && bytes >= spare.size() / 4) return spare;
+  spare = {};
+  return Buffer(std::min(bytes + bytes / 4, std::max<std::size_t>(bytes, physical_memory())));
+}
+
 }  // namespace
 
-Execution::Execution(const Program& program, BodyRunner* outer)
+Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
     : program_(&program),
-      arena_(program.arena.size),
+      arena_(arena_for(program.arena.size, std::move(spare))),
       workers_(program.options.threads, program.scratch_bytes),
       staged_(program.graph.inputs.size()),
       deferred_options_(program.options) {

@@ -12,9 +12,12 @@ class BodyRunner;
 /// The memory for running one program, which must outlive it.
 class Execution {
  public:
-  /// `outer` is given for the body of a node.
-  explicit Execution(const Program& program, BodyRunner* outer = nullptr);
+  /// `outer` is given for the body of a node. `spare` becomes the arena if it is large enough.
+  explicit Execution(const Program& program, BodyRunner* outer = nullptr, Buffer spare = {});
   ~Execution();
+
+  /// For the next execution. This one can then only be destroyed.
+  Buffer take_arena() { return std::move(arena_); }
 
   /// The program must suit the inputs, which may be the outputs of the run before. `milliseconds`, unless
   /// empty, receives the time of each step.

@@ -5,6 +5,7 @@
 
 #include "ops/bodies.hpp"
 #include "passes/passes.hpp"
+#include "runtime/steady_shapes.hpp"
 
 namespace tilefold {
 namespace {
@@ -35,8 +36,7 @@ InputShapes choose_shapes(const Graph& graph, const Options& options, Index free
   return shapes;
 }
 
-Graph with_shapes(const LoadedModel& model, const InputShapes& shapes, Environment& environment) {
-  Graph graph = model.graph;
+Graph with_shapes(Graph graph, const InputShapes& shapes, Environment& environment) {
   for (std::size_t index = 0; index < shapes.size(); ++index) {
     const Port& input = graph.inputs[index];
     if (const std::optional<Shape>& shape = shapes[index]) {
@@ -50,7 +50,8 @@ Graph with_shapes(const LoadedModel& model, const InputShapes& shapes, Environme
 
 Graph with_default_shapes(const LoadedModel& model, Environment& environment) {
   const auto attempt = [&](Index free_size) {
-    return with_shapes(model, choose_shapes(model.graph, environment.options(), free_size), environment);
+    return with_shapes(model.graph, choose_shapes(model.graph, environment.options(), free_size),
+                       environment);
   };
   try {
     return attempt(1);
@@ -63,6 +64,17 @@ Graph with_default_shapes(const LoadedModel& model, Environment& environment) {
       fail(smallest.what());
     }
     return attempt(-1);
+  }
+}
+
+/// Nothing if the guess was wrong. An error may be the guess's fault, and is otherwise met again.
+std::optional<Graph> with_steady_shapes(const SteadyShapes& steady, const InputShapes& shapes,
+                                        Environment& environment) {
+  try {
+    Graph graph = with_shapes(steady.graph, shapes, environment);
+    return steady.confirm(graph) ? std::optional(std::move(graph)) : std::nullopt;
+  } catch (const Error&) {
+    return {};
   }
 }
 
@@ -135,11 +147,19 @@ Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& 
 Program recompile(const Program& earlier, std::span<const Tensor> inputs) {
   InputShapes shapes;
   for (const Tensor& input : inputs) shapes.emplace_back(input.shape());
+  std::shared_ptr<const SteadyShapes> steady;
   Program program =
       build(earlier.model, earlier.name, earlier.options, earlier.choices, [&](Environment& environment) {
         environment.conv_planner().prefer_packed_forms();
-        return with_shapes(*earlier.model, shapes, environment);
+        const Graph& model = earlier.model->graph;
+        auto guessed =
+            earlier.steady ? with_steady_shapes(*earlier.steady, shapes, environment) : std::nullopt;
+        Graph graph = guessed ? std::move(*guessed) : with_shapes(model, shapes, environment);
+        steady =
+            guess_steady_shapes(model, earlier.graph, graph, guessed ? earlier.steady : nullptr, environment);
+        return graph;
       });
+  program.steady = std::move(steady);
   // Each plan inherits the choices of the last, which would otherwise grow with every new shape.
   constexpr std::size_t most_choices = 4096;
   if (program.choices.size() > most_choices) program.choices = earlier.choices;

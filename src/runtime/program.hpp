@@ -16,6 +16,8 @@ namespace tilefold {
 /// How many plans, for different shapes, a session keeps of its model and of each nested graph.
 inline constexpr std::size_t most_plans = 4;
 
+struct SteadyShapes;
+
 /// The shape of each input, or nothing where it is left open.
 using InputShapes = std::vector<std::optional<Shape>>;
 
@@ -35,6 +37,8 @@ struct Program {
   std::vector<Step> steps;
   std::size_t scratch_bytes = 0;  ///< for each worker
   std::string name{};             ///< for messages
+  /// A short cut for the next plan; may be null.
+  std::shared_ptr<const SteadyShapes> steady{};
 
   /// Whether it was planned for the shapes of these inputs, which have passed `check_inputs`.
   [[nodiscard]] bool suits(std::span<const Tensor> inputs) const;

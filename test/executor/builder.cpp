@@ -122,7 +122,10 @@ void Builder::node(const std::string& op, const Names& inputs, const Names& outp
                    const std::vector<Attr>& attrs) {
   const std::size_t colon = op.find(':');
   std::string bytes = field(3, "my" + op) + field(4, op.substr(colon + 1));
-  if (colon != std::string::npos) bytes += field(7, op.substr(0, colon));
+  if (colon != std::string::npos) {
+    bytes += field(7, op.substr(0, colon));
+    imports_ = field(8, field(1, op.substr(0, colon)) + field(2, 1));
+  }
   for (const Name& name : inputs) bytes += field(1, name);
   for (const Name& name : outputs) bytes += field(2, name);
   for (const Attr& attr : attrs) bytes += field(5, attr.bytes);
@@ -156,8 +159,7 @@ Name Builder::batch_norm(const Name& x, Index channels) {
 void Builder::output(const Name& name) { graph_ += field(12, field(1, name)); }
 
 std::string Builder::file() const {
-  return field(1, 8) + field(7, graph_) + field(8, field(2, opset_)) +
-         field(8, field(1, "com.microsoft") + field(2, 1));
+  return field(1, 8) + field(7, graph_) + field(8, field(2, opset_)) + imports_;
 }
 
 std::string Builder::error() const {

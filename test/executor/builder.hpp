@@ -118,6 +118,7 @@ class Builder {
   std::uint64_t state_;
   int names_ = 0;
   std::string graph_;
+  std::string imports_;
   std::vector<Tensor> samples_;
 };
 

@@ -187,7 +187,7 @@ TEST(SpelledSwiGlu, TheGateJoinsItsProjectionOrItsProduct) {
     const Names parts = packed ? b.split(project(40), {20, 20}, 1) : Names{project(20), project(20)};
     const Name gate = b.op("Mul", {parts[0], b.op("Sigmoid", {parts[0]})});
     EXPECT_EQ(b.steps_to(b.op("Mul", {gate, parts[1]})),
-              packed ? "MatMul SiLU+Mul" : "MatMul+SiLU MatMul Mul");
+              packed ? "MatMul SiLU+Mul" : "MatMul MatMul+SiLU Mul");
   }
 }
 
