@@ -151,6 +151,8 @@ Kernel scatter_slices(OpContext& op, const Slices& slices) {
   const std::string_view reduction = op.choice("reduction", {"none", "add", "mul", "max", "min"});
   require(op.input(2).type == data.type, "its inputs mix ", data.type, " and ", op.input(2).type);
   require_shape(op.input(2), slices.shape);
+  require(data.count() > 0 || op.input(2).count() == 0, "every index is out of range for data of ",
+          data.shape);
   op.set_output(data.type, data.shape);
   if (op.shapes_only()) return {};
   if (reduction == "none") return overwrite(op, slices);
