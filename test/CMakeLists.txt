@@ -33,6 +33,7 @@ endfunction()
 
 tilefold_test_suite(kernels)
 tilefold_test_suite(executor)
+add_subdirectory(backend)
 
 if(TILEFOLD_CLI)
   tilefold_test_suite(cli)

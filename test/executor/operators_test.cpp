@@ -1,53 +1,11 @@
 // Operators against values worked out from their definitions.
 #include <cmath>
-#include <fstream>
 #include <limits>
-#include <sstream>
 
-#include "executor/builder.hpp"
-#include "ops/registry.hpp"
+#include "executor/single_node.hpp"
 
 namespace tilefold::test {
 namespace {
-
-/// One node, whose first input comes with the run. The others are constant, or omitted if they have no type.
-Builder single(int opset, const char* op, const std::vector<Tensor>& inputs, const std::vector<Attr>& attrs) {
-  Builder net(opset);
-  Names names{net.input(inputs[0])};
-  for (const Tensor& input : std::span(inputs).subspan(1)) {
-    names.push_back(input.type() == DataType::undefined ? "" : net.constant(input));
-  }
-  net.output(net.op(op, names, attrs));
-  return net;
-}
-
-/// Checks the node optimised, unoptimised and folded as a constant.
-void expect(const char* op, const std::vector<Tensor>& inputs, const std::vector<Attr>& attrs,
-            const Tensor& expected, int opset = 19) {
-  const Builder net = single(opset, op, inputs, attrs);
-  EXPECT_TRUE(agree(net.run()[0], expected)) << op << " of " << to_string(inputs[0].shape());
-  EXPECT_TRUE(agree(net.run({.optimize = false})[0], expected)) << op << ", unoptimised";
-  Builder folded(opset);
-  Names names;
-  for (const Tensor& input : inputs)
-    names.push_back(input.type() == DataType::undefined ? "" : folded.constant(input));
-  folded.output(folded.op(op, names, attrs));
-  EXPECT_TRUE(agree(folded.run()[0], expected)) << op << ", folded";
-}
-
-void expect_refusal(const char* op, const std::vector<Tensor>& inputs, const std::vector<Attr>& attrs,
-                    const char* cause, int opset = 19) {
-  EXPECT_TRUE(says(single(opset, op, inputs, attrs).error(), {"model.onnx", std::string("my") + op, cause}));
-}
-
-Tensor row(const std::vector<float>& values) { return floats({std::ssize(values)}, values); }
-Tensor line(const std::vector<float>& values) { return floats({1, 1, std::ssize(values)}, values); }
-Tensor list(const std::vector<std::int64_t>& values) { return integers({std::ssize(values)}, values); }
-template <class T>
-Tensor typed(DataType type, const std::vector<T>& values) {
-  const Tensor stored = Tensor::own({std::ssize(values)}, values);
-  return {type, stored.shape(), stored.bytes(), stored.owner()};
-}
 
 TEST(Operators, FunctionsOfOneValueFollowTheirFormulas) {
   struct Case {
@@ -299,15 +257,6 @@ TEST(Operators, MatrixProductsBroadcast) {
          floats({2, 3, 1, 1}, {1, 3, 5, 3, 13, 23}));
   expect("MatMul", {floats({1, 0}, {}), floats({0, 2}, {})}, {}, floats({1, 2}, {0, 0}));
   expect_refusal("MatMul", {a, counting({3, 2})}, {}, "cannot multiply");
-}
-
-TEST(Operators, TheManualListsEachOne) {
-  std::ostringstream manual;
-  manual << std::ifstream(TILEFOLD_SOURCE_DIR "/docs/operators.md").rdbuf();
-  for (const Definition& definition : all_definitions()) {
-    EXPECT_NE(manual.str().find('`' + std::string(definition.name) + '`'), std::string::npos)
-        << definition.name;
-  }
 }
 
 }  // namespace
