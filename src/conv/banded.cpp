@@ -110,7 +110,11 @@ std::unique_ptr<Convolution> make_banded(const KernelTable& kernels, const ConvP
   if (!reads_any_layout(shape) || problem.gated) return nullptr;
   const double band = static_cast<double>(shape.y.span()) * static_cast<double>(padded_width(shape)) *
                       static_cast<double>(shape.in_channels);
-  if (band > std::numeric_limits<std::int32_t>::max()) return nullptr;
+  // Under very wide strides or dilations, nearly all of a band would be copied and never read.
+  constexpr double most_unread = 16;
+  const double read =
+      static_cast<double>(shape.taps() * shape.in_channels) * static_cast<double>(shape.out_width());
+  if (band > std::numeric_limits<std::int32_t>::max() || band > most_unread * read) return nullptr;
   return std::make_unique<Banded>(kernels, problem);
 }
 

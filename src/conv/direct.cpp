@@ -89,6 +89,12 @@ class Direct final : public LoweredConvolution {
   Buffer offsets_;
 };
 
+/// Whether the table would be large, and larger than the input and output, as under a long filter on audio.
+bool table_dominates(const ConvShape& shape) {
+  constexpr Index large = Index{1} << 24;
+  return shape.taps() > shape.in_channels + shape.out_channels && shape.out_pixels() > large / shape.taps();
+}
+
 }  // namespace
 
 std::unique_ptr<Convolution> make_direct(const KernelTable& kernels, const ConvProblem& problem) {
@@ -97,7 +103,8 @@ std::unique_ptr<Convolution> make_direct(const KernelTable& kernels, const ConvP
   if (is_pointwise(shape)) return std::make_unique<Pointwise>(kernels, problem);
   const double extent = static_cast<double>(shape.batch * shape.height * shape.width) *
                         static_cast<double>(problem.input.pixel);
-  if (extent > std::numeric_limits<std::int32_t>::max() || reads_any_layout(shape)) return nullptr;
+  if (extent > std::numeric_limits<std::int32_t>::max() || reads_any_layout(shape) || table_dominates(shape))
+    return nullptr;
   return std::make_unique<Direct>(kernels, problem);
 }
 

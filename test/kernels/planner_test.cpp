@@ -74,6 +74,21 @@ TEST_P(Planning, DirectNeedsNoWorkspace) {
   }
 }
 
+TEST_P(Planning, WideOrLongFiltersTakeLittleMemory) {
+  constexpr Index far = 1'000'000;
+  ConvShape strided = square_conv(4, 3, 8, 3);
+  strided.x = {3, far, 1, far, far};
+  ConvShape dilated = square_conv(4, 3, 8, 3);
+  dilated.y = dilated.x = {3, 1, 1000, 1000, 1000};
+  const ConvShape audio{.width = 100'000, .in_channels = 8, .out_channels = 8, .x = {.size = 200}};
+  for (const ConvShape& shape : {strided, dilated, audio}) {
+    for (const ConvAlgorithm algorithm : {automatic, direct}) {
+      const auto convolution = prepare(options(algorithm), shape);
+      EXPECT_LT(convolution->packed_bytes() + convolution->workspace_bytes(), 20'000'000U) << describe(shape);
+    }
+  }
+}
+
 TEST_P(Planning, TheCostModelTakesWinogradForALargeLayerUnlessMemoryForbids) {
   const ConvShape shape = square_conv(56, 64, 64, 3);
   EXPECT_TRUE(mentions(chosen(options(), shape), "winograd"));
