@@ -77,17 +77,24 @@ Index clamp_position(const Axis& axis, double position) {
   return static_cast<Index>(std::clamp(position, 0.0, static_cast<double>(axis.input - 1)));
 }
 
-void add_taps(const Method& method, const Axis& axis, double centre, double sharpness, AxisMap& map) {
-  const Index taps_before = map.taps / 2 - 1;
+/// Where the filter's `reach` is longer than the axis, taps that land on one position become one.
+void add_taps(const Method& method, const Axis& axis, double centre, double sharpness, Index reach,
+              AxisMap& map) {
+  const Index taps_before = reach / 2 - 1;
   const double first = std::floor(centre) - static_cast<double>(taps_before);
+  const Index start = std::ssize(map.positions);
+  map.positions.resize(static_cast<std::size_t>(start + map.taps), clamp_position(axis, first));
+  map.weights.resize(map.positions.size());
   double total = 0;
-  for (Index tap = 0; tap < map.taps; ++tap) {
+  for (Index tap = 0; tap < reach; ++tap) {
     const double position = first + static_cast<double>(tap);
     const bool excluded =
         method.exclude_outside && (position < 0 || position >= static_cast<double>(axis.input));
     const double weight = excluded ? 0 : filter_weight(method, (position - centre) * sharpness);
-    map.positions.push_back(clamp_position(axis, position));
-    map.weights.push_back(static_cast<float>(weight));
+    const Index source = clamp_position(axis, position);
+    const auto slot = static_cast<std::size_t>(start + (reach > map.taps ? source : tap));
+    map.positions[slot] = source;
+    map.weights[slot] += static_cast<float>(weight);
     total += weight;
   }
   if (!method.exclude_outside && !method.antialias) return;
@@ -101,14 +108,16 @@ AxisMap map_axis(const Method& method, const Axis& axis) {
   if (axis.unchanged()) return map;
   const bool interpolates = method.mode != "nearest";
   const double sharpness = method.antialias ? std::min(axis.scale(), 1.0) : 1;
-  if (interpolates)
-    map.taps = 2 * static_cast<Index>(std::ceil((method.mode == "linear" ? 1 : 2) / sharpness));
+  const Index reach = 2 * static_cast<Index>(std::ceil((method.mode == "linear" ? 1 : 2) / sharpness));
+  // The axes' taps multiply, and this keeps their product within the size of the input.
+  if (interpolates) map.taps = std::min(reach, axis.input);
+  map.positions.reserve(static_cast<std::size_t>(checked_product({axis.output, map.taps})));
   for (Index output = 0; output < axis.output; ++output) {
     const double x = source_coordinate(method, axis, static_cast<double>(output));
     const bool inside = !method.crops() || (x >= 0 && x <= static_cast<double>(axis.input - 1));
     const std::size_t first = map.positions.size();
     if (interpolates) {
-      add_taps(method, axis, inside ? x : 0, sharpness, map);
+      add_taps(method, axis, inside ? x : 0, sharpness, reach, map);
     } else {
       map.positions.push_back(clamp_position(axis, inside ? nearest(method, axis, x) : 0));
     }

@@ -176,6 +176,10 @@ TEST(Operators, ResizeHasEveryMode) {
          floats({1, 2}, {0, 2}));
   expect("Upsample", {floats({2, 2}, {0, 2, 4, 6}), row({2, 2})}, {linear},
          floats({4, 4}, {0, 1, 2, 2, 2, 3, 4, 4, 4, 5, 6, 6, 4, 5, 6, 6}), 9);
+  // Filters that are longer than their axes, on so many axes that every tap of each would not fit in memory.
+  const Tensor mean = floats(Shape(12, 1), {2047.5});
+  expect("Resize", {counting(Shape(12, 2)), {}, {}, list(std::vector<std::int64_t>(12, 1))},
+         {{"mode", "cubic"}, {"antialias", 1}}, mean);
   expect_refusal("Resize", {x, {}, row({0})}, {}, "'scales'");
   expect_refusal("Resize", {x, {}, row({2})}, {{"mode", "lanczos"}}, "'mode'");
 }
@@ -234,6 +238,8 @@ TEST(Operators, ConvolutionReadsItsAttributes) {
   expect("Conv", {counting({1, 2, 2, 2}), floats({2, 1, 2, 1}, {1, 10, 2, 20})},
          {{"group", 2}, {"pads", Shape{1, 0, 0, 0}}, {"strides", Shape{1, 2}}},
          floats({1, 2, 2, 1}, {0, 20, 80, 128}));
+  constexpr Index far = 100'000'000;
+  expect("Conv", {x, filter}, {{"pads", Shape{far, far}}, {"strides", Shape{far}}}, line({0, 21, 0}));
   expect_refusal("Conv", {counting({1, 2, 4}), filter}, {}, "2 channels");
   expect_refusal("Conv", {x, filter}, {{"strides", Shape{0}}}, "'strides'");
   expect_refusal("Conv", {x, filter}, {{"sparkle", 1}}, "'sparkle'");
