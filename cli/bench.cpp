@@ -18,6 +18,9 @@ constexpr std::size_t most_profiled_runs = 1000;
 
 /// Wide integers are likely to be indices, so they stay small.
 Tensor seeded_tensor(const ValueInfo& input, std::mt19937& random) {
+  if (!input.has_shape || std::ranges::count(input.shape, -1) > 0) {
+    fail("input " + quote(input.name) + " has no fixed shape: give --shape or --input");
+  }
   std::size_t count = 1;
   for (const Index size : input.shape) count *= static_cast<std::size_t>(size);
   const double low = is_floating(input.type) ? -1 : input.type == DataType::int8 ? -128 : 0;

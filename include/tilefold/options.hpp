@@ -32,6 +32,7 @@ struct Options {
   GemmProvider gemm = GemmProvider::native;
   ConvAlgorithm conv = ConvAlgorithm::automatic;
   /// Shapes of model inputs, by name. An unnamed input keeps its declared shape, with 1 for each free axis.
+  /// If the model cannot be that small, or declares no shape, the input stays open until a run supplies it.
   std::map<std::string, Shape> shapes{};
   /// False runs each node on its own, in ONNX's layout: slow, and the oracle for the optimiser.
   bool optimize = true;

@@ -107,6 +107,12 @@ TEST_F(Reports, SavedChoicesAreLoadedAgain) {
       failed(tilefold({"inspect", fashion_model, "--save-tuning", "gone/choices"}), {"gone/choices"}));
 }
 
+TEST_F(Reports, BenchAsksForAShapeThatTheModelLeavesOpen) {
+  const std::string model = write("open.onnx", identity_model());
+  EXPECT_TRUE(failed(tilefold({"bench", model}), {"no fixed shape", "--shape"}));
+  EXPECT_EQ(json_of({"bench", model, "--shape", "2x3", "--runs", "2"}).at("runs"), 2);
+}
+
 TEST_F(Reports, BenchGivesTheMedian) {
   const Json report =
       json_of({"bench", fashion_model, "--input", fashion_sample, "--runs", "5", "--threads", "1"});
