@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <functional>
+#include <stdexcept>
 #include <utility>
 
 #include <CLI/CLI.hpp>
@@ -47,6 +48,39 @@ void add_choice(CLI::App& app, Text name, Text help, T& target,
   });
 }
 
+/// Not a mistake in the command line, so it passes CLI11 by.
+struct UnusableFile : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
+void add_reuse_options(CLI::App& app, ReuseOptions& reuse) {
+  app.option_defaults()->group("Reuse, which trades a bounded error for speed");
+  // It is stored first, so that the others override it.
+  add(app, "--reuse-settings", "FILE", "Load what calibrate saved", [&](Text value) {
+    const auto loaded = load_reuse_options(value);
+    if (!loaded) throw UnusableFile(loaded.error());
+    reuse = *loaded;
+  });
+  add_choice(app, "--reuse", "What to reuse", reuse.mode,
+             {{"off", ReuseMode::off}, {"frames", ReuseMode::frames}, {"cluster", ReuseMode::cluster}});
+  add(app, "--reuse-tolerance", "T", "Relative to a layer's RMS; 0.02 for frames, 0.001 for cluster",
+      [&](Text value) {
+        const double tolerance = parse_number(value);
+        if (tolerance < 0 || tolerance > 1000) fail(quote(value) + " is not from 0 to 1000");
+        reuse.tolerance = static_cast<float>(tolerance);
+        reuse.layer_tolerances.clear();
+      });
+  add(app, "--reuse-memory", "SIZE", "Most memory for reuse; 1G by default",
+      [&](Text value) { reuse.memory_limit = parse_byte_size(value); });
+  add(app, "--reuse-bits", "N", "Hash bits for clustering; 16 by default",
+      [&](Text value) { reuse.hash_bits = static_cast<int>(parse_count(value, 1, 32)); });
+  add(app, "--reuse-granularity", "N", "Channels that are clustered together; by default, all",
+      [&](Text value) { reuse.granularity = static_cast<Index>(parse_count(value, 0, largest_count)); });
+  add_choice(
+      app, "--reuse-scope", "Where clustering looks", reuse.scope,
+      {{"picture", ClusterScope::picture}, {"batch", ClusterScope::batch}, {"runs", ClusterScope::runs}});
+}
+
 void add_plan_options(CLI::App& app, Options& options) {
   app.option_defaults()->group("Planning");
   add(app, "--threads", "N", "Threads to use; by default, one per core",
@@ -78,6 +112,7 @@ void add_model_options(CLI::App& app, Arguments& arguments) {
   add_plan_options(app, arguments.options);
   add(app, "--save-tuning", "FILE", "Save the plan's choices",
       [&](Text value) { arguments.save_tuning = value; });
+  add_reuse_options(app, arguments.options.reuse);
 }
 
 void add_picture_options(CLI::App& app, PictureOptions& picture) {
@@ -139,6 +174,19 @@ void define_bench(CLI::App& app, Arguments& arguments) {
   add_picture_options(app, arguments.picture);
 }
 
+void define_calibrate(CLI::App& app, Arguments& arguments) {
+  add_input_option(app, arguments, "Typical frames for each input, stacked as for run --sequence");
+  add(app, "--max-error", "X", "Relative L2 error to allow in each output; 0.01 by default", [&](Text value) {
+    arguments.max_error = parse_number(value);
+    if (arguments.max_error <= 0) fail("it must be positive");
+  });
+  add(app, "--output", "FILE", "Where to save the settings", [&](Text value) {
+    arguments.output = value;
+  })->required();
+  add_model_options(app, arguments);
+  add_picture_options(app, arguments.picture);
+}
+
 void define_check(CLI::App& app, Arguments& arguments) {
   repeatable(add(app, "FOLDER", "", "Holds model.onnx and test_data_set_N/{input,output}_N.pb",
                  [&](Text value) { arguments.folders.push_back(value); }))
@@ -149,6 +197,7 @@ void define_check(CLI::App& app, Arguments& arguments) {
         if (arguments.tolerance < 0.0) fail("it cannot be negative");
       });
   add_plan_options(app, arguments.options);
+  add_reuse_options(app, arguments.options.reuse);
 }
 
 /// CLI11 reports a missing command before an unknown one.
@@ -156,7 +205,7 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   const auto unknown = app.remaining();
   if (app.get_subcommands().empty()) {
     return (unknown.empty() ? "a command is needed" : quote(unknown[0]) + " is not a command") +
-           ": try run, bench, check, inspect or cpu\nSee 'tilefold --help'.";
+           ": try run, bench, calibrate, check, inspect or cpu\nSee 'tilefold --help'.";
   }
   return printable(error.what()) + "\nSee 'tilefold " + app.get_subcommands()[0]->get_name() + " --help'.";
 }
@@ -175,6 +224,7 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
   };
   define_run(command("run", run, "Run a model on files"), arguments);
   define_bench(command("bench", bench, "Time a model"), arguments);
+  define_calibrate(command("calibrate", calibrate, "Choose reuse settings for your own frames"), arguments);
   define_check(command("check", check, "Compare ONNX test-data folders with their expected outputs"),
                arguments);
   add_model_options(command("inspect", inspect, "Show a model's inputs, outputs, layers and memory"),

@@ -47,6 +47,10 @@ struct Arguments {
   std::optional<std::size_t> runs;
   bool profile = false;
 
+  // calibrate
+  double max_error = 0.01;
+  std::string output;
+
   // check
   std::vector<std::string> folders;
   std::optional<double> tolerance;

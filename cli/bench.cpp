@@ -39,6 +39,7 @@ std::vector<double> time_runs(Session& session, std::span<const Tensor> inputs, 
                               double least_ms) {
   std::vector<double> times;
   for (const Stopwatch total; times.size() < least_runs || total.ms() < least_ms;) {
+    session.reset_reuse();  // or it would find the input that it has just seen
     const Stopwatch stopwatch;
     unwrap(session.run(inputs));
     times.push_back(stopwatch.ms());
@@ -51,6 +52,7 @@ std::vector<LayerTime> time_layers(Session& session, std::span<const Tensor> inp
   const Plan plan = session.plan();
   std::vector<std::vector<double>> samples(plan.layers().size());
   for (std::size_t i = 0; i < runs; ++i) {
+    session.reset_reuse();
     const std::vector<double> times = unwrap(session.profile(inputs));
     for (std::size_t layer = 0; layer < samples.size(); ++layer) samples[layer].push_back(times.at(layer));
   }

@@ -136,6 +136,18 @@ std::vector<std::optional<Tensor>> read_inputs(const Inputs& inputs, const Argum
   return tensors;
 }
 
+std::vector<Tensor> read_all_inputs(const Inputs& inputs, const Arguments& arguments) {
+  const auto given = read_inputs(inputs, arguments);
+  std::vector<Tensor> tensors;
+  for (const ValueInfo& input : inputs) {
+    const auto& tensor = given[tensors.size()];
+    if (!tensor)
+      fail("the input " + quote(input.name) + " (" + describe(input) + ") needs a file: use --input");
+    tensors.push_back(*tensor);
+  }
+  return tensors;
+}
+
 std::string describe(const ValueInfo& value) {
   return value.has_shape ? describe(value.type, value.shape)
                          : std::string(name_of(value.type)) + " of any shape";

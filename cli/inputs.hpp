@@ -18,6 +18,9 @@ std::vector<ValueInfo> shaped_inputs(const Model& model, const std::vector<Named
 std::vector<std::optional<Tensor>> read_inputs(const std::vector<ValueInfo>& inputs,
                                                const Arguments& arguments);
 
+/// The same, where every input needs a file.
+std::vector<Tensor> read_all_inputs(const std::vector<ValueInfo>& inputs, const Arguments& arguments);
+
 /// "float32 ?x3x224x224".
 std::string describe(const ValueInfo& value);
 

@@ -35,6 +35,13 @@ Json object_of(const LayerTime& time) {
           {"gflops", time.gflops ? Json(*time.gflops) : Json()}};
 }
 
+Json object_of(const ReuseRow& row) {
+  return {
+      {"name", row.layer.name},   {"op", row.layer.op},     {"share_computed", row.reuse.share_computed()},
+      {"tiles", row.reuse.tiles}, {"hits", row.reuse.hits}, {"runs_aside", row.reuse.runs_aside},
+      {"bytes", row.reuse.bytes}};
+}
+
 }  // namespace
 
 std::string describe(const Setup& setup) {
@@ -54,6 +61,10 @@ void print_json(const RunReport& report) {
   if (report.top) {
     json["top"] = Json::array();
     for (const auto& classes : *report.top) json["top"].push_back(array_of(classes));
+  }
+  if (report.reuse) {
+    json["reuse"] = Json::array();
+    for (const ReuseRow& row : *report.reuse) json["reuse"].push_back(object_of(row));
   }
   print(json);
 }

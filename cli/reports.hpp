@@ -26,12 +26,18 @@ struct ScoredClass {
 /// For each batch item, its best classes in order.
 using Ranking = std::vector<std::vector<ScoredClass>>;
 
+struct ReuseRow {
+  LayerInfo layer;
+  LayerReuse reuse;
+};
+
 struct RunReport {
   Setup setup;
   double total_ms = 0;
   std::vector<std::string> names;
   std::vector<Tensor> outputs;
   std::optional<Ranking> top;
+  std::optional<std::vector<ReuseRow>> reuse;
 };
 
 struct LayerTime {

@@ -8,49 +8,13 @@
 #include "inputs.hpp"
 #include "job.hpp"
 #include "npy.hpp"
+#include "sequence.hpp"
 #include "text.hpp"
 
 namespace tilefold::cli {
 namespace {
 
 using Tensors = std::vector<Tensor>;
-
-Tensors read_all_inputs(const Job& job, const Arguments& arguments) {
-  const auto given = read_inputs(job.inputs(), arguments);
-  Tensors tensors;
-  for (const ValueInfo& input : job.inputs()) {
-    const auto& tensor = given[tensors.size()];
-    if (!tensor)
-      fail("the input " + quote(input.name) + " (" + describe(input) + ") needs a file: use --input");
-    tensors.push_back(*tensor);
-  }
-  return tensors;
-}
-
-Index count_steps(const Tensors& inputs) {
-  if (inputs.empty()) fail("--sequence needs a model with an input");
-  const Index steps = inputs[0].shape()[0];
-  for (const Tensor& input : inputs) {
-    const Index other = input.shape()[0];
-    if (other != steps)
-      fail(formatted("with --sequence, one input has %td steps and another %td", steps, other));
-  }
-  if (steps == 0 || std::ranges::all_of(inputs, [](const Tensor& input) { return input.bytes().empty(); })) {
-    fail("with --sequence, the inputs are empty");
-  }
-  return steps;
-}
-
-Tensors step_of(const Tensors& inputs, Index step) {
-  Tensors slices;
-  for (const Tensor& input : inputs) {
-    const Shape& shape = input.shape();
-    const std::size_t size = input.bytes().size() / static_cast<std::size_t>(shape[0]);
-    slices.emplace_back(input.type(), Shape(shape.begin() + 1, shape.end()),
-                        input.bytes().subspan(static_cast<std::size_t>(step) * size, size));
-  }
-  return slices;
-}
 
 /// The outputs point into the session.
 Tensors run_once(Session& session, const Tensors& inputs, RunReport& report) {
@@ -123,8 +87,29 @@ void print_ranking(const Ranking& ranking) {
   }
 }
 
+std::vector<ReuseRow> reuse_rows(const Session& session) {
+  const Plan plan = session.plan();
+  const std::vector<LayerReuse> statistics = unwrap(session.reuse_statistics());
+  std::vector<ReuseRow> rows;
+  for (std::size_t i = 0; i < statistics.size(); ++i) {
+    if (statistics[i].runs > 0) rows.push_back({plan.layers()[i], statistics[i]});
+  }
+  return rows;
+}
+
+void print_reuse(const std::vector<ReuseRow>& rows) {
+  Table table{{"computed", "hits", "runs aside", "memory", "operator", "name"}};
+  for (const auto& [layer, reuse] : rows) {
+    table.push_back({formatted("%.1f%%", 100 * reuse.share_computed()), std::to_string(reuse.hits),
+                     std::to_string(reuse.runs_aside), byte_size(reuse.bytes), layer.op, layer.name});
+  }
+  print_line(rows.empty() ? "\nNo layer took part in reuse" : "");
+  if (!rows.empty()) print_table(table, "rrrrll");
+}
+
 void print_text(const RunReport& report) {
   report.top ? print_ranking(*report.top) : print_outputs(report);
+  if (report.reuse) print_reuse(*report.reuse);
   print_line(formatted("\nLoaded in %.1f ms and ran in %.3f ms (%s)", report.setup.load_ms, report.total_ms,
                        describe(report.setup).c_str()));
 }
@@ -134,7 +119,7 @@ void print_text(const RunReport& report) {
 void run(const Arguments& arguments) {
   Job job(arguments);
   job.require_support();
-  const Tensors inputs = read_all_inputs(job, arguments);
+  const Tensors inputs = read_all_inputs(job.inputs(), arguments);
   const Index steps = arguments.sequence ? count_steps(inputs) : 1;
   const Tensors first_step = arguments.sequence ? step_of(inputs, 0) : inputs;
   const Plan plan = job.plan({first_step.begin(), first_step.end()});
@@ -145,6 +130,7 @@ void run(const Arguments& arguments) {
   for (const ValueInfo& output : plan.outputs()) report.names.push_back(output.name);
   report.outputs =
       arguments.sequence ? run_steps(session, inputs, steps, report) : run_once(session, inputs, report);
+  if (arguments.options.reuse.mode != ReuseMode::off) report.reuse = reuse_rows(session);
   if (arguments.top || arguments.labels) report.top = rank_classes(report.outputs, arguments);
   if (arguments.output_dir) save_outputs(*arguments.output_dir, report.outputs);
   arguments.json ? print_json(report) : print_text(report);

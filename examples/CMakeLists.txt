@@ -1,4 +1,4 @@
-foreach(example IN ITEMS classify convolution generate)
+foreach(example IN ITEMS classify convolution video generate)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE tilefold::tilefold)
 endforeach()

@@ -13,7 +13,7 @@ target_link_libraries(tilefold PRIVATE $<BUILD_INTERFACE:tilefold_protozero>)
 # Only explicit multiply-adds fuse, so that a result never depends on how a loop was compiled.
 target_compile_options(tilefold PRIVATE -ffp-contract=off)
 
-foreach(layer IN ITEMS core gemm conv graph onnx ops passes runtime api)
+foreach(layer IN ITEMS core gemm conv reuse graph onnx ops passes runtime api)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   target_sources(tilefold PRIVATE ${sources})
 endforeach()

@@ -46,9 +46,11 @@ struct ConvParameters {
   std::span<const float> bias{};     ///< one per output channel, or empty
   Activation activation{};
   bool planar_input = false;  ///< the input is NCHW, not NHWC
+  bool has_residual = false;  ///< unless this is set, a run with a residual may not be clustered
 };
 
 /// output = activation(convolution(input) + bias + residual), on NHWC images. Use one per thread.
+/// Of the kinds of reuse it takes only clustering, as the frame cache must own its output.
 class Conv2d {
  public:
   /// Copies all that it needs from `parameters`.
@@ -65,6 +67,9 @@ class Conv2d {
   [[nodiscard]] std::string algorithm() const;
   [[nodiscard]] std::size_t packed_bytes() const;
   [[nodiscard]] std::size_t workspace_bytes() const;
+
+  void reset_reuse();
+  [[nodiscard]] LayerReuse reuse_statistics() const;
 
  private:
   struct Impl;

@@ -106,6 +106,11 @@ class Session {
   /// Runs, and returns the milliseconds spent in each of `plan().layers()`.
   Result<std::vector<double>> profile(std::span<const Tensor> inputs);
 
+  /// Forgets all that reuse has kept and counted, as a new session would.
+  void reset_reuse();
+  /// One entry for each of `plan().layers()`.
+  Result<std::vector<LayerReuse>> reuse_statistics() const;
+
   /// The plan of the latest run.
   [[nodiscard]] Plan plan() const;
 

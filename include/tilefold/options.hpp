@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include <tilefold/reuse.hpp>
 #include <tilefold/types.hpp>
 
 namespace tilefold {
@@ -43,6 +44,7 @@ struct Options {
   bool tune = false;
   /// Choices saved by `Plan::save_tuning`. Layers that the file lacks are chosen as usual.
   std::string tuning_file{};
+  ReuseOptions reuse{};
 };
 
 }  // namespace tilefold

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <functional>
 #include <vector>
 
@@ -6,6 +7,8 @@
 #include "api/guarded.hpp"
 #include "conv/planner.hpp"
 #include "core/error.hpp"
+#include "reuse/cluster_layer.hpp"
+#include "reuse/options.hpp"
 
 namespace tilefold {
 namespace {
@@ -20,6 +23,19 @@ bool overlap(std::span<const float> a, std::span<const float> b) {
   return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
 }
 
+std::unique_ptr<const ClusterPlan> plan_clusters(const ConvProblem& problem, const Convolution& exact,
+                                                 const ConvParameters& parameters, const Options& options) {
+  const ReuseOptions& reuse = options.reuse;
+  if (reuse.mode == ReuseMode::off) return nullptr;
+  validate(reuse);
+  require(reuse.mode == ReuseMode::cluster, "the frame cache needs a session, as it must own the output");
+  const std::optional<float> tolerance = tolerance_of(reuse, 0);
+  if (!tolerance) return nullptr;
+  return ClusterPlan::create(*select_backend(options).kernels, problem, exact,
+                             {.data = parameters.weights.data()}, parameters.has_residual, reuse, *tolerance,
+                             reuse.memory_limit);
+}
+
 }  // namespace
 
 struct Conv2d::Impl {
@@ -29,6 +45,8 @@ struct Conv2d::Impl {
   std::vector<float> slopes;
   Activation activation;
   Workers workers;
+  std::unique_ptr<const ClusterPlan> cluster_plan;
+  std::unique_ptr<ClusterLayer> clusters;
 };
 
 Conv2d::Conv2d(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -55,7 +73,13 @@ Result<Conv2d> Conv2d::create(const ConvShape& shape, const ConvParameters& para
     const ImageStrides input =
         parameters.planar_input ? planar_strides(shape) : channels_last_strides(shape, shape.in_channels);
     impl->convolution = ConvPlanner(options).prepare({shape, input}, {.data = parameters.weights.data()});
-    impl->workers = Workers(resolve_threads(options.threads), impl->convolution->workspace_bytes());
+    std::size_t scratch_bytes = impl->convolution->workspace_bytes();
+    impl->cluster_plan = plan_clusters({shape, input}, *impl->convolution, parameters, options);
+    if (impl->cluster_plan) {
+      impl->clusters = std::make_unique<ClusterLayer>(*impl->cluster_plan);
+      scratch_bytes = std::max(scratch_bytes, impl->cluster_plan->workspace_bytes());
+    }
+    impl->workers = Workers(resolve_threads(options.threads), scratch_bytes);
     return Conv2d(std::move(impl));
   });
 }
@@ -68,19 +92,28 @@ Result<> Conv2d::run(std::span<const float> input, std::span<float> output, std:
     if (!residual.empty()) check_size("residual", residual, std::ssize(output));
     require(!overlap(output, input) && !overlap(output, residual),
             "the convolution's output overlaps its input or residual");
-    impl_->convolution->run({.input = input.data(),
-                             .output = output.data(),
-                             .output_stride = shape.out_channels,
-                             .epilogue = {.bias = impl_->bias.empty() ? nullptr : impl_->bias.data(),
-                                          .residual = residual.empty() ? nullptr : residual.data(),
-                                          .residual_stride = shape.out_channels,
-                                          .activation = impl_->activation}},
-                            impl_->workers);
+    const ConvArgs args{.input = input.data(),
+                        .output = output.data(),
+                        .output_stride = shape.out_channels,
+                        .epilogue = {.bias = impl_->bias.empty() ? nullptr : impl_->bias.data(),
+                                     .residual = residual.empty() ? nullptr : residual.data(),
+                                     .residual_stride = shape.out_channels,
+                                     .activation = impl_->activation}};
+    const bool clustered = impl_->clusters && (residual.empty() || !impl_->cluster_plan->in_place());
+    clustered ? impl_->clusters->run(args, impl_->workers) : impl_->convolution->run(args, impl_->workers);
   });
 }
 
 std::string Conv2d::algorithm() const { return impl_->convolution->algorithm(); }
 std::size_t Conv2d::packed_bytes() const { return impl_->convolution->packed_bytes(); }
 std::size_t Conv2d::workspace_bytes() const { return impl_->convolution->workspace_bytes(); }
+
+void Conv2d::reset_reuse() {
+  if (impl_->clusters) impl_->clusters->reset();
+}
+
+LayerReuse Conv2d::reuse_statistics() const {
+  return impl_->clusters ? impl_->clusters->statistics() : LayerReuse{};
+}
 
 }  // namespace tilefold

@@ -75,6 +75,8 @@ struct Session::Impl {
   /// Brings the plan for these inputs to the front, and makes it if it is new.
   Entry& entry_for(std::span<const Tensor> inputs) {
     const Program& latest = entries.front().plan->program;
+    // Each would have reuse state of its own, and together they would pass its limit.
+    const std::size_t most_plans = latest.reuse ? 1 : 4;
     check_inputs(latest.model->graph, inputs);
     const auto found =
         std::ranges::find_if(entries, [&](const Entry& entry) { return entry.plan->program.suits(inputs); });
@@ -148,6 +150,21 @@ Result<std::vector<double>> Session::profile(std::span<const Tensor> inputs) {
     std::vector<double> milliseconds(entry.plan->layers.size());
     entry.execution.run(inputs, milliseconds);
     return milliseconds;
+  });
+}
+
+void Session::reset_reuse() {
+  if (ReuseState* reuse = impl_->entries.front().execution.reuse()) reuse->reset();
+}
+
+Result<std::vector<LayerReuse>> Session::reuse_statistics() const {
+  return guarded([&] {
+    const Impl::Entry& entry = impl_->entries.front();
+    const ReuseState* reuse = entry.execution.reuse();
+    std::vector<LayerReuse> layers(entry.plan->layers.size());
+    for (std::size_t step = 0; reuse != nullptr && step < layers.size(); ++step)
+      layers[step] = reuse->statistics(step);
+    return layers;
   });
 }
 

@@ -53,17 +53,18 @@ class Banded final : public LoweredConvolution {
  private:
   void compute(Part& part) const override {
     const ConvShape& shape = problem_.shape;
-    const Index last_pixel = part.pixels.end - 1;
-    Index band_image = -1;
-    Range band;
+    const Index last_row = (part.pixels.end - 1) / shape.out_width();
+    const Index padded_height = shape.y.pad_begin + shape.height + shape.y.pad_end;
+    Range& band = part.rows_in_scratch;  // counted through the padded rows of all images
     for_each_row_span(shape, part.pixels, [&](const RowSpan& span) {
-      const Index top = input_position(shape.y, span.y);
-      if (span.image != band_image || top + shape.y.span() > band.end) {
-        const Index rows_left = last_pixel / shape.out_width() - span.first_pixel / shape.out_width();
-        const Index last_row = std::min(shape.out_height() - 1, span.y + rows_left);
-        band_image = span.image;
-        band = {top, std::min(top + band_rows_, input_position(shape.y, last_row) + shape.y.span())};
-        fill_band(part.input + span.image * problem_.input.image, band, part.scratch);
+      const Index origin = span.image * padded_height + shape.y.pad_begin;
+      const Index top = origin + input_position(shape.y, span.y);
+      if (top + shape.y.span() > band.end) {
+        // Rows that the band shares with the one before are few, and are copied again.
+        const Index bottom = std::min(shape.out_height() - 1, last_row - span.image * shape.out_height());
+        band = {top, std::min(top + band_rows_, origin + input_position(shape.y, bottom) + shape.y.span())};
+        fill_band(part.input + span.image * problem_.input.image, {band.begin - origin, band.end - origin},
+                  part.scratch);
       }
       const Index step = shape.x.stride * pixel_stride_;
       const Range pixels{span.first_pixel, span.first_pixel + span.x.size()};

@@ -1,6 +1,7 @@
 #include "conv/convolution.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/error.hpp"
 
@@ -34,6 +35,16 @@ bool reads_any_layout(const ConvShape& shape) { return shape.groups == 1 && shap
 
 bool is_pointwise(const ConvShape& shape) {
   return shape.groups == 1 && is_identity(shape.y) && is_identity(shape.x);
+}
+
+Range first_wanted_run(const std::uint8_t* wanted, Range pixels) {
+  for (std::uint64_t word = 0; pixels.size() >= Index{sizeof word}; pixels.begin += sizeof word) {
+    std::memcpy(&word, wanted + pixels.begin, sizeof word);
+    if (word != 0) break;
+  }
+  while (pixels.size() > 0 && wanted[pixels.begin] == 0) ++pixels.begin;
+  const void* gap = std::memchr(wanted + pixels.begin, 0, static_cast<std::size_t>(pixels.size()));
+  return {pixels.begin, gap != nullptr ? static_cast<const std::uint8_t*>(gap) - wanted : pixels.end};
 }
 
 void validate(const ConvShape& shape) {

@@ -66,14 +66,16 @@ struct ConvArgs {
   const float* modulation = nullptr;
 };
 
-/// Calls `visit(run)` on each run of consecutive wanted pixels within `pixels`.
+/// The first run of consecutive wanted pixels within `pixels`; empty if there is none.
+Range first_wanted_run(const std::uint8_t* wanted, Range pixels);
+
+/// Calls `visit(run)` on each such run.
 template <class Visit>
 void for_each_wanted_run(const std::uint8_t* wanted, Range pixels, const Visit& visit) {
   if (wanted == nullptr) return visit(pixels);
-  for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
-    const Index begin = pixel;
-    while (pixel < pixels.end && wanted[pixel] != 0) ++pixel;
-    if (pixel > begin) visit(Range{begin, pixel});
+  for (Range run = first_wanted_run(wanted, pixels); run.size() > 0;
+       run = first_wanted_run(wanted, {run.end, pixels.end})) {
+    visit(run);
   }
 }
 
@@ -95,6 +97,8 @@ class Convolution {
   [[nodiscard]] virtual std::size_t workspace_bytes() const = 0;
   /// The cost model's estimate for one thread.
   [[nodiscard]] virtual double cycles() const = 0;
+  /// The side of the squares of output pixels, counted from each image's corner, that are computed together.
+  [[nodiscard]] virtual Index tile() const { return 1; }
 };
 
 }  // namespace tilefold

@@ -49,6 +49,7 @@ void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const
   const Index block = shape.groups > 1 ? lines_in_l2(shape.in_channels + shape.out_channels) : max_size;
 
   workers.run(grid.parts(), [&](int worker) {
+    Range rows_in_scratch;
     const auto compute_groups = [&](Range pixels) {
       for (Index group = 0; group < shape.groups; ++group) {
         Part part{.args = &args,
@@ -61,7 +62,8 @@ void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const
                   .gate = args.gate,
                   .pixels = pixels,
                   .columns = grid.columns(worker),
-                  .scratch = workers.scratch(worker)};
+                  .scratch = workers.scratch(worker),
+                  .rows_in_scratch = rows_in_scratch};
         compute(part);
       }
     };

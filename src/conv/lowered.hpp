@@ -32,6 +32,8 @@ class LoweredConvolution : public Convolution {
     Range pixels;
     Range columns;
     float* scratch;
+    /// Lasts from one run of wanted pixels to the next, for an algorithm that keeps input rows in scratch.
+    Range& rows_in_scratch;
   };
 
   virtual void compute(Part& part) const = 0;

@@ -105,6 +105,8 @@ class Winograd final : public Convolution {
            (products + static_cast<double>(tile_count()) * transforms);
   }
 
+  [[nodiscard]] Index tile() const override { return variant_.outputs; }
+
  private:
   [[nodiscard]] Index tile_count() const { return shape_.batch * tiles_down_ * tiles_across_; }
 

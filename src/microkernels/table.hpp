@@ -171,9 +171,11 @@ struct KernelTable {
   /// The softmax of each row. y may be x.
   void (*softmax)(const float* x, Index x_stride, const Block& y) = nullptr;
   float (*sum)(const float* x, Index count) = nullptr;
-  /// y[i] = the sum over r of weights[r] * rows[r][i], as interpolation needs.
+  /// y[i] = the sum over r of weights[r] * rows[r][i], as interpolation needs. y may be a row.
   void (*blend)(const float* const* rows, const float* weights, Index row_count, float* y,
                 Index count) = nullptr;
+  /// y[i] = the sum over j of (a[i][j] - b[i][j])². It is fast where either stride is 1 in both.
+  void (*distances)(const MatrixView& a, const MatrixView& b, Index rows, Index columns, float* y) = nullptr;
   /// y[i][j] = x[j][i], bit for bit. Two rows or two columns, as in a channel shuffle, are vectorised too.
   void (*transpose)(const float* x, Index x_stride, const Block& y) = nullptr;
   /// Runs `rounds` of independent multiply-adds in registers, and returns the flops: the arithmetic peak.

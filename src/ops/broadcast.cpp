@@ -22,10 +22,11 @@ class FormulaKernel {
   }
 
   void operator()(const RunContext& run) const {
-    loops_.for_each(run.workers, static_cast<double>(formula_.size()), [&](const Patch& patch, int worker) {
+    const auto compute_planes = [&](const Patch& patch, int worker) {
       for (Index plane = 0; plane < patch.planes; ++plane)
         compute({run, patch, plane, run.workers.scratch(worker)});
-    });
+    };
+    loops_.for_each(run.workers, static_cast<double>(formula_.size()), compute_planes, run.wanted);
   }
 
  private:

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/error.hpp"
@@ -15,7 +17,15 @@
 namespace tilefold {
 
 class Environment;
+struct ConvLayer;
 struct Weights;
+
+/// The pixels of a channels-last output that need computing. The others already hold their values, so a
+/// kernel is free to ignore this.
+struct WantedPixels {
+  const std::uint8_t* marks = nullptr;  ///< a byte for each pixel; null means all
+  Index stride = 0;                     ///< elements from one pixel to the next
+};
 
 /// Where each operand's first element lies. An omitted operand is null.
 struct RunContext {
@@ -23,6 +33,7 @@ struct RunContext {
   std::span<std::byte* const> outputs;
   const Workers& workers;
   const KernelTable& kernels;
+  WantedPixels wanted{};
 
   template <class T = float>
   [[nodiscard]] const T* input(std::size_t index) const {
@@ -44,6 +55,9 @@ struct KernelInfo {
   std::string algorithm;
   double flops = 0;
   std::optional<ConvShape> conv{};
+  std::shared_ptr<const ConvLayer> layer{};
+  /// Along y and x, where each output pixel depends only on such a window of the first input.
+  std::optional<std::pair<Window, Window>> windows{};
 };
 
 /// A node's values. An omitted one is null.

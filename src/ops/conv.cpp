@@ -1,5 +1,5 @@
+#include "ops/conv_layer.hpp"
 #include "ops/environment.hpp"
-#include "ops/epilogue.hpp"
 #include "ops/flow.hpp"
 #include "ops/windows.hpp"
 
@@ -48,19 +48,19 @@ Kernel conv(OpContext& op) {
 
   const Fusion& fusion = op.node().fusion;
   const ConvProblem problem{shape, image_strides(op.input(0), shape), fusion.gate_input.has_value()};
-  const std::shared_ptr<const Convolution> convolution =
-      op.environment().conv_planner().prepare(problem, weights);
-  op.info = {convolution->workspace_bytes(), convolution->packed_bytes(), convolution->algorithm(),
-             shape.flops(), shape};
-
-  const Index output_stride = required_pixel_stride(op.output());
-  const FusedEpilogue epilogue(
-      fusion, bias, fusion.residual_input ? required_pixel_stride(op.input(*fusion.residual_input)) : 0);
-  return [=, gate = fusion.gate_input](const RunContext& run) {
-    convolution->run(
-        {run.input(0), run.output(), output_stride, epilogue.bind(run), gate ? run.input(*gate) : nullptr},
-        run.workers);
-  };
+  const Index residual_stride =
+      fusion.residual_input ? required_pixel_stride(op.input(*fusion.residual_input)) : 0;
+  const auto layer = std::make_shared<const ConvLayer>(ConvLayer{
+      problem, weights, op.environment().conv_planner().prepare(problem, weights),
+      required_pixel_stride(op.output()), FusedEpilogue(fusion, bias, residual_stride), fusion.gate_input});
+  const Convolution& convolution = *layer->convolution;
+  op.info = {convolution.workspace_bytes(),
+             convolution.packed_bytes(),
+             convolution.algorithm(),
+             shape.flops(),
+             shape,
+             layer};
+  return [layer](const RunContext& run) { layer->convolution->run(layer->bind(run), run.workers); };
 }
 
 }  // namespace tilefold::ops

@@ -89,7 +89,7 @@ StridedCopy::StridedCopy(const View& from, const View& to, DataType type)
 
 void StridedCopy::run(const std::byte* source, std::byte* destination, const RunContext& context) const {
   constexpr double cycles_per_element = 0.5;
-  loops_.for_each(context.workers, cycles_per_element, [&](const Patch& patch, int) {
+  const auto copy = [&](const Patch& patch, int) {
     const Box box{patch.planes, patch.rows, patch.columns, loops_.steps(1), loops_.steps(0)};
     const std::byte* from = element_at(source, from_offset_ + loops_.offset(1, patch), width_);
     std::byte* to = element_at(destination, to_offset_ + loops_.offset(0, patch), width_);
@@ -100,7 +100,8 @@ void StridedCopy::run(const std::byte* source, std::byte* destination, const Run
       default:
         copy_floats(context.kernels, box, reinterpret_cast<const float*>(from), reinterpret_cast<float*>(to));
     }
-  });
+  };
+  loops_.for_each(context.workers, cycles_per_element, copy, context.wanted);
 }
 
 void copy_matrix(const KernelTable& kernels, Index rows, Index columns, const MatrixView& from, float* to,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "conv/convolution.hpp"
+
 namespace tilefold {
 
 Loops::Loops(const Shape& shape, const std::vector<Strides>& operands) {
@@ -82,11 +84,35 @@ Patch Loops::patch_at(Index index) const {
   return patch;
 }
 
+void Loops::for_each_wanted_part(const Patch& patch, WantedPixels wanted,
+                                 FunctionRef<void(const Patch&)> visit) const {
+  const bool row_per_pixel = depth() == 2 && inner(1).size > 1 && steps(0).row == wanted.stride;
+  const bool one_long_row = depth() == 1 && steps(0).column == 1;
+  if (!row_per_pixel && !one_long_row) return visit(patch);
+
+  Patch part = patch;
+  Index& start = part.start[loops_.size() - (row_per_pixel ? 2 : 1)];
+  Index& size = row_per_pixel ? part.rows : part.columns;
+  const Index unit = row_per_pixel ? 1 : wanted.stride;
+  const Range whole{start, start + size};
+  for_each_wanted_run(wanted.marks, {whole.begin / unit, ceil_div(whole.end, unit)}, [&](Range pixels) {
+    start = std::max(whole.begin, pixels.begin * unit);
+    size = std::min(whole.end, pixels.end * unit) - start;
+    visit(part);
+  });
+}
+
 void Loops::for_each(const Workers& workers, double cycles_per_element,
-                     FunctionRef<void(const Patch&, int)> visit) const {
+                     FunctionRef<void(const Patch&, int)> visit, WantedPixels wanted) const {
   const auto elements = static_cast<double>(inner(0).block * inner(1).block * inner(2).block);
   workers.parallel_for(patch_count(), cycles_per_element * elements, [&](Range share, int worker) {
-    for (Index index = share.begin; index < share.end; ++index) visit(patch_at(index), worker);
+    for (Index index = share.begin; index < share.end; ++index) {
+      if (wanted.marks == nullptr) {
+        visit(patch_at(index), worker);
+      } else {
+        for_each_wanted_part(patch_at(index), wanted, [&](const Patch& part) { visit(part, worker); });
+      }
+    }
   });
 }
 

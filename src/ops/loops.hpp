@@ -5,6 +5,7 @@
 
 #include "core/parallel.hpp"
 #include "graph/view.hpp"
+#include "ops/context.hpp"
 
 namespace tilefold {
 
@@ -43,8 +44,9 @@ class Loops {
   /// Of one row of a patch.
   [[nodiscard]] Index offset(std::size_t operand, const Patch& patch, Index plane = 0, Index row = 0) const;
 
+  /// May leave out pixels of the first operand that are not wanted.
   void for_each(const Workers& workers, double cycles_per_element,
-                FunctionRef<void(const Patch&, int worker)> visit) const;
+                FunctionRef<void(const Patch&, int worker)> visit, WantedPixels wanted = {}) const;
   /// Visits patches of one row, on the calling thread, so `visit` may throw.
   void for_each_row(FunctionRef<void(const Patch&)> visit) const;
 
@@ -58,6 +60,8 @@ class Loops {
   [[nodiscard]] const Loop& inner(std::size_t level) const { return loops_[loops_.size() - 1 - level]; }
   [[nodiscard]] Index patch_count() const;
   [[nodiscard]] Patch patch_at(Index index) const;
+  void for_each_wanted_part(const Patch& patch, WantedPixels wanted,
+                            FunctionRef<void(const Patch&)> visit) const;
 
   std::vector<Loop> loops_;  ///< outermost first, and at least three
 };

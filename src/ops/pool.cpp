@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "conv/convolution.hpp"
 #include "ops/analysis.hpp"
 #include "ops/planar_pool.hpp"
 #include "ops/staging.hpp"
@@ -38,6 +39,7 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
   op.traits.identity = copies(y) && copies(x);
   if (op.shapes_only()) return {};
 
+  op.info.windows = {y.window, x.window};
   const std::vector<Stretch> rows = stretches_of(y, counts_padding, false);
   const std::vector<Stretch> columns = stretches_of(x, counts_padding, true);
   const Index in_stride = required_pixel_stride(input);
@@ -57,13 +59,17 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
         const Index first_pixel = (line / y.output * y.input + row.first_input) * x.input;
         windows.height = row.taps;
         for (const Stretch& part : columns) {
-          windows.input = run.input(0) + (first_pixel + part.first_input) * in_stride;
           windows.width = part.taps;
           if (reduction == PoolOp::sum) {
             windows.scale = 1 / (static_cast<float>(row.divisor) * static_cast<float>(part.divisor));
           }
-          float* output = run.output() + (line * x.output + part.first_output) * out_stride;
-          run.kernels.pool(windows, {output, out_stride, part.outputs, channels});
+          const Index first = line * x.output + part.first_output;
+          for_each_wanted_run(run.wanted.marks, {first, first + part.outputs}, [&](Range pixels) {
+            windows.input = run.input(0) + (first_pixel + part.first_input) * in_stride +
+                            (pixels.begin - first) * steps.step;
+            run.kernels.pool(windows,
+                             {run.output() + pixels.begin * out_stride, out_stride, pixels.size(), channels});
+          });
         }
       }
     });

@@ -38,6 +38,7 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
     : program_(&program),
       arena_(arena_for(program.arena.size, std::move(spare))),
       workers_(program.options.threads, program.scratch_bytes),
+      reuse_(program.reuse ? program.reuse->new_state(program) : nullptr),
       staged_(program.graph.inputs.size()),
       deferred_options_(program.options) {
   const Graph& graph = program.graph;
@@ -89,6 +90,7 @@ std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, std::span
     try {
       node.deferred ? run_deferred(node) : run_kernel(step, operands);
     } catch (const Error& error) {
+      if (reuse_) reuse_->reset();  // later steps have missed this run's changes
       fail(program_->name, ": ", node.deferred ? "" : mention(node) + ": ", error.what());
     }
     for (std::size_t input = 0; !results_.empty() && input < node.inputs.size(); ++input) {
@@ -118,8 +120,10 @@ void Execution::run_kernel(const Step& step, const Address* operands) {
   const Node& node = program_->graph.nodes[step.node];
   const std::span pointers(pointers_.data(), node.inputs.size() + node.outputs.size());
   for (std::size_t index = 0; index < pointers.size(); ++index) pointers[index] = resolve(operands[index]);
-  step.kernel({pointers.first(node.inputs.size()), pointers.last(node.outputs.size()), workers_,
-               *program_->backend.kernels});
+  const RunContext context{pointers.first(node.inputs.size()), pointers.last(node.outputs.size()), workers_,
+                           *program_->backend.kernels};
+  reuse_ ? reuse_->run(static_cast<std::size_t>(&step - program_->steps.data()), context)
+         : step.kernel(context);
 }
 
 void Execution::run_deferred(const Node& node) {

@@ -23,6 +23,9 @@ class Execution {
   /// empty, receives the time of each step.
   std::span<const Tensor> run(std::span<const Tensor> inputs, std::span<double> milliseconds = {});
 
+  /// Null with reuse off.
+  [[nodiscard]] ReuseState* reuse() const { return reuse_.get(); }
+
  private:
   /// Bytes from the start of a root.
   struct Address {
@@ -44,6 +47,7 @@ class Execution {
   const Program* program_;
   Buffer arena_;
   Workers workers_;
+  std::unique_ptr<ReuseState> reuse_;
   std::vector<std::byte*> roots_;
   /// The inputs and then the outputs of each step in turn, and room to resolve those of one.
   std::vector<Address> addresses_;

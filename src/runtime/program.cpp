@@ -100,6 +100,7 @@ void finish(Program& program, Environment& environment) {
   }
   program.backend = environment.backend();
   program.choices = environment.conv_planner().choices();
+  program.reuse = plan_reuse(program);
 }
 
 class UnrunBodies final : public Bodies {
@@ -176,7 +177,9 @@ Program compile_body(const Program& outer, const Body& body, std::span<const Ten
     infer_shapes(graph, environment);
     return graph;
   };
-  return build(outer.model, "graph " + quote(body.name), outer.options, outer.choices, shaped_graph);
+  Options options = outer.options;
+  options.reuse = {};  // it is planned, counted and reset for the main graph alone
+  return build(outer.model, "graph " + quote(body.name), options, outer.choices, shaped_graph);
 }
 
 }  // namespace tilefold

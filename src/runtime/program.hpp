@@ -10,6 +10,7 @@
 #include "ops/invoke.hpp"
 #include "runtime/arena.hpp"
 #include "runtime/loaded_model.hpp"
+#include "runtime/reuse.hpp"
 
 namespace tilefold {
 
@@ -39,6 +40,7 @@ struct Program {
   std::string name{};             ///< for messages
   /// A short cut for the next plan; may be null.
   std::shared_ptr<const SteadyShapes> steady{};
+  std::shared_ptr<const ReusePlan> reuse{};
 
   /// Whether it was planned for the shapes of these inputs, which have passed `check_inputs`.
   [[nodiscard]] bool suits(std::span<const Tensor> inputs) const;

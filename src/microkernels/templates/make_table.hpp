@@ -1,6 +1,7 @@
 #pragma once
 
 #include "microkernels/templates/depthwise.hpp"
+#include "microkernels/templates/distances.hpp"
 #include "microkernels/templates/gemm.hpp"
 #include "microkernels/templates/reductions.hpp"
 #include "microkernels/templates/transpose.hpp"
@@ -37,6 +38,7 @@ KernelTable make_table(const char* isa) {
       .softmax = &softmax<S>,
       .sum = &sum<S>,
       .blend = &blend<S>,
+      .distances = &distances<S>,
       .transpose = &Transpose<S>::run,
       .peak = &peak<S, Usual::rows * Usual::vectors>,
   };

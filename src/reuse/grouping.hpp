@@ -1,0 +1,64 @@
+#pragma once
+
+#include <vector>
+
+#include "reuse/cluster_plan.hpp"
+#include "reuse/tile_store.hpp"
+
+namespace tilefold {
+
+/// Finds, for each tile of one slice, the tile that stands in for it.
+class Grouping {
+ public:
+  /// The leader of a tile whose result is in the store.
+  static constexpr std::int32_t stored = -1;
+
+  explicit Grouping(const ClusterPlan& plan);
+
+  /// `slice` is the first channel of the slice, and `rms` that of the whole input.
+  void assign(const float* slice, float rms, TileStore& store, const Workers& workers);
+
+  /// The tile itself if it must be computed, or else an earlier tile that is, or `stored`.
+  [[nodiscard]] Index leader(Index tile) const { return leaders_[tile]; }
+  [[nodiscard]] std::uint64_t key(Index tile) const {
+    return std::uint64_t{plan_.kinds[tile]} << 32 | hashes_[tile];
+  }
+  /// Tiles that need not be computed.
+  [[nodiscard]] Index hits() const { return hits_; }
+  /// The cost model's verdict on the last `assign`.
+  [[nodiscard]] double saved_cycles() const;
+
+  /// Adds a tile's input to a dense patch, whose padding it leaves alone.
+  void add_patch(const float* slice, Index tile, float* patch) const;
+
+ private:
+  /// The part of a tile's input that lies inside the image.
+  struct Patch {
+    const float* data;
+    ImageStrides strides;
+    Index rows;
+    Index columns;
+    Index dense_offset;  ///< of `data`'s place in a whole, dense patch
+  };
+
+  [[nodiscard]] Patch patch_of(const float* slice, Index tile) const;
+  [[nodiscard]] ImageStrides dense_strides() const;
+  [[nodiscard]] bool is_near(const Patch& patch, const float* other, const ImageStrides& strides,
+                             float limit) const;
+  void look_in_store(const float* slice, float limit, TileStore& store, const Workers& workers);
+  void pair_by_key();
+  void verify(const float* slice, float limit, const TileStore& store, const Workers& workers);
+  /// Drops the pending tiles that have found a leader, and returns how many they were.
+  Index settle();
+
+  const ClusterPlan& plan_;
+  Buffer projections_;
+  std::vector<std::uint32_t> hashes_;
+  std::vector<std::int32_t> leaders_;
+  std::vector<std::int32_t> pending_;
+  std::vector<std::int32_t> table_;  ///< the first tile with each key, by open addressing
+  Index hits_ = 0;
+  Index checks_ = 0;
+};
+
+}  // namespace tilefold
