@@ -124,6 +124,11 @@ class Rehearsal {
   double exact_ms_ = 0;
 };
 
+void show_progress(std::string_view line) {
+  print_line(line);
+  std::fflush(stdout);
+}
+
 std::vector<std::string> row_of(const std::string& label, const Trial& trial, double exact_ms) {
   return {label, formatted("%.3g%%", 100 * trial.error), formatted("%.3f", trial.ms),
           formatted("%.2fx", exact_ms / trial.ms)};
@@ -132,7 +137,7 @@ std::vector<std::string> row_of(const std::string& label, const Trial& trial, do
 }  // namespace
 
 void calibrate(const Arguments& arguments) {
-  std::fputs("Running the frames exactly\n", stderr);
+  show_progress("Running the frames exactly");
   Rehearsal rehearsal(arguments);
   const std::vector<bool> adjustable = rehearsal.adjustable();
   const auto first_layer = static_cast<std::size_t>(std::ranges::find(adjustable, true) - adjustable.begin());
@@ -140,7 +145,7 @@ void calibrate(const Arguments& arguments) {
 
   ToleranceSearch search(adjustable, arguments.max_error,
                          [&](const Tolerances& tolerances) { return rehearsal.measure(tolerances); });
-  std::fputs("Trying one tolerance for all layers\n", stderr);
+  show_progress("Trying one tolerance for all layers");
   const double exact_ms = rehearsal.exact_ms();
   Table table{{"tolerance", "error", "ms a frame", "speed"},
               row_of("off", {.tolerances = {}, .ms = exact_ms}, exact_ms)};
@@ -148,11 +153,12 @@ void calibrate(const Arguments& arguments) {
     table.push_back(row_of(formatted("%g", trial.tolerances[first_layer].value_or(0)), trial, exact_ms));
   }
   search.refine([](std::size_t done, std::size_t total) {
-    std::fprintf(stderr, "Adjusting layers: %zu of %zu\n", done, total);
+    show_progress(formatted("Adjusting layers: %zu of %zu", done, total));
   });
 
   const std::optional<Trial>& best = search.best();
   if (best) table.push_back(row_of("by layer", *best, exact_ms));
+  print_line("");
   print_table(table, "lrrr");
   unwrap(
       save_reuse_options(arguments.output, best ? rehearsal.options_for(best->tolerances) : ReuseOptions{}));

@@ -15,4 +15,9 @@ if(TILEFOLD_TESTS)
   add_test(NAME Examples.Convolution COMMAND convolution)
   set_tests_properties(Examples.Convolution PROPERTIES PASS_REGULAR_EXPRESSION
     "^ 0  3  3  0  0  0\n 0  4  4  0  0  0\n 0  4  4  0  0  0\n 0  3  3  0  0  0\nalgorithm: ")
+  # Four equal frames, of which only the first is computed, give four times ten scores.
+  add_test(NAME Examples.Video WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/fashion"
+    COMMAND sh -c "head -c 3136 /dev/zero | \"$@\" model.onnx | wc -c" sh
+      ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:video>)
+  set_tests_properties(Examples.Video PROPERTIES PASS_REGULAR_EXPRESSION ": 25% computed\n *160\n$")
 endif()

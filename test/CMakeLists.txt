@@ -34,6 +34,8 @@ endfunction()
 tilefold_test_suite(kernels)
 tilefold_test_suite(executor)
 add_subdirectory(backend)
+tilefold_test_suite(reuse)
+target_sources(reuse_test PRIVATE executor/allocations.cpp executor/builder.cpp)
 
 if(TILEFOLD_CLI)
   tilefold_test_suite(cli)

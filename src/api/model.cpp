@@ -75,8 +75,6 @@ struct Session::Impl {
   /// Brings the plan for these inputs to the front, and makes it if it is new.
   Entry& entry_for(std::span<const Tensor> inputs) {
     const Program& latest = entries.front().plan->program;
-    // Each would have reuse state of its own, and together they would pass its limit.
-    const std::size_t most_plans = latest.reuse ? 1 : 4;
     check_inputs(latest.model->graph, inputs);
     const auto found =
         std::ranges::find_if(entries, [&](const Entry& entry) { return entry.plan->program.suits(inputs); });
@@ -94,6 +92,12 @@ struct Session::Impl {
       if (entries.size() > most_plans) entries.pop_back();
     }
     return entries.front();
+  }
+
+  /// Each plan has reuse state of its own, and together they would pass its limit. The older must outlast the
+  /// run, as its outputs may be the inputs.
+  void drop_older_reuse() {
+    while (entries.size() > 1 && entries.front().plan->program.reuse) entries.pop_back();
   }
 
   std::list<Entry> entries;
@@ -141,7 +145,11 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs) {
-  return guarded([&] { return impl_->entry_for(inputs).execution.run(inputs); });
+  return guarded([&] {
+    const std::span<const Tensor> outputs = impl_->entry_for(inputs).execution.run(inputs);
+    impl_->drop_older_reuse();
+    return outputs;
+  });
 }
 
 Result<std::vector<double>> Session::profile(std::span<const Tensor> inputs) {
@@ -149,6 +157,7 @@ Result<std::vector<double>> Session::profile(std::span<const Tensor> inputs) {
     Impl::Entry& entry = impl_->entry_for(inputs);
     std::vector<double> milliseconds(entry.plan->layers.size());
     entry.execution.run(inputs, milliseconds);
+    impl_->drop_older_reuse();
     return milliseconds;
   });
 }

@@ -63,17 +63,18 @@ class Winograd final : public Convolution {
 
   void run(const ConvArgs& args, const Workers& workers) const override {
     // Workers that share tiles each transform them, and workers that share channels each read their weights.
-    const Grid grid(tile_count(), panels_.n(), chunk_, workers.worth_using(cycles()), 8, 12);
+    const Grid grid(wanted_count(args.wanted), panels_.n(), chunk_, workers.worth_using(cycles()), 8, 12);
     workers.run(grid.parts(), [&](int worker) {
-      const Range tiles = grid.rows(worker);
+      const Range tiles = grid.rows(worker);  // counting only those that are wanted
       const Index block_size =
           std::min(block_tiles_, even_block(tiles.size(), block_tiles_, panels_.tile().mr));
       std::array<TileOrigin, max_block_tiles> block;
       Index count = 0;
-      for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
+      for (Index tile = args.wanted == nullptr ? tiles.begin : 0, seen = tile; seen < tiles.end; ++tile) {
         const TileOrigin origin = origin_of(tile);
-        if (is_wanted(args.wanted, origin)) block[count++] = origin;
-        if (count == block_size || (count > 0 && tile + 1 == tiles.end)) {
+        if (!is_wanted(args.wanted, origin) || seen++ < tiles.begin) continue;
+        block[count++] = origin;
+        if (count == block_size || seen == tiles.end) {
           compute(args, std::span(block).first(count), grid.columns(worker), workers.scratch(worker));
           count = 0;
         }
@@ -148,6 +149,13 @@ class Winograd final : public Convolution {
         return true;
     }
     return false;
+  }
+
+  [[nodiscard]] Index wanted_count(const std::uint8_t* wanted) const {
+    if (wanted == nullptr) return tile_count();
+    Index count = 0;
+    for (Index tile = 0; tile < tile_count(); ++tile) count += is_wanted(wanted, origin_of(tile)) ? 1 : 0;
+    return count;
   }
 
   /// Weights lie in the order of their use: [group][chunk][point][block of depth][panel].

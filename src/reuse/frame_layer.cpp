@@ -57,10 +57,11 @@ const float* FrameLayer::decide(const float* input, const Workers& workers) {
   }
   mark_outputs(plan_.tiling, tiles_, wanted_);
 
-  const double share = as_double(tiles_.count()) / as_double(tiles_.size());
+  const Index computed = tiles_.count();
+  const double share = as_double(computed) / as_double(tiles_.size());
   ++statistics_.runs;
   statistics_.tiles += static_cast<std::uint64_t>(tiles_.size());
-  statistics_.hits += static_cast<std::uint64_t>(tiles_.size() - tiles_.count());
+  statistics_.hits += static_cast<std::uint64_t>(tiles_.size() - computed);
   statistics_.saved_cycles += plan_.cycles * (1 - std::min(1.0, share * scatter_factor));
   return source;
 }

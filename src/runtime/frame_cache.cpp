@@ -125,7 +125,9 @@ class FramesPlanner {
     };
     if (kept.links.empty() || std::ranges::any_of(kept.links, defeats)) return {};
 
-    if (tiling) kept.pixel_stride = pixel_stride(graph_.values[node.outputs[0]]).value_or(0);
+    // Pad copies to an offset within its output, where the marks would not line up.
+    if (tiling && node.traits.zero_pads.empty())
+      kept.pixel_stride = pixel_stride(graph_.values[node.outputs[0]]).value_or(0);
     kept.bytes = kept.plan.bytes();
     for (const ValueId id : node.outputs) {
       if (id == no_value) continue;

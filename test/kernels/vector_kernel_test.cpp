@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/arithmetic.hpp"
 #include "kernels/cases.hpp"
 
 namespace tilefold::test {
@@ -163,6 +164,32 @@ TEST_P(VectorKernels, SumAddsEveryElement) {
     double sum = 0;
     for (Index j = 0; j < x.columns(); ++j) sum += x(0, j);
     EXPECT_EQ(kernels().sum(x.data(), x.columns()), sum);
+  });
+}
+
+TEST_P(VectorKernels, DistancesTakeAnyLayout) {
+  for_each_width(kernels(), [](Random& random, Index width) {
+    const Index height = random.pick({1, 2, 3, 7});
+    const Matrix a = random.exact(height, width, random.gap());
+    const Matrix b = random.exact(height, width, random.gap());
+    const Index a_stride = height > 1 ? &a(1, 0) - &a(0, 0) : width;
+    const Index b_stride = height > 1 ? &b(1, 0) - &b(0, 0) : width;
+    const auto squares = [&](Range rows, Range columns, Index step) {
+      double sum = 0;
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        for (Index j = columns.begin; j < columns.end; j += step) sum += std::pow(a(i, j) - b(i, j), 2);
+      }
+      return sum;
+    };
+    for (const Index step : {1, 2}) {
+      const Matrix y = random.blank(1, height);
+      kernels().distances({a.data(), a_stride, step}, {b.data(), b_stride, step}, height,
+                          ceil_div(width, step), y.data());
+      EXPECT_TRUE(y.matches([&](Index, Index i) { return squares({i, i + 1}, {0, width}, step); }));
+    }
+    const Matrix y = random.blank(1, width);
+    kernels().distances({a.data(), 1, a_stride}, {b.data(), 1, b_stride}, width, height, y.data());
+    EXPECT_TRUE(y.matches([&](Index, Index j) { return squares({0, height}, {j, j + 1}, 1); }));
   });
 }
 

@@ -1,0 +1,78 @@
+#include <limits>
+
+#include "reuse/scenes.hpp"
+
+namespace tilefold::test {
+namespace {
+
+std::string plan_error(const ReuseOptions& reuse) { return small_network().plan({.reuse = reuse}).error(); }
+std::string file_error(const std::string& text) {
+  return load_reuse_options(TemporaryFile(text).path()).error();
+}
+
+TEST(ReuseOptions, BadOnesAreRefused) {
+  constexpr ReuseMode mode = ReuseMode::cluster;
+  EXPECT_TRUE(says(plan_error({.mode = mode, .tolerance = -1}), {"tolerance"}));
+  EXPECT_TRUE(
+      says(plan_error({.mode = mode, .tolerance = std::numeric_limits<float>::quiet_NaN()}), {"tolerance"}));
+  EXPECT_TRUE(says(plan_error({.mode = mode, .layer_tolerances = {0.1F}}), {"for 1 convolutions", "has 2"}));
+  EXPECT_TRUE(says(plan_error({.mode = mode, .hash_bits = 33}), {"hash bits", "33"}));
+  EXPECT_TRUE(says(plan_error({.mode = mode, .granularity = -1}), {"granularity"}));
+  EXPECT_TRUE(says(plan_error({.mode = mode, .verified = false}), {"single convolution"}));
+  const std::vector<float> weight{1};
+  EXPECT_TRUE(
+      says(Conv2d::create({}, {.weights = weight}, with_reuse(ReuseMode::frames, 0)).error(), {"session"}));
+}
+
+TEST(ReuseOptions, ALayerWithoutAToleranceAddsNoError) {
+  const Model model = small_network();
+  Session session =
+      open(model, {.reuse = {.mode = ReuseMode::frames, .tolerance = 1, .layer_tolerances = {{}, {}}}});
+  Builder random;
+  Picture picture(random.random({1, 3, 12, 12}));
+  for (int frame = 0; frame < 3; ++frame, picture.scribble(random)) {
+    EXPECT_TRUE(agree(step(session, picture.tensor()), run_once(model, {picture.tensor()})[0]));
+  }
+}
+
+TEST(ReuseOptions, OffKeepsNothing) {
+  Session session = open(small_network());
+  step(session, Builder().random({1, 3, 12, 12}));
+  session.reset_reuse();
+  EXPECT_EQ(totals(session).runs, 0U);
+  EXPECT_EQ(totals(session).bytes, 0U);
+}
+
+TEST(ReuseFile, KeepsEverySetting) {
+  const ReuseOptions saved{ReuseMode::cluster, 1.0F / 3, {0.02F, {}, 0.0F}, 12345, false, 7, 4,
+                           ClusterScope::runs, false};
+  const TemporaryFile file("");
+  ASSERT_TRUE(save_reuse_options(file.path(), saved));
+  const ReuseOptions loaded = checked(load_reuse_options(file.path()));
+  const auto fields = [](const ReuseOptions& o) {
+    return std::tie(o.mode, o.tolerance, o.layer_tolerances, o.memory_limit, o.adaptive, o.hash_bits,
+                    o.granularity, o.scope, o.verified);
+  };
+  EXPECT_TRUE(fields(loaded) == fields(saved));
+}
+
+TEST(ReuseFile, ReadsAsAnEditorMaySaveIt) {
+  const TemporaryFile file("\xef\xbb\xbftilefold reuse 1\r\n\r\nmode : frames\r\nconvolution 0:5e-2 \r\nend");
+  const ReuseOptions loaded = checked(load_reuse_options(file.path()));
+  EXPECT_EQ(loaded.mode, ReuseMode::frames);
+  EXPECT_EQ(loaded.layer_tolerances, std::vector<std::optional<float>>{0.05F});
+}
+
+TEST(ReuseFile, FaultsAreNamed) {
+  EXPECT_TRUE(says(file_error(""), {"not a reuse file"}));
+  EXPECT_TRUE(says(file_error("tilefold reuse 2\nend\n"), {"version '2'"}));
+  EXPECT_TRUE(says(file_error("tilefold reuse 1\nmode: frames\n"), {"cut short"}));
+  EXPECT_TRUE(says(file_error("tilefold reuse 1\ntolerance: -1\nend\n"), {"model.onnx", "from 0"}));
+  for (const std::string line : {"mode: fast", "tolerance: 0,5", "tolerance:", "convolution 1: 0.1",
+                                 "speed: 3", "hash bits: 99999999999"}) {
+    EXPECT_TRUE(says(file_error("tilefold reuse 1\n" + line + "\nend\n"), {line}));
+  }
+}
+
+}  // namespace
+}  // namespace tilefold::test
