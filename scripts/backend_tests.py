@@ -14,11 +14,8 @@ import onnx
 
 EXPECTED = Path(__file__).resolve().parent.parent / "test/backend/expected.txt"
 GROUPS = ("node", "pytorch-converted", "pytorch-operator", "simple")
-TYPES = {
-    onnx.TensorProto.DataType.Value(name)
-    for name in ("FLOAT", "DOUBLE", "FLOAT16", "BOOL")
-    + tuple(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
-}
+INTEGERS = [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+TYPES = {onnx.TensorProto.DataType.Value(name) for name in ("FLOAT", "DOUBLE", "FLOAT16", "BOOL", *INTEGERS)}
 # Parts of the names of operators on strings, sequences and optionals, and of random ones.
 LEFT_OUT = ("String", "Regex", "Sequence", "Optional", "Random", "Bernoulli", "Multinomial")
 
