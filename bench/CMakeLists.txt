@@ -1,4 +1,17 @@
-find_package(benchmark REQUIRED)
+# Google Benchmark is built from source where the target has no copy, as in a cross build.
+find_package(benchmark QUIET)
+if(NOT benchmark_FOUND)
+  set(BENCHMARK_ENABLE_TESTING OFF)
+  set(BENCHMARK_ENABLE_INSTALL OFF)
+  set(BENCHMARK_ENABLE_WERROR OFF)
+  # Saves its search for a regular expression library, which compiles three programs.
+  set(HAVE_STD_REGEX 1)
+  set(HAVE_GNU_POSIX_REGEX 0)
+  set(HAVE_POSIX_REGEX 0)
+  FetchContent_Declare(benchmark GIT_REPOSITORY https://github.com/google/benchmark.git GIT_TAG v1.7.1)
+  FetchContent_MakeAvailable(benchmark)
+  target_compile_options(benchmark PRIVATE -w -O1)
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS micro/*.cpp)
 add_executable(microbench ${sources})

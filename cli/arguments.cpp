@@ -83,7 +83,7 @@ void add_reuse_options(CLI::App& app, ReuseOptions& reuse) {
 
 void add_plan_options(CLI::App& app, Options& options) {
   app.option_defaults()->group("Planning");
-  add(app, "--threads", "N", "Threads to use; by default, one per core",
+  add(app, "--threads", "N", "Threads to use; by default, one per core that is worth using",
       [&](Text value) { options.threads = static_cast<int>(parse_count(value, 0, most_threads)); });
   add(app, "--isa", "NAME", "One of the instruction sets that 'tilefold cpu' lists",
       [&](Text value) { options.isa = value; });

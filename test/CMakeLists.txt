@@ -12,9 +12,14 @@ if(NOT GTest_FOUND)
     GIT_TAG release-1.12.1)
   FetchContent_MakeAvailable(googletest)
   # Its warnings are not ours to fix, and GCC 12 gives a false one at -O3.
-  target_compile_options(gtest PRIVATE -w -O1)
+  target_compile_options(gtest PRIVATE -w -O0)
 endif()
 include(GoogleTest)
+
+option(TILEFOLD_ALL_TESTS "Build every test, not only those that depend on the CPU" ON)
+if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "qemu")
+  set(under_qemu ON)
+endif()
 
 # One program per folder, from all of its sources.
 function(tilefold_test_suite folder)
@@ -28,10 +33,21 @@ function(tilefold_test_suite folder)
   target_compile_definitions(${folder}_test PRIVATE TILEFOLD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Tests spend longer compiling than running.
   target_compile_options(${folder}_test PRIVATE -O1)
-  gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})
+  # Under QEMU, test/emulation runs the kernel tests once for each CPU.
+  if(NOT (under_qemu AND folder STREQUAL "kernels"))
+    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})
+  endif()
 endfunction()
 
 tilefold_test_suite(kernels)
+add_subdirectory(objects)
+if(under_qemu OR NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(emulation)
+endif()
+if(NOT TILEFOLD_ALL_TESTS)
+  return()
+endif()
+
 tilefold_test_suite(executor)
 add_subdirectory(backend)
 tilefold_test_suite(reuse)

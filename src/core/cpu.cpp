@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <thread>
+#include <vector>
 
+#include "core/arithmetic.hpp"
 #include "core/error.hpp"
 #include "core/platform.hpp"
 
@@ -32,42 +35,98 @@ Index system_number(const std::string& path) {
   return *suffix == 'M' ? number << 20 : number;
 }
 
-void read_caches(Cpu& cpu) {
+void read_caches(const std::string& core, Cpu& cpu) {
   for (int index = 0;; ++index) {
-    const std::string folder = concat("/sys/devices/system/cpu/cpu0/cache/index", index, "/");
+    const std::string folder = concat(core, "cache/index", index, "/");
     const Index level = system_number(folder + "level");
-    if (level < 1 || level > 3) return;
+    if (level < 1 || level > 3) break;
     if (system_text(folder + "type").starts_with("Instruction")) continue;
     Cache* const levels[] = {&cpu.l1, &cpu.l2, &cpu.l3};
     Cache& cache = *levels[level - 1];
     if (const Index bytes = system_number(folder + "size"); bytes > 0) cache.bytes = bytes;
     if (const Index ways = system_number(folder + "ways_of_associativity"); ways > 0) cache.ways = ways;
   }
+  // Where there is no L3, it stands for the last level.
+  cpu.l3.bytes = std::max(cpu.l3.bytes, cpu.l2.bytes);
 }
 
-std::string read_name() {
-  const std::string text = system_text("/proc/cpuinfo");
-  const std::size_t colon = text.find(": ", text.find("model name"));
-  if (colon == std::string::npos) return {};
-  return text.substr(colon + 2, text.find('\n', colon) - colon - 2);
+std::string read_name(const std::string& root) {
+  const std::string text = system_text(root + "/proc/cpuinfo");
+  for (const char* key : {"model name", "\nuarch", "\ncpu\t"}) {  // x86 and ARMv7, RISC-V, POWER
+    const std::size_t colon = text.find(": ", text.find(key));
+    if (colon != std::string::npos) return text.substr(colon + 2, text.find('\n', colon) - colon - 2);
+  }
+  return {};
 }
 
-int count_cores() {
+struct Core {
+  std::string folder;
+  Index speed = 0;  ///< relative to the others; 0 if unknown
+};
+
+std::vector<Core> fastest_first(std::span<const int> allowed, const std::string& root) {
+  std::vector<Core> cores;
+  for (const int number : allowed) {
+    const std::string folder = concat(root, "/sys/devices/system/cpu/cpu", number, "/");
+    const Index capacity = system_number(folder + "cpu_capacity");
+    cores.push_back({folder, capacity > 0 ? capacity : system_number(folder + "cpufreq/cpuinfo_max_freq")});
+  }
+  std::ranges::stable_sort(cores, std::ranges::greater{}, &Core::speed);
+  return cores;
+}
+
+/// Threads get equal shares, so all go at the pace of the slowest: little cores count only if that pays.
+int cores_worth_using(std::span<const Core> cores) {
+  if (cores.back().speed <= 0) return static_cast<int>(cores.size());
+  const auto pace = [&](std::size_t count) { return count * static_cast<double>(cores[count - 1].speed); };
+  std::size_t best = 1;
+  for (std::size_t count = 2; count <= cores.size(); ++count) {
+    if (pace(count) > pace(best)) best = count;
+  }
+  return static_cast<int>(best);
+}
+
+/// The cores' worth of time that a container is granted, under either version of cgroups; 0 if unlimited.
+Index time_quota(const std::string& root) {
+  const std::string folder = root + "/sys/fs/cgroup/";
+  std::string text = system_text(folder + "cpu.max");
+  if (text.empty())
+    text = system_text(folder + "cpu/cpu.cfs_quota_us") + " " + system_text(folder + "cpu/cpu.cfs_period_us");
+  char* rest = nullptr;
+  const Index quota = std::strtol(text.c_str(), &rest, 10);
+  const Index period = std::strtol(rest, nullptr, 10);
+  return quota > 0 && period > 0 ? ceil_div(quota, period) : 0;
+}
+
+std::vector<int> allowed_cores() {
+  std::vector<int> cores;
 #ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+      if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+    }
+    return cores;
+  }
 #endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  cores.resize(std::max(1U, std::thread::hardware_concurrency()));
+  std::iota(cores.begin(), cores.end(), 0);
+  return cores;
 }
 
 }  // namespace
 
+Cpu detect_cpu(std::span<const int> allowed, const std::string& root) {
+  const std::vector<Core> cores = fastest_first(allowed, root);
+  Cpu cpu{
+      .name = read_name(root), .cores = static_cast<int>(cores.size()), .threads = cores_worth_using(cores)};
+  if (const Index quota = time_quota(root); quota > 0 && quota < cpu.threads)
+    cpu.threads = static_cast<int>(quota);
+  read_caches(cores.front().folder, cpu);
+  return cpu;
+}
+
 const Cpu& host_cpu() {
-  static const Cpu detected = [] {
-    Cpu cpu{.name = read_name(), .cores = count_cores()};
-    read_caches(cpu);
-    return cpu;
-  }();
+  static const Cpu detected = detect_cpu(allowed_cores());
   return detected;
 }
 

@@ -12,7 +12,7 @@ int resolve_threads(int requested) {
   constexpr int most = 1024;
   require(requested >= 0 && requested <= most, "threads must be from 0 to ", most, ", not ", requested);
 #ifdef _OPENMP
-  return requested == 0 ? host_cpu().cores : requested;
+  return requested == 0 ? host_cpu().threads : requested;
 #else
   return 1;
 #endif

@@ -1,23 +1,25 @@
-# tilefold_isa(NAME SOURCE [FLAGS...]) compiles one ISA's kernels, with flags that nothing else sees.
-function(tilefold_isa name source)
-  add_library(tilefold_${name} OBJECT ${source})
-  target_include_directories(tilefold_${name} PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
-  target_link_libraries(tilefold_${name} PRIVATE tilefold_xsimd)
-  # Optimised in every build type: only inlining keeps sums in registers, and xsimd's functions out of the linker's reach.
-  target_compile_options(tilefold_${name} PRIVATE -O2 -ffp-contract=off -fno-math-errno ${ARGN})
-  # GCC would otherwise reorder the multiply-adds of an unrolled loop, and run out of registers.
-  target_compile_options(tilefold_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
-  set_target_properties(tilefold_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
-  string(TOUPPER ${name} upper)
-  target_compile_definitions(tilefold PRIVATE TILEFOLD_HAS_${upper})
-  target_sources(tilefold PRIVATE $<TARGET_OBJECTS:tilefold_${name}>)
-endfunction()
+include(${PROJECT_SOURCE_DIR}/cmake/isas.cmake)
 
-target_sources(tilefold PRIVATE dispatch.cpp)
+target_sources(tilefold PRIVATE dispatch.cpp features.cpp)
 tilefold_isa(scalar scalar.cpp)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64|i.86)$")
-  tilefold_isa(sse2 x86/sse2.cpp -msse2)
-  tilefold_isa(avx2 x86/avx2.cpp -mavx2 -mfma)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
-  tilefold_isa(neon arm/neon.cpp)
+
+# CLANG_FLAGS keep Clang to the order of the source, where its own would spill.
+tilefold_architecture(architecture)
+if(architecture STREQUAL "x86")
+  tilefold_isa(sse2 x86/sse2.cpp FLAGS -msse2 HEADER emmintrin.h PROBE "_mm_setzero_ps()")
+  tilefold_isa(avx2 x86/avx2.cpp FLAGS -mavx2 -mfma HEADER immintrin.h PROBE "_mm256_setzero_ps()")
+  tilefold_isa(avx512 x86/avx512.cpp FLAGS -mavx512f HEADER immintrin.h PROBE "_mm512_setzero_ps()"
+    CLANG_FLAGS "SHELL:-mllvm -enable-misched=false")
+elseif(architecture STREQUAL "aarch64")
+  tilefold_isa(neon arm/neon.cpp HEADER arm_neon.h PROBE "vdupq_n_f32(0)")
+  tilefold_isa(sve arm/sve.cpp FLAGS -march=armv8.2-a+sve HEADER arm_sve.h PROBE "svdup_f32(0)")
+elseif(architecture STREQUAL "arm")
+  tilefold_isa(neon arm/neon.cpp FLAGS -march=armv7-a -mfpu=neon HEADER arm_neon.h PROBE "vdupq_n_f32(0)"
+    CLANG_FLAGS "SHELL:-mllvm -pre-RA-sched=source")
+elseif(architecture STREQUAL "riscv64")
+  # Without relaxation, the object has its branches filled in, which test/objects follows.
+  tilefold_isa(rvv riscv/rvv.cpp FLAGS -march=rv64gcv -mno-relax HEADER riscv_vector.h
+    PROBE "__riscv_vfmv_v_f_f32m2(0, 1)" CLANG_TARGET riscv64-linux-gnu)
+elseif(architecture STREQUAL "ppc64")
+  tilefold_isa(vsx power/vsx.cpp FLAGS -mcpu=power8 HEADER altivec.h PROBE "vec_sqrt(vec_splats(1.0F))")
 endif()

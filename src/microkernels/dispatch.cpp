@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "microkernels/features.hpp"
 #include "microkernels/isas.hpp"
 
 namespace tilefold {
@@ -13,16 +14,27 @@ namespace {
 
 std::vector<KernelTable> detect_kernels() {
   std::vector<KernelTable> tables;
+  [[maybe_unused]] const CpuFeatures cpu = detect_features();
+#ifdef TILEFOLD_HAS_AVX512
+  if (cpu.avx512) tables.push_back(kernels::avx512_table());
+#endif
 #ifdef TILEFOLD_HAS_AVX2
-  // This also asks whether the operating system saves the wider registers.
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    tables.push_back(kernels::avx2_table());
+  if (cpu.avx2) tables.push_back(kernels::avx2_table());
 #endif
 #ifdef TILEFOLD_HAS_SSE2
-  if (__builtin_cpu_supports("sse2")) tables.push_back(kernels::sse2_table());
+  if (cpu.sse2) tables.push_back(kernels::sse2_table());
+#endif
+#ifdef TILEFOLD_HAS_SVE
+  if (cpu.sve) tables.push_back(kernels::sve_table());
 #endif
 #ifdef TILEFOLD_HAS_NEON
-  tables.push_back(kernels::neon_table());
+  if (cpu.neon) tables.push_back(kernels::neon_table());
+#endif
+#ifdef TILEFOLD_HAS_RVV
+  if (cpu.rvv) tables.push_back(kernels::rvv_table());
+#endif
+#ifdef TILEFOLD_HAS_VSX
+  if (cpu.vsx) tables.push_back(kernels::vsx_table());
 #endif
   tables.push_back(kernels::scalar_table());
   return tables;

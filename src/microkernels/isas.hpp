@@ -8,6 +8,10 @@ namespace tilefold::kernels {
 KernelTable scalar_table();
 KernelTable sse2_table();
 KernelTable avx2_table();
+KernelTable avx512_table();
 KernelTable neon_table();
+KernelTable sve_table();
+KernelTable rvv_table();
+KernelTable vsx_table();
 
 }  // namespace tilefold::kernels

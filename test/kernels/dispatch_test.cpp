@@ -28,6 +28,9 @@ TEST(Dispatch, ChoosesTheIsaThatTheEnvironmentExpects) {
   if (expected == nullptr) GTEST_SKIP() << "TILEFOLD_EXPECT_ISA is not set";
   const std::string chosen = select_kernels().isa;
   EXPECT_TRUE(chosen.starts_with(expected)) << "chose " << chosen << ", not " << expected;
+  if (const char* lanes = std::getenv("TILEFOLD_EXPECT_LANES")) {
+    EXPECT_EQ(std::to_string(select_kernels().lanes), lanes);
+  }
 }
 
 TEST(Dispatch, CpuInfoAgreesWithTheTables) {

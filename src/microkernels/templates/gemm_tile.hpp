@@ -36,6 +36,8 @@ struct TilePlace {
 
 template <class S>
 concept MultipliesByLane = requires(Vec<S> v) { S::template fma_lane<0>(v, v, v); };
+template <class S>
+concept MultipliesByScalar = requires(Vec<S> v) { S::fma_scalar(1.0F, v, v); };
 
 /// Finishes a tile whose last vector is partly outside C. Out of line, as every tile shape shares it.
 template <class S>
@@ -119,36 +121,53 @@ struct GemmTile {
     Index p = 0;
     for (const Index fours = depth / 4 * 4; p != fours; p += 4, b += 4 * width) {
       ahead.advance();
-      step<0>(a, columns, p, b, all, sums...);
-      step<1>(a, columns, p, b, all, sums...);
-      step<2>(a, columns, p, b, all, sums...);
-      step<3>(a, columns, p, b, all, sums...);
+      if constexpr (MultipliesByLane<S> && Mode != RowMode::gathered) {
+        four_steps_by_lane(a, p, b, IndicesTo<4 * Vectors>{}, all, sums...);
+      } else {
+        step(a, columns, p, b, all, sums...);
+        step(a, columns, p + 1, b + width, all, sums...);
+        step(a, columns, p + 2, b + 2 * width, all, sums...);
+        step(a, columns, p + 3, b + 3 * width, all, sums...);
+      }
     }
 #pragma GCC unroll 1
-    for (; p != depth; ++p, b += width) broadcast_step(a, columns, p, b, all, sums...);
-  }
-
-  /// One of four steps, for which A can be loaded as vectors.
-  template <int Step, int... I, class... Sums>
-  TILEFOLD_INLINE static void step(const RowPointers& a, const std::int32_t* columns, Index p, const float* b,
-                                   Indices<I...> all, Sums&... sums) {
-    b += Step * (Vectors * S::lanes());
-    if constexpr (MultipliesByLane<S> && Mode != RowMode::gathered) {
-      ((sums = S::template fma_lane<Step>(S::load(a[I / Vectors] + p), S::load(b + I % Vectors * S::lanes()),
-                                          sums)),
-       ...);
-    } else {
-      broadcast_step(a, columns, p + Step, b, all, sums...);
-    }
+    for (; p != depth; ++p, b += width) step(a, columns, p, b, all, sums...);
   }
 
   template <int... I, class... Sums>
-  TILEFOLD_INLINE static void broadcast_step(const RowPointers& a, const std::int32_t* columns, Index p,
-                                             const float* b, Indices<I...> /*all*/, Sums&... sums) {
+  TILEFOLD_INLINE static void step(const RowPointers& a, const std::int32_t* columns, Index p, const float* b,
+                                   Indices<I...> /*all*/, Sums&... sums) {
     const Index column = Mode == RowMode::gathered ? columns[p] : p;
-    ((sums =
-          accumulate<S>(S::broadcast(a[I / Vectors][column]), S::load(b + I % Vectors * S::lanes()), sums)),
-     ...);
+    if constexpr (MultipliesByScalar<S>) {
+      const float factors[] = {a[I / Vectors][column]...};  // all first, for the sake of in-order cores
+      ((sums = S::fma_scalar(factors[I], S::load(b + I % Vectors * S::lanes()), sums)), ...);
+    } else {
+      ((sums =
+            accumulate<S>(S::broadcast(a[I / Vectors][column]), S::load(b + I % Vectors * S::lanes()), sums)),
+       ...);
+    }
+  }
+
+  /// Holds four columns of A in one register per row, while B passes one vector at a time.
+  template <int... J, class All, class... Sums>
+  TILEFOLD_INLINE static void four_steps_by_lane(const RowPointers& a, Index p, const float* b,
+                                                 Indices<J...> /*vectors_of_b*/, All all, Sums&... sums) {
+    Vec<S> next = S::load(b);
+    (multiply_by_lane<J>(a, p, b, next, all, sums...), ...);
+  }
+
+  /// Loads each vector of B a turn early, so that an in-order core does not wait for it.
+  template <int J, int... I, class... Sums>
+  TILEFOLD_INLINE static void multiply_by_lane(const RowPointers& a, Index p, const float* b, Vec<S>& next,
+                                               Indices<I...> /*all*/, Sums&... sums) {
+    const Vec<S> terms = next;
+    if constexpr (J + 1 < 4 * Vectors) next = S::load(b + (J + 1) * S::lanes());
+    (add_if < I % Vectors == J % Vectors, J / Vectors > (a[I / Vectors] + p, terms, sums), ...);
+  }
+
+  template <bool Wanted, int Lane>
+  TILEFOLD_INLINE static void add_if(const float* quad, Vec<S> terms, Vec<S>& sum) {
+    if constexpr (Wanted) sum = S::template fma_lane<Lane>(S::load_quad(quad), terms, sum);
   }
 
   template <int... I, class... Sums>

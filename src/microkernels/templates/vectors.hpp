@@ -1,16 +1,20 @@
 // What the kernel templates need from an ISA, and the helpers that they share.
 //
 // An ISA describes its vectors in a class, called S in the templates, which has:
-//   Vec                      the vector type. It may be sizeless, so it is never an array element or a
-//   member;
-//                            accumulators live in parameter packs.
-//   lanes(), max_lanes       floats in a vector, and a bound on that which is known when compiling
-//   broadcast, load, store   and load_first and store_first, for fewer floats than a vector (the rest read as
-//   0) add, sub, mul, div, sqrt, abs, and fma(a, b, c) = a * b + c max(bound, x), min(bound, x)   which give
-//   NaN where x is NaN select_le(a, b, x, y)    a <= b ? x : y low_bits_to_exponent     each lane's bits,
-//   shifted left by 23
-// and may have fma_lane<L>(a, b, c) = a[L] * b + c, on four-lane vectors, and fma_in_place(a, b, c), an fma
-// that leaves its result in c's register.
+//   Vec                           the vector type. It may be sizeless, so it is never an array element or a
+//                                 member; accumulators live in parameter packs.
+//   lanes(), max_lanes            floats in a vector, and a bound on that which is known when compiling
+//   broadcast, load, store
+//   load_first, store_first       for fewer floats than a vector, but at least one; the rest read as 0
+//   add, sub, mul, div, sqrt, abs
+//   fma(a, b, c)                  a * b + c
+//   max(bound, x), min(bound, x)  which give NaN where x is NaN
+//   select_le(a, b, x, y)         a <= b ? x : y
+//   low_bits_to_exponent          each lane's bits, shifted left by 23
+// It may also have these, which speed up GEMM and must round as `fma` does:
+//   fma_in_place(a, b, c)         an fma that leaves its result in c's register
+//   fma_scalar(a, b, c)           an fma whose a is one float
+//   fma_lane<L>(a, b, c)          an fma by float L of the four that load_quad put in a
 //
 // S lives in an unnamed namespace, so every kernel has internal linkage.
 #pragma once

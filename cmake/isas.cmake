@@ -1,0 +1,103 @@
+# How each ISA's kernels are compiled: in one object, with flags that nothing else sees.
+include(CheckCXXSourceCompiles)
+
+# Asks the compiler, as toolchain files spell CMAKE_SYSTEM_PROCESSOR in many ways.
+function(tilefold_architecture result)
+  set(names x86 aarch64 arm riscv64 ppc64)
+  set(conditions "__x86_64__ || __i386__" __aarch64__ __arm__ "__riscv_xlen == 64" __powerpc64__)
+  set(CMAKE_REQUIRED_QUIET ON)
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  set(${result} other PARENT_SCOPE)
+  foreach(name condition IN ZIP_LISTS names conditions)
+    check_cxx_source_compiles("#if !(${condition})\n#error\n#endif\nint found;" TILEFOLD_IS_${name})
+    if(TILEFOLD_IS_${name})
+      set(${result} ${name} PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+endfunction()
+
+# Sets `result` to a Clang command that compiles `probe` for the target, or to nothing.
+function(tilefold_borrow_clang result target probe)
+  set(${result} "" PARENT_SCOPE)
+  find_program(TILEFOLD_CLANG NAMES clang++-19 clang++-20 clang++-21 clang++-18 clang++-17 clang++
+    NO_CMAKE_FIND_ROOT_PATH DOC "Compiles the kernels whose intrinsics the main compiler lacks")
+  if(NOT TILEFOLD_CLANG)
+    return()
+  endif()
+  # It reads the main compiler's C and C++ headers, wherever that toolchain keeps them, but its own intrinsics.
+  set(command "${TILEFOLD_CLANG}" --target=${target} -std=c++20 -nostdlibinc)
+  foreach(folder IN LISTS CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+    list(APPEND command -idirafter${folder})
+  endforeach()
+  set(file "${CMAKE_CURRENT_BINARY_DIR}/probe.cpp")
+  file(WRITE "${file}" "${probe}")
+  execute_process(COMMAND ${command} ${ARGN} -fsyntax-only "${file}" RESULT_VARIABLE failed ERROR_QUIET)
+  if(NOT failed)
+    set(${result} "${command}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# tilefold_isa(NAME SOURCE [FLAGS flags... HEADER header PROBE expression [CLANG_FLAGS flags...] [CLANG_TARGET triple]])
+#
+# If the compiler cannot build the expression, Clang is tried where there is a CLANG_TARGET. Failing that, the
+# ISA is left out. The global property TILEFOLD_ISAS lists those built, and TILEFOLD_OBJECT_NAME has each object.
+function(tilefold_isa name source)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADER;PROBE;CLANG_TARGET" "FLAGS;CLANG_FLAGS")
+  # Optimised in every build type: only inlining keeps sums in registers, and xsimd's functions out of the linker's reach.
+  set(flags -O2 -ffp-contract=off -fno-math-errno -fno-exceptions ${arg_FLAGS})
+  set(includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+
+  set(probe "#include <cstdint>\n#include <${arg_HEADER}>\nauto probe() { return ${arg_PROBE}; }")
+  if(DEFINED arg_PROBE)
+    set(CMAKE_REQUIRED_QUIET ON)
+    set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+    list(JOIN arg_FLAGS " " CMAKE_REQUIRED_FLAGS)
+    check_cxx_source_compiles("${probe}" TILEFOLD_COMPILES_${name})
+  endif()
+
+  if(NOT DEFINED arg_PROBE OR TILEFOLD_COMPILES_${name})
+    add_library(tilefold_${name} OBJECT ${source})
+    target_include_directories(tilefold_${name} PRIVATE ${includes})
+    target_link_libraries(tilefold_${name} PRIVATE tilefold_xsimd)
+    target_compile_options(tilefold_${name} PRIVATE ${flags})
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+      # It would otherwise reorder an unrolled loop: running out of registers, or moving loads next to their use.
+      target_compile_options(tilefold_${name} PRIVATE -fno-tree-ter -fno-schedule-insns -fno-schedule-fusion)
+    elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+      target_compile_options(tilefold_${name} PRIVATE ${arg_CLANG_FLAGS})
+    endif()
+    # Link-time optimisation would mix this ISA's code with the rest.
+    set_target_properties(tilefold_${name} PROPERTIES
+      POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)
+    set(object $<TARGET_OBJECTS:tilefold_${name}>)
+  else()
+    set(clang "")
+    if(arg_CLANG_TARGET)
+      tilefold_borrow_clang(clang ${arg_CLANG_TARGET} "${probe}" ${flags})
+      set(advice "; Clang 17 or later would add them (see TILEFOLD_CLANG)")
+    endif()
+    if(NOT clang)
+      message(NOTICE "Tilefold: this compiler lacks ${name}, so those kernels are left out${advice}")
+      return()
+    endif()
+    set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
+    get_directory_property(warnings COMPILE_OPTIONS)
+    list(FILTER warnings INCLUDE REGEX "^-W(all|extra|pedantic|shadow)$")
+    list(TRANSFORM includes PREPEND -I)
+    add_custom_command(OUTPUT "${object}" DEPENDS ${source} DEPFILE "${object}.d" VERBATIM COMMAND_EXPAND_LISTS
+      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${clang} ${flags} ${includes} ${warnings}
+        $<$<BOOL:${TILEFOLD_WERROR}>:-Werror> -fPIC -fvisibility=hidden -MD -MF "${object}.d"
+        -c "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o "${object}"
+      COMMENT "Building ${source} with Clang")
+    add_custom_target(tilefold_${name} DEPENDS "${object}")
+    add_dependencies(tilefold tilefold_${name})
+    set_source_files_properties("${object}" TARGET_DIRECTORY tilefold PROPERTIES GENERATED ON)
+  endif()
+
+  string(TOUPPER ${name} upper)
+  set_property(SOURCE dispatch.cpp TARGET_DIRECTORY tilefold APPEND PROPERTY COMPILE_DEFINITIONS TILEFOLD_HAS_${upper})
+  target_sources(tilefold PRIVATE "${object}")
+  set_property(GLOBAL APPEND PROPERTY TILEFOLD_ISAS ${name})
+  set_property(GLOBAL PROPERTY TILEFOLD_OBJECT_${name} "${object}")
+endfunction()

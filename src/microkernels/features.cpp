@@ -1,0 +1,61 @@
+#include "microkernels/features.hpp"
+
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
+
+namespace tilefold {
+namespace {
+
+/// Bits are numbered as in Linux's ABI, as older headers lack some of their names.
+[[maybe_unused]] bool hwcap([[maybe_unused]] int bit, [[maybe_unused]] bool second_word = false) {
+#ifdef __linux__
+  return (getauxval(second_word ? AT_HWCAP2 : AT_HWCAP) >> bit & 1) != 0;
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+#if defined(__x86_64__) || defined(__i386__)
+
+// These also ask whether the operating system saves the wider registers.
+CpuFeatures detect_features() {
+  __builtin_cpu_init();  // in case a static constructor is the caller
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  return {.sse2 = __builtin_cpu_supports("sse2") != 0,
+          .avx2 = avx2,
+          .avx512 = avx2 && __builtin_cpu_supports("avx512f")};
+}
+
+#elif defined(__aarch64__)
+
+CpuFeatures detect_features() { return {.neon = true, .sve = hwcap(22)}; }
+
+#elif defined(__arm__)
+
+CpuFeatures detect_features() { return {.neon = hwcap(12)}; }
+
+#elif defined(__riscv)
+
+CpuFeatures detect_features() {
+  if (!hwcap('V' - 'A')) return {};
+  // Some vendors' kernels report the incompatible draft 0.7 as V. It grants no length for `ta, ma`.
+  unsigned long length = 0;
+  asm volatile(".insn i 0x57, 7, %0, zero, 0xc0" : "=r"(length));  // vsetvli length, zero, e8, m1, ta, ma
+  return {.rvv = length != 0};
+}
+
+#elif defined(__powerpc64__)
+
+// VSX, and POWER8's additions to it.
+CpuFeatures detect_features() { return {.vsx = hwcap(7) && hwcap(31, true)}; }
+
+#else
+
+CpuFeatures detect_features() { return {}; }
+
+#endif
+
+}  // namespace tilefold

@@ -1,0 +1,47 @@
+// AVX-512F alone, which every CPU with any part of AVX-512 has.
+
+// GCC 12 warns of the lanes that its own intrinsics leave undefined on purpose.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+
+#include "microkernels/isas.hpp"
+#include "microkernels/templates/make_table.hpp"
+#include "microkernels/templates/xsimd_vectors.hpp"
+
+namespace tilefold::kernels {
+namespace {
+
+struct Avx512 : XsimdVectors<xsimd::avx512f> {
+  // xsimd 8 leaves it to the compiler whether this fuses.
+  TILEFOLD_INLINE static Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+  TILEFOLD_INLINE static Vec max(Vec bound, Vec x) { return _mm512_max_ps(bound, x); }
+  TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return _mm512_min_ps(bound, x); }
+
+  /// Left to choose the instruction's form, GCC moves sums from register to register, and spills some.
+  TILEFOLD_INLINE static Vec fma_in_place(__m512 a, __m512 b, __m512 sum) {
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+
+  TILEFOLD_INLINE static __mmask16 first(Index count) { return static_cast<__mmask16>((1U << count) - 1); }
+
+  TILEFOLD_INLINE static Vec load_first(const float* from, Index count) {
+    return _mm512_maskz_loadu_ps(first(count), from);
+  }
+
+  TILEFOLD_INLINE static void store_first(float* to, Vec value, Index count) {
+    _mm512_mask_storeu_ps(to, first(count), value);
+  }
+};
+
+}  // namespace
+
+// Taller tiles would run out of general registers, as each row of A has its own pointer.
+KernelTable avx512_table() { return make_table<Avx512, Registers<6, 4>, Registers<8, 3>>("avx512"); }
+
+}  // namespace tilefold::kernels

@@ -1,0 +1,60 @@
+# Runs the kernel tests and a whole model on emulated CPUs. QEMU takes the CPU from QEMU_CPU.
+get_property(isas GLOBAL PROPERTY TILEFOLD_ISAS)
+
+# emulate(NAME CPU cpu ISA isa LANES lanes [LACKS isa] [TESTS filter])
+#
+# The CPU must be given `isa`, with that many lanes, and must refuse the one that it lacks. Without a filter,
+# all of the ISA's tests run.
+function(emulate name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "CPU;ISA;LANES;LACKS;TESTS" "")
+  if(NOT arg_TESTS)
+    set(arg_TESTS Dispatch.*:*/${arg_ISA})
+  endif()
+  set(tests Emulated.${name}.Kernels)
+  add_test(NAME ${tests} COMMAND ${emulator} $<TARGET_FILE:kernels_test> --gtest_filter=${arg_TESTS})
+  if(TARGET tilefold_cli)
+    add_test(NAME Emulated.${name}.Model COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/model_test.sh"
+      ${arg_ISA} "${arg_LACKS}" ${emulator} $<TARGET_FILE:tilefold_cli>)
+    list(APPEND tests Emulated.${name}.Model)
+  endif()
+  # Idle threads sleep, as emulated spinning takes the host's cores from other tests.
+  set(environment QEMU_CPU=${arg_CPU} TILEFOLD_EXPECT_ISA=${arg_ISA} TILEFOLD_EXPECT_LANES=${arg_LANES}
+    OMP_WAIT_POLICY=passive)
+  set_tests_properties(${tests} PROPERTIES LABELS emulation ENVIRONMENT "${environment}")
+endfunction()
+
+if(CMAKE_CROSSCOMPILING)
+  set(emulator ${CMAKE_CROSSCOMPILING_EMULATOR})
+  # The tests that have no ISA, less those that time convolutions.
+  add_test(NAME Emulated.Common COMMAND kernels_test --gtest_filter=-*/*:Tuning*)
+  set_tests_properties(Emulated.Common PROPERTIES LABELS emulation ENVIRONMENT OMP_WAIT_POLICY=passive)
+else()
+  find_program(TILEFOLD_QEMU qemu-${CMAKE_SYSTEM_PROCESSOR})
+  set(emulator ${TILEFOLD_QEMU})
+endif()
+
+tilefold_architecture(architecture)
+if(NOT emulator)
+  message(NOTICE "Tilefold: there is no QEMU, so other CPUs will not be tested")
+elseif(architecture STREQUAL "aarch64")
+  emulate(CortexA53 CPU cortex-a53 ISA neon LANES 4 LACKS sve)
+  emulate(Sve256 CPU max,sve-default-vector-length=32 ISA sve LANES 8)
+  emulate(Sve384 CPU max,sve-default-vector-length=48 ISA sve LANES 12)
+elseif(architecture STREQUAL "arm")
+  emulate(CortexA7 CPU cortex-a7 ISA neon LANES 4)
+  emulate(WithoutNeon CPU cortex-a9,neon=off ISA scalar LANES 1 LACKS neon TESTS Dispatch.*)
+elseif(architecture STREQUAL "riscv64")
+  emulate(Rvv128 CPU rv64,v=true,vlen=128,vext_spec=v1.0,rvv_ta_all_1s=true ISA rvv LANES 8)
+  emulate(Rvv512 CPU rv64,v=true,vlen=512,vext_spec=v1.0,rvv_ta_all_1s=true ISA rvv LANES 32)
+  emulate(WithoutV CPU rv64,v=false ISA scalar LANES 1 LACKS rvv)
+elseif(architecture STREQUAL "ppc64")
+  emulate(Power9 CPU power9 ISA vsx LANES 4)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  emulate(Nehalem CPU Nehalem ISA sse2 LANES 4 LACKS avx2)
+  emulate(Haswell CPU Haswell ISA avx2 LANES 8 LACKS avx512)
+  emulate(HaswellWithoutXsave CPU Haswell,-xsave ISA sse2 LANES 4 LACKS avx2 TESTS Dispatch.*)
+endif()
+
+if("avx512" IN_LIST isas AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(bochs)
+endif()
