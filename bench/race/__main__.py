@@ -11,7 +11,7 @@ from pathlib import Path
 
 from race import RaceError, report
 from race.case import Case
-from race.models import gemm_cases, model_cases
+from race.models import default_models, gemm_cases, model_cases
 from race.options import FORCED, parse_options
 from race.peer_process import PeerProcess
 from race.peers import PEERS
@@ -21,7 +21,7 @@ from race.turns import Contestant, Heat, printable, progress, run_heat
 
 def peer_version(name: str) -> str:
     try:
-        return metadata.version(name)
+        return metadata.version(name.removesuffix("-exact"))
     except metadata.PackageNotFoundError:
         return "(not installed)"
 
@@ -33,7 +33,8 @@ def contestant(runtime: str, case: Case, threads: int, program: Path) -> Contest
 
 
 def race(options: argparse.Namespace, scratch: Path) -> list[Heat]:
-    cases = gemm_cases(scratch) if options.gemm else model_cases(options.models, options.models_dir)
+    models = options.models or default_models(options.quantized, options.models_dir)
+    cases = gemm_cases(scratch) if options.gemm else model_cases(models, options.models_dir)
     entrants = [f"{name} {peer_version(name)}" for name in options.runtimes if name in PEERS]
     program = options.tilefold
     if any(name not in PEERS for name in options.runtimes):

@@ -1,6 +1,6 @@
 """A model with its input and expected outputs, and the test of an answer."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,12 @@ from race import RaceError
 Array = NDArray[Any]
 
 TOLERANCE = 1e-3
+# In a quantized model, a last-bit difference before a rounding moves a value by a whole step, and that flips
+# more roundings in every later layer. So right answers differ too: nudged in its last bits, ONNX Runtime's
+# own answer moves by up to 1e-2 on ResNet-50. On MiniLM it moves by up to 0.15, as a flip there also changes
+# the scale of a whole tensor. These bounds catch a broken layer; the unit tests hold the integers exact.
+STATIC_TOLERANCE = 2e-2
+DYNAMIC_TOLERANCE = 0.2
 RMS_FLOOR = 0.01
 
 
@@ -22,6 +28,16 @@ class Case:
     model: Path
     inputs: dict[str, Array]  # both in graph order
     expected: dict[str, Array]
+    tolerance: float = TOLERANCE
+
+
+def tolerance_for(operators: Collection[str]) -> float:
+    """The relative error allowed to a model, by how it rounds its activations."""
+    if "DynamicQuantizeLinear" in operators:
+        return DYNAMIC_TOLERANCE
+    if any(name == "QuantizeLinear" or name.startswith("QLinear") for name in operators):
+        return STATIC_TOLERANCE
+    return TOLERANCE
 
 
 def relative_error(actual: Array, expected: Array) -> float:
@@ -47,6 +63,6 @@ def check_outputs(case: Case, outputs: Sequence[Array]) -> float:
         if actual.shape != expected.shape:
             raise RaceError(f"wrong answer: {name!r} has shape {actual.shape} instead of {expected.shape}")
         errors.append(relative_error(actual, expected))
-        if errors[-1] > TOLERANCE:
+        if errors[-1] > case.tolerance:
             raise RaceError(f"wrong answer: {name!r} has relative error {errors[-1]:.1e}")
     return max(errors)

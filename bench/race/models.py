@@ -1,4 +1,4 @@
-"""Where cases come from: test-data folders, the export script and generated MatMuls."""
+"""Where cases come from: test-data folders, the scripts that make them, and generated MatMuls."""
 
 import subprocess
 import sys
@@ -9,11 +9,12 @@ import numpy as np
 import onnx
 
 from race import RaceError
-from race.case import Array, Case
-from race.options import EXPORTED, ROOT
+from race.case import Array, Case, tolerance_for
+from race.options import EXPORTED, QUANTIZED, ROOT
 
 SHARED_DIR = ROOT.parent / "shared" / "models"
 SHARED = ["mnist_cntk", "espcn_superres_x3", "ultraface_rfb320", "fastestdet"]
+SHARED_QUANTIZED = ["espcn_int8_qdq"]
 GEMM_SHAPES = [  # M, N, K
     (1024, 1024, 1024),
     (3136, 64, 576),
@@ -46,17 +47,28 @@ def read_case(folder: Path) -> Case:
         raise RaceError(f"cannot read the test-data folder {folder}: {error}") from error
     if not expected:
         raise RaceError(f"{folder / 'model.onnx'} has no outputs")
-    return Case(folder.name, folder / "model.onnx", inputs, expected)
+    tolerance = tolerance_for({node.op_type for node in graph.node})
+    return Case(folder.name, folder / "model.onnx", inputs, expected, tolerance)
 
 
-def model_cases(models: Sequence[str] | None, models_dir: Path) -> list[Case]:
-    """Read the models, or the default ones, exporting any that are missing."""
-    models = models or [*EXPORTED, *(name for name in SHARED if find_folder(name, models_dir))]
+def default_models(quantized: bool, models_dir: Path) -> list[str]:
+    made, shared = (list(QUANTIZED), SHARED_QUANTIZED) if quantized else (EXPORTED, SHARED)
+    return [*made, *(name for name in shared if find_folder(name, models_dir))]
+
+
+def make_missing(script: str, models: Sequence[str], models_dir: Path) -> None:
+    """The script names any model that it cannot make, and the others still race."""
+    if missing := [model for model in dict.fromkeys(models) if not find_folder(model, models_dir)]:
+        subprocess.run([sys.executable, ROOT / "scripts" / script, models_dir, *missing], check=False)
+
+
+def model_cases(models: Sequence[str], models_dir: Path) -> list[Case]:
+    """Read the models, exporting and quantizing any that are missing."""
     missing = [model for model in models if not find_folder(model, models_dir)]
-    if unknown := [model for model in missing if model not in EXPORTED]:
+    if unknown := [model for model in missing if model not in (*EXPORTED, *QUANTIZED)]:
         raise RaceError(f"neither a known model nor a folder with a model.onnx: {', '.join(unknown)}")
-    if missing:  # the script names any network that it cannot export, and the others still race
-        subprocess.run([sys.executable, ROOT / "scripts/export_models.py", models_dir, *missing], check=False)
+    make_missing("export_models.py", [QUANTIZED.get(model, model) for model in missing], models_dir)
+    make_missing("quantize_models.py", [model for model in missing if model in QUANTIZED], models_dir)
     folders = dict.fromkeys(f.resolve() for model in models if (f := find_folder(model, models_dir)))
     if len({folder.name for folder in folders}) < len(folders):
         raise RaceError("results go by folder name, so the models' folders need different names")

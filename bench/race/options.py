@@ -7,6 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 RUNTIMES = ["tilefold", "onnxruntime", "ncnn", "openvino", "mnn"]
+QUANTIZED_RUNTIMES = ["tilefold", "onnxruntime-exact", "onnxruntime"]
 FORCED = {f"tilefold-{algorithm}": algorithm for algorithm in ("direct", "im2col", "winograd")}
 EXPORTED = [
     "resnet18",
@@ -21,6 +22,11 @@ EXPORTED = [
     "distilgpt2-prompt",
     "distilgpt2",
 ]
+QUANTIZED = {  # with their float originals
+    "resnet50-qdq": "resnet50",
+    "resnet50-qoperator": "resnet50",
+    "minilm-dynamic": "all-MiniLM-L6-v2",
+}
 
 
 def positive(text: str) -> int:
@@ -32,7 +38,7 @@ def positive(text: str) -> int:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="bench/compare",
-        description="Race Tilefold against other runtimes, in turns, on the same fp32 models and inputs.",
+        description="Race Tilefold against other runtimes, in turns, on the same models and inputs.",
         epilog="Set TILEFOLD_PYTHON to a Python that has the packages of bench/requirements*.txt, "
         "and none is set up in build/python. The exit status is 1 if Tilefold fails or answers wrongly, "
         "or if nothing could be timed.",
@@ -48,13 +54,20 @@ def build_parser() -> argparse.ArgumentParser:
     what.add_argument(
         "--gemm", action="store_true", help="race single MatMuls with constant B, by default on one thread"
     )
+    what.add_argument(
+        "--quantized",
+        action="store_true",
+        help=f"race {' '.join(QUANTIZED)}, and espcn_int8_qdq if ../shared/models exists, against ONNX "
+        "Runtime with exact integer sums (onnxruntime-exact) and with its default, which may saturate them",
+    )
     who = parser.add_mutually_exclusive_group()
     who.add_argument(
         "--runtimes",
         nargs="+",
-        choices=[*RUNTIMES, *FORCED],
+        choices=[*RUNTIMES, "onnxruntime-exact", *FORCED],
         metavar="NAME",
-        help=f"default: {' '.join(RUNTIMES)}; with --gemm, the first two. Also: {' '.join(FORCED)}",
+        help=f"default: {' '.join(RUNTIMES)}; with --gemm, the first two. "
+        f"Also: onnxruntime-exact {' '.join(FORCED)}",
     )
     who.add_argument(
         "--forced", action="store_true", help="race Tilefold's choice of convolution against each forced one"
@@ -82,6 +95,7 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(f"--json: {options.json} is not a file in an existing folder")
     if options.forced:
         options.runtimes = ["tilefold", *FORCED]
-    options.runtimes = list(dict.fromkeys(options.runtimes or (RUNTIMES[:2] if options.gemm else RUNTIMES)))
+    usual = QUANTIZED_RUNTIMES if options.quantized else RUNTIMES[:2] if options.gemm else RUNTIMES
+    options.runtimes = list(dict.fromkeys(options.runtimes or usual))
     options.threads = list(dict.fromkeys(options.threads or ([1] if options.gemm else [1, 2])))
     return options

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def convert_for_onnxruntime(case: Case, folder: Path) -> None:
         onnx.save(model, folder / "model.onnx")
 
 
-def load_onnxruntime(case: Case, threads: int) -> Run:
+def load_onnxruntime(case: Case, threads: int, exact: bool = False) -> Run:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -59,6 +60,8 @@ def load_onnxruntime(case: Case, threads: int) -> Run:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    if exact:  # on x86 without VNNI, its default lets sums of uint8 by int8 products saturate
+        options.add_session_config_entry("session.x64quantprecision", "1")
     tidied = converted(case, "onnx", convert_for_onnxruntime) / "model.onnx"
     model = tidied if tidied.exists() else case.model
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
@@ -185,9 +188,10 @@ def load_mnn(case: Case, threads: int) -> Run:
     return run
 
 
-# By the name of each one's Python package.
+# By the name of each one's Python package, and any variant.
 PEERS: dict[str, Loader] = {
     "onnxruntime": load_onnxruntime,
+    "onnxruntime-exact": partial(load_onnxruntime, exact=True),
     "ncnn": load_ncnn,
     "openvino": load_openvino,
     "mnn": load_mnn,

@@ -1,10 +1,11 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from race import RaceError
-from race.case import Case, check_outputs, relative_error
+from race.case import Case, check_outputs, relative_error, tolerance_for
 
 CASE = Case("net", Path("model.onnx"), {}, {"y": np.array([[3.0, 4.0]])})
 
@@ -40,3 +41,19 @@ def test_a_close_answer_passes():
 def test_a_wrong_answer_is_refused(outputs, reason):
     with pytest.raises(RaceError, match=reason):
         check_outputs(CASE, [np.array(output) for output in outputs])
+
+
+@pytest.mark.parametrize(
+    ("operators", "passing", "failing"),
+    [
+        (["DequantizeLinear", "MatMul", "MatMulNBits"], 4.004, 4.01),  # no activation is rounded
+        (["QuantizeLinear", "Conv"], 4.05, 4.2),
+        (["QLinearConv"], 4.05, 4.2),
+        (["DynamicQuantizeLinear", "MatMulInteger"], 4.7, 5.5),
+    ],
+)
+def test_only_rounded_activations_widen_the_tolerance(operators, passing, failing):
+    case = replace(CASE, tolerance=tolerance_for(operators))
+    check_outputs(case, [np.array([[3, passing]])])
+    with pytest.raises(RaceError, match="relative error"):
+        check_outputs(case, [np.array([[3, failing]])])

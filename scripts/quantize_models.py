@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""Quantize folders of export_models.py with ONNX Runtime's own tools, as new test-data folders beside them.
+
+The static forms have per-channel int8 weights and uint8 activations, calibrated on the float folder's data
+sets and their mirror images. Expected outputs are ONNX Runtime's, with graph optimisations off and exact
+integer arithmetic.
+"""
+
+import argparse
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+from onnxruntime import quantization
+from onnxruntime.quantization import QuantFormat, QuantType
+
+Inputs = dict[str, NDArray[Any]]
+Quantizer = Callable[[Path, Path, Sequence[Inputs]], None]
+
+
+class MirroredPictures:
+    """What ONNX Runtime's calibration reads: each data set, as it is and mirrored in three ways."""
+
+    def __init__(self, data_sets: Sequence[Inputs]) -> None:
+        self._batches = (
+            {name: np.flip(pixels, axes).copy() for name, pixels in inputs.items()}
+            for inputs in data_sets
+            for axes in ((), (2,), (3,), (2, 3))
+        )
+
+    def get_next(self) -> Inputs | None:
+        return next(self._batches, None)
+
+
+def quantize_static(form: QuantFormat, source: Path, target: Path, data_sets: Sequence[Inputs]) -> None:
+    quantization.quantize_static(
+        source,
+        target,
+        MirroredPictures(data_sets),
+        quant_format=form,
+        per_channel=True,
+        activation_type=QuantType.QUInt8,
+        weight_type=QuantType.QInt8,
+    )
+
+
+def quantize_dynamic(source: Path, target: Path, _data_sets: Sequence[Inputs]) -> None:
+    quantization.quantize_dynamic(source, target, weight_type=QuantType.QInt8)
+
+
+# Each folder's float original, and its quantizer.
+RECIPES: dict[str, tuple[str, Quantizer]] = {
+    "resnet50-qdq": ("resnet50", partial(quantize_static, QuantFormat.QDQ)),
+    "resnet50-qoperator": ("resnet50", partial(quantize_static, QuantFormat.QOperator)),
+    "minilm-dynamic": ("all-MiniLM-L6-v2", quantize_dynamic),
+}
+
+
+def read_inputs(data_set: Path) -> Inputs:
+    tensors = (onnx.load_tensor(file) for file in data_set.glob("input_*.pb"))
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+
+
+def write_folder(source: Path, folder: Path, quantize: Quantizer) -> None:
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("model.onnx", "output_*.pb"))
+    data_sets = {data_set: read_inputs(data_set) for data_set in sorted(folder.glob("test_data_set_*"))}
+    # A link, as the tools write temporary files beside their input.
+    original = folder.with_name("original.onnx")
+    original.symlink_to((source / "model.onnx").resolve())
+    quantize(original, folder / "model.onnx", list(data_sets.values()))
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+    for data_set, inputs in data_sets.items():
+        outputs = zip(session.get_outputs(), session.run(None, inputs), strict=True)
+        for number, (port, array) in enumerate(outputs):
+            onnx.save_tensor(onnx.numpy_helper.from_array(array, port.name), data_set / f"output_{number}.pb")
+
+
+def make(name: str, models_dir: Path) -> None:
+    """Write the folder aside and then move it into place, so that a failure leaves no half of one."""
+    original, quantize = RECIPES[name]
+    if not (models_dir / original / "model.onnx").is_file():
+        raise FileNotFoundError(f"first run: scripts/export_models.py {models_dir} {original}")
+    with tempfile.TemporaryDirectory(prefix=f".{name}-", dir=models_dir) as staging:
+        fresh, target = Path(staging, "fresh"), models_dir / name
+        write_folder(models_dir / original, fresh, quantize)
+        if (target / "model.onnx").exists():
+            target.rename(Path(staging, "replaced"))
+        fresh.rename(target)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models_dir", type=Path, help="holds the float folders, and gets the quantized ones")
+    parser.add_argument("names", nargs="*", help=f"default: {' '.join(RECIPES)}")
+    args = parser.parse_args()
+    if unknown := [name for name in args.names if name not in RECIPES]:
+        parser.error(f"unknown model {', '.join(unknown)}; choose from {', '.join(RECIPES)}")
+    logging.disable(logging.WARNING)  # the tools report on every tensor
+
+    status = 0
+    for name in args.names or RECIPES:
+        print(f"quantizing {args.models_dir / name}", file=sys.stderr)
+        try:
+            make(name, args.models_dir)
+        except Exception as error:  # one failure should not cost the other models
+            print(f"quantize_models: {name}: {error}", file=sys.stderr)
+            status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
