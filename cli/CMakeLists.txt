@@ -15,3 +15,5 @@ set_target_properties(tilefold_cli PROPERTIES
 # Nothing here is timed, so compile time counts for more. CLI11 and JSON have one file each.
 target_compile_options(tilefold_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(arguments.cpp reports.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# It must be the first to include its header.
+set_source_files_properties(stb_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -68,7 +68,7 @@ function(tilefold_isa name source)
       target_compile_options(tilefold_${name} PRIVATE ${arg_CLANG_FLAGS})
     endif()
     # Link-time optimisation would mix this ISA's code with the rest.
-    set_target_properties(tilefold_${name} PROPERTIES
+    set_target_properties(tilefold_${name} PROPERTIES UNITY_BUILD OFF
       POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)
     set(object $<TARGET_OBJECTS:tilefold_${name}>)
   else()

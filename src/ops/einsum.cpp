@@ -26,8 +26,8 @@ Labels ellipsis_labels(std::size_t count) {
 }
 
 /// The letters of a term, before and after any ellipsis.
-struct Term {
-  explicit Term(const std::string& text) : before(text.substr(0, text.find("..."))) {
+struct Subscripts {
+  explicit Subscripts(const std::string& text) : before(text.substr(0, text.find("..."))) {
     if (before.size() < text.size()) after = text.substr(before.size() + 3);
     require(std::ranges::all_of(spelled_out(0), is_letter), "the equation has the bad term ", quote(text));
   }
@@ -46,7 +46,7 @@ struct Equation {
   Sizes sizes;
 };
 
-void add_operand(Equation& equation, const Term& term, const Shape& shape) {
+void add_operand(Equation& equation, const Subscripts& term, const Shape& shape) {
   const Labels labels = term.spelled_out(shape.size() - std::min(shape.size(), term.spelled_out(0).size()));
   require(labels.size() == shape.size(), "the equation does not suit an input of shape ", shape);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -68,7 +68,7 @@ Equation parse_equation(OpContext& op) {
   Equation equation;
   for (std::size_t index = 0, begin = 0; index < op.input_count(); ++index) {
     const std::size_t end = left.find(',', begin);
-    add_operand(equation, Term(left.substr(begin, end - begin)), op.input(index).shape);
+    add_operand(equation, Subscripts(left.substr(begin, end - begin)), op.input(index).shape);
     begin = end + 1;
   }
   std::size_t hidden_axes = 0;
@@ -77,7 +77,7 @@ Equation parse_equation(OpContext& op) {
     if (is_letter(label) && std::ranges::count(left, label) == 1) equation.output += label;
   }
   equation.output = arrow == std::string::npos ? ellipsis_labels(hidden_axes) + equation.output
-                                               : Term(text.substr(arrow + 2)).spelled_out(hidden_axes);
+                                               : Subscripts(text.substr(arrow + 2)).spelled_out(hidden_axes);
   for (const char label : equation.output) {
     require(equation.sizes.contains(label) && std::ranges::count(equation.output, label) == 1,
             "the output of ", quote(text), " has an unknown or repeated label");

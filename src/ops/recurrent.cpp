@@ -9,7 +9,7 @@
 namespace tilefold::ops {
 namespace {
 
-enum Input : std::uint8_t { x, w, r, b, lengths, initial_hidden, initial_cell, peepholes };
+enum RecurrentInput : std::uint8_t { x, w, r, b, sequence_lengths, initial_hidden, initial_cell, peepholes };
 
 /// A layer that is ready to run.
 struct Recurrence {
@@ -81,7 +81,7 @@ class Sweep {
   }
 
   [[nodiscard]] bool has_ended(Index item, Index time) const {
-    return input(lengths) != nullptr && time >= run_.input<std::int32_t>(lengths)[item];
+    return input(sequence_lengths) != nullptr && time >= run_.input<std::int32_t>(sequence_lengths)[item];
   }
 
   /// Part 0 is the hidden state, and part 1 the cell's. `offset` is the row's in an initial or last state.
@@ -139,7 +139,8 @@ class Sweep {
 };
 
 void run_layer(const Recurrence& layer, const RunContext& run) {
-  const auto* given = run.inputs.size() > lengths ? run.input<std::int32_t>(lengths) : nullptr;
+  const auto* given =
+      run.inputs.size() > sequence_lengths ? run.input<std::int32_t>(sequence_lengths) : nullptr;
   for (Index item = 0; given != nullptr && item < layer.batch; ++item) {
     require(given[item] >= 0 && given[item] <= layer.steps, "a sequence has length ", given[item],
             ", but the input has ", layer.steps, " steps");
@@ -178,9 +179,9 @@ Recurrence read_layer(OpContext& op, CellKind kind) {
   require(layer.size > 0 && layer.inputs > 0,
           "the sizes of the input and of the hidden state must be positive");
 
-  const auto expect = [&](Input index, const Shape& shape) {
+  const auto expect = [&](RecurrentInput index, const Shape& shape) {
     if (index > r && !op.has_input(index)) return;
-    const Value& value = index == lengths ? op.input(index) : op.float_input(index);
+    const Value& value = index == sequence_lengths ? op.input(index) : op.float_input(index);
     if (value.shape != shape) fail("input ", quote(value.name), " must be ", shape, ", not ", value.shape);
   };
   const Index width = checked_product({static_cast<Index>(kind), layer.size});
@@ -188,11 +189,12 @@ Recurrence read_layer(OpContext& op, CellKind kind) {
   expect(w, {layer.directions, width, layer.inputs});
   expect(r, {layer.directions, width, layer.size});
   expect(b, {layer.directions, 2 * width});
-  expect(lengths, {layer.batch});
+  expect(sequence_lengths, {layer.batch});
   expect(initial_hidden, state);
   expect(initial_cell, state);
   expect(peepholes, {layer.directions, 3 * layer.size});
-  require(!op.has_input(lengths) || op.input(lengths).type == DataType::int32, "the lengths must be int32");
+  require(!op.has_input(sequence_lengths) || op.input(sequence_lengths).type == DataType::int32,
+          "the lengths must be int32");
 
   Shape all = layer.ordered(layer.steps, layer.size);
   all.insert(all.begin() + (batch_first ? 2 : 1), layer.directions);
@@ -203,7 +205,7 @@ Recurrence read_layer(OpContext& op, CellKind kind) {
 }
 
 /// Packs some of one direction's gates.
-Gemm pack_gates(const OpContext& op, Input index, Index direction, Range gates, const Cell& cell) {
+Gemm pack_gates(const OpContext& op, RecurrentInput index, Index direction, Range gates, const Cell& cell) {
   const Index depth = op.input(index).shape[2];
   Weights weights = op.weights(index);
   weights.data += (direction * cell.width() + gates.begin * cell.size) * depth;
@@ -219,7 +221,7 @@ void load_weights(const OpContext& op, Index direction, Cell& cell) {
   cell.products.push_back(pack_gates(op, r, direction, {0, is_gru ? 2 : gates}, cell));
   if (is_gru) cell.products.push_back(pack_gates(op, r, direction, {2, 3}, cell));
 
-  const auto own_row = [&](Input index, Index count) {
+  const auto own_row = [&](RecurrentInput index, Index count) {
     if (!op.has_input(index)) return std::vector<float>(static_cast<std::size_t>(count));
     const float* row = op.weights(index).data + direction * count;
     return std::vector(row, row + count);
@@ -238,7 +240,7 @@ Kernel recurrent(OpContext& op, CellKind kind, const std::vector<std::string>& a
   if (op.has_attribute("clip")) cell.clip = op.real("clip", 0);
   require(cell.clip.value_or(1) > 0, "attribute 'clip' must be positive");
   const std::vector<GateFunction> functions = read_gate_functions(op, activations, layer.directions);
-  for (const Input index : {w, r, b, peepholes}) {
+  for (const RecurrentInput index : {w, r, b, peepholes}) {
     if (op.has_input(index) && !op.input(index).constant) throw NeedsData();
   }
   if (op.shapes_only()) return {};

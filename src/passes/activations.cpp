@@ -12,7 +12,7 @@ namespace {
 using Kind = Activation::Kind;
 
 /// No spelling is longer than this in any one part. The limit keeps the pass linear.
-constexpr int longest_run = 4;
+constexpr int longest_part = 4;
 
 /// scale * value + shift
 struct Affine {
@@ -87,7 +87,7 @@ class Matcher : Patterns {
 
   /// Looks back through arithmetic with scalars. `node`, if given, makes the value, however often it is used.
   [[nodiscard]] Affine peel(Affine form, const Node* node = nullptr) const {
-    for (int step = 0; step < longest_run; ++step, node = nullptr) {
+    for (int step = 0; step < longest_part; ++step, node = nullptr) {
       if (node == nullptr) node = sole_step(form.value);
       if (node == nullptr || !node->formula[0].op) break;
       const std::optional<BinaryOp> op = node->formula[0].op;

@@ -31,7 +31,7 @@ Shape with_last_two_swapped(Shape shape) {
   return shape;
 }
 
-class Fuser : Patterns {
+class AttentionFuser : Patterns {
  public:
   using Patterns::Patterns;
 
@@ -204,7 +204,7 @@ class Fuser : Patterns {
 }  // namespace
 
 void fuse_attention(Graph& graph) {
-  const Fuser fuser(graph);
+  const AttentionFuser fuser(graph);
   for (Node& node : graph.nodes) fuser.visit(node);
   remove_dead_nodes(graph);
 }

@@ -12,9 +12,9 @@ struct RowMean {
   Index axis;  ///< the first that is averaged; all later ones are too
 };
 
-class Fuser : Patterns {
+class NormalizationFuser : Patterns {
  public:
-  explicit Fuser(Graph& graph) : Patterns(graph), nodes_(graph.nodes) {}
+  explicit NormalizationFuser(Graph& graph) : Patterns(graph), nodes_(graph.nodes) {}
 
   void visit(Node& node) {
     if (is_step(node, BinaryOp::divide)) fuse(node, node.inputs[0], node.inputs[1]);
@@ -88,7 +88,7 @@ class Fuser : Patterns {
 }  // namespace
 
 void fuse_normalizations(Graph& graph) {
-  Fuser fuser(graph);
+  NormalizationFuser fuser(graph);
   for (Node& node : graph.nodes) fuser.visit(node);
   remove_dead_nodes(graph);
 }

@@ -7,7 +7,7 @@
 namespace tilefold {
 namespace {
 
-class Fuser : Patterns {
+class RotationFuser : Patterns {
  public:
   using Patterns::Patterns;
 
@@ -52,7 +52,7 @@ class Fuser : Patterns {
 }  // namespace
 
 void fuse_rotations(Graph& graph) {
-  const Fuser fuser(graph);
+  const RotationFuser fuser(graph);
   for (Node& node : graph.nodes) fuser.visit(node);
   remove_dead_nodes(graph);
 }

@@ -5,7 +5,7 @@
 namespace tilefold::test {
 namespace {
 
-constexpr Index channels = 11, height = 6, width = 7;
+constexpr Index depth = 11, height = 6, width = 7;
 
 /// A node on an image, whose other inputs are constant.
 struct Case {
@@ -23,7 +23,7 @@ struct Case {
 
 std::vector<Case> cases(Index batch) {
   Builder source;
-  const Tensor gains = source.random({channels});
+  const Tensor gains = source.random({depth});
   const Tensor two = integers({}, {2});
   const Shape kernel{3, 2};
   std::vector<Case> all{
@@ -40,12 +40,12 @@ std::vector<Case> cases(Index batch) {
       {"GroupNormalization", {gains, gains}, {{"num_groups", 1}}},
       {"InstanceNormalization", {gains, gains}},
       {"LRN", {}, {{"size", 4}, {"alpha", 0.5}}},
-      {"LessOrEqual", {source.random({channels, 1, 1})}},
+      {"LessOrEqual", {source.random({depth, 1, 1})}},
       {"LpPool", {}, {{"kernel_shape", kernel}}},
       {"MaxRoiPool", {floats({1, 5}, {1, 1, 0, 6, 4})}, {{"pooled_shape", kernel}}, true},
       {"Mean", {source.random({width})}},
       {"Mod", {row({0.25})}, {{"fmod", 1}}},
-      {"QuantizeLinear", {source.random({channels}, 0.01F, 0.02F)}},
+      {"QuantizeLinear", {source.random({depth}, 0.01F, 0.02F)}},
       {"RoiAlign",
        {floats({1, 4}, {-1, 1, 5, 7}), list({1})},
        {{"output_height", 2}, {"output_width", 3}},
@@ -68,7 +68,7 @@ std::vector<Case> cases(Index batch) {
 
 /// Part of a wider image, channels-last if asked.
 Name strided_image(Builder& net, Index batch, bool channels_last, Index step) {
-  const Index all = channels * step + 3;
+  const Index all = depth * step + 3;
   Name x =
       net.random_input(channels_last ? Shape{batch, height, width, all} : Shape{batch, all, height, width});
   if (channels_last) x = net.op("Transpose", {x}, {{"perm", Shape{0, 3, 1, 2}}});

@@ -20,9 +20,9 @@ float at(const Tensor& tensor, Index a, Index b, Index c, Index d) {
 }
 
 /// One use of the operator, with every choice drawn from a seed.
-class Case : public Builder {
+class DrawnAttention : public Builder {
  public:
-  explicit Case(std::uint64_t seed) : Builder(25, seed) {
+  explicit DrawnAttention(std::uint64_t seed) : Builder(25, seed) {
     const auto part = [&](const Tensor& all, Index begin, Index end) {
       return op("Slice", {input(all), list({begin}), list({end}), list({2})});
     };
@@ -133,7 +133,7 @@ TEST(Attention, FollowsItsDefinition) {
   const std::vector<std::string> isas = checked(cpu_info()).available;
   for (std::uint64_t seed = 1; seed <= 150; ++seed) {
     SCOPED_TRACE(seed);
-    const Case drawn(seed);
+    const DrawnAttention drawn(seed);
     const std::string& isa = isas[seed % isas.size()];
     const std::vector<Tensor> outputs = drawn.run({.threads = 1, .isa = isa});
     drawn.check(outputs);

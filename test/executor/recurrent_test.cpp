@@ -15,7 +15,7 @@ using Function = std::function<double(double)>;
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double hyperbolic(double x) { return std::tanh(x); }
 
-float at(const Tensor& tensor, Index index) {
+float element(const Tensor& tensor, Index index) {
   return tensor.values<float>()[static_cast<std::size_t>(index)];
 }
 
@@ -48,9 +48,10 @@ struct Layer {
 
   /// A gate's share of the weights times a vector, with its bias.
   [[nodiscard]] double share(bool recurrent, Index direction, Index row, const Vector& vector) const {
-    double sum = at(b, (direction * 2 + (recurrent ? 1 : 0)) * gates * size + row);
+    double sum = element(b, (direction * 2 + (recurrent ? 1 : 0)) * gates * size + row);
     for (Index k = 0; k < std::ssize(vector); ++k)
-      sum += at(recurrent ? r : w, (direction * gates * size + row) * std::ssize(vector) + k) * vector[k];
+      sum +=
+          element(recurrent ? r : w, (direction * gates * size + row) * std::ssize(vector) + k) * vector[k];
     return sum;
   }
 
@@ -74,7 +75,7 @@ struct Layer {
       } else {
         const auto gate = [&](Index index) {
           return sigmoid(
-              limited(sum(index, i, before) + at(p, (direction * 3 + index) * size + i) * cell[i]));
+              limited(sum(index, i, before) + element(p, (direction * 3 + index) * size + i) * cell[i]));
         };
         cell[i] =
             (variant ? 1 - gate(0) : gate(2)) * cell[i] + gate(0) * std::tanh(limited(sum(3, i, before)));

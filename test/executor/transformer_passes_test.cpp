@@ -8,8 +8,6 @@
 namespace tilefold::test {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-
 class Spelled : public Builder {
  public:
   Spelled() : Builder(17) {}
@@ -113,6 +111,7 @@ TEST(SpelledAttention, MasksApplyInTheirOrder) {
 TEST(SpelledAttention, AWhollyMaskedRowIsZeroOnlyUnderAGuard) {
   for (const bool guarded : {true, false}) {
     Spelled b;
+    const float infinity = std::numeric_limits<float>::infinity();
     const Name mask = b.input(floats({7, 1}, {-infinity, 0, 0, 0, 0, 0, 0}));
     Name weights = b.softmax(b.op("Add", {b.scores(), mask}));
     if (guarded) weights = b.op("Where", {b.op("IsNaN", {weights}), b.scalar(0), weights});
