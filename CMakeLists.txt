@@ -28,6 +28,7 @@ if(TILEFOLD_TESTS)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(mcu)
 if(TILEFOLD_CLI)
   add_subdirectory(cli)
   add_subdirectory(examples)

@@ -50,6 +50,7 @@ endif()
 
 tilefold_test_suite(executor)
 add_subdirectory(backend)
+add_subdirectory(mcu)
 tilefold_test_suite(reuse)
 target_sources(reuse_test PRIVATE executor/allocations.cpp executor/builder.cpp)
 

@@ -1,0 +1,3 @@
+extern "C" int run_checks();
+
+int main() { return run_checks(); }
