@@ -120,7 +120,10 @@ void read_options(OpContext& op, AttentionShape& shape) {
   Shape scores = scores_shape(shape);
   op.set_output(DataType::float32, scores, scores_output);
   if (op.has_input(mask)) {
-    if (op.input(mask).rank() > 0) scores[3] = std::min(scores[3], op.input(mask).shape.back());
+    // A short mask hides the keys past its end, but one of a single column was broadcast until opset 24.
+    const Shape& given = op.input(mask).shape;
+    if (!given.empty() && (given.back() != 1 || op.opset() >= 24))
+      scores[3] = std::min(scores[3], given.back());
     shape.masks = {mask_over(op, mask, scores)};
   }
   if (op.has_input(lengths)) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ops/convert.hpp"
 #include "ops/environment.hpp"
 #include "ops/precision.hpp"
+#include "ops/staging.hpp"
 
 namespace tilefold {
 namespace {
@@ -18,13 +18,6 @@ std::vector<Index> clamped(const std::vector<std::int64_t>& values) {
   result.reserve(values.size());
   for (const std::int64_t value : values) result.push_back(clamped(value));
   return result;
-}
-
-template <class Wide>
-std::vector<Wide> widened(const Tensor& tensor) {
-  std::vector<Wide> values(tensor.bytes().size() / size_of(tensor.type()));
-  widen(tensor.type(), tensor.bytes().data(), 1, std::span(values));
-  return values;
 }
 
 template <class T>
@@ -156,11 +149,11 @@ std::vector<Index> OpContext::constant_integers(std::size_t index) const {
   if (value.type != DataType::int64 && value.type != DataType::int32) {
     fail("input ", quote(value.name), " must be int64 or int32, not ", value.type);
   }
-  return clamped(widened<std::int64_t>(constant(index)));
+  return clamped(elements_of<std::int64_t>(constant(index)));
 }
 
 std::vector<double> OpContext::constant_reals(std::size_t index) const {
-  return widened<double>(constant(index));
+  return elements_of<double>(constant(index));
 }
 
 Weights OpContext::weights(std::size_t index) const {

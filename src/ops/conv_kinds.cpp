@@ -176,7 +176,7 @@ Kernel deform_conv(OpContext& op) {
 }
 
 Kernel fused_conv(OpContext&) {
-  // Every other node of this kind has been taken apart by `unfuse_convolutions`.
+  // Every other node of this kind has been taken apart by `unfuse_layers`.
   fail(
       "attributes 'activation' and 'activation_params' must give Relu, Sigmoid, Tanh, LeakyRelu, HardSigmoid "
       "or Clip, with its parameters");

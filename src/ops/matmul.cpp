@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <limits>
 
 #include "ops/convert.hpp"
 #include "ops/copy.hpp"
@@ -30,8 +29,8 @@ MatrixView at(MatrixView matrix, const float* data) {
 
 /// One product of planar matrices, and its epilogue.
 Kernel single_product(OpContext& op, GemmShape shape, MatrixView a, MatrixView b, float alpha,
-                      const std::vector<double>& bias, const Fusion& fusion) {
-  const FusedEpilogue epilogue(fusion, bias, shape.n);
+                      const std::vector<double>& bias) {
+  const FusedEpilogue epilogue(op.node().fusion, bias, shape.n);
   return [=, product = prepare_product(op, shape, b)](const RunContext& run) {
     product->run(
         {shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, epilogue.bind(run)},
@@ -48,44 +47,6 @@ std::optional<std::vector<double>> column_bias(const OpContext& op, Index column
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(columns), bias[0]);
   for (double& value : bias) value *= beta;
   return bias;
-}
-
-Kernel gemm_then(OpContext& op, const std::optional<Activation>& activation) {
-  const Shape& a_shape = op.float_input(0).shape;
-  const Shape& b_shape = op.float_input(1).shape;
-  require(!a_shape.empty() && b_shape.size() == 2, "cannot multiply ", a_shape, " by ", b_shape);
-  const bool transpose_a = op.flag("transA") && a_shape.size() > 1;
-  require(!transpose_a || a_shape.size() == 2, "attribute 'transA' is not supported for an A of ", a_shape);
-  const bool transpose_b = op.flag("transB");
-  const float alpha = op.real("alpha", 1);
-  const float beta = op.real("beta", 1);
-  if (op.opset() < 7) op.ignore("broadcast");
-  Shape result = transpose_a ? Shape{a_shape[1], a_shape[0]} : a_shape;
-  const GemmShape shape{count_between(result, 0, result.size() - 1), b_shape[transpose_b ? 0 : 1],
-                        result.back()};
-  require(shape.k == b_shape[transpose_b ? 1 : 0], "cannot multiply ", a_shape, " by ", b_shape);
-  result.back() = shape.n;
-  require(!op.has_input(2) || broadcast_shape(op.float_input(2).shape, result) == result,
-          "C does not broadcast to ", result);
-  op.set_output(DataType::float32, result);
-  const auto bias = column_bias(op, shape.n, beta);
-  if (bias && op.input(1).constant && !activation) op.traits.channel_axis = result.size() - 1;
-  if (op.shapes_only()) return {};
-
-  const MatrixView a = transpose_a ? MatrixView{nullptr, 1, shape.m} : MatrixView{nullptr, shape.k, 1};
-  const MatrixView b = transpose_b ? MatrixView{nullptr, 1, shape.k} : MatrixView{nullptr, shape.n, 1};
-  Fusion fusion = op.node().fusion;
-  if (activation) fusion.activation = *activation;
-  if (bias) return single_product(op, shape, a, b, alpha, *bias, fusion);
-
-  const StridedCopy spread_c({result, broadcast_strides(op.input(2), result)}, planar_view(result),
-                             DataType::float32);
-  return [=, product = prepare_product(op, shape, b)](const RunContext& run) {
-    spread_c.run(run.inputs[2], run.outputs[0], run);
-    const Epilogue add_c{nullptr, run.output(), shape.n, beta, fusion.activation};
-    product->run({shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, add_c},
-                 run.workers);
-  };
 }
 
 /// Multiplies the two inputs, with their axes in these orders.
@@ -118,7 +79,7 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
   if (is_single) {
     const GemmShape shape{count_between(a.shape, 0, a.rank() - 1), b.shape.back(), a.shape.back()};
     const MatrixView rows = reads_rows ? MatrixView{nullptr, shape.k} : matrix_of(a);
-    return single_product(op, shape, rows, matrix_of(b), alpha, {}, op.node().fusion);
+    return single_product(op, shape, rows, matrix_of(b), alpha, {});
   }
   const Products products(op.environment().backend(), type, a, b, alpha);
   op.info = products.info();
@@ -137,21 +98,48 @@ AxisOrder operand_order(OpContext& op, std::size_t input, const char* name) {
   return order;
 }
 
-Activation named_activation(OpContext& op) {
-  using Kind = Activation::Kind;
-  const auto name = op.choice("activation", {"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid"});
-  if (name == "Relu") return {Kind::clamp, 0, std::numeric_limits<float>::infinity()};
-  if (name == "Tanh") return {Kind::tanh};
-  if (name == "Sigmoid") return {Kind::sigmoid};
-  if (name == "LeakyRelu") return {Kind::leaky_relu, op.real("activation_alpha", 0.01F)};
-  if (name.empty()) return {};
-  return {Kind::hard_sigmoid, op.real("activation_alpha", 0.2F), op.real("activation_beta", 0.5F)};
-}
-
 }  // namespace
 
-Kernel gemm(OpContext& op) { return gemm_then(op, {}); }
-Kernel fused_gemm(OpContext& op) { return gemm_then(op, named_activation(op)); }
+Kernel gemm(OpContext& op) {
+  const Shape& a_shape = op.float_input(0).shape;
+  const Shape& b_shape = op.float_input(1).shape;
+  require(!a_shape.empty() && b_shape.size() == 2, "cannot multiply ", a_shape, " by ", b_shape);
+  const bool transpose_a = op.flag("transA") && a_shape.size() > 1;
+  require(!transpose_a || a_shape.size() == 2, "attribute 'transA' is not supported for an A of ", a_shape);
+  const bool transpose_b = op.flag("transB");
+  const float alpha = op.real("alpha", 1);
+  const float beta = op.real("beta", 1);
+  if (op.opset() < 7) op.ignore("broadcast");
+  Shape result = transpose_a ? Shape{a_shape[1], a_shape[0]} : a_shape;
+  const GemmShape shape{count_between(result, 0, result.size() - 1), b_shape[transpose_b ? 0 : 1],
+                        result.back()};
+  require(shape.k == b_shape[transpose_b ? 1 : 0], "cannot multiply ", a_shape, " by ", b_shape);
+  result.back() = shape.n;
+  require(!op.has_input(2) || broadcast_shape(op.float_input(2).shape, result) == result,
+          "C does not broadcast to ", result);
+  op.set_output(DataType::float32, result);
+  const auto bias = column_bias(op, shape.n, beta);
+  if (bias && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
+  if (op.shapes_only()) return {};
+
+  const MatrixView a = transpose_a ? MatrixView{nullptr, 1, shape.m} : MatrixView{nullptr, shape.k, 1};
+  const MatrixView b = transpose_b ? MatrixView{nullptr, 1, shape.k} : MatrixView{nullptr, shape.n, 1};
+  if (bias) return single_product(op, shape, a, b, alpha, *bias);
+
+  const StridedCopy spread_c({result, broadcast_strides(op.input(2), result)}, planar_view(result),
+                             DataType::float32);
+  return [=, product = prepare_product(op, shape, b)](const RunContext& run) {
+    spread_c.run(run.inputs[2], run.outputs[0], run);
+    const Epilogue add_c{nullptr, run.output(), shape.n, beta};
+    product->run({shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, add_c},
+                 run.workers);
+  };
+}
+
+Kernel fused_gemm(OpContext&) {
+  // Every other node of this kind has been taken apart by `unfuse_layers`.
+  fail("it must have one output, and attribute 'activation' must name one that ONNX Runtime fuses");
+}
 
 Kernel matmul(OpContext& op) {
   return multiply_inputs(op, planar_order(op.input(0).rank()), planar_order(op.input(1).rank()), 1);

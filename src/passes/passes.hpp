@@ -6,8 +6,8 @@
 
 namespace tilefold {
 
-/// Takes com.microsoft's FusedConv apart, for `fuse_layers` to put together again.
-void unfuse_convolutions(Graph& graph);
+/// Takes com.microsoft's FusedConv and FusedGemm apart, for `fuse_layers` to put together again.
+void unfuse_layers(Graph& graph);
 
 /// Computes what depends on constants alone. A node that fails is left for `infer_shapes` to report.
 void fold_constants(Graph& graph, Environment& environment);

@@ -22,6 +22,10 @@ constexpr KnownActivation known_activations[] = {{"Identity"},
                                                  {"HardSigmoid", 2, {"alpha", "beta"}},
                                                  {"Clip", 2, {"min", "max"}}};
 
+constexpr std::string_view gemm_activations[] = {"Identity", "Elu",  "HardSigmoid",    "LeakyRelu",
+                                                 "Relu",     "Selu", "Sigmoid",        "Softplus",
+                                                 "Softsign", "Tanh", "ThresholdedRelu"};
+
 /// Removes the attribute from the list, if it is there and has this type.
 template <class T>
 T take(std::vector<Attribute>& attributes, std::string_view name, T otherwise) {
@@ -33,16 +37,13 @@ T take(std::vector<Attribute>& attributes, std::string_view name, T otherwise) {
   return taken;
 }
 
-/// A node that is malformed stays, for its operator to report.
-std::vector<Node> parts_of(Graph& graph, const Node& fused) {
+std::vector<Node> conv_parts(Graph& graph, const Node& fused) {
   Node conv = fused;
   const auto name = take<std::string>(conv.attributes, "activation", "Identity");
   const auto numbers = take<std::vector<float>>(conv.attributes, "activation_params", {});
   const auto* known = std::ranges::find(known_activations, name, &KnownActivation::op);
-  if (known == std::end(known_activations) || known->count != numbers.size() || fused.inputs.size() > 4 ||
-      fused.outputs.size() != 1 || !bodies_of(fused).empty()) {
+  if (known == std::end(known_activations) || known->count != numbers.size() || fused.inputs.size() > 4)
     return {fused};
-  }
 
   std::vector<Node> parts;
   const auto add_part = [&](const std::string& op, std::vector<ValueId> inputs) {
@@ -61,12 +62,32 @@ std::vector<Node> parts_of(Graph& graph, const Node& fused) {
   return parts;
 }
 
+std::vector<Node> gemm_parts(Graph& graph, const Node& fused) {
+  std::vector<Attribute> attributes = fused.attributes;
+  const auto name = take<std::string>(attributes, "activation", "Identity");
+  if (std::ranges::count(gemm_activations, name) == 0) return {fused};
+
+  Node gemm = make_node(fused.name, "Gemm", fused.inputs, graph.add_value(fused.name));
+  Node activation = make_node(fused.name, name, gemm.outputs, fused.outputs[0]);
+  constexpr std::string_view prefix = "activation_";
+  for (Attribute& attribute : attributes) {
+    const bool is_parameter = attribute.name.starts_with(prefix);
+    if (is_parameter) attribute.name.erase(0, prefix.size());
+    (is_parameter ? activation : gemm).attributes.push_back(std::move(attribute));
+  }
+  return {gemm, activation};
+}
+
 }  // namespace
 
-void unfuse_convolutions(Graph& graph) {
+void unfuse_layers(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
-    if (node.op == "FusedConv" && node.domain == "com.microsoft") {
-      for (Node& part : parts_of(graph, node)) graph.nodes.push_back(std::move(part));
+    const bool is_fused =
+        node.domain == "com.microsoft" && (node.op == "FusedConv" || node.op == "FusedGemm");
+    // A node that is malformed stays, for its operator to report.
+    if (is_fused && node.outputs.size() == 1 && bodies_of(node).empty()) {
+      for (Node& part : node.op == "FusedConv" ? conv_parts(graph, node) : gemm_parts(graph, node))
+        graph.nodes.push_back(std::move(part));
     } else {
       graph.nodes.push_back(std::move(node));
     }

@@ -12,7 +12,7 @@ namespace {
 
 /// Folds constants and numbers them, in nested graphs too, so that every plan finds the same weights.
 void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id) {
-  unfuse_convolutions(graph);
+  unfuse_layers(graph);
   fold_constants(graph, environment);
   for (Value& value : graph.values) {
     if (value.constant && value.weight_id == 0) value.weight_id = ++last_id;

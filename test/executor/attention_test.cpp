@@ -148,6 +148,15 @@ TEST(Attention, WithNoKeysGivesZeros) {
                     floats({1, 1, 1, 2}, {0, 0}), 0));
 }
 
+TEST(Attention, AMaskOfOneColumnIsBroadcastUntilOpset24) {
+  for (const int opset : {23, 24}) {
+    Builder b(opset);
+    const Name y = b.op("Attention", {b.input(floats({1, 1, 1, 1}, {0})), b.random_input({1, 1, 2, 1}),
+                                      b.input(floats({1, 1, 2, 1}, {2, 4})), b.random_input({1, 1})});
+    EXPECT_TRUE(agree(b.result(y), floats({1, 1, 1, 1}, {opset == 23 ? 3.0F : 2.0F})));
+  }
+}
+
 TEST(Attention, RefusesWhatDoesNotFit) {
   const auto error = [](const Shape& keys, const Shape& mask, std::int64_t length) {
     Builder b(24);

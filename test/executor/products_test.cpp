@@ -131,5 +131,25 @@ TEST(FusedGemm, ActivatesAfterItsBias) {
   }
 }
 
+TEST(FusedGemm, TakesEveryActivationThatIsFusedIntoIt) {
+  const auto activated = [](const std::vector<Attr>& attributes) {
+    Builder b;
+    b.output(b.op("com.microsoft:FusedGemm",
+                  {b.input(floats({1, 1}, {1})), b.constant(floats({1, 2}, {-1, 3}))}, attributes));
+    return b;
+  };
+  const auto gives = [&](const std::vector<Attr>& attributes, float low, float high) {
+    return agree(activated(attributes).run()[0], floats({1, 2}, {low, high}));
+  };
+  const Attr alpha("activation_alpha", 2.0);
+  EXPECT_TRUE(gives({{"activation", "Elu"}, alpha}, -1.264241F, 3));
+  EXPECT_TRUE(gives({{"activation", "Selu"}, alpha, {"activation_gamma", 0.5}}, -0.632121F, 1.5));
+  EXPECT_TRUE(gives({{"activation", "Softplus"}}, 0.313262F, 3.048587F));
+  EXPECT_TRUE(gives({{"activation", "Softsign"}}, -0.5, 0.75));
+  EXPECT_TRUE(gives({{"activation", "ThresholdedRelu"}, alpha, {"alpha", -1.0}}, 0, 0));
+  EXPECT_EQ(activated({{"activation", "Relu"}}).steps(), "Gemm+Relu");
+  EXPECT_TRUE(says(activated({{"activation", "Neg"}}).error(), {"FusedGemm", "'activation'"}));
+}
+
 }  // namespace
 }  // namespace tilefold::test
