@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "graph/nesting.hpp"
 #include "onnx/functions.hpp"
+#include "onnx/other_formats.hpp"
 #include "onnx/tensor_reader.hpp"
 
 namespace tilefold {
@@ -269,15 +270,20 @@ template <class Read>
 auto read_proto(const std::string& path, std::string_view kind, const Read& read) {
   const FileContents file = read_file(path);
   TensorReader tensors(path, file);
+  const auto refusal = [&](const std::string& reason) {
+    const std::string_view format = other_format(file.text());
+    return concat("cannot load ", quote(path), ": ",
+                  format.empty() ? reason : concat("it is not an ONNX ", kind, ", but ", format));
+  };
   try {
     require(!file.bytes.empty(), "the file is empty");
     return read(Message(file.text().data(), file.text().size()), tensors);
   } catch (const protozero::end_of_buffer_exception&) {
-    fail("cannot load ", quote(path), ": it is cut short, or is not an ONNX ", kind);
+    fail(refusal(concat("it is cut short, or is not an ONNX ", kind)));
   } catch (const protozero::exception&) {
-    fail("cannot load ", quote(path), ": it is damaged, or is not an ONNX ", kind);
+    fail(refusal(concat("it is damaged, or is not an ONNX ", kind)));
   } catch (const Error& error) {
-    fail("cannot load ", quote(path), ": ", error.what());
+    fail(refusal(error.what()));
   }
 }
 

@@ -11,6 +11,7 @@
 #include "core/buffer.hpp"
 #include "core/error.hpp"
 #include "graph/view.hpp"
+#include "onnx/other_formats.hpp"
 
 namespace tilefold {
 
@@ -178,7 +179,9 @@ const FileContents& TensorReader::external_file(std::string_view location) {
   require(inside && location.find('\0') == std::string_view::npos, "its external data, ", quote(location),
           ", is outside the model's folder");
   require(fs::is_regular_file(file, ignored), "its external data, ", quote(location), ", is missing");
-  return external_files_[location] = read_file(file.string());
+  FileContents contents = read_file(file.string());
+  if (is_lfs_pointer(contents.text())) fail("its external data, ", quote(location), ", is ", lfs_pointer);
+  return external_files_[location] = std::move(contents);
 }
 
 }  // namespace tilefold

@@ -67,6 +67,28 @@ TEST(Files, RawDataIsAlignedWhereverItLies) {
   }
 }
 
+TEST(Files, OtherFormatsAreNamed) {
+  using namespace std::string_literals;
+  const std::string pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n";
+  const std::string zip = "PK\3\4\0\0\b\b"s + std::string(22, '\0');
+  const std::pair<std::string, std::string> cases[] = {
+      {pointer, "git lfs pull"},
+      {zip + "net/data.pkl", "PyTorch"},
+      {"\x80\2\x8a\nl\xfc\x9c\x46\xf9 j\xa8P\x19.", "PyTorch"},
+      {zip + "config.json", "ZIP"},
+      {"\x1c\0\0\0TFL3\x14\0 \0"s, "TensorFlow Lite"},
+      {"\x14\0\0\0ORTM\0\0\0\0"s, ".ort"},
+      {"\x48\0\0\0\0\0\0\0{\"w\":{}}"s, "safetensors"},
+      {"\x89HDF\r\n\x1a\n", "Keras"},
+      {"<!DOCTYPE html>\n<html>", "web page"},
+  };
+  for (const auto& [file, kind] : cases) EXPECT_TRUE(says(load_bytes(file).error(), {kind}));
+
+  const TemporaryFile model(external("w.data").file());
+  std::ofstream(model.folder() + "/w.data") << pointer;
+  EXPECT_TRUE(says(Model::load(model.path()).error(), {"'w.data'", "git lfs pull"}));
+}
+
 TEST(Files, ATensorMustMatchItsShape) {
   EXPECT_TRUE(says(holding(DataType::float32, {3}, field(9, raw_floats({1}))).error(),
                    {"model.onnx", "'w'", "4 bytes"}));
