@@ -6,6 +6,7 @@
 
 #include "api/guarded.hpp"
 #include "conv/planner.hpp"
+#include "core/build.hpp"
 #include "core/error.hpp"
 #include "reuse/cluster_layer.hpp"
 #include "reuse/options.hpp"
@@ -27,10 +28,11 @@ std::unique_ptr<const ClusterPlan> plan_clusters(const ConvProblem& problem, con
                                                  const ConvParameters& parameters, const Options& options) {
   const ReuseOptions& reuse = options.reuse;
   if (reuse.mode == ReuseMode::off) return nullptr;
+  require_reuse();
   validate(reuse);
   require(reuse.mode == ReuseMode::cluster, "the frame cache needs a session, as it must own the output");
   const std::optional<float> tolerance = tolerance_of(reuse, 0);
-  if (!tolerance) return nullptr;
+  if (!has_reuse || !tolerance) return nullptr;
   return ClusterPlan::create(*select_backend(options).kernels, problem, exact,
                              {.data = parameters.weights.data()}, parameters.has_residual, reuse, *tolerance,
                              reuse.memory_limit);
@@ -75,7 +77,7 @@ Result<Conv2d> Conv2d::create(const ConvShape& shape, const ConvParameters& para
     impl->convolution = ConvPlanner(options).prepare({shape, input}, {.data = parameters.weights.data()});
     std::size_t scratch_bytes = impl->convolution->workspace_bytes();
     impl->cluster_plan = plan_clusters({shape, input}, *impl->convolution, parameters, options);
-    if (impl->cluster_plan) {
+    if (has_reuse && impl->cluster_plan) {
       impl->clusters = std::make_unique<ClusterLayer>(*impl->cluster_plan);
       scratch_bytes = std::max(scratch_bytes, impl->cluster_plan->workspace_bytes());
     }
@@ -99,7 +101,8 @@ Result<> Conv2d::run(std::span<const float> input, std::span<float> output, std:
                                      .residual = residual.empty() ? nullptr : residual.data(),
                                      .residual_stride = shape.out_channels,
                                      .activation = impl_->activation}};
-    const bool clustered = impl_->clusters && (residual.empty() || !impl_->cluster_plan->in_place());
+    const bool clustered =
+        has_reuse && impl_->clusters && (residual.empty() || !impl_->cluster_plan->in_place());
     clustered ? impl_->clusters->run(args, impl_->workers) : impl_->convolution->run(args, impl_->workers);
   });
 }
@@ -109,11 +112,11 @@ std::size_t Conv2d::packed_bytes() const { return impl_->convolution->packed_byt
 std::size_t Conv2d::workspace_bytes() const { return impl_->convolution->workspace_bytes(); }
 
 void Conv2d::reset_reuse() {
-  if (impl_->clusters) impl_->clusters->reset();
+  if (has_reuse && impl_->clusters) impl_->clusters->reset();
 }
 
 LayerReuse Conv2d::reuse_statistics() const {
-  return impl_->clusters ? impl_->clusters->statistics() : LayerReuse{};
+  return has_reuse && impl_->clusters ? impl_->clusters->statistics() : LayerReuse{};
 }
 
 }  // namespace tilefold

@@ -2,17 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
-#include <thread>
 #include <vector>
 
 #include "core/arithmetic.hpp"
 #include "core/error.hpp"
 #include "core/platform.hpp"
-
-#ifdef __linux__
-#include <sched.h>
-#endif
 
 namespace tilefold {
 namespace {
@@ -96,21 +90,6 @@ Index time_quota(const std::string& root) {
   const Index quota = std::strtol(text.c_str(), &rest, 10);
   const Index period = std::strtol(rest, nullptr, 10);
   return quota > 0 && period > 0 ? ceil_div(quota, period) : 0;
-}
-
-std::vector<int> allowed_cores() {
-  std::vector<int> cores;
-#ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    for (int core = 0; core < CPU_SETSIZE; ++core) {
-      if (CPU_ISSET(core, &allowed)) cores.push_back(core);
-    }
-    return cores;
-  }
-#endif
-  cores.resize(std::max(1U, std::thread::hardware_concurrency()));
-  std::iota(cores.begin(), cores.end(), 0);
-  return cores;
 }
 
 }  // namespace

@@ -4,19 +4,25 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <limits>
+#include <numeric>
 #include <random>
+#include <thread>
 
 #include "core/arithmetic.hpp"
 #include "core/error.hpp"
 
-#if __has_include(<sys/mman.h>)
+#if !defined(TILEFOLD_PORTABLE) && __has_include(<sys/mman.h>)
 #include <sys/mman.h>
 #include <sys/stat.h>
 #define TILEFOLD_POSIX 1
 #endif
-#ifdef __linux__
+#if !defined(TILEFOLD_PORTABLE) && defined(__linux__)
+#include <sched.h>
+#include <sys/auxv.h>
 #include <sys/sysinfo.h>
+#define TILEFOLD_LINUX 1
 #endif
 
 namespace tilefold {
@@ -65,20 +71,24 @@ FileContents read_file(const std::string& path) {
 
 void write_file(const std::string& path, std::string_view contents) {
   const std::string draft = concat(path, ".", std::random_device{}(), ".tmp");
+  const std::filesystem::path from(draft), to(path);
   File file(std::fopen(draft.c_str(), "wbx"));
   if (!file) fail("cannot write ", quote(path), ": ", std::strerror(errno));
   const bool written = std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
                        std::fclose(file.release()) == 0;
-  if (written && std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const std::string reason = std::strerror(errno);
+  std::error_code error(errno, std::generic_category());
+  // Unlike std::rename, this replaces the file on Windows too.
+  if (written) std::filesystem::rename(from, to, error);
+  if (written && !error) return;
+  file.reset();
   static_cast<void>(std::remove(draft.c_str()));
-  fail("cannot write ", quote(path), ": ", reason);
+  fail("cannot write ", quote(path), ": ", error.message());
 }
 
 std::size_t physical_memory() {
   static const std::size_t bytes = [] {
     unsigned long long total = std::numeric_limits<std::size_t>::max();
-#ifdef __linux__
+#ifdef TILEFOLD_LINUX
     struct sysinfo info{};
     if (sysinfo(&info) == 0) total = std::min(total, (0ULL + info.totalram + info.totalswap) * info.mem_unit);
 #endif
@@ -87,8 +97,31 @@ std::size_t physical_memory() {
   return bytes;
 }
 
+std::vector<int> allowed_cores() {
+  std::vector<int> cores;
+#ifdef TILEFOLD_LINUX
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+      if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+    }
+    return cores;
+  }
+#endif
+  cores.resize(std::max(1U, std::thread::hardware_concurrency()));
+  std::iota(cores.begin(), cores.end(), 0);
+  return cores;
+}
+
+bool hwcap([[maybe_unused]] int bit, [[maybe_unused]] bool second_word) {
+#ifdef TILEFOLD_LINUX
+  return (getauxval(second_word ? AT_HWCAP2 : AT_HWCAP) >> bit & 1) != 0;
+#else
+  return false;
+#endif
+}
+
 void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
-#ifdef MADV_HUGEPAGE
+#if defined(TILEFOLD_POSIX) && defined(MADV_HUGEPAGE)
   madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
 }

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tilefold {
 
@@ -27,6 +28,12 @@ void write_file(const std::string& path, std::string_view contents);
 
 /// Bytes of RAM and swap; the largest size_t where unknown.
 std::size_t physical_memory();
+
+/// The numbers of the cores that the process may use; all of them where the system does not say.
+std::vector<int> allowed_cores();
+
+/// Whether the CPU has the feature that Linux's ABI numbers so; false on other systems.
+bool hwcap(int bit, bool second_word = false);
 
 void prefer_huge_pages(void* memory, std::size_t bytes);
 

@@ -1,22 +1,8 @@
 #include "microkernels/features.hpp"
 
-#ifdef __linux__
-#include <sys/auxv.h>
-#endif
+#include "core/platform.hpp"
 
 namespace tilefold {
-namespace {
-
-/// Bits are numbered as in Linux's ABI, as older headers lack some of their names.
-[[maybe_unused]] bool hwcap([[maybe_unused]] int bit, [[maybe_unused]] bool second_word = false) {
-#ifdef __linux__
-  return (getauxval(second_word ? AT_HWCAP2 : AT_HWCAP) >> bit & 1) != 0;
-#else
-  return false;
-#endif
-}
-
-}  // namespace
 
 #if defined(__x86_64__) || defined(__i386__)
 

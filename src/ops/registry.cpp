@@ -1,9 +1,11 @@
 #include "ops/registry.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <map>
 
+#include "core/build.hpp"
 #include "ops/analysis.hpp"
 #include "ops/broadcast.hpp"
 #include "ops/flow.hpp"
@@ -211,11 +213,25 @@ constexpr Definition definitions[] = {
 };
 static_assert(std::ranges::is_sorted(definitions, {}, &Definition::name));
 
+constexpr bool is_kept(const Definition& definition) { return keeps(definition.name); }
+
+/// Only this table reaches the program, so the linker drops the functions that it lacks.
+constexpr auto kept_definitions = [] {
+  std::array<Definition, std::ranges::count_if(definitions, is_kept)> kept{};
+  std::ranges::copy_if(definitions, kept.begin(), is_kept);
+  return kept;
+}();
+
+/// For a node that a pass makes only from a pattern that holds `op`.
+consteval ops::Operator* made_from(std::string_view op, ops::Operator* function) {
+  return keeps(op) ? function : nullptr;
+}
+
 constexpr Definition internal_definitions[] = {
-    {"Attention", "", {}, {3, any}, strided, ops::spelled_attention},
-    {"LayerNormalization", "", {}, {3, 3}, planar, ops::layer_normalization},
-    {"RMSNormalization", "", {}, {3, 3}, planar, ops::rms_normalization},
-    {"RotaryEmbedding", "", {}, {3, 3}, strided, ops::spelled_rotary_embedding},
+    {"Attention", "", {}, {3, any}, strided, made_from("Softmax", ops::spelled_attention)},
+    {"LayerNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", ops::layer_normalization)},
+    {"RMSNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", ops::rms_normalization)},
+    {"RotaryEmbedding", "", {}, {3, 3}, strided, made_from("Concat", ops::spelled_rotary_embedding)},
 };
 constexpr Definition formula_definition{"", "", {}, {1, any}, follows, fused_formula};
 
@@ -240,12 +256,12 @@ void find_missing(const Graph& graph, std::map<std::string, Missing>& missing) {
 
 }  // namespace
 
-std::span<const Definition> all_definitions() { return definitions; }
+std::span<const Definition> all_definitions() { return kept_definitions; }
 
 const Definition* find_definition(const Node& node) {
   if (!node.formula.empty()) return &formula_definition;
   if (node.internal) return std::ranges::find(internal_definitions, node.op, &Definition::name);
-  for (const Definition& entry : std::ranges::equal_range(definitions, node.op, {}, &Definition::name)) {
+  for (const Definition& entry : std::ranges::equal_range(kept_definitions, node.op, {}, &Definition::name)) {
     if (entry.domain == node.domain && entry.opsets.contains(node.opset)) return &entry;
   }
   return nullptr;

@@ -26,7 +26,7 @@ struct Definition {
   ops::Operator* function;
 };
 
-/// Sorted by name.
+/// Those that this build keeps, sorted by name.
 std::span<const Definition> all_definitions();
 
 /// Null if this build lacks the node's operator at its opset.

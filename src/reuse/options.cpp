@@ -6,6 +6,7 @@
 #include <locale>
 #include <sstream>
 
+#include "core/build.hpp"
 #include "core/error.hpp"
 #include "core/settings_file.hpp"
 
@@ -68,6 +69,8 @@ bool take(ReuseOptions& options, std::string_view name, std::string_view value) 
 }
 
 }  // namespace
+
+void require_reuse() { require(has_reuse, "this build has no reuse, as TILEFOLD_REUSE is off"); }
 
 void validate(const ReuseOptions& options) {
   const auto in_range = [](std::optional<float> tolerance) {

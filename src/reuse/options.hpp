@@ -7,6 +7,9 @@
 
 namespace tilefold {
 
+/// Throws if this build leaves reuse out.
+void require_reuse();
+
 /// Throws if a setting is out of range.
 void validate(const ReuseOptions& options);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/build.hpp"
 #include "ops/bodies.hpp"
 #include "passes/passes.hpp"
 #include "runtime/steady_shapes.hpp"
@@ -13,7 +14,8 @@ namespace {
 void check_supported(const LoadedModel& model) {
   std::string list;
   for (const std::string& line : model.unsupported) list += concat(list.empty() ? "" : "; ", line);
-  require(list.empty(), "unsupported operators: ", list);
+  require(list.empty(), "unsupported operators: ", list,
+          chosen_operators.empty() ? "" : " (this build keeps only those in TILEFOLD_OPERATORS)");
 }
 
 void check_shape_names(const Graph& graph, const Options& options) {
@@ -84,9 +86,9 @@ void finish(Program& program, Environment& environment) {
   if (program.options.optimize) {
     simplify(graph);
     recognize_activations(graph);
-    fuse_normalizations(graph);
-    fuse_rotations(graph);
-    fuse_attention(graph);
+    if constexpr (keeps("ReduceMean")) fuse_normalizations(graph);
+    if constexpr (keeps("Concat")) fuse_rotations(graph);
+    if constexpr (keeps("Softmax") || keeps("Attention")) fuse_attention(graph);
     fuse_layers(graph);
     fuse_chains(graph);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/build.hpp"
 #include "reuse/options.hpp"
 #include "runtime/program.hpp"
 
@@ -10,6 +11,7 @@ namespace tilefold {
 std::shared_ptr<const ReusePlan> plan_reuse(Program& program) {
   const ReuseOptions& options = program.options.reuse;
   if (options.mode == ReuseMode::off) return nullptr;
+  require_reuse();
   validate(options);
   require(options.verified,
           "unverified clustering is only for a single convolution, as its error has no bound");
@@ -25,6 +27,7 @@ std::shared_ptr<const ReusePlan> plan_reuse(Program& program) {
   require(waits || options.layer_tolerances.empty() || options.layer_tolerances.size() == convolutions,
           "the reuse settings are for ", options.layer_tolerances.size(), " convolutions, but the plan has ",
           convolutions);
+  if (!has_reuse) return nullptr;
   return options.mode == ReuseMode::frames ? plan_frames(program, tolerances)
                                            : plan_clustering(program, tolerances);
 }

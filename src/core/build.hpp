@@ -1,0 +1,33 @@
+// What a small build keeps. Code that these rule out is left for the linker to drop.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+namespace tilefold {
+
+#ifdef TILEFOLD_WITHOUT_REUSE
+inline constexpr bool has_reuse = false;
+#else
+inline constexpr bool has_reuse = true;
+#endif
+
+/// Names, each followed by a comma, or empty for all operators.
+#ifdef TILEFOLD_OPERATORS
+inline constexpr std::string_view chosen_operators = TILEFOLD_OPERATORS;
+#else
+inline constexpr std::string_view chosen_operators;
+#endif
+
+/// Passes add nodes of Identity and Cast to any model, so every build has those.
+constexpr bool keeps(std::string_view op) {
+  if (chosen_operators.empty() || op == "Identity" || op == "Cast") return true;
+  for (std::string_view rest = chosen_operators; !rest.empty();) {
+    const std::size_t length = std::min(rest.find(','), rest.size() - 1);
+    if (rest.substr(0, length) == op) return true;
+    rest.remove_prefix(length + 1);
+  }
+  return false;
+}
+
+}  // namespace tilefold
