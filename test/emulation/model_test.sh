@@ -13,7 +13,7 @@ fail() {
     exit 1
 }
 
-for algorithm in auto direct im2col; do
+for algorithm in auto direct im2col winograd; do
     report=$("${classify[@]}" --conv $algorithm)
     echo "$report"
     [[ $report == *"\"isa\":\"$isa\""* ]] || fail "the ISA is not $isa"
