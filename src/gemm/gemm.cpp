@@ -15,6 +15,22 @@ bool is_ordinary(MatrixView matrix, Index rows, Index columns) {
          (matrix.row_stride == 1 && matrix.column_stride >= rows);
 }
 
+/// Whether `gemv_unpacked` can compute the product.
+bool is_row_by_plain_matrix(const GemmArgs& args) {
+  return args.m == 1 && args.a.column_stride == 1 && (args.b.column_stride == 1 || args.b.row_stride == 1);
+}
+
+void multiply_row(const KernelTable& kernels, const GemmArgs& args, Index k, Range columns) {
+  const Epilogue epilogue = shifted(args.epilogue, 0, columns.begin);
+  const Block y{args.c + columns.begin, 0, 1, columns.size()};
+  kernels.blend(&epilogue.residual, &epilogue.residual_scale, epilogue.residual != nullptr ? 1 : 0, y.data,
+                y.columns);
+  if (epilogue.bias != nullptr) kernels.binary(BinaryOp::add, view_of(y), {epilogue.bias}, y);
+  kernels.gemv_unpacked(args.alpha, args.a.data, submatrix(args.b, 0, columns.begin), k, y.columns, y.data);
+  if (epilogue.activation.kind != Activation::Kind::identity)
+    kernels.activate(epilogue.activation, y.data, 0, y);
+}
+
 }  // namespace
 
 Gemm::Gemm(const Backend& backend, GemmShape shape)
@@ -66,6 +82,8 @@ bool Gemm::try_blis(const GemmArgs& args, int threads) const {
 }
 
 void Gemm::run_part(const GemmArgs& args, Range rows, Range columns, float* scratch) const {
+  if (!packed_ && is_row_by_plain_matrix(args))
+    return multiply_row(*backend_.kernels, args, panels_.k(), columns);
   const bool has_panels = packed_ && backend_.provider == GemmProvider::native;
   const Product product{.panels = &panels_,
                         .packed_b = has_panels ? packed_->data<float>() : nullptr,

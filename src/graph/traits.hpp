@@ -58,6 +58,8 @@ struct Traits {
 
   /// The node honours a `Fusion`'s epilogue, with channels along this axis of its output.
   std::optional<std::size_t> channel_axis;
+  /// The node maps each row of its first input to a row of its output, whatever the leading axes.
+  bool maps_rows = false;
   /// For a softmax.
   bool along_last_axis = false;
   bool takes_pads = false;

@@ -150,6 +150,19 @@ struct PoolWindows {
   float scale = 1;  ///< multiplies sums
 };
 
+/// y = (x - mean) * factor * gain + bias, where the factor is 1 / sqrt(mean((x - mean)²) + epsilon).
+struct RowNormalization {
+  bool centres = true;  ///< otherwise the mean counts as 0
+  float epsilon = 0;
+  const float* gain = nullptr;  ///< either may be null
+  const float* bias = nullptr;
+};
+
+struct RowMoments {
+  float mean;
+  float factor;
+};
+
 inline constexpr int max_gemm_kernels = 3;
 
 struct KernelTable {
@@ -160,6 +173,10 @@ struct KernelTable {
   GemmKernel gemm[max_gemm_kernels]{};
   /// A `GemmBlock` of one strided row, whose panels are `nr` wide. Reads several panels at once.
   void (*gemv)(const GemmBlock&, Index nr) = nullptr;
+  /// y += alpha * a * B, for one row `a` of k and a k by n matrix that is read in place. One of B's strides
+  /// is 1, and which one decides the order of the sums.
+  void (*gemv_unpacked)(float alpha, const float* a, const MatrixView& b, Index k, Index n,
+                        float* y) = nullptr;
   void (*depthwise)(const DepthwiseRow&) = nullptr;
   WinogradKernels winograd[winograd_variant_count]{};
 
@@ -170,6 +187,8 @@ struct KernelTable {
   void (*pool)(const PoolWindows&, const Block& y) = nullptr;
   /// The softmax of each row. y may be x.
   void (*softmax)(const float* x, Index x_stride, const Block& y) = nullptr;
+  /// y may be x.
+  RowMoments (*normalize)(const RowNormalization&, const float* x, float* y, Index count) = nullptr;
   float (*sum)(const float* x, Index count) = nullptr;
   /// y[i] = the sum over r of weights[r] * rows[r][i], as interpolation needs. y may be a row.
   void (*blend)(const float* const* rows, const float* weights, Index row_count, float* y,

@@ -44,7 +44,7 @@ template <class Function>
 Kernel comparison(OpContext& op, const Function& function) {
   Broadcast inputs = two_inputs(op);
   static_cast<void>(inputs.common_type());
-  return inputs.map(DataType::boolean, [function](auto x) { return function(x[0], x[1]); });
+  return inputs.choose(DataType::boolean, [function](auto x) { return function(x[0], x[1]); });
 }
 
 template <class Wide>
@@ -140,6 +140,10 @@ Kernel pow(OpContext& op) {
     const Instruction square{BinaryOp::multiply, {0}, {0}};
     if (power == 2) return inputs.compute({square});
     if (power == 3) return inputs.compute({square, {BinaryOp::multiply, {0, true}, {0}}});
+    if (power == 4) return inputs.compute({square, {BinaryOp::multiply, {0, true}, {0, true}}});
+  }
+  if (type == DataType::float32 && op.input(1).type == type) {
+    return inputs.map_as<float>(type, [](auto x) { return std::pow(x[0], x[1]); });
   }
   if (is_floating(type) || is_floating(op.input(1).type)) {
     return inputs.map_as<double>(type, [](auto x) { return std::pow(x[0], x[1]); });
@@ -156,7 +160,12 @@ Kernel greater_or_equal(OpContext& op) { return comparison(op, std::greater_equa
 Kernel where(OpContext& op) {
   require(op.input(0).type == DataType::boolean, "the condition must be bool, not ", op.input(0).type);
   Broadcast inputs(op, 3);
-  return inputs.map(inputs.common_type(1), [](auto x) { return x[0] != 0 ? x[1] : x[2]; });
+  return inputs.choose(inputs.common_type(1), [](auto x) {
+    // Both are read first, so that the choice needs no branch.
+    const auto yes = x[1];
+    const auto no = x[2];
+    return x[0] != 0 ? yes : no;
+  });
 }
 
 Kernel cast(OpContext& op) { return cast_to(op, type_attribute(op, "to")); }

@@ -1,5 +1,5 @@
 // The attention engine: softmax(scale * Q K' + masks) V, a few queries at a time, so that their scores never
-// leave the cache. Heads are read and written in place, and each key and value is packed once.
+// leave the cache. Heads are read and written in place, and each key and value is packed at most once.
 #pragma once
 
 #include <vector>
@@ -77,11 +77,21 @@ class Attention {
     }
   };
 
-  void attend(const Rows& rows, const float* packed_keys, const float* packed_values, float* spare) const;
+  /// A head's transposed keys, or its values.
+  struct Operand {
+    MatrixView plain;
+    float* packed;
+  };
+
+  [[nodiscard]] Index packed_size(const Panels& panels) const;
+  void attend(const Rows& rows, const Operand& keys, const Operand& values, float* spare) const;
+  void multiply(const Panels& panels, const MatrixView& a, const Operand& b, const Block& c) const;
   void show(const Rows& rows, ScoreStage stage) const;
   void cap(const Rows& rows) const;
   static void apply(const AttentionMask& mask, const Rows& rows);
   [[nodiscard]] Range visible_keys(const Rows& rows, Index query) const;
+  [[nodiscard]] bool is_wholly_masked(const Rows& rows, Index row) const;
+  void softmax(const Rows& rows, Range part) const;
   void softmax(const Rows& rows) const;
 
   AttentionShape shape_;
@@ -89,6 +99,8 @@ class Attention {
   Panels value_panels_;
   Index score_stride_;
   Index block_rows_;
+  /// A lone query, as in decoding, reads keys and values where they lie.
+  bool packs_;
 };
 
 }  // namespace tilefold

@@ -187,6 +187,7 @@ Kernel spelled_attention(OpContext& op) {
                        with_four_axes(op.input_view(values))};
   if (op.flag("transposed_keys")) shape.keys = permuted(shape.keys, {0, 1, 3, 2});
   shape.scale = op.real("scale", 1);
+  shape.softcap = op.real("softcap", 0);
   shape.zero_rows = op.flag("replaces_nan") ? ZeroRows::not_a_number : ZeroRows::none;
   for (std::size_t index = mask; index < op.input_count(); ++index) {
     AttentionMask& added = shape.masks.emplace_back(mask_over(op, index, scores_shape(shape)));

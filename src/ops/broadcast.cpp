@@ -165,6 +165,7 @@ Kernel Broadcast::map_rows(DataType output_type, std::function<void(Wide*, Index
   };
 }
 
+template Kernel Broadcast::map_rows(DataType, std::function<void(float*, Index)>);
 template Kernel Broadcast::map_rows(DataType, std::function<void(double*, Index)>);
 template Kernel Broadcast::map_rows(DataType, std::function<void(std::int64_t*, Index)>);
 template Kernel Broadcast::map_rows(DataType, std::function<void(std::uint64_t*, Index)>);

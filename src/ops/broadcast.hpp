@@ -36,6 +36,13 @@ class Broadcast {
                           [&]<class Wide>(Wide) { return map_as<Wide>(output_type, function); });
   }
 
+  /// As `map`, for a function that only compares or chooses, and so needs nothing wider than float32.
+  template <class Function>
+  Kernel choose(DataType output_type, const Function& function) {
+    const bool is_float = op_.input(views_.size() - 1).type == DataType::float32;
+    return is_float ? map_as<float>(output_type, function) : map(output_type, function);
+  }
+
  private:
   static constexpr Index row_size = 256;
 

@@ -46,7 +46,8 @@ struct Float16 {
 struct Boolean {
   std::uint8_t byte;
 
-  explicit Boolean(double value) : byte(value != 0 ? 1 : 0) {}
+  template <class Number>
+  explicit Boolean(Number value) : byte(value != 0 ? 1 : 0) {}
   [[nodiscard]] int value() const { return byte != 0 ? 1 : 0; }
 };
 
@@ -54,6 +55,8 @@ template <class To, class From>
 To convert(From from) {
   if constexpr (std::is_class_v<From>) {
     return convert<To>(from.value());
+  } else if constexpr (std::is_same_v<To, Boolean>) {
+    return Boolean(from);
   } else if constexpr (std::is_class_v<To>) {
     return To(static_cast<double>(from));
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
@@ -97,6 +100,7 @@ void widen(DataType type, const std::byte* source, Index stride, std::span<Wide>
   with_stored_type(type, [=]<class T>(std::type_identity<T>) {
     const auto* from = reinterpret_cast<const T*>(source);
     Wide* to = row.data();
+    if (stride == 0 && !row.empty()) return std::fill(row.begin(), row.end(), convert<Wide>(*from));
     for (Index i = 0; i < std::ssize(row); ++i) to[i] = convert<Wide>(from[i * stride]);
   });
 }

@@ -37,7 +37,7 @@ class Normalization {
     std::fill(moments.begin() + static_cast<Index>(axis_), moments.end(), 1);
     op.set_output(DataType::float32, moments, mean_output);
     op.set_output(DataType::float32, moments, factor_output);
-    op.info.scratch_bytes = 3 * static_cast<std::size_t>(size_) * sizeof(float);
+    op.info.scratch_bytes = 2 * static_cast<std::size_t>(size_) * sizeof(float);
   }
 
   /// Adds an input to x first. Output 3 receives the sum.
@@ -60,7 +60,7 @@ class Normalization {
   }
 
   void operator()(const RunContext& run) const {
-    run.workers.parallel_for(rows_, 100 + static_cast<double>(size_), [&](Range share, int worker) {
+    run.workers.parallel_for(rows_, 100 + static_cast<double>(size_) / 2, [&](Range share, int worker) {
       for (Index row = share.begin; row < share.end; ++row) normalize(run, row, run.workers.scratch(worker));
     });
     if (run.outputs[0] == nullptr) return;
@@ -98,26 +98,18 @@ class Normalization {
                                                                          : otherwise;
     };
     const float* x = run.input(0) + row * size_;
-    const auto combine = [&](BinaryOp op, MatrixView other, float* y) {
-      run.kernels.binary(op, {x}, other, {y, 0, 1, size_});
-      return y;
+    const auto row_of = [&](const RowOperand& operand) {
+      return run.input(operand.input) + row % operand.rows * size_;
     };
-    const auto combine_all = [&](const std::vector<RowOperand>& operands, float* y) {
-      for (const auto& [op, input, rows] : operands)
-        x = combine(op, {run.input(input) + row % rows * size_}, y);
-    };
-    const auto mean_of = [&](const float* values) {
-      return run.kernels.sum(values, size_) / static_cast<float>(size_);
-    };
-
-    combine_all(before_, output(sum_output, size_, scratch));
-    float* y = output(0, size_, scratch + size_);
-    const float mean = centres_ ? mean_of(x) : 0;
-    if (centres_) x = combine(BinaryOp::subtract, {&mean, 0, 0}, y);
-    const float factor =
-        1 / std::sqrt(mean_of(combine(BinaryOp::multiply, {x}, scratch + 2 * size_)) + epsilon_);
-    x = combine(BinaryOp::multiply, {&factor, 0, 0}, y);
-    combine_all(after_, y);
+    for (const RowOperand& operand : before_) {
+      float* sum = output(sum_output, size_, scratch);
+      run.kernels.binary(operand.op, {x}, {row_of(operand)}, {sum, 0, 1, size_});
+      x = sum;
+    }
+    RowNormalization how{centres_, epsilon_};
+    for (const RowOperand& operand : after_)
+      (operand.op == BinaryOp::add ? how.bias : how.gain) = row_of(operand);
+    const auto [mean, factor] = run.kernels.normalize(how, x, output(0, size_, scratch + size_), size_);
     float unused = 0;
     *output(mean_output, 1, &unused) = mean;
     *output(factor_output, 1, &unused) = factor;

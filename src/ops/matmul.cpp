@@ -38,11 +38,13 @@ Kernel single_product(OpContext& op, GemmShape shape, MatrixView a, MatrixView b
   };
 }
 
+bool varies_by_row(const Value& c) { return c.rank() > 1 && c.count() != c.shape.back(); }
+
 /// Gemm's C, times beta, as a bias for each column; nothing if it varies by row or by run.
 std::optional<std::vector<double>> column_bias(const OpContext& op, Index columns, float beta) {
   if (!op.has_input(2) || beta == 0) return std::vector<double>{};
   const Value& c = op.input(2);
-  if (!c.constant || (c.rank() > 1 && c.count() != c.shape.back())) return {};
+  if (!c.constant || varies_by_row(c)) return {};
   std::vector<double> bias = op.constant_reals(2);
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(columns), bias[0]);
   for (double& value : bias) value *= beta;
@@ -120,6 +122,8 @@ Kernel gemm(OpContext& op) {
   op.set_output(DataType::float32, result);
   const auto bias = column_bias(op, shape.n, beta);
   if (bias && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
+  op.traits.maps_rows =
+      op.traits.channel_axis && !transpose_a && !(op.has_input(2) && varies_by_row(op.input(2)));
   if (op.shapes_only()) return {};
 
   const MatrixView a = transpose_a ? MatrixView{nullptr, 1, shape.m} : MatrixView{nullptr, shape.k, 1};

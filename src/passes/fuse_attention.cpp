@@ -23,6 +23,7 @@ struct Scores {
   ValueId queries;
   ValueId transposed_keys;
   double scale;
+  double softcap = 0;
   std::vector<Mask> masks{};
 };
 
@@ -67,6 +68,7 @@ class AttentionFuser : Patterns {
 
     std::vector<ValueId> inputs{queries, keys, values};
     std::vector<Attribute> attributes{{"scale", static_cast<float>(scores->scale)},
+                                      {"softcap", static_cast<float>(scores->softcap)},
                                       {"transposed_keys", std::int64_t{plain ? 0 : 1}},
                                       {"replaces_nan", std::int64_t{replaces_nan ? 1 : 0}}};
     for (const Mask& mask : scores->masks) {
@@ -105,8 +107,16 @@ class AttentionFuser : Patterns {
 
   [[nodiscard]] std::optional<Scores> find_scores(ValueId id, int most_masks) const {
     double scale = 1;
-    if (const Node* product = sole_producer(unscaled(id, scale), "MatMul")) {
-      return Scores{product->inputs[0], product->inputs[1], scale};
+    double softcap = 0;
+    ValueId source = unscaled(id, scale);
+    if (const Node* cap = sole_step(source); cap != nullptr && scale > 0 &&
+                                             std::isnormal(static_cast<float>(scale)) &&
+                                             cap->formula[0].activation.kind == Activation::Kind::tanh) {
+      softcap = scale;
+      source = unscaled(cap->inputs[0], scale);
+    }
+    if (const Node* product = sole_producer(source, "MatMul")) {
+      return Scores{product->inputs[0], product->inputs[1], scale, softcap};
     }
     for (const auto& [rest, mask] : masks_of(id)) {
       if (most_masks == 0 || shape(rest) != shape(id)) continue;
@@ -141,14 +151,6 @@ class AttentionFuser : Patterns {
     if (value(keys).constant || value(values).constant || value(keys).count() == 0) return false;
     return std::equal(k.begin(), k.end() - 2, v.begin()) && (rank < 4 || q[0] == k[0]) &&
            (rank < 3 || q[rank - 3] == k[rank - 3] || k[rank - 3] == 1);
-  }
-
-  /// The input of a node that changes only the shape.
-  [[nodiscard]] std::optional<ValueId> before_reshape(ValueId id) const {
-    const Node* node = producer(id);
-    if (node == nullptr || node->traits.views.size() != 1 || !is_planar(node->traits.views[0])) return {};
-    return value(node->inputs[0]).count() == value(id).count() ? std::optional(node->inputs[0])
-                                                               : std::nullopt;
   }
 
   /// Looks back through reshapes for a value that passes the test.

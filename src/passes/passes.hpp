@@ -20,6 +20,9 @@ void infer_shapes(Graph& graph, Environment& environment);
 /// Bypasses identities, and gives element-wise float nodes their `Node::formula`.
 void simplify(Graph& graph);
 
+/// Drops the reshapes that take rows to a Gemm and back, which would keep an epilogue from joining it.
+void unflatten_products(Graph& graph);
+
 /// Replaces SiLU, hard-swish and GELU, where they are spelled out, with one activation each.
 void recognize_activations(Graph& graph);
 

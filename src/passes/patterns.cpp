@@ -39,6 +39,12 @@ const Node* Patterns::sole_step(ValueId id, BinaryOp op) const {
   return node != nullptr && is_step(*node, op) ? node : nullptr;
 }
 
+std::optional<ValueId> Patterns::before_reshape(ValueId id) const {
+  const Node* node = producer(id);
+  if (node == nullptr || node->traits.views.size() != 1 || !is_planar(node->traits.views[0])) return {};
+  return value(node->inputs[0]).count() == value(id).count() ? std::optional(node->inputs[0]) : std::nullopt;
+}
+
 std::optional<double> Patterns::scalar(ValueId id) const {
   const std::optional<Tensor>& constant = value(id).constant;
   if (!constant || constant->values<float>().size() != 1) return {};

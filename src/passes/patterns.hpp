@@ -32,6 +32,9 @@ class Patterns {
   /// The same, if its operator is `op`.
   [[nodiscard]] const Node* sole_step(ValueId id, BinaryOp op) const;
 
+  /// The input of the node that makes a value, if that node changes only the shape.
+  [[nodiscard]] std::optional<ValueId> before_reshape(ValueId id) const;
+
   /// The number in a float32 constant of one element.
   [[nodiscard]] std::optional<double> scalar(ValueId id) const;
   /// The value as a function of `x`, if a few steps of arithmetic with scalars make it so.

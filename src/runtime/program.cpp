@@ -85,6 +85,7 @@ void finish(Program& program, Environment& environment) {
   Graph& graph = program.graph;
   if (program.options.optimize) {
     simplify(graph);
+    if constexpr (keeps("Gemm")) unflatten_products(graph);
     recognize_activations(graph);
     if constexpr (keeps("ReduceMean")) fuse_normalizations(graph);
     if constexpr (keeps("Concat")) fuse_rotations(graph);

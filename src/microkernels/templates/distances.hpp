@@ -11,18 +11,6 @@ TILEFOLD_INLINE Vec<S> add_squared_gap(const float* a, const float* b, Lanes lan
   return S::fma(gap, gap, sum);
 }
 
-template <class S>
-TILEFOLD_INLINE float sum_lanes(Vec<S> vector) {
-  if constexpr (S::max_lanes < 4) return fold_lanes<S>(vector, [](float a, float b) { return a + b; });
-  // Four at a time, which compilers keep in registers.
-  using Four [[gnu::vector_size(4 * sizeof(float))]] = float;
-  Four fours[greater(S::max_lanes / 4, 1)];
-  S::store(reinterpret_cast<float*>(fours), vector);
-  Four sum = fours[0];
-  for (Index i = 1; i < S::lanes() / 4; ++i) sum += fours[i];
-  return (sum[0] + sum[2]) + (sum[1] + sum[3]);
-}
-
 /// Several rows at once, as one row's sum waits on itself.
 template <class S, int... I, class... Sums>
 TILEFOLD_INLINE void along_rows(const MatrixView& a, const MatrixView& b, Index row, Index columns, float* y,

@@ -110,7 +110,7 @@ void gemv(const GemmBlock& block, Index nr) {
 template <class S, class... Sums>
 [[gnu::noinline]] float multiply_in_registers(Index rounds, Vec<S> factor, Sums... sums) {
   for (Index round = 0; round < rounds; ++round) ((sums = S::fma(sums, factor, factor)), ...);
-  return (fold_lanes<S>(sums, [](float a, float b) { return a + b; }) + ...);
+  return (sum_lanes<S>(sums) + ...);
 }
 
 template <class S, int... I>

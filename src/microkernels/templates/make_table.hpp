@@ -3,6 +3,7 @@
 #include "microkernels/templates/depthwise.hpp"
 #include "microkernels/templates/distances.hpp"
 #include "microkernels/templates/gemm.hpp"
+#include "microkernels/templates/gemv_unpacked.hpp"
 #include "microkernels/templates/reductions.hpp"
 #include "microkernels/templates/transpose.hpp"
 #include "microkernels/templates/winograd.hpp"
@@ -31,11 +32,13 @@ KernelTable make_table(const char* isa) {
       .gemm = {{{Usual::rows, Usual::vectors * S::lanes()}, &gemm<S, Usual::rows, Usual::vectors>},
                {{Others::rows, Others::vectors * S::lanes()}, &gemm<S, Others::rows, Others::vectors>}...},
       .gemv = &gemv<S>,
+      .gemv_unpacked = &gemv_unpacked<S>,
       .depthwise = &depthwise<S>,
       .activate = &activate<S>,
       .binary = &binary<S>,
       .pool = &pool<S>,
       .softmax = &softmax<S>,
+      .normalize = &normalize<S>,
       .sum = &sum<S>,
       .blend = &blend<S>,
       .distances = &distances<S>,

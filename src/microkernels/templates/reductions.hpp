@@ -1,4 +1,4 @@
-// Pooling, sums and softmax.
+// Pooling, sums, softmax and normalisation.
 #pragma once
 
 #include "microkernels/templates/maths.hpp"
@@ -47,52 +47,100 @@ void pool(const PoolWindows& windows, const Block& y) {
   pool_with<S, PoolOp::sum>(windows, y);
 }
 
-/// Adds pairwise above a few dozen vectors, which keeps the rounding error of a long row small.
+/// The sum of `term(position, access)` over each vector from `begin` to `end`. It adds pairwise above a few
+/// dozen vectors for each of its totals, which keeps the rounding error of a long row small.
+template <class S, class Term>
+float sum_terms(Index begin, Index end, const Term term) {
+  const Index group = 4 * S::lanes();
+  if (end - begin > 64 * group) {
+    const Index middle = begin + (end - begin) / group / 2 * group;
+    return sum_terms<S>(begin, middle, term) + sum_terms<S>(middle, end, term);
+  }
+  Vec<S> a = S::broadcast(0);
+  Vec<S> b = a;
+  Vec<S> c = a;
+  Vec<S> d = a;
+  for (; begin + group <= end; begin += group) {
+    a = S::add(a, term(begin, WholeVector<S>{}));
+    b = S::add(b, term(begin + S::lanes(), WholeVector<S>{}));
+    c = S::add(c, term(begin + 2 * S::lanes(), WholeVector<S>{}));
+    d = S::add(d, term(begin + 3 * S::lanes(), WholeVector<S>{}));
+  }
+  for_each_vector<S>(end - begin, [&](Index i, auto lanes)
+                                      TILEFOLD_INLINE_LAMBDA { a = S::add(a, term(begin + i, lanes)); });
+  return sum_lanes<S>(S::add(S::add(a, b), S::add(c, d)));
+}
+
 template <class S>
 float sum(const float* x, Index count) {
-  const Index vectors = count / S::lanes();
-  if (vectors > 64) {
-    const Index half = vectors / 2 * S::lanes();
-    return sum<S>(x, half) + sum<S>(x + half, count - half);
-  }
-  float total = 0;
-  if (vectors > 0) {
-    Vec<S> totals = S::load(x);
-    for (Index i = 1; i < vectors; ++i) totals = S::add(totals, S::load(x + i * S::lanes()));
-    total = fold_lanes<S>(totals, [](float a, float b) { return a + b; });
-  }
-  for (Index i = vectors * S::lanes(); i < count; ++i) total += x[i];
-  return total;
+  return sum_terms<S>(0, count,
+                      [x](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA { return lanes.load(x + i); });
 }
 
+/// What a NaN in the row does to the result is left open.
 template <class S>
 TILEFOLD_INLINE float largest(const float* x, Index count) {
-  const auto larger = [](float a, float b) { return a > b ? a : b; };
-  float result = -infinity;
-  Index i = 0;
-  if (count >= S::lanes()) {
-    Vec<S> results = S::broadcast(result);
-    for (; i + S::lanes() <= count; i += S::lanes()) results = S::max(results, S::load(x + i));
-    result = fold_lanes<S>(results, larger);
+  const auto larger = [](auto a, auto b) TILEFOLD_INLINE_LAMBDA { return a > b ? a : b; };
+  if (count < S::lanes()) {
+    float result = -infinity;
+    for (Index i = 0; i < count; ++i) result = larger(result, x[i]);
+    return result;
   }
-  for (; i < count; ++i) result = larger(result, x[i]);
-  return result;
+  // The last vector overlaps its neighbour.
+  Vec<S> results = S::load(x + count - S::lanes());
+  for (Index i = 0; i + S::lanes() < count; i += S::lanes()) results = S::max(results, S::load(x + i));
+  return fold_lanes<S>(results, larger);
+}
+
+/// Each step waits for the whole of the one before, so short rows take each step several at a time.
+template <class S>
+void softmax(const float* x, Index x_stride, const Block& shared_y) {
+  constexpr Index most_rows = 8;
+  const Block y = shared_y;  // a copy that the stores cannot alias
+  const Index group = y.columns <= 512 ? most_rows : 1;
+  for (Index first = 0; first < y.rows; first += group) {
+    const Index rows = lesser(group, y.rows - first);
+    const auto from = [&](Index row) TILEFOLD_INLINE_LAMBDA { return x + (first + row) * x_stride; };
+    const auto to = [&](Index row) TILEFOLD_INLINE_LAMBDA { return y.data + (first + row) * y.row_stride; };
+    float numbers[most_rows];
+    for (Index row = 0; row < rows; ++row) numbers[row] = largest<S>(from(row), y.columns);
+    for (Index row = 0; row < rows; ++row) {
+      const float shift = numbers[row];
+      for_each_vector<S>(y.columns, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
+        lanes.store(to(row) + i, exp<S>(S::sub(lanes.load(from(row) + i), S::broadcast(shift))));
+      });
+    }
+    for (Index row = 0; row < rows; ++row) numbers[row] = 1 / sum<S>(to(row), y.columns);
+    for (Index row = 0; row < rows; ++row) {
+      const float scale = numbers[row];
+      for_each_vector<S>(y.columns, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
+        lanes.store(to(row) + i, S::mul(lanes.load(to(row) + i), S::broadcast(scale)));
+      });
+    }
+  }
 }
 
 template <class S>
-void softmax(const float* x, Index x_stride, const Block& y) {
-  for (Index row = 0; row < y.rows; ++row) {
-    const float* from = x + row * x_stride;
-    float* to = y.data + row * y.row_stride;
-    const float shift = largest<S>(from, y.columns);
-    for_each_vector<S>(y.columns, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
-      lanes.store(to + i, exp<S>(S::sub(lanes.load(from + i), S::broadcast(shift))));
-    });
-    const float scale = 1 / sum<S>(to, y.columns);
-    for_each_vector<S>(y.columns, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
-      lanes.store(to + i, S::mul(lanes.load(to + i), S::broadcast(scale)));
-    });
-  }
+RowMoments normalize(const RowNormalization& how, const float* x, float* y, Index count) {
+  const float mean = how.centres ? sum<S>(x, count) / static_cast<float>(count) : 0;
+  // Loaded as x is, so that the lanes beyond the row stay zero.
+  float means[S::max_lanes];
+  S::store(means, S::broadcast(mean));
+  const float squares = sum_terms<S>(0, count, [x, &means](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
+    const Vec<S> deviation = S::sub(lanes.load(x + i), lanes.load(means));
+    return S::mul(deviation, deviation);
+  });
+  const float factor = 1 / __builtin_sqrtf(squares / static_cast<float>(count) + how.epsilon);
+
+  const float* const gain = how.gain;
+  const float* const bias = how.bias;
+  for_each_vector<S>(count, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
+    Vec<S> result = S::mul(S::sub(lanes.load(x + i), S::broadcast(mean)), S::broadcast(factor));
+    if (gain != nullptr) result = S::mul(result, lanes.load(gain + i));
+    if (bias != nullptr) result = S::add(result, lanes.load(bias + i));
+    lanes.store(y + i, result);
+  });
+  return {mean, factor};
 }
 
 }  // namespace tilefold::kernels

@@ -91,14 +91,25 @@ TILEFOLD_INLINE void for_each_vector(Index count, const Body& body) {
   }
 }
 
-/// Combines the lanes of a vector, first to last.
+/// Combines the lanes of a vector. `combine` takes floats, and the compiler's own vectors of four, which stay
+/// in registers.
 template <class S, class Combine>
 TILEFOLD_INLINE float fold_lanes(Vec<S> vector, const Combine& combine) {
-  float lanes[S::max_lanes];
-  S::store(lanes, vector);
-  float result = lanes[0];
-  for (Index lane = 1; lane < S::lanes(); ++lane) result = combine(result, lanes[lane]);
-  return result;
+  if constexpr (S::max_lanes == 1) {
+    return vector;
+  } else {
+    using Four [[gnu::vector_size(4 * sizeof(float))]] = float;
+    Four fours[S::max_lanes / 4];
+    S::store(reinterpret_cast<float*>(fours), vector);
+    Four result = fours[0];
+    for (Index i = 1; i < S::lanes() / 4; ++i) result = combine(result, fours[i]);
+    return combine(combine(result[0], result[2]), combine(result[1], result[3]));
+  }
+}
+
+template <class S>
+TILEFOLD_INLINE float sum_lanes(Vec<S> vector) {
+  return fold_lanes<S>(vector, [](auto a, auto b) TILEFOLD_INLINE_LAMBDA { return a + b; });
 }
 
 }  // namespace tilefold::kernels

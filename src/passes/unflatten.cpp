@@ -1,0 +1,30 @@
+#include <utility>
+
+#include "passes/passes.hpp"
+#include "passes/patterns.hpp"
+
+namespace tilefold {
+
+void unflatten_products(Graph& graph) {
+  const Patterns patterns(graph);
+  for (Node& node : graph.nodes) {
+    if (node.outputs.size() != 1 || !patterns.before_reshape(node.outputs[0])) continue;
+    const Node* product = patterns.sole_producer(node.inputs[0]);
+    if (product == nullptr || !product->traits.maps_rows) continue;
+    const std::optional<ValueId> rows = patterns.before_reshape(product->inputs[0]);
+    Shape leading = patterns.shape(node.outputs[0]);
+    const Shape& flat = patterns.shape(node.inputs[0]);
+    if (!rows || leading.size() < flat.size() || leading.back() != flat.back()) continue;
+    leading.back() = patterns.shape(product->inputs[0]).back();
+    if (patterns.shape(*rows) != leading) continue;
+
+    Node& layer = graph.nodes[patterns.position(node.inputs[0])];
+    layer.inputs[0] = *rows;
+    layer.outputs = node.outputs;
+    layer.traits.channel_axis = leading.size() - 1;
+    node = std::exchange(layer, {});
+  }
+  remove_dead_nodes(graph);
+}
+
+}  // namespace tilefold
