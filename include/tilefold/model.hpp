@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,6 +11,7 @@
 #include <tilefold/options.hpp>
 #include <tilefold/result.hpp>
 #include <tilefold/tensor.hpp>
+#include <tilefold/thread_pool.hpp>
 
 namespace tilefold {
 
@@ -38,10 +38,11 @@ struct MemoryInfo {
   std::size_t packed_weights = 0;
   std::size_t arena = 0;
   std::size_t workspace = 0;
+  /// The unpacked weights that the plan holds, in the mapped file or in memory.
+  std::size_t original_weights = 0;
+  /// False if runs take more: for layers whose shapes depend on data, or for reuse, up to its own limit.
+  bool complete = true;
 };
-
-/// The bytes of a model's external data files, by the location that the model names.
-using ExternalData = std::map<std::string, std::span<const std::byte>>;
 
 class Plan;
 class Session;
@@ -49,15 +50,18 @@ class Session;
 /// A graph and its weights. Thread-safe; copies refer to the same model.
 class Model {
  public:
-  /// External data comes from `external` where that has it, and otherwise from files in the model's folder.
-  /// Its bytes are borrowed, and must outlive the model and its plans and sessions.
-  static Result<Model> load(const std::string& path, const ExternalData& external = {});
+  static Result<Model> load(const std::string& path, const LoadOptions& options = {});
+  /// Borrows the bytes of an ONNX file, which must outlive the model, and its plans and sessions unless they
+  /// have `Options::release_weights`. It opens no file.
+  static Result<Model> load_from_memory(std::span<const std::byte> bytes, const LoadOptions& options = {});
 
   /// The inputs that a run must supply, in order: those without a stored value.
   [[nodiscard]] const std::vector<ValueInfo>& inputs() const;
   [[nodiscard]] const std::vector<ValueInfo>& outputs() const;
   /// One line for each operator that this build lacks. A model with any loads, but cannot be planned.
   [[nodiscard]] const std::vector<std::string>& unsupported() const;
+  /// The bytes that now count against `Limits::memory`.
+  [[nodiscard]] std::size_t memory_in_use() const;
 
   Result<Plan> plan(const Options& options = {}) const;
 
@@ -67,7 +71,7 @@ class Model {
   std::shared_ptr<const Impl> impl_;
 };
 
-/// Every decision for one set of input shapes and options. Immutable, and keeps its model alive.
+/// Every decision for one set of input shapes and options. Immutable, and keeps what it needs of its model.
 class Plan {
  public:
   Result<Session> session() const;
@@ -102,6 +106,16 @@ class Session {
   /// layers whose shapes depend on data.
   Result<std::span<const Tensor>> run(std::span<const Tensor> inputs);
   Result<std::span<const Tensor>> run(const Tensor& input) { return run({&input, 1}); }
+  /// The same, with each output in the caller's buffer, which must be large enough, aligned to its elements,
+  /// and apart from the inputs and the other buffers. The tensors returned lie at the starts of the buffers.
+  Result<std::span<const Tensor>> run(std::span<const Tensor> inputs,
+                                      std::span<const std::span<std::byte>> outputs);
+
+  /// Makes the run in progress fail before its next layer, and later runs at once, until `resume`. These
+  /// three may be called from any thread.
+  void cancel();
+  void resume();
+  [[nodiscard]] bool cancelled() const;
 
   /// Runs, and returns the milliseconds spent in each of `plan().layers()`.
   Result<std::vector<double>> profile(std::span<const Tensor> inputs);

@@ -4,12 +4,40 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <memory>
+#include <span>
 #include <string>
+#include <vector>
 
 #include <tilefold/reuse.hpp>
 #include <tilefold/types.hpp>
 
 namespace tilefold {
+
+class ThreadPool;
+
+/// The bytes of a model's external data files, by the location that the model names.
+using ExternalData = std::map<std::string, std::span<const std::byte>>;
+
+/// What a model may ask for. Past a limit, the call that would pass it fails.
+struct Limits {
+  /// Bytes of tensors, packed weights, arenas and workspace that the model, its plans and their sessions may
+  /// hold together. The mapped file is not counted. 0 is the machine's memory.
+  std::size_t memory = 0;
+  /// Nodes in the file, with those of nested graphs.
+  std::size_t nodes = 1'000'000;
+  /// How often one node may run its bodies in a run, those nested in them included.
+  Index loop_trips = 1'000'000;
+};
+
+struct LoadOptions {
+  /// Stands in for files in the model's folder. Its bytes are borrowed, as those of
+  /// `Model::load_from_memory`.
+  ExternalData external{};
+  /// Inputs and outputs, by name, whose axis 1 is to come last: NHWC for the model's NCHW.
+  std::vector<std::string> channels_last{};
+  Limits limits{};
+};
 
 enum class GemmProvider : std::uint8_t { native, blis };
 
@@ -26,7 +54,8 @@ enum class ConvAlgorithm : std::uint8_t {
 
 /// How a model, a convolution or a matrix product is to run.
 struct Options {
-  /// 0 takes every core that the process may use. Results do not depend on it.
+  /// 0 takes every core that the process may use, or all of `pool`. 1 starts no thread. Results do not
+  /// depend on it.
   int threads = 0;
   /// One of `CpuInfo::available`; empty takes the best.
   std::string isa{};
@@ -45,6 +74,11 @@ struct Options {
   /// Choices saved by `Plan::save_tuning`. Layers that the file lacks are chosen as usual.
   std::string tuning_file{};
   ReuseOptions reuse{};
+  /// Runs parallel work instead of OpenMP.
+  std::shared_ptr<ThreadPool> pool{};
+  /// The plan keeps only what its runs read, so dropping the `Model` frees the original weights, and its file
+  /// or bytes are then no longer needed. Sessions of such a plan refuse inputs of other shapes.
+  bool release_weights = false;
 };
 
 }  // namespace tilefold

@@ -62,6 +62,12 @@ class Tensor {
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
   [[nodiscard]] const std::shared_ptr<const void>& owner() const { return owner_; }
 
+  /// Refers to other bytes from now on, which must outlive the tensor. Allocates nothing.
+  void point_at(std::span<const std::byte> bytes) {
+    bytes_ = bytes;
+    owner_.reset();
+  }
+
   /// The elements; empty unless T is the tensor's type.
   template <class T>
   [[nodiscard]] std::span<const T> values() const {

@@ -81,7 +81,7 @@ Result<Conv2d> Conv2d::create(const ConvShape& shape, const ConvParameters& para
       impl->clusters = std::make_unique<ClusterLayer>(*impl->cluster_plan);
       scratch_bytes = std::max(scratch_bytes, impl->cluster_plan->workspace_bytes());
     }
-    impl->workers = Workers(resolve_threads(options.threads), scratch_bytes);
+    impl->workers = Workers(Threads(options), scratch_bytes);
     return Conv2d(std::move(impl));
   });
 }

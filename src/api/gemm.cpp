@@ -35,7 +35,7 @@ Result<> gemm(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c, const O
     check_matrix("B", b.data, shape.k, shape.n);
     const GemmArgs args = checked_args(shape, a, b, c);
     const Gemm product(select_backend(options), shape);
-    product.run(args, Workers(resolve_threads(options.threads), product.workspace_bytes()));
+    product.run(args, Workers(Threads(options), product.workspace_bytes()));
   });
 }
 
@@ -55,7 +55,7 @@ Result<PackedGemm> PackedGemm::create(GemmShape shape, MatrixView b, const Optio
     checked_product({shape.m});
     check_matrix("B", b.data, shape.k, shape.n);
     Gemm product(select_backend(options), shape, {.data = b.data}, b.row_stride, b.column_stride);
-    Workers workers(resolve_threads(options.threads), product.workspace_bytes());
+    Workers workers(Threads{options}, product.workspace_bytes());
     return PackedGemm(std::make_unique<Impl>(Impl{shape, std::move(product), std::move(workers)}));
   });
 }

@@ -7,6 +7,17 @@
 
 namespace tilefold {
 
+/// Short enough to need no allocation.
+inline Failure out_of_memory() { return {"out of memory"}; }
+
+inline Failure failure_of(const std::exception& error) {
+  try {
+    return {error.what()};
+  } catch (const std::bad_alloc&) {
+    return out_of_memory();
+  }
+}
+
 /// Runs the body of a public function, and turns whatever it throws into a failure.
 template <class Body>
 auto guarded(const Body& body) -> Result<decltype(body())> {
@@ -18,9 +29,9 @@ auto guarded(const Body& body) -> Result<decltype(body())> {
       return body();
     }
   } catch (const std::bad_alloc&) {
-    return Failure{"out of memory"};  // short enough to need no allocation
+    return out_of_memory();
   } catch (const std::exception& error) {
-    return Failure{error.what()};
+    return failure_of(error);
   }
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <list>
 #include <utility>
 
@@ -6,6 +7,7 @@
 
 #include "api/guarded.hpp"
 #include "onnx/reader.hpp"
+#include "runtime/channels_last.hpp"
 #include "runtime/execution.hpp"
 
 namespace tilefold {
@@ -35,11 +37,24 @@ LayerInfo layer_info(const Graph& graph, const Step& step) {
           step.info.conv};
 }
 
+template <class Source>
+Graph read_graph(const Source& source, const LoadOptions& options) {
+  Graph graph = read_onnx_model(source, options);
+  expose_channels_last(graph, options.channels_last);
+  return graph;
+}
+
 }  // namespace
 
 struct Model::Impl {
-  Impl(const std::string& path, const ExternalData& external)
-      : model(path, read_onnx_model(path, external)) {}
+  template <class Source>
+  static Model load(const std::string& name, const Source& source, const LoadOptions& options) {
+    const auto account = std::make_shared<MemoryAccount>(options.limits.memory);
+    const ChargeTo charge(account);
+    return Model(std::make_shared<const Impl>(name, read_graph(source, options), options.limits));
+  }
+
+  Impl(const std::string& name, Graph graph, const Limits& limits) : model(name, std::move(graph), limits) {}
 
   LoadedModel model;
   std::vector<ValueInfo> inputs = value_infos(model.graph, model.graph.inputs);
@@ -49,7 +64,12 @@ struct Model::Impl {
 struct Plan::Impl {
   explicit Impl(Program compiled) : program(std::move(compiled)) {
     memory.arena = program.arena.size;
-    memory.workspace = program.scratch_bytes * static_cast<std::size_t>(program.options.threads);
+    memory.workspace = static_cast<std::size_t>(
+        round_up(static_cast<Index>(program.scratch_bytes), cache_line) * program.options.threads);
+    memory.complete = !program.reuse && std::ranges::none_of(program.graph.nodes, &Node::deferred);
+    for (const Value& value : program.graph.values) {
+      if (value.constant) memory.original_weights += value.constant->bytes().size();
+    }
     for (const Step& step : program.steps) {
       layers.push_back(layer_info(program.graph, step));
       memory.packed_weights += step.info.packed_bytes;
@@ -100,20 +120,40 @@ struct Session::Impl {
     while (entries.size() > 1 && entries.front().plan->program.reuse) entries.pop_back();
   }
 
+  /// `timed` is given to profile the run.
+  std::span<const Tensor> run(std::span<const Tensor> inputs, RunExtras extras = {},
+                              std::vector<double>* timed = nullptr) {
+    const ChargeTo charge(account);
+    Entry& entry = entry_for(inputs);
+    if (timed != nullptr) extras.milliseconds = *timed = std::vector<double>(entry.plan->layers.size());
+    extras.cancelled = &cancelled;
+    const std::span<const Tensor> outputs = entry.execution.run(inputs, extras);
+    drop_older_reuse();
+    return outputs;
+  }
+
+  std::shared_ptr<MemoryAccount> account;
   std::list<Entry> entries;
+  std::atomic<bool> cancelled = false;
 };
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
-Result<Model> Model::load(const std::string& path, const ExternalData& external) {
-  return guarded([&] { return Model(std::make_shared<const Impl>(path, external)); });
+Result<Model> Model::load(const std::string& path, const LoadOptions& options) {
+  return guarded([&] { return Impl::load(path, path, options); });
+}
+
+Result<Model> Model::load_from_memory(std::span<const std::byte> bytes, const LoadOptions& options) {
+  return guarded([&] { return Impl::load(name_in_memory, bytes, options); });
 }
 
 const std::vector<ValueInfo>& Model::inputs() const { return impl_->inputs; }
 const std::vector<ValueInfo>& Model::outputs() const { return impl_->outputs; }
 const std::vector<std::string>& Model::unsupported() const { return impl_->model.unsupported; }
+std::size_t Model::memory_in_use() const { return impl_->model.account->used(); }
 
 Result<Plan> Model::plan(const Options& options) const {
+  const ChargeTo charge(impl_->model.account);
   return guarded(
       [&] { return Plan(std::make_shared<const Plan::Impl>(compile({impl_, &impl_->model}, options))); });
 }
@@ -123,6 +163,8 @@ Plan::Plan(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 Result<Session> Plan::session() const {
   return guarded([&] {
     auto session = std::make_unique<Session::Impl>();
+    session->account = impl_->program.model->account;
+    const ChargeTo charge(session->account);
     session->entries.emplace_front(impl_);
     return Session(std::move(session));
   });
@@ -145,19 +187,26 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs) {
+  return guarded([&] { return impl_->run(inputs); });
+}
+
+Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs,
+                                             std::span<const std::span<std::byte>> outputs) {
   return guarded([&] {
-    const std::span<const Tensor> outputs = impl_->entry_for(inputs).execution.run(inputs);
-    impl_->drop_older_reuse();
-    return outputs;
+    const Graph& graph = impl_->entries.front().plan->program.graph;
+    check_outputs(graph, inputs.first(std::min(inputs.size(), graph.inputs.size())), outputs);
+    return impl_->run(inputs, {.outputs = outputs});
   });
 }
 
+void Session::cancel() { impl_->cancelled = true; }
+void Session::resume() { impl_->cancelled = false; }
+bool Session::cancelled() const { return impl_->cancelled; }
+
 Result<std::vector<double>> Session::profile(std::span<const Tensor> inputs) {
   return guarded([&] {
-    Impl::Entry& entry = impl_->entry_for(inputs);
-    std::vector<double> milliseconds(entry.plan->layers.size());
-    entry.execution.run(inputs, milliseconds);
-    impl_->drop_older_reuse();
+    std::vector<double> milliseconds;
+    impl_->run(inputs, {}, &milliseconds);
     return milliseconds;
   });
 }

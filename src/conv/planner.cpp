@@ -41,7 +41,7 @@ ConvPlanner::ConvPlanner(const Options& options, ConvChoices choices)
     : backend_(select_backend(options)),
       forced_(options.conv),
       tune_(options.tune),
-      threads_(resolve_threads(options.threads)),
+      threads_(options),
       budget_left_(options.memory_budget),
       choices_(std::move(choices)) {}
 

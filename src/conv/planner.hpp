@@ -40,7 +40,7 @@ class ConvPlanner {
   ConvAlgorithm forced_;
   bool tune_;
   bool prefers_packed_ = false;
-  int threads_;
+  Threads threads_;
   std::size_t budget_left_;
   std::size_t largest_workspace_ = 0;
   ConvChoices choices_;

@@ -21,7 +21,8 @@ void touch(const Buffer& buffer) {
 
 }  // namespace
 
-double time_convolution(Convolution& convolution, const ConvProblem& problem, Weights weights, int threads) {
+double time_convolution(Convolution& convolution, const ConvProblem& problem, Weights weights,
+                        const Threads& threads) {
   const ConvShape& shape = problem.shape;
   if (shape.batch == 0) return 0;
   weights.cache = nullptr;

@@ -1,19 +1,39 @@
 #include "core/buffer.hpp"
 
+#include <utility>
+
 #include "core/error.hpp"
+#include "core/memory_account.hpp"
 #include "core/platform.hpp"
 
 namespace tilefold {
+namespace {
 
-Buffer::Buffer(std::size_t bytes) : size_(bytes) {
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
-  const bool huge = bytes >= huge_page;
-  const std::align_val_t alignment{huge ? huge_page : cache_line};
+constexpr std::size_t huge_page = std::size_t{2} << 20;
+
+std::align_val_t alignment_for(std::size_t bytes) {
+  return std::align_val_t{bytes >= huge_page ? huge_page : cache_line};
+}
+
+}  // namespace
+
+Buffer::Buffer(std::size_t bytes) {
+  std::shared_ptr<MemoryAccount> account = ChargeTo::current();
+  if (account) account->take(bytes);
   // A system that overcommits would grant more, and kill the process when it is touched.
-  if (bytes <= physical_memory())
-    memory_ = {::operator new(bytes, alignment, std::nothrow), Release{alignment}};
-  require(memory_ != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
-  if (huge) prefer_huge_pages(memory_.get(), bytes);
+  void* memory =
+      bytes <= physical_memory() ? ::operator new(bytes, alignment_for(bytes), std::nothrow) : nullptr;
+  if (memory == nullptr) {
+    if (account) account->give_back(bytes);
+    fail("out of memory: cannot allocate ", bytes, " bytes");
+  }
+  memory_ = {memory, Release{bytes, std::move(account)}};
+  if (bytes >= huge_page) prefer_huge_pages(memory, bytes);
+}
+
+void Buffer::Release::operator()(void* memory) const {
+  ::operator delete(memory, alignment_for(bytes));
+  if (account) account->give_back(bytes);
 }
 
 }  // namespace tilefold

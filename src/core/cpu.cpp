@@ -63,9 +63,10 @@ std::vector<Core> fastest_first(std::span<const int> allowed, const std::string&
   for (const int number : allowed) {
     const std::string folder = concat(root, "/sys/devices/system/cpu/cpu", number, "/");
     const Index capacity = system_number(folder + "cpu_capacity");
-    cores.push_back({folder, capacity > 0 ? capacity : system_number(folder + "cpufreq/cpuinfo_max_freq")});
+    const Index speed = capacity > 0 ? capacity : system_number(folder + "cpufreq/cpuinfo_max_freq");
+    cores.insert(std::ranges::upper_bound(cores, speed, std::ranges::greater{}, &Core::speed),
+                 {folder, speed});
   }
-  std::ranges::stable_sort(cores, std::ranges::greater{}, &Core::speed);
   return cores;
 }
 

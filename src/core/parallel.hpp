@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 #include "core/arithmetic.hpp"
 #include "core/buffer.hpp"
@@ -8,15 +9,27 @@
 
 namespace tilefold {
 
+struct Options;
+class ThreadPool;
+
 /// The number of threads that `Options::threads` asks for. Throws if it is out of range.
 int resolve_threads(int requested);
+
+/// How many threads to use, and whose.
+struct Threads {
+  Threads(int threads = 1);
+  explicit Threads(const Options& options);
+
+  int count;
+  std::shared_ptr<ThreadPool> pool;  ///< null for OpenMP's, or for the caller's alone
+};
 
 /// The threads of one session, and the scratch memory of each.
 class Workers {
  public:
-  explicit Workers(int count = 1, std::size_t scratch_bytes = 0);
+  explicit Workers(Threads threads = {}, std::size_t scratch_bytes = 0);
 
-  [[nodiscard]] int count() const { return count_; }
+  [[nodiscard]] int count() const { return threads_.count; }
   [[nodiscard]] std::size_t scratch_bytes() const { return scratch_bytes_; }
 
   template <class T = float>
@@ -35,7 +48,7 @@ class Workers {
   void parallel_for(Index items, double cycles_per_item, FunctionRef<void(Range, int worker)> task) const;
 
  private:
-  int count_;
+  Threads threads_;
   std::size_t scratch_bytes_;
   Buffer scratch_;
 };

@@ -9,6 +9,8 @@ namespace tilefold {
 Backend select_backend(const Options& options) {
   require(options.gemm != GemmProvider::blis || has_blis(),
           "this build has no BLIS provider; configure it with -DTILEFOLD_BLIS=ON");
+  require(options.gemm != GemmProvider::blis || !options.pool,
+          "BLIS has its own threads, and cannot use a pool");
   return {&select_kernels(options.isa), options.gemm};
 }
 

@@ -55,6 +55,8 @@ struct Traits {
   std::optional<std::size_t> concat_axis;
   /// The node only adds these zeros: before each axis, and then after each.
   std::vector<Index> zero_pads;
+  /// Inputs that, where constant, are packed when the kernel is prepared, and never read by it.
+  std::vector<std::size_t> packed_inputs;
 
   /// The node honours a `Fusion`'s epilogue, with channels along this axis of its output.
   std::optional<std::size_t> channel_axis;

@@ -5,7 +5,7 @@
 namespace tilefold {
 namespace {
 
-constexpr std::size_t most_nodes = 200'000;
+constexpr std::size_t most_inlined_nodes = 200'000;
 /// Beyond the size of the file.
 constexpr std::size_t most_mebibytes = 64;
 
@@ -34,7 +34,8 @@ Scope Scope::enter(const Node& call, Message callee) const {
   return {read_opsets(callee, 9), call.attributes, this, callee.data().data()};
 }
 
-Functions::Functions(Message model) : bytes_left_(model.length() + (most_mebibytes << 20)) {
+Functions::Functions(Message model, std::size_t most_nodes)
+    : most_nodes_(most_nodes), bytes_left_(model.length() + (most_mebibytes << 20)) {
   while (model.next(25, protozero::pbf_wire_type::length_delimited)) {
     const Message function = model.get_message();
     const Key key(canonical_domain(find_text(function, 10)), find_text(function, 1), find_text(function, 13));
@@ -50,8 +51,10 @@ std::optional<Message> Functions::find(const Node& node, std::string_view overlo
   return found->second;
 }
 
-void Functions::count_node() {
-  require(++nodes_ <= most_nodes, "its functions expand to more than ", most_nodes, " nodes");
+void Functions::count_node(bool inlined) {
+  require(++nodes_ <= most_nodes_, "it has more nodes than the limit of ", most_nodes_);
+  require(!inlined || ++inlined_nodes_ <= most_inlined_nodes, "its functions expand to more than ",
+          most_inlined_nodes, " nodes");
 }
 
 void Functions::count_copy(const Attribute& attribute) {

@@ -36,11 +36,12 @@ struct Scope {
 /// as a small file could otherwise expand to fill any memory.
 class Functions {
  public:
-  explicit Functions(Message model);
+  /// `most_nodes` is for the whole model.
+  Functions(Message model, std::size_t most_nodes);
 
   /// The function that the node calls, if it calls one.
   std::optional<Message> find(const Node& node, std::string_view overload);
-  void count_node();
+  void count_node(bool inlined);
   void count_copy(const Attribute& attribute);
 
  private:
@@ -49,7 +50,9 @@ class Functions {
   using Key = std::tuple<std::string_view, std::string_view, std::string_view>;  // domain, name, overload
 
   std::map<Key, Message> functions_;
+  std::size_t most_nodes_;
   std::size_t nodes_ = 0;
+  std::size_t inlined_nodes_ = 0;
   std::size_t bytes_left_;
 };
 

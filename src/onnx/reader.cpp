@@ -151,7 +151,7 @@ class GraphReader {
   }
 
   Node read_node(Message message) {
-    if (scope_.caller != nullptr) functions_.count_node();
+    functions_.count_node(scope_.caller != nullptr);
     Node node;
     while (message.next()) {
       switch (message.tag_and_type()) {
@@ -250,13 +250,14 @@ class GraphReader {
   std::vector<bool> defined_;
 };
 
-Graph read_model(Message message, TensorReader& tensors) {
+Graph read_model(Message message, TensorReader& tensors, const LoadOptions& options) {
+  for (const auto& [location, bytes] : options.external) tensors.supply(location, bytes);
   const std::optional<Message> body = find_message(message, 7);
   if (!body) fail("it holds no graph");
   const Scope scope{.opsets = read_opsets(message, 8)};
   require(!scope.opsets.empty(), "it imports no operator set, so it may be cut short");
 
-  Functions functions(message);
+  Functions functions(message, options.limits.nodes);
   Graph graph = GraphReader(tensors, functions, scope, 0).read(*body);
   require(!graph.outputs.empty(), "its graph has no outputs");
   for (const Port& input : graph.inputs) {
@@ -266,10 +267,12 @@ Graph read_model(Message message, TensorReader& tensors) {
   return graph;
 }
 
+/// `source` is empty for bytes that come from no file.
 template <class Read>
-auto read_proto(const std::string& path, std::string_view kind, const Read& read) {
-  const FileContents file = read_file(path);
-  TensorReader tensors(path, file);
+auto read_proto(const std::string& source, const FileContents& file, std::string_view kind,
+                const Read& read) {
+  const std::string path = source.empty() ? name_in_memory : source;
+  TensorReader tensors(source, file);
   const auto refusal = [&](const std::string& reason) {
     const std::string_view format = other_format(file.text());
     return concat("cannot load ", quote(path), ": ",
@@ -289,16 +292,20 @@ auto read_proto(const std::string& path, std::string_view kind, const Read& read
 
 }  // namespace
 
-Graph read_onnx_model(const std::string& path,
-                      const std::map<std::string, std::span<const std::byte>>& external) {
-  return read_proto(path, "model", [&](Message message, TensorReader& tensors) {
-    for (const auto& [location, bytes] : external) tensors.supply(location, bytes);
-    return read_model(message, tensors);
+Graph read_onnx_model(const std::string& path, const LoadOptions& options) {
+  return read_proto(path, read_file(path), "model", [&](Message message, TensorReader& tensors) {
+    return read_model(message, tensors, options);
+  });
+}
+
+Graph read_onnx_model(std::span<const std::byte> bytes, const LoadOptions& options) {
+  return read_proto("", {bytes, {}}, "model", [&](Message message, TensorReader& tensors) {
+    return read_model(message, tensors, options);
   });
 }
 
 Tensor read_onnx_tensor(const std::string& path) {
-  return read_proto(path, "tensor",
+  return read_proto(path, read_file(path), "tensor",
                     [](Message message, TensorReader& tensors) { return tensors.read(message).tensor; });
 }
 

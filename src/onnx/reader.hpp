@@ -1,17 +1,21 @@
 #pragma once
 
-#include <map>
 #include <span>
 #include <string>
+
+#include <tilefold/options.hpp>
 
 #include "graph/graph.hpp"
 
 namespace tilefold {
 
-/// Both throw an `Error` that names the file and the cause. Tensors borrow from the file, and keep it mapped.
-/// `external` stands in for files of external data. A model's own functions are inlined.
-Graph read_onnx_model(const std::string& path,
-                      const std::map<std::string, std::span<const std::byte>>& external = {});
+/// What messages call a model that has no path.
+inline constexpr const char* name_in_memory = "(model in memory)";
+
+/// All throw an `Error` that names the file and the cause. Tensors borrow from the file, and keep it mapped.
+/// A model's own functions are inlined.
+Graph read_onnx_model(const std::string& path, const LoadOptions& options = {});
+Graph read_onnx_model(std::span<const std::byte> bytes, const LoadOptions& options = {});
 Tensor read_onnx_tensor(const std::string& path);
 
 }  // namespace tilefold

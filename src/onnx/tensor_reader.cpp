@@ -168,6 +168,7 @@ FileContents TensorReader::external_bytes(const Fields& fields, std::size_t size
 
 const FileContents& TensorReader::external_file(std::string_view location) {
   if (const auto found = external_files_.find(location); found != external_files_.end()) return found->second;
+  require(!path_.empty(), "its external data, ", quote(location), ", was not supplied");
 
   // Links are followed first. Download caches link both the model and its data into one other folder.
   std::error_code ignored;

@@ -8,9 +8,6 @@ namespace tilefold {
 
 class Environment;
 
-/// How often one node may run its bodies in one run, those nested in them included.
-inline constexpr Index most_body_runs = 1'000'000;
-
 /// What control flow asks of the layers above the operators.
 class Bodies {
  public:

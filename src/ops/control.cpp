@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/platform.hpp"
+#include "core/memory_account.hpp"
 #include "ops/bodies.hpp"
 #include "ops/copy.hpp"
 #include "ops/environment.hpp"
@@ -177,7 +177,7 @@ struct Iteration {
     if (!slice.has_shape) slice.set_shape(tensor.type(), tensor.shape());
     require(tensor.type() == slice.type && tensor.shape() == slice.shape, "a scan output changes from ",
             slice.type, " ", slice.shape, " to ", tensor.type(), " ", tensor.shape());
-    require(stack.size() + tensor.bytes().size() <= physical_memory() / 4,
+    require(stack.size() + tensor.bytes().size() <= memory_limit() / 4,
             "out of memory: a scan output has grown to ", stack.size(), " bytes");
     stack.insert(stack.end(), tensor.bytes().begin(), tensor.bytes().end());
   }
@@ -224,7 +224,9 @@ std::optional<Index> certain_trips(const OpContext& op, const Value& next_condit
   };
   const bool counts = op.has_input(0) && op.input(0).constant;
   if (!counts || (op.has_input(1) && !(holds(op.input(1)) && holds(next_condition)))) return {};
-  return most_trips(op) <= most_body_runs ? std::optional(most_trips(op)) : std::nullopt;
+  // A larger count stands for "until the condition fails".
+  constexpr Index most_counted = 1'000'000;
+  return most_trips(op) <= most_counted ? std::optional(most_trips(op)) : std::nullopt;
 }
 
 }  // namespace

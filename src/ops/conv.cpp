@@ -41,6 +41,7 @@ Kernel conv(OpContext& op) {
   const Weights weights = op.weights(1);
   const std::vector<double> bias = op.has_input(2) ? op.constant_reals(2) : std::vector<double>{};
   op.traits.channel_axis = 1;
+  op.traits.packed_inputs = {1};
   op.traits.takes_pads = true;
   op.traits.takes_gate = takes_gate(shape);
   op.traits.reads_any_layout = reads_any_layout(shape);

@@ -84,7 +84,7 @@ void run_once(const Node& node, const Operands& operands, Environment& environme
   const Prepared prepared = prepare(node, operands, environment);
   if (!prepared.kernel) return;
   naming(node, [&] {
-    const Workers workers(resolve_threads(environment.options().threads), prepared.info.scratch_bytes);
+    const Workers workers(Threads(environment.options()), prepared.info.scratch_bytes);
     const FlushDenormals flush;
     prepared.kernel({inputs, outputs, workers, *environment.backend().kernels});
   });

@@ -75,6 +75,7 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
   const bool is_single =
       type == DataType::float32 && checked_product(b_batch) == 1 && (reads_rows || a.rank() == 2);
   if (!is_single) op.traits.layout = Layout::strided;
+  if (is_single) op.traits.packed_inputs = {1};
   if (is_single && b_is_matrix && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
   if (op.shapes_only()) return {};
 
@@ -120,6 +121,7 @@ Kernel gemm(OpContext& op) {
   require(!op.has_input(2) || broadcast_shape(op.float_input(2).shape, result) == result,
           "C does not broadcast to ", result);
   op.set_output(DataType::float32, result);
+  op.traits.packed_inputs = {1};
   const auto bias = column_bias(op, shape.n, beta);
   if (bias && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
   op.traits.maps_rows =

@@ -243,6 +243,7 @@ Kernel recurrent(OpContext& op, CellKind kind, const std::vector<std::string>& a
   for (const RecurrentInput index : {w, r, b, peepholes}) {
     if (op.has_input(index) && !op.input(index).constant) throw NeedsData();
   }
+  op.traits.packed_inputs = {w, r};
   if (op.shapes_only()) return {};
 
   std::size_t workspace = 0;

@@ -7,7 +7,7 @@
 #include "core/buffer.hpp"
 #include "core/error.hpp"
 #include "core/function_ref.hpp"
-#include "core/platform.hpp"
+#include "core/memory_account.hpp"
 
 namespace tilefold {
 namespace {
@@ -92,7 +92,8 @@ ArenaLayout plan_arena(const Graph& graph) {
     });
   }
   layout.size = static_cast<std::size_t>(allocator.size());
-  require(layout.size <= physical_memory(), "out of memory: a run needs ", layout.size, " bytes");
+  require(layout.size <= memory_limit(), "out of memory: a run needs ", layout.size,
+          " bytes, and the limit is ", memory_limit());
   return layout;
 }
 

@@ -9,7 +9,8 @@ namespace tilefold {
 void BodyRunner::infer(Graph& graph, Environment& environment) const { infer_shapes(graph, environment); }
 
 std::span<const Tensor> BodyRunner::run(const Body& body, std::span<const Tensor> arguments) {
-  require(++outermost_->runs_ <= most_body_runs, "it has passed the limit of ", most_body_runs, " trips");
+  const Index most_trips = program_.model->limits.loop_trips;
+  require(++outermost_->runs_ <= most_trips, "it has passed the limit of ", most_trips, " trips");
   std::list<Planned>& plans = plans_[body.graph];
   const auto found =
       std::ranges::find_if(plans, [&](const Planned& planned) { return planned.program.suits(arguments); });
@@ -20,7 +21,7 @@ std::span<const Tensor> BodyRunner::run(const Body& body, std::span<const Tensor
     // The arguments may lie in the plan that was latest, which is never the one dropped.
     if (plans.size() > most_plans) plans.pop_back();
   }
-  return plans.front().execution.run(arguments);
+  return plans.front().execution.run(arguments, {.cancelled = cancelled_});
 }
 
 }  // namespace tilefold

@@ -16,7 +16,10 @@ class BodyRunner final : public Bodies {
       : program_(program), outermost_(outer != nullptr ? outer->outermost_ : this) {}
 
   /// Comes before each deferred node, and renews the limit on runs unless the node is nested.
-  void begin_node() { runs_ = 0; }
+  void begin_node(const std::atomic<bool>* cancelled) {
+    runs_ = 0;
+    cancelled_ = cancelled;
+  }
 
   void infer(Graph& graph, Environment& environment) const override;
   std::span<const Tensor> run(const Body& body, std::span<const Tensor> arguments) override;
@@ -32,6 +35,7 @@ class BodyRunner final : public Bodies {
   const Program& program_;
   BodyRunner* outermost_;
   Index runs_ = 0;
+  const std::atomic<bool>* cancelled_ = nullptr;
   /// For each body, the latest first.
   std::map<const Graph*, std::list<Planned>> plans_;
 };

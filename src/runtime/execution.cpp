@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "core/denormals.hpp"
-#include "core/platform.hpp"
 #include "ops/environment.hpp"
 #include "runtime/body_runner.hpp"
 
@@ -29,7 +28,11 @@ Buffer arena_for(std::size_t bytes, Buffer spare) {
   if (spare.size() == 0) return Buffer(bytes);
   if (bytes <= spare.size() && bytes >= spare.size() / 4) return spare;
   spare = {};
-  return Buffer(std::min(bytes + bytes / 4, std::max<std::size_t>(bytes, physical_memory())));
+  try {
+    return Buffer(bytes + bytes / 4);
+  } catch (const Error&) {
+    return Buffer(bytes);
+  }
 }
 
 }  // namespace
@@ -37,7 +40,7 @@ Buffer arena_for(std::size_t bytes, Buffer spare) {
 Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
     : program_(&program),
       arena_(arena_for(program.arena.size, std::move(spare))),
-      workers_(program.options.threads, program.scratch_bytes),
+      workers_(Threads(program.options), program.scratch_bytes),
       reuse_(program.reuse ? program.reuse->new_state(program) : nullptr),
       staged_(program.graph.inputs.size()),
       deferred_options_(program.options) {
@@ -77,10 +80,27 @@ Tensor Execution::tensor_of(ValueId id) const {
   return {value.type, value.shape, {resolve(address_of(id)), value.byte_size()}};
 }
 
-std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, std::span<double> milliseconds) {
-  using Clock = std::chrono::steady_clock;
+std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, const RunExtras& extras) {
   const FlushDenormals flush;
   for (std::size_t index = 0; index < inputs.size(); ++index) bind_input(index, inputs[index]);
+  bind_outputs(extras.outputs);
+  try {
+    run_steps(extras);
+  } catch (...) {
+    if (reuse_) reuse_->reset();  // later steps have missed this run's changes
+    throw;
+  }
+  collect_outputs(extras.outputs);
+  return outputs_;
+}
+
+void Execution::run_steps(const RunExtras& extras) {
+  using Clock = std::chrono::steady_clock;
+  const std::span<double> milliseconds = extras.milliseconds;
+  const auto check_cancelled = [&] {
+    if (extras.cancelled != nullptr && *extras.cancelled) fail(program_->name, ": the run was cancelled");
+  };
+  check_cancelled();
 
   const Address* operands = addresses_.data();
   for (std::size_t index = 0; index < program_->steps.size(); ++index) {
@@ -88,11 +108,12 @@ std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, std::span
     const Node& node = program_->graph.nodes[step.node];
     const auto start = milliseconds.empty() ? Clock::time_point() : Clock::now();
     try {
-      node.deferred ? run_deferred(node) : run_kernel(step, operands);
+      node.deferred ? run_deferred(node, extras.cancelled) : run_kernel(step, operands);
     } catch (const Error& error) {
-      if (reuse_) reuse_->reset();  // later steps have missed this run's changes
+      check_cancelled();  // in a body, where it is no fault of the node's
       fail(program_->name, ": ", node.deferred ? "" : mention(node) + ": ", error.what());
     }
+    if (index + 1 < program_->steps.size()) check_cancelled();
     for (std::size_t input = 0; !results_.empty() && input < node.inputs.size(); ++input) {
       const ValueId root = operands[input].root;
       if (root != no_value && last_uses_[root] == step.node) results_[root] = {};
@@ -101,8 +122,6 @@ std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, std::span
     if (milliseconds.empty()) continue;
     milliseconds[index] = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
-  collect_outputs();
-  return outputs_;
 }
 
 void Execution::bind_input(std::size_t index, const Tensor& input) {
@@ -116,6 +135,35 @@ void Execution::bind_input(std::size_t index, const Tensor& input) {
   roots_[program_->graph.inputs[index].value] = data;
 }
 
+bool Execution::can_lie_outside(const Value& output) const {
+  // Reuse counts on finding the last run's results where it left them.
+  if (!output.has_shape || reuse_) return false;
+  const Value& root = program_->graph.values[output.root];
+  return !root.constant && !root.external && output.offset == 0 && root.byte_size() == output.byte_size();
+}
+
+void Execution::check_room(std::size_t index, std::span<std::byte> buffer, const Tensor& output) const {
+  const std::string& name = program_->graph.outputs[index].name;
+  if (buffer.size() < output.bytes().size()) {
+    fail("the buffer for output ", quote(name), " holds ", buffer.size(), " bytes, but ", output.type(), " ",
+         output.shape(), " takes ", output.bytes().size());
+  }
+  if (reinterpret_cast<std::uintptr_t>(buffer.data()) % size_of(output.type()) != 0) {
+    fail("the buffer for output ", quote(name), " is not aligned to its ", size_of(output.type()),
+         "-byte elements");
+  }
+}
+
+void Execution::bind_outputs(std::span<const std::span<std::byte>> buffers) {
+  for (std::size_t index = 0; index < outputs_.size(); ++index) {
+    const Value& output = program_->graph.values[program_->graph.outputs[index].value];
+    if (!buffers.empty() && output.has_shape) check_room(index, buffers[index], outputs_[index]);
+    if (!can_lie_outside(output)) continue;
+    roots_[output.root] =
+        buffers.empty() ? arena_.data() + program_->arena.offsets[output.root] : buffers[index].data();
+  }
+}
+
 void Execution::run_kernel(const Step& step, const Address* operands) {
   const Node& node = program_->graph.nodes[step.node];
   const std::span pointers(pointers_.data(), node.inputs.size() + node.outputs.size());
@@ -126,7 +174,7 @@ void Execution::run_kernel(const Step& step, const Address* operands) {
          : step.kernel(context);
 }
 
-void Execution::run_deferred(const Node& node) {
+void Execution::run_deferred(const Node& node, const std::atomic<bool>* cancelled) {
   std::deque<Value> values;
   const auto stand_in = [&](ValueId id) -> Value* {
     if (id == no_value) return nullptr;
@@ -145,7 +193,7 @@ void Execution::run_deferred(const Node& node) {
 
   Environment environment(deferred_options_, program_->choices, &program_->model->packed_weights);
   environment.bodies = bodies_.get();
-  bodies_->begin_node();
+  bodies_->begin_node(cancelled);
   evaluate(node, operands, environment);
   for (std::size_t index = 0; index < node.outputs.size(); ++index) {
     const Value* output = operands.outputs[index];
@@ -156,10 +204,20 @@ void Execution::run_deferred(const Node& node) {
   }
 }
 
-void Execution::collect_outputs() {
-  for (std::size_t index = 0; !results_.empty() && index < outputs_.size(); ++index) {
+void Execution::collect_outputs(std::span<const std::span<std::byte>> buffers) {
+  for (std::size_t index = 0; index < outputs_.size(); ++index) {
     const ValueId id = program_->graph.outputs[index].value;
-    if (!program_->graph.values[id].has_shape) outputs_[index] = results_[id];
+    Tensor& output = outputs_[index];
+    if (program_->graph.values[id].has_shape) {
+      output.point_at({resolve(address_of(id)), output.bytes().size()});
+    } else {
+      output = results_[id];
+    }
+    if (buffers.empty()) continue;
+    check_room(index, buffers[index], output);
+    if (output.bytes().data() != buffers[index].data())
+      std::ranges::copy(output.bytes(), buffers[index].data());
+    output.point_at(buffers[index].first(output.bytes().size()));
   }
 }
 

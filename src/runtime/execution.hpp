@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <vector>
 
@@ -8,6 +9,16 @@
 namespace tilefold {
 
 class BodyRunner;
+
+/// What a run may be given besides its inputs.
+struct RunExtras {
+  /// Buffers that have passed `check_outputs`. Without any, the outputs lie in the execution.
+  std::span<const std::span<std::byte>> outputs{};
+  /// Unless empty, receives the time of each step.
+  std::span<double> milliseconds{};
+  /// Once it is set, the run throws before its next step.
+  const std::atomic<bool>* cancelled = nullptr;
+};
 
 /// The memory for running one program, which must outlive it.
 class Execution {
@@ -19,9 +30,8 @@ class Execution {
   /// For the next execution. This one can then only be destroyed.
   Buffer take_arena() { return std::move(arena_); }
 
-  /// The program must suit the inputs, which may be the outputs of the run before. `milliseconds`, unless
-  /// empty, receives the time of each step.
-  std::span<const Tensor> run(std::span<const Tensor> inputs, std::span<double> milliseconds = {});
+  /// The program must suit the inputs, which may be the outputs of the run before.
+  std::span<const Tensor> run(std::span<const Tensor> inputs, const RunExtras& extras = {});
 
   /// Null with reuse off.
   [[nodiscard]] ReuseState* reuse() const { return reuse_.get(); }
@@ -39,10 +49,16 @@ class Execution {
   }
   [[nodiscard]] Tensor tensor_of(ValueId id) const;
 
+  /// Whether the value has a root to itself, which may then be a buffer of the caller's.
+  [[nodiscard]] bool can_lie_outside(const Value& output) const;
+  void check_room(std::size_t index, std::span<std::byte> buffer, const Tensor& output) const;
+
   void bind_input(std::size_t index, const Tensor& input);
+  void bind_outputs(std::span<const std::span<std::byte>> buffers);
+  void run_steps(const RunExtras& extras);
   void run_kernel(const Step& step, const Address* operands);
-  void run_deferred(const Node& node);
-  void collect_outputs();
+  void run_deferred(const Node& node, const std::atomic<bool>* cancelled);
+  void collect_outputs(std::span<const std::span<std::byte>> buffers);
 
   const Program* program_;
   Buffer arena_;

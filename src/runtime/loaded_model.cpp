@@ -1,6 +1,7 @@
 #include "runtime/loaded_model.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "graph/nesting.hpp"
@@ -22,10 +23,19 @@ void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_
   }
 }
 
+bool share_bytes(std::span<const std::byte> a, std::span<const std::byte> b) {
+  constexpr std::less<> before;
+  return !a.empty() && !b.empty() && before(a.data(), b.data() + b.size()) &&
+         before(b.data(), a.data() + a.size());
+}
+
 }  // namespace
 
-LoadedModel::LoadedModel(std::string source, Graph parsed)
-    : name(std::move(source)), graph(std::move(parsed)), unsupported(unsupported_operators(graph)) {
+LoadedModel::LoadedModel(std::string source, Graph parsed, const Limits& given_limits)
+    : name(std::move(source)),
+      graph(std::move(parsed)),
+      unsupported(unsupported_operators(graph)),
+      limits(given_limits) {
   const Options options{.threads = 1};
   const ConvChoices choices;
   Environment environment(options, choices, nullptr);
@@ -66,6 +76,22 @@ void check_inputs(const Graph& graph, std::span<const Tensor> inputs) {
     if (reinterpret_cast<std::uintptr_t>(tensor.bytes().data()) % size_of(port.type) != 0) {
       fail("input ", quote(port.name), " is not aligned to its ", size_of(port.type), "-byte elements");
     }
+  }
+}
+
+void check_outputs(const Graph& graph, std::span<const Tensor> inputs,
+                   std::span<const std::span<std::byte>> buffers) {
+  require(buffers.size() == graph.outputs.size(), "the model has ", graph.outputs.size(), " output(s), not ",
+          buffers.size());
+  for (std::size_t index = 0; index < buffers.size(); ++index) {
+    const auto check_apart = [&](std::span<const std::byte> other, const Port& port) {
+      if (share_bytes(buffers[index], other))
+        fail("the buffer for output ", quote(graph.outputs[index].name), " overlaps ", quote(port.name));
+    };
+    for (std::size_t input = 0; input < inputs.size(); ++input)
+      check_apart(inputs[input].bytes(), graph.inputs[input]);
+    for (std::size_t earlier = 0; earlier < index; ++earlier)
+      check_apart(buffers[earlier], graph.outputs[earlier]);
   }
 }
 

@@ -3,6 +3,9 @@
 #include <string>
 #include <vector>
 
+#include <tilefold/options.hpp>
+
+#include "core/memory_account.hpp"
 #include "gemm/weights.hpp"
 #include "graph/graph.hpp"
 
@@ -10,12 +13,14 @@ namespace tilefold {
 
 /// A graph with its constants folded, and what its plans share.
 struct LoadedModel {
-  /// `source` names the model in messages.
-  LoadedModel(std::string source, Graph parsed);
+  /// `source` names the model in messages. It takes on the thread's memory account.
+  LoadedModel(std::string source, Graph parsed, const Limits& given_limits = {});
 
   std::string name;
   Graph graph;
   std::vector<std::string> unsupported;
+  Limits limits;
+  std::shared_ptr<MemoryAccount> account = ChargeTo::current();
   mutable WeightCache packed_weights;
 };
 
@@ -24,5 +29,9 @@ void check_shape(const Port& input, const Shape& shape);
 
 /// Throws, naming the input, unless the tensors can be the graph's inputs. Allocates only to throw.
 void check_inputs(const Graph& graph, std::span<const Tensor> inputs);
+
+/// Throws unless there is a buffer for each output, apart from the inputs and from each other.
+void check_outputs(const Graph& graph, std::span<const Tensor> inputs,
+                   std::span<const std::span<std::byte>> buffers);
 
 }  // namespace tilefold

@@ -6,6 +6,7 @@
 #include "core/build.hpp"
 #include "ops/bodies.hpp"
 #include "passes/passes.hpp"
+#include "runtime/released_weights.hpp"
 #include "runtime/steady_shapes.hpp"
 
 namespace tilefold {
@@ -23,6 +24,13 @@ void check_shape_names(const Graph& graph, const Options& options) {
     const auto input = std::ranges::find(graph.inputs, name, &Port::name);
     if (input == graph.inputs.end()) fail("the model has no input ", quote(name));
     check_shape(*input, shape);
+  }
+}
+
+void check_shapes_known(const Graph& graph) {
+  for (const Port& input : graph.inputs) {
+    if (!graph.values[input.value].has_shape)
+      fail("input ", quote(input.name), " needs a shape before the weights can be released");
   }
 }
 
@@ -95,6 +103,7 @@ void finish(Program& program, Environment& environment) {
   }
   assign_layouts(graph, environment);
   program.arena = plan_arena(graph);
+  if (program.options.release_weights) copy_needed_constants(graph);
   for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     Step step{node.deferred ? Prepared{} : prepare(node, operands_of(graph, node), environment), index};
@@ -104,6 +113,16 @@ void finish(Program& program, Environment& environment) {
   program.backend = environment.backend();
   program.choices = environment.conv_planner().choices();
   program.reuse = plan_reuse(program);
+}
+
+/// Leaves the program with a model that has only the inputs, against which those of a run are checked.
+void release_model(Program& program) {
+  drop_packed_constants(program.graph);
+  Graph ports;
+  ports.inputs = program.model->graph.inputs;
+  for (Port& input : ports.inputs) input.value = ports.add_value(input.name);
+  program.model =
+      std::make_shared<const LoadedModel>(program.model->name, std::move(ports), program.model->limits);
 }
 
 class UnrunBodies final : public Bodies {
@@ -139,18 +158,31 @@ bool Program::suits(std::span<const Tensor> inputs) const {
 
 Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options) {
   Options resolved = options;
-  resolved.threads = resolve_threads(options.threads);
-  return build(model, quote(model->name), resolved, ConvPlanner(options).choices(),
-               [&](Environment& environment) {
-                 check_supported(*model);
-                 check_shape_names(model->graph, options);
-                 return with_default_shapes(*model, environment);
-               });
+  const Threads threads(options);
+  resolved.threads = threads.count;
+  if (options.gemm == GemmProvider::native) resolved.pool = threads.pool;
+  Program program = build(model, quote(model->name), resolved, ConvPlanner(options).choices(),
+                          [&](Environment& environment) {
+                            check_supported(*model);
+                            check_shape_names(model->graph, options);
+                            Graph graph = with_default_shapes(*model, environment);
+                            if (options.release_weights) check_shapes_known(graph);
+                            return graph;
+                          });
+  if (options.release_weights) release_model(program);
+  return program;
 }
 
 Program recompile(const Program& earlier, std::span<const Tensor> inputs) {
   InputShapes shapes;
-  for (const Tensor& input : inputs) shapes.emplace_back(input.shape());
+  for (const Tensor& input : inputs) {
+    const Port& port = earlier.graph.inputs[shapes.size()];
+    if (const Shape& planned = earlier.graph.values[port.value].shape;
+        earlier.options.release_weights && planned != input.shape())
+      fail("input ", quote(port.name), " must have shape ", planned, ", not ", input.shape(),
+           ", as the plan has released its weights");
+    shapes.emplace_back(input.shape());
+  }
   std::shared_ptr<const SteadyShapes> steady;
   Program program =
       build(earlier.model, earlier.name, earlier.options, earlier.choices, [&](Environment& environment) {
@@ -181,6 +213,7 @@ Program compile_body(const Program& outer, const Body& body, std::span<const Ten
     return graph;
   };
   Options options = outer.options;
+  options.release_weights = false;
   options.reuse = {};  // it is planned, counted and reset for the main graph alone
   return build(outer.model, "graph " + quote(body.name), options, outer.choices, shaped_graph);
 }

@@ -107,7 +107,7 @@ TEST(ExternalData, MayComeFromTheCaller) {
   const TemporaryFile file(net.file());
   const std::vector<float> data{1, 2, 3};
   const auto load = [&](const char* location, std::size_t bytes) {
-    return Model::load(file.path(), {{location, std::as_bytes(std::span(data)).first(bytes)}});
+    return Model::load(file.path(), {.external = {{location, std::as_bytes(std::span(data)).first(bytes)}}});
   };
   EXPECT_TRUE(agree(run_once(checked(load("../weights", 12)), {})[0], floats({2}, {2, 3})));
   EXPECT_TRUE(says(load("../weights", 11).error(), {"'w'", "past the end"}));
