@@ -40,6 +40,12 @@ struct Instruction {
 /// Element-wise float arithmetic on broadcast inputs. The last instruction gives the output.
 using Formula = std::vector<Instruction>;
 
+/// The node computes scale * A * B, or the same with each matrix of B transposed.
+struct MatrixProduct {
+  float scale = 1;
+  bool transposes_b = false;
+};
+
 /// What an operator says of one node, once its shapes are known.
 struct Traits {
   Layout layout = Layout::planar;
@@ -60,6 +66,7 @@ struct Traits {
 
   /// The node honours a `Fusion`'s epilogue, with channels along this axis of its output.
   std::optional<std::size_t> channel_axis;
+  std::optional<MatrixProduct> product;
   /// The node maps each row of its first input to a row of its output, whatever the leading axes.
   bool maps_rows = false;
   /// For a softmax.

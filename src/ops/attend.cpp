@@ -181,7 +181,7 @@ void Attention::apply(const AttentionMask& mask, const Rows& rows) {
   }
 }
 
-Range Attention::visible_keys(const Rows& rows, Index query) const {
+inline Range Attention::visible_keys(const Rows& rows, Index query) const {
   Index length = key_panels_.n();
   Index position = shape_.first_position + query;
   if (rows.args.lengths != nullptr) {

@@ -63,6 +63,10 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
   require(a.shape.back() == b.shape[b_is_matrix ? b.rank() - 2 : 0], "cannot multiply ", a.shape, " by ",
           b.shape);
   const bool reads_rows = std::ranges::is_sorted(a_order);
+  const bool transposes_b =
+      b_is_matrix && b_order[b.rank() - 2] == b.rank() - 1 && b_order.back() == b.rank() - 2;
+  if (type == DataType::float32 && reads_rows && (transposes_b || std::ranges::is_sorted(b_order)))
+    op.traits.product = {alpha, transposes_b};
   if (!a_is_matrix) a = {{1, a.shape[0]}, {0, a.strides[0]}};
   if (!b_is_matrix) b = {{b.shape[0], 1}, {b.strides[0], 1}};
   const Shape b_batch(b.shape.begin(), b.shape.end() - 2);

@@ -92,6 +92,15 @@ TILEFOLD_INLINE float largest(const float* x, Index count) {
   return fold_lanes<S>(results, larger);
 }
 
+/// y = exp(x - shift). Returns the sum of y.
+template <class S>
+TILEFOLD_INLINE float exponentiate(const float* x, float shift, float* y, Index count) {
+  return sum_terms<S>(0, count, [=](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
+    lanes.store(y + i, exp<S>(S::sub(lanes.load(x + i), S::broadcast(shift))));
+    return lanes.load(y + i);  // zeros beyond the row
+  });
+}
+
 /// Each step waits for the whole of the one before, so short rows take each step several at a time.
 template <class S>
 void softmax(const float* x, Index x_stride, const Block& shared_y) {
@@ -105,12 +114,8 @@ void softmax(const float* x, Index x_stride, const Block& shared_y) {
     float numbers[most_rows];
     for (Index row = 0; row < rows; ++row) numbers[row] = largest<S>(from(row), y.columns);
     for (Index row = 0; row < rows; ++row) {
-      const float shift = numbers[row];
-      for_each_vector<S>(y.columns, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
-        lanes.store(to(row) + i, exp<S>(S::sub(lanes.load(from(row) + i), S::broadcast(shift))));
-      });
+      numbers[row] = 1 / exponentiate<S>(from(row), numbers[row], to(row), y.columns);
     }
-    for (Index row = 0; row < rows; ++row) numbers[row] = 1 / sum<S>(to(row), y.columns);
     for (Index row = 0; row < rows; ++row) {
       const float scale = numbers[row];
       for_each_vector<S>(y.columns, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
