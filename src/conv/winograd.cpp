@@ -66,8 +66,9 @@ class Winograd final : public Convolution {
     const Grid grid(wanted_count(args.wanted), panels_.n(), chunk_, workers.worth_using(cycles()), 8, 12);
     workers.run(grid.parts(), [&](int worker) {
       const Range tiles = grid.rows(worker);  // counting only those that are wanted
+      const Index mr = panels_.tile().mr;
       const Index block_size =
-          std::min(block_tiles_, even_block(tiles.size(), block_tiles_, panels_.tile().mr));
+          std::min(block_tiles_, even_block(tiles.size(), round_up(block_tiles_, mr), mr));
       std::array<TileOrigin, max_block_tiles> block;
       Index count = 0;
       for (Index tile = args.wanted == nullptr ? tiles.begin : 0, seen = tile; seen < tiles.end; ++tile) {
