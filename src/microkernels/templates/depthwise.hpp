@@ -1,11 +1,103 @@
-// Depthwise convolution, vectorised across channels. A strip of neighbouring outputs is summed at once.
+// Depthwise convolution, vectorised across channels.
 #pragma once
 
 #include "microkernels/templates/epilogue.hpp"
 
 namespace tilefold::kernels {
 
-/// For the usual filters: each input is loaded once and serves every output of the strip that it touches.
+/// For filters three wide. The weights of one vector of channels stay in registers while the filter slides
+/// along the row, and each column of inputs is loaded once, for all the outputs that it touches.
+template <class S, int Stride, int Rows>
+struct SlidingFilter {
+  static void run(const DepthwiseRow& shared_row) {
+    const DepthwiseRow row = shared_row;  // a copy that the stores cannot alias
+    // A dilated filter takes as many passes, whose outputs alternate.
+    for (Index first = 0; first < lesser(row.dilation, row.count); ++first) {
+      if (row.channels < S::lanes()) {
+        start(row, first, 0, PartVector<S>{row.channels}, IndicesTo<3 * Rows>{});
+        continue;
+      }
+      // A last vector that would stick out steps back, and computes some outputs again.
+      for (Index next = 0; next < row.channels; next += S::lanes()) {
+        start(row, first, lesser(next, row.channels - S::lanes()), WholeVector<S>{}, IndicesTo<3 * Rows>{});
+      }
+    }
+  }
+
+ private:
+  template <class Lanes, int... W>
+  TILEFOLD_INLINE static void start(const DepthwiseRow& row, Index first, Index channel, Lanes lanes,
+                                    Indices<W...> all) {
+    slide(row, first, channel, lanes, all, lanes.load(row.weights + W * row.channels + channel)...);
+  }
+
+  template <class Lanes, int... W, class... Weights>
+  TILEFOLD_INLINE static void slide(const DepthwiseRow& row, Index first, Index channel, Lanes lanes,
+                                    Indices<W...> /*all*/, Weights... weights) {
+    const Epilogue& epilogue = row.epilogue;
+    const Vec<S> bias = load_bias<S>(epilogue, channel, lanes);
+    const bool clamps = epilogue.activation.kind == Activation::Kind::clamp;
+    const Vec<S> low = S::broadcast(clamps ? epilogue.activation.alpha : -infinity);
+    const Vec<S> high = S::broadcast(clamps ? epilogue.activation.beta : infinity);
+
+    Vec<S> top = bias;
+    Vec<S> middle = bias;
+    Vec<S> bottom = bias;
+    Index column = row.first_column + first * Stride;
+    const auto next_column = [&]() TILEFOLD_INLINE_LAMBDA {
+      if (static_cast<std::size_t>(column) < static_cast<std::size_t>(row.input_width)) [[likely]] {
+        const float* const pixel = row.input + column * row.pixel_stride + channel;
+        top = lanes.load(pixel);
+        if constexpr (Rows > 1) middle = lanes.load(pixel + row.row_stride);
+        if constexpr (Rows > 2) bottom = lanes.load(pixel + 2 * row.row_stride);
+      } else {
+        top = middle = bottom = S::broadcast(0);
+      }
+      column += row.dilation;
+    };
+    const auto add_column = [&](int tap, Vec<S> sum) TILEFOLD_INLINE_LAMBDA {
+      ((sum = W % 3 == tap ? S::fma(W < 3 ? top : (W < 6 ? middle : bottom), weights, sum) : sum), ...);
+      return sum;
+    };
+
+    // The sums of the outputs that have met one column of the filter, and two.
+    next_column();
+    Vec<S> after_one = add_column(0, bias);
+    Vec<S> after_two = after_one;
+    const auto pass_middle_column = [&]() TILEFOLD_INLINE_LAMBDA {
+      next_column();
+      after_two = add_column(1, after_one);
+      after_one = add_column(0, bias);
+    };
+    if constexpr (Stride == 1) pass_middle_column();
+    for (Index pixel = first; pixel < row.count; pixel += row.dilation) {
+      if constexpr (Stride == 2) pass_middle_column();
+      next_column();
+      Vec<S> sum = add_column(2, after_two);
+      after_two = add_column(1, after_one);
+      after_one = add_column(0, bias);
+      if (epilogue.residual != nullptr) [[unlikely]] {
+        sum = S::fma(S::broadcast(epilogue.residual_scale),
+                     lanes.load(epilogue.residual + pixel * epilogue.residual_stride + channel), sum);
+      }
+      lanes.store(row.output + pixel * row.output_stride + channel, S::min(high, S::max(low, sum)));
+    }
+  }
+};
+
+/// Returns false, having done nothing, unless the filter can slide at this stride.
+template <class S, int Stride>
+bool depthwise_sliding(const DepthwiseRow& row) {
+  if (row.taps != 3 || row.stride != Stride || (Stride > 1 && row.dilation > 1)) return false;
+  switch (row.rows) {
+    case 1: SlidingFilter<S, Stride, 1>::run(row); return true;
+    case 2: SlidingFilter<S, Stride, 2>::run(row); return true;
+    case 3: SlidingFilter<S, Stride, 3>::run(row); return true;
+    default: return false;
+  }
+}
+
+/// For larger filters: each input is loaded once and serves every output of the strip that it touches.
 /// Padding may reach `Taps / 2` columns into either end of a strip.
 template <class S, int Taps, int Stride, int Width>
 struct DepthwiseStrips {
@@ -118,9 +210,9 @@ bool depthwise_in_strips(const DepthwiseRow& row) {
 template <class S>
 void depthwise(const DepthwiseRow& row) {
   bool done = false;
-  // Scalar code gains too little from strips to be worth their size.
+  // Scalar code gains too little from these to be worth their size.
   if constexpr (S::max_lanes > 1) {
-    done = depthwise_in_strips<S, 3, 1>(row) || depthwise_in_strips<S, 3, 2>(row) ||
+    done = depthwise_sliding<S, 1>(row) || depthwise_sliding<S, 2>(row) ||
            depthwise_in_strips<S, 5, 1>(row) || depthwise_in_strips<S, 5, 2>(row) ||
            depthwise_in_strips<S, 7, 1>(row);
   }

@@ -5,7 +5,7 @@
 
 namespace tilefold::kernels {
 
-using TileFunction = void (*)(const GemmBlock&, const TilePlace&);
+using TileFunction = void (*)(const GemmBlock&, TilePlace&);
 inline constexpr int max_tile_vectors = 4;
 
 /// Every tile of up to `Rows` by `Vectors`, so that edges need no masks and waste no work.
@@ -38,34 +38,36 @@ void gemm(const GemmBlock& block) {
   // Rows are shared evenly: a last tile of one or two would wait on the latency of its few sums.
   const Index row_tiles = (block.m + Rows - 1) / Rows;
   const Index short_height = block.m / row_tiles;
-  const Index tall_rows = block.m % row_tiles * (short_height + 1);
-  const auto height_at = [&](Index row) { return short_height + (row < tall_rows ? 1 : 0); };
+  const Index tall_tiles = block.m % row_tiles;
+  const auto row_of = [&](Index tile) { return tile * short_height + lesser(tile, tall_tiles); };
 
   const Index nr = Vectors * S::lanes();
   TilePlace place{};
   place.ahead = prefetcher_for(block, nr, row_tiles);
 
-  const auto multiply_tile = [&](Index row, Index column) {
-    place.row = row;
-    place.column = column;
-    place.columns = lesser(nr, block.n - column);
-    place.panel = block.b + column * block.k;
-    tiles[(height_at(row) - 1) * Vectors + (place.columns - 1) / S::lanes()](block, place);
-    place.ahead.address += place.ahead.step * static_cast<std::uintptr_t>(block.k / 4);
-  };
-
+  // Shallow tiles are soon done, so one call takes as many as keep their rows of A and C in L1.
+  constexpr Index floats_in_l1 = 4096;
+  const Index at_once = block.b_stays ? row_tiles : greater(floats_in_l1 / (Rows * (block.k + block.n)), 1);
   const Activation& activation = block.epilogue.activation;
-  if (block.b_stays) {
-    for (Index column = 0; column < block.n; column += nr) {
-      for (Index row = 0; row < block.m; row += height_at(row)) multiply_tile(row, column);
-      activate_outputs<S>(activation, column, {block.c + column, block.c_stride, block.m, place.columns});
+  for (Index first = 0; first < row_tiles; first += at_once) {
+    const Index top = row_of(first);
+    const Index bottom = row_of(lesser(first + at_once, row_tiles));
+    float* const c = block.c + top * block.c_stride;
+    for (place.column = 0; place.column < block.n; place.column += nr) {
+      place.columns = lesser(nr, block.n - place.column);
+      place.panel = block.b + place.column * block.k;
+      const TileFunction* const shorter =
+          tiles + (short_height - 1) * Vectors + (place.columns - 1) / S::lanes();
+      place.row = top;
+      place.end_row = lesser(row_of(tall_tiles), bottom);
+      if (place.row < place.end_row) shorter[Vectors](block, place);
+      place.end_row = bottom;
+      if (place.row < place.end_row) shorter[0](block, place);
+      if (block.b_stays)
+        activate_outputs<S>(activation, place.column,
+                            {c + place.column, block.c_stride, block.m, place.columns});
     }
-  } else {
-    for (Index row = 0; row < block.m; row += height_at(row)) {
-      for (Index column = 0; column < block.n; column += nr) multiply_tile(row, column);
-      activate_outputs<S>(activation, 0,
-                          {block.c + row * block.c_stride, block.c_stride, height_at(row), block.n});
-    }
+    if (!block.b_stays) activate_outputs<S>(activation, 0, {c, block.c_stride, bottom - top, block.n});
   }
 }
 
@@ -94,7 +96,7 @@ void gemv_vectors(const GemmBlock& block, Index nr, Indices<I...> vectors) {
   }
   for (; column < block.n; column += nr) {
     const float* panel = block.b + column * block.k;
-    const TilePlace place{0, column, lesser(nr, block.n - column), panel, {address_of(panel), 0, 0}};
+    TilePlace place{0, 1, column, lesser(nr, block.n - column), panel, {address_of(panel), 0, 0}};
     TileSet<S, RowMode::strided, 1, max_tile_vectors>::functions[(place.columns - 1) / S::lanes()](block,
                                                                                                    place);
   }

@@ -10,24 +10,31 @@
 
 namespace tilefold::kernels {
 
-/// Fetches four addresses, `gap` bytes apart, for every four steps of depth.
+/// Fetches from four addresses, `gap` bytes apart, for every four steps of depth.
 struct Prefetcher {
   std::uintptr_t address;
   std::uintptr_t gap;
   std::uintptr_t step;
 
-  TILEFOLD_INLINE void advance() {
-    prefetch(address);
-    prefetch(address + gap);
-    prefetch(address + 2 * gap);
-    prefetch(address + 3 * gap);
+  TILEFOLD_INLINE void fetch(std::uintptr_t offset) const {
+    prefetch(address + offset);
+    prefetch(address + offset + gap);
+    prefetch(address + offset + 2 * gap);
+    prefetch(address + offset + 3 * gap);
+  }
+
+  /// A panel over two cache lines wide is used up so fast that each stream must take two lines at a time.
+  TILEFOLD_INLINE void advance(Index panel_width) {
+    fetch(0);
+    if (panel_width > 2 * floats_per_line) fetch(floats_per_line * sizeof(float));
     address += step;
   }
 };
 
-/// The part of a `GemmBlock` that one tile covers.
+/// The part of a `GemmBlock` that some tiles cover, one below another. `row` and `ahead` advance with them.
 struct TilePlace {
   Index row;
+  Index end_row;
   Index column;
   Index columns;
   const float* panel;
@@ -60,16 +67,19 @@ template <class S, RowMode Mode, int Rows, int Vectors>
 struct GemmTile {
   using RowPointers = const float* [Rows];
 
-  static void multiply(const GemmBlock& block, const TilePlace& place) {
-    start(block, place, IndicesTo<Rows * Vectors>{});
+  static void multiply(const GemmBlock& block, TilePlace& place) {
+    do {
+      start(block, place, IndicesTo<Rows * Vectors>{});
+      place.row += Rows;
+    } while (place.row != place.end_row);
   }
 
  private:
   template <int... I>
-  TILEFOLD_INLINE static void start(const GemmBlock& block, const TilePlace& place, Indices<I...> all) {
+  TILEFOLD_INLINE static void start(const GemmBlock& block, TilePlace& place, Indices<I...> all) {
     const float* bias = block.epilogue.bias != nullptr ? block.epilogue.bias + place.column : zero_row;
     const Index last = (Vectors - 1) * S::lanes();
-    const Vec<S> last_bias = place.columns == Vectors * S::lanes()
+    const Vec<S> last_bias = !MasksFreely<S> && place.columns == Vectors * S::lanes()
                                  ? S::load(bias + last)
                                  : S::load_first(bias + last, place.columns - last);
     run(block, place, all,
@@ -77,8 +87,7 @@ struct GemmTile {
   }
 
   template <int... I, class... Sums>
-  TILEFOLD_INLINE static void run(const GemmBlock& block, const TilePlace& place, Indices<I...> all,
-                                  Sums... sums) {
+  TILEFOLD_INLINE static void run(const GemmBlock& block, TilePlace& place, Indices<I...> all, Sums... sums) {
     const float* b = place.panel;
     if (block.epilogue.residual != nullptr) {
       prefetch_tile(block.epilogue.residual, block.epilogue.residual_stride, place);
@@ -97,18 +106,22 @@ struct GemmTile {
         sum(a, nullptr, block.segment, b, ahead, all, sums...);
       }
     } else {
+      a[0] = block.a + place.row * block.a_stride;
       TILEFOLD_UNROLL
-      for (int i = 0; i < Rows; ++i) a[i] = block.a + (place.row + i) * block.a_stride;
+      for (int i = 1; i < Rows; ++i) a[i] = a[i - 1] + block.a_stride;
       sum(a, block.offsets, block.k, b, ahead, all, sums...);
     }
+    place.ahead.address = ahead.address;
     finish(block, place, all, sums...);
   }
 
   TILEFOLD_INLINE static void prefetch_tile(const float* matrix, Index stride, const TilePlace& place) {
+    std::uintptr_t row = address_of(matrix, place.row * stride + place.column);
     TILEFOLD_UNROLL
-    for (int i = 0; i < Rows; ++i) {
+    for (int i = 0; i < Rows; ++i, row += static_cast<std::uintptr_t>(stride) * sizeof(float)) {
+#pragma GCC unroll 4
       for (Index j = Vectors * S::lanes() - 1; j >= 0; j -= floats_per_line) {
-        prefetch(address_of(matrix, (place.row + i) * stride + place.column + j));
+        prefetch(row + static_cast<std::uintptr_t>(j) * sizeof(float));
       }
     }
   }
@@ -119,8 +132,8 @@ struct GemmTile {
                                   const float*& b, Prefetcher& ahead, Indices<I...> all, Sums&... sums) {
     const Index width = Vectors * S::lanes();
     Index p = 0;
-    for (const Index fours = depth / 4 * 4; p != fours; p += 4, b += 4 * width) {
-      ahead.advance();
+    for (const Index fours = depth & ~Index{3}; p != fours; p += 4, b += 4 * width) {
+      ahead.advance(FixedLanes<S> ? width : 0);
       if constexpr (MultipliesByLane<S> && Mode != RowMode::gathered) {
         four_steps_by_lane(a, p, b, IndicesTo<4 * Vectors>{}, all, sums...);
       } else {
@@ -170,26 +183,38 @@ struct GemmTile {
     if constexpr (Wanted) sum = S::template fma_lane<Lane>(S::load_quad(quad), terms, sum);
   }
 
+  /// How accumulator I meets memory, where a row's last vector has `last` columns.
+  template <int I>
+  TILEFOLD_INLINE static auto access([[maybe_unused]] Index last) {
+    if constexpr (MasksFreely<S> && I % Vectors == Vectors - 1) {
+      return PartVector<S>{last};
+    } else {
+      return WholeVector<S>{};
+    }
+  }
+
   template <int... I, class... Sums>
   TILEFOLD_INLINE static void finish(const GemmBlock& block, const TilePlace& place, Indices<I...> /*all*/,
                                      Sums&... sums) {
-    if (place.columns != Vectors * S::lanes()) {
+    if (!MasksFreely<S> && place.columns != Vectors * S::lanes()) {
       float spilled[Rows * Vectors * S::max_lanes];
       (S::store(spilled + I * S::lanes(), sums), ...);
       return finish_narrow_tile<S>(block, place, spilled, Rows, Vectors * S::lanes());
     }
+    const Index last = place.columns - (Vectors - 1) * S::lanes();
     const Epilogue& epilogue = block.epilogue;
     if (epilogue.residual != nullptr) {
       const Vec<S> scale = S::broadcast(epilogue.residual_scale);
       const Index stride = epilogue.residual_stride;
       const float* residual = epilogue.residual + place.row * stride + place.column;
-      ((sums = S::fma(scale, S::load(residual + I / Vectors * stride + I % Vectors * S::lanes()), sums)),
+      ((sums = S::fma(scale, access<I>(last).load(residual + I / Vectors * stride + I % Vectors * S::lanes()),
+                      sums)),
        ...);
     }
     clamp_sums<S>(epilogue.activation, sums...);
     const Index stride = block.c_stride;
     float* c = block.c + place.row * stride + place.column;
-    (S::store(c + I / Vectors * stride + I % Vectors * S::lanes(), sums), ...);
+    (access<I>(last).store(c + I / Vectors * stride + I % Vectors * S::lanes(), sums), ...);
   }
 };
 

@@ -15,6 +15,8 @@
 //   fma_in_place(a, b, c)         an fma that leaves its result in c's register
 //   fma_scalar(a, b, c)           an fma whose a is one float
 //   fma_lane<L>(a, b, c)          an fma by float L of the four that load_quad put in a
+// And `masks_freely`, if load_first and store_first also take a whole vector, and cost no more than load and
+// store.
 //
 // S lives in an unnamed namespace, so every kernel has internal linkage.
 #pragma once
@@ -34,6 +36,13 @@ namespace tilefold::kernels {
 
 template <class S>
 using Vec = typename S::Vec;
+
+template <class S>
+concept MasksFreely = S::masks_freely;
+
+/// Whether `lanes()` is known when compiling.
+template <class S>
+concept FixedLanes = requires { typename std::integer_sequence<Index, S::lanes()>; };
 
 template <int... I>
 using Indices = std::integer_sequence<int, I...>;

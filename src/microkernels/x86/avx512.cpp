@@ -28,6 +28,8 @@ struct Avx512 : XsimdVectors<xsimd::avx512f> {
     return sum;
   }
 
+  static constexpr bool masks_freely = true;
+
   TILEFOLD_INLINE static __mmask16 first(Index count) { return static_cast<__mmask16>((1U << count) - 1); }
 
   TILEFOLD_INLINE static Vec load_first(const float* from, Index count) {
