@@ -178,6 +178,9 @@ struct KernelTable {
   void (*gemv_unpacked)(float alpha, const float* a, const MatrixView& b, Index k, Index n,
                         float* y) = nullptr;
   void (*depthwise)(const DepthwiseRow&) = nullptr;
+  /// The same where each output reads every channel of its group, whose size divides `lanes`. Weights are
+  /// [filter row][filter column][input within the group][channel]. Null on an ISA that would not gain by it.
+  void (*grouped)(const DepthwiseRow&, Index group_size) = nullptr;
   WinogradKernels winograd[winograd_variant_count]{};
 
   /// y = activation(x), with columns as channels. y may be x.
