@@ -25,7 +25,7 @@ using Floats = std::vector<float>;
 using Words = std::vector<std::string>;
 
 template <class T>
-T unwrapped(Result<T> result) {
+T unwrapped(Result<T>&& result) {
   if (!result) throw std::runtime_error(result.error());
   if constexpr (!std::is_void_v<T>) return *std::move(result);
 }

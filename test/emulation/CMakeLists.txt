@@ -19,7 +19,7 @@ function(emulate name)
   endif()
   # Idle threads sleep, as emulated spinning takes the host's cores from other tests.
   set(environment QEMU_CPU=${arg_CPU} TILEFOLD_EXPECT_ISA=${arg_ISA} TILEFOLD_EXPECT_LANES=${arg_LANES}
-    OMP_WAIT_POLICY=passive)
+    TILEFOLD_EMULATED=1 OMP_WAIT_POLICY=passive)
   set_tests_properties(${tests} PROPERTIES LABELS emulation ENVIRONMENT "${environment}")
 endfunction()
 

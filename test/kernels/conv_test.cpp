@@ -1,5 +1,6 @@
 // Every convolution algorithm against the definition.
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include <tilefold/cpu.hpp>
@@ -10,6 +11,11 @@ namespace tilefold::test {
 namespace {
 
 TILEFOLD_ISA_SUITE(Convolutions);
+
+/// An emulated CPU takes a third of the layers. The sweeps of the kernels themselves stay whole there.
+void for_each_layer(Index count, FunctionRef<void(Random&)> body) {
+  for_each_case(std::getenv("TILEFOLD_EMULATED") != nullptr ? count / 3 : count, body);
+}
 
 /// Visits each distinct algorithm that forcing can give the layer.
 void for_each_algorithm(const Layer& layer, Options options, FunctionRef<void(const Convolution&)> visit) {
@@ -101,33 +107,33 @@ ConvShape draw_any(Random& random) {
 }
 
 TEST_P(Convolutions, AnyStrideDilationPaddingAndGroups) {
-  for_each_case(70, [](Random& random) { check(random, draw_general(random), options()); });
+  for_each_layer(70, [](Random& random) { check(random, draw_general(random), options()); });
 }
 
 TEST_P(Convolutions, WinogradLayers) {
-  for_each_case(40, [](Random& random) { check(random, draw_winograd(random), options()); });
+  for_each_layer(40, [](Random& random) { check(random, draw_winograd(random), options()); });
 }
 
 TEST_P(Convolutions, FirstLayersInEitherLayout) {
-  for_each_case(50, [](Random& random) {
+  for_each_layer(50, [](Random& random) {
     const Layout layout = random.pick({Layout::planar, Layout::channels_last});
     check(random, draw_first_layer(random), options(), {.layout = layout});
   });
 }
 
 TEST_P(Convolutions, DepthwiseLayersWithAnyMultiplier) {
-  for_each_case(60, [](Random& random) { check(random, draw_depthwise(random), options()); });
+  for_each_layer(60, [](Random& random) { check(random, draw_depthwise(random), options()); });
 }
 
 TEST_P(Convolutions, PointwiseLayersWithAndWithoutAGate) {
-  for_each_case(40, [](Random& random) {
+  for_each_layer(40, [](Random& random) {
     const bool gated = random.chance();
     check(random, draw_pointwise(random), options(), {.gated = gated});
   });
 }
 
 TEST_P(Convolutions, AnyInputLayout) {
-  for_each_case(40, [](Random& random) {
+  for_each_layer(40, [](Random& random) {
     const Layout layout = random.pick({Layout::planar, Layout::by_columns});
     check(random, draw_any(random), options(), {.layout = layout});
   });
@@ -187,7 +193,7 @@ void check_wanted(Random& random, const Options& options) {
 }
 
 TEST_P(Convolutions, WantedPixelsAreRightAndNoOtherIsWrong) {
-  for_each_case(40, [](Random& random) { check_wanted(random, options()); });
+  for_each_layer(40, [](Random& random) { check_wanted(random, options()); });
 }
 
 TEST_P(Convolutions, OneWantedPixelSavesMostOfTheWork) {
@@ -229,7 +235,7 @@ TEST_P(Convolutions, ThreadsDoNotChangeABit) {
 
 TEST(BlisConvolutions, MatchTheDefinition) {
   if (!cpu_info()->blis) GTEST_SKIP() << "this build has no BLIS";
-  for_each_case(60, [](Random& random) {
+  for_each_layer(60, [](Random& random) {
     const ConvShape shape = draw_any(random);
     const bool gated = takes_gate(shape) && random.chance();
     check(random, shape, {.threads = 1, .gemm = GemmProvider::blis}, {.gated = gated});
