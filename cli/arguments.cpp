@@ -100,6 +100,7 @@ void add_plan_options(CLI::App& app, Options& options) {
   app.add_flag_callback("--no-optimize", [&] { options.optimize = false; }, "Run each node on its own");
   add(app, "--memory-budget", "SIZE", "Most memory for faster convolutions, such as 64M",
       [&](Text value) { options.memory_budget = parse_byte_size(value); });
+  app.add_flag("--allow-float", options.allow_float, "Run quantized convolutions in float where faster");
   app.add_flag("--tune", options.tune, "Choose each convolution's algorithm by timing");
   add(app, "--tuning", "FILE", "Load saved choices", [&](Text value) { options.tuning_file = value; });
 }

@@ -79,6 +79,8 @@ struct Options {
   /// The plan keeps only what its runs read, so dropping the `Model` frees the original weights, and its file
   /// or bytes are then no longer needed. Sessions of such a plan refuse inputs of other shapes.
   bool release_weights = false;
+  /// Lets a quantized convolution run in float where that is faster. Results then depend on the CPU.
+  bool allow_float = false;
 };
 
 }  // namespace tilefold

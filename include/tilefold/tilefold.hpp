@@ -4,3 +4,4 @@
 #include <tilefold/cpu.hpp>
 #include <tilefold/kernels.hpp>
 #include <tilefold/model.hpp>
+#include <tilefold/quantized.hpp>

@@ -29,6 +29,15 @@ enum class DataType : std::uint8_t {
   bfloat16 = 16,
 };
 
+/// How bytes stand for numbers: (byte - zero_point) * scale.
+struct Quantization {
+  DataType type = DataType::uint8;  ///< or int8
+  float scale = 1;
+  std::int32_t zero_point = 0;
+
+  friend bool operator==(const Quantization&, const Quantization&) = default;
+};
+
 /// A function applied to each element.
 struct Activation {
   enum class Kind : std::uint8_t {

@@ -76,6 +76,11 @@ std::size_t ConvPlanner::extra_bytes(const Convolution& candidate, std::size_t b
   return excess(candidate.packed_bytes(), base) + excess(candidate.workspace_bytes(), largest_workspace_);
 }
 
+double ConvPlanner::least_cycles(const ConvProblem& problem) const {
+  const Candidates all = candidates(problem, ConvAlgorithm::automatic);
+  return (*std::ranges::min_element(all, {}, &Convolution::cycles))->cycles();
+}
+
 std::unique_ptr<const Convolution> ConvPlanner::prepare(const ConvProblem& problem, const Weights& weights) {
   validate(problem.shape);
   Candidates all = candidates(problem, ConvAlgorithm::automatic);

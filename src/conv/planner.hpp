@@ -24,6 +24,9 @@ class ConvPlanner {
   /// Throws if the shape is not valid.
   std::unique_ptr<const Convolution> prepare(const ConvProblem& problem, const Weights& weights);
 
+  /// The cost model's estimate for the best algorithm.
+  [[nodiscard]] double least_cycles(const ConvProblem& problem) const;
+
   /// Those read from the tuning file and those made since. Give them to a later planner to keep them.
   [[nodiscard]] const ConvChoices& choices() const { return choices_; }
 

@@ -30,4 +30,7 @@ constexpr bool keeps(std::string_view op) {
   return false;
 }
 
+inline constexpr bool has_integer_layers =
+    keeps("DequantizeLinear") || keeps("ConvInteger") || keeps("MatMulInteger");
+
 }  // namespace tilefold

@@ -74,6 +74,12 @@ struct Traits {
   bool takes_pads = false;
   bool takes_gate = false;
   bool reads_any_layout = false;
+  /// For an integer layer.
+  bool faster_in_float = false;
+  /// Set by a per-tensor QuantizeLinear or DequantizeLinear between float32 and 8 bits, with constant scale.
+  std::optional<Quantization> quantization;
+  /// Set by a DequantizeLinear that has one scale for each position along an axis.
+  std::optional<std::size_t> scale_axis;
 };
 
 /// What passes have merged into a node: activation(node(pad(x) * gate) * scale + shift + residual).
@@ -85,6 +91,9 @@ struct Fusion {
   std::optional<std::size_t> residual_input;
   Activation activation;
   std::vector<float> slopes;  ///< for a PReLU
+  /// For a formula that reads 8-bit values: one entry for each input. Otherwise empty.
+  std::vector<std::optional<Quantization>> quantized_inputs;
+  std::optional<Quantization> quantized_output;
 };
 
 }  // namespace tilefold

@@ -10,9 +10,17 @@ if(architecture STREQUAL "x86")
   tilefold_isa(avx2 x86/avx2.cpp FLAGS -mavx2 -mfma HEADER immintrin.h PROBE "_mm256_setzero_ps()")
   tilefold_isa(avx512 x86/avx512.cpp FLAGS -mavx512f HEADER immintrin.h PROBE "_mm512_setzero_ps()"
     CLANG_FLAGS "SHELL:-mllvm -enable-misched=false")
+  tilefold_isa(avx2_vnni x86/avx2_vnni.cpp FLAGS -mavx2 -mavxvnni HEADER immintrin.h
+    PROBE "_mm256_dpbusd_avx_epi32(__m256i{}, __m256i{}, __m256i{})")
+  tilefold_isa(avx512_vnni x86/avx512_vnni.cpp FLAGS -mavx512f -mavx512vnni HEADER immintrin.h
+    PROBE "_mm512_dpbusd_epi32(__m512i{}, __m512i{}, __m512i{})")
 elseif(architecture STREQUAL "aarch64")
   tilefold_isa(neon arm/neon.cpp HEADER arm_neon.h PROBE "vdupq_n_f32(0)")
   tilefold_isa(sve arm/sve.cpp FLAGS -march=armv8.2-a+sve HEADER arm_sve.h PROBE "svdup_f32(0)")
+  tilefold_isa(neon_dot arm/neon_dot.cpp FLAGS -march=armv8.2-a+dotprod HEADER arm_neon.h
+    PROBE "vdotq_s32(int32x4_t{}, int8x16_t{}, int8x16_t{})")
+  tilefold_isa(neon_i8mm arm/neon_i8mm.cpp FLAGS -march=armv8.2-a+i8mm HEADER arm_neon.h
+    PROBE "vmmlaq_s32(int32x4_t{}, int8x16_t{}, int8x16_t{})")
 elseif(architecture STREQUAL "arm")
   tilefold_isa(neon arm/neon.cpp FLAGS -march=armv7-a -mfpu=neon HEADER arm_neon.h PROBE "vdupq_n_f32(0)"
     CLANG_FLAGS "SHELL:-mllvm -pre-RA-sched=source")

@@ -1,5 +1,9 @@
 #include "microkernels/features.hpp"
 
+#if defined(__x86_64__) || defined(__i386__)
+#include <cpuid.h>
+#endif
+
 #include "core/platform.hpp"
 
 namespace tilefold {
@@ -10,14 +14,22 @@ namespace tilefold {
 CpuFeatures detect_features() {
   __builtin_cpu_init();  // in case a static constructor is the caller
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f");
+  // Not every compiler has a name for AVX-VNNI.
+  unsigned leaf[4] = {};
+  __get_cpuid_count(7, 1, &leaf[0], &leaf[1], &leaf[2], &leaf[3]);
   return {.sse2 = __builtin_cpu_supports("sse2") != 0,
           .avx2 = avx2,
-          .avx512 = avx2 && __builtin_cpu_supports("avx512f")};
+          .avx2_vnni = avx2 && (leaf[0] >> 4 & 1) != 0,
+          .avx512 = avx512,
+          .avx512_vnni = avx512 && __builtin_cpu_supports("avx512vnni")};
 }
 
 #elif defined(__aarch64__)
 
-CpuFeatures detect_features() { return {.neon = true, .sve = hwcap(22)}; }
+CpuFeatures detect_features() {
+  return {.neon = true, .neon_dot = hwcap(20), .neon_i8mm = hwcap(13, true), .sve = hwcap(22)};
+}
 
 #elif defined(__arm__)
 

@@ -6,8 +6,12 @@ namespace tilefold {
 struct CpuFeatures {
   bool sse2 = false;
   bool avx2 = false;
+  bool avx2_vnni = false;
   bool avx512 = false;
+  bool avx512_vnni = false;
   bool neon = false;
+  bool neon_dot = false;
+  bool neon_i8mm = false;
   bool sve = false;
   bool rvv = false;
   bool vsx = false;

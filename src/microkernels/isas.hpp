@@ -14,4 +14,10 @@ KernelTable sve_table();
 KernelTable rvv_table();
 KernelTable vsx_table();
 
+// Extensions that add only an integer kernel to the ISA that they are named after.
+IntegerKernel avx2_vnni_kernel();
+IntegerKernel avx512_vnni_kernel();
+IntegerKernel neon_dot_kernel();
+IntegerKernel neon_i8mm_kernel();
+
 }  // namespace tilefold::kernels

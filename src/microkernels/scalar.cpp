@@ -36,10 +36,46 @@ struct Scalar {
   static float low_bits_to_exponent(float x) {
     return __builtin_bit_cast(float, __builtin_bit_cast(std::uint32_t, x) << 23);
   }
+
+  template <class Integer>
+  static float load_numbers(const Integer* from) {
+    return static_cast<float>(*from);
+  }
+  static void store_low_bytes(std::uint8_t* to, float x) {
+    *to = static_cast<std::uint8_t>(__builtin_bit_cast(std::uint32_t, x));
+  }
+
+  template <int Shift, int Bits>
+  static float bit_field(const std::uint32_t* from) {
+    return static_cast<float>(*from >> Shift & ((1U << Bits) - 1));
+  }
+};
+
+/// The sums are unsigned, so that they may wrap.
+struct ScalarDot {
+  using Element = std::uint8_t;
+  using Sum = std::uint32_t;
+  static constexpr int group = 1;
+  static constexpr int rows = 1;
+  static constexpr double speed = 1;
+
+  TILEFOLD_INLINE static constexpr Index lanes() { return 1; }
+  TILEFOLD_INLINE static Sum start(const std::int32_t* from) { return static_cast<Sum>(*from); }
+  TILEFOLD_INLINE static Sum load_a(const Element* const* a, Index p) { return a[0][p]; }
+  TILEFOLD_INLINE static Sum load_b(const std::int8_t* from) {
+    return static_cast<Sum>(*from);  // NOLINT(bugprone-signed-char-misuse)
+  }
+  TILEFOLD_INLINE static void store(std::int32_t* to, Index /*stride*/, Sum sum) {
+    *to = static_cast<std::int32_t>(sum);
+  }
+
+  TILEFOLD_INLINE static Sum dot(Sum sum, Sum a, Sum b) { return sum + a * b; }
 };
 
 }  // namespace
 
-KernelTable scalar_table() { return make_table<Scalar, Registers<3, 4>>("scalar"); }
+KernelTable scalar_table() {
+  return make_table<Scalar, Registers<3, 4>>("scalar", make_integer_kernel<ScalarDot, 2, 4>());
+}
 
 }  // namespace tilefold::kernels

@@ -7,6 +7,7 @@
 // with and without an ISA's flags.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include <tilefold/types.hpp>
@@ -163,6 +164,73 @@ struct RowMoments {
   float factor;
 };
 
+/// The 32-bit sums of some rows of A times one panel of 8-bit B. They wrap, and never saturate.
+///
+/// The depth is `tap_count` segments of `steps` groups each, at least one. A row's segment t starts at
+/// element rows[i] + taps[t] of `a`. The panel holds, for each group of depth, `n` columns of one group each.
+struct IntegerBlock {
+  Index m = 0;  ///< if it is odd, `rows` and `sums` have room for one more, and that row is readable
+  Index n = 0;  ///< whole vectors, up to the tile's
+  const std::byte* a = nullptr;
+  const Index* rows = nullptr;
+  const Index* taps = nullptr;
+  Index tap_count = 0;
+  Index steps = 0;
+  const std::int8_t* b = nullptr;
+  const std::int32_t* start = nullptr;  ///< what each column's sums begin with
+  std::int32_t* sums = nullptr;         ///< m by n
+  /// An address to fetch, which moves on by `ahead_step` bytes with each step of each tile. Only a hint.
+  std::uintptr_t ahead = 0;
+  std::uintptr_t ahead_step = 0;
+};
+
+struct IntegerKernel {
+  Tile tile;
+  Index lanes = 1;  ///< columns in a vector
+  Index group = 1;  ///< consecutive steps of depth that one instruction sums
+  /// How A must be held: uint8, int8, or int16 in the range of uint8.
+  DataType a_type = DataType::int16;
+  /// Multiply-adds in the time of one vector of float ones, for each lane. For cost models.
+  double speed = 1;
+  void (*multiply)(const IntegerBlock&) = nullptr;
+  /// to[i] = from[i] ^ flip, as `a_type`.
+  void (*convert)(const std::uint8_t* from, Index count, std::uint8_t flip, std::byte* to) = nullptr;
+};
+
+/// A block of 8-bit outputs, signed or not.
+struct ByteBlock {
+  std::uint8_t* data = nullptr;
+  Index row_stride = 0;
+  Index rows = 0;
+  Index columns = 0;
+};
+
+/// Integer sums on their way to numbers: sum * scales[column] + shifts[column], rounded after each operation.
+/// Each row, and both arrays, are readable in whole vectors.
+struct ScaledSums {
+  const std::int32_t* integers = nullptr;
+  const float* floats = nullptr;  ///< if there are no integers; they hold whole numbers
+  Index row_stride = 0;
+  const float* scales = nullptr;
+  const float* shifts = nullptr;
+};
+
+/// These round to the nearest, ties to even, and give the same bytes on every ISA.
+struct ByteKernels {
+  /// y = x / scale + zero point, saturated. NaN gives the lowest level.
+  void (*quantize)(const float* x, Index x_stride, const Quantization&, const ByteBlock& y) = nullptr;
+  void (*dequantize)(const std::uint8_t* x, Index x_stride, const Quantization&, const Block& y) = nullptr;
+  /// y = clamp(sums, low, high) + zero point, which must fit in 8 bits.
+  void (*requantize)(const ScaledSums&, float low, float high, float zero_point,
+                     const ByteBlock& y) = nullptr;
+  /// y = epilogue(sums). The epilogue has no bias.
+  void (*rescale)(const ScaledSums&, const Epilogue&, const Block& y) = nullptr;
+  /// As `KernelTable::pool`, for the maximum. `x` stands in for the windows' input.
+  void (*max_pool)(const PoolWindows&, const std::uint8_t* x, DataType type, const ByteBlock& y) = nullptr;
+  /// Widens range[0] to range[1] to include x and 0. A number that is not finite makes both NaN.
+  void (*widen_range)(const float* x, Index count, float* range) = nullptr;
+};
+
 inline constexpr int max_gemm_kernels = 3;
 
 struct KernelTable {
@@ -202,6 +270,9 @@ struct KernelTable {
   void (*transpose)(const float* x, Index x_stride, const Block& y) = nullptr;
   /// Runs `rounds` of independent multiply-adds in registers, and returns the flops: the arithmetic peak.
   double (*peak)(Index rounds) = nullptr;
+
+  IntegerKernel integer{};
+  ByteKernels bytes{};
 };
 
 }  // namespace tilefold

@@ -17,8 +17,6 @@ Operator bit_cast, center_crop_pad;
 Operator log_softmax, negative_log_likelihood_loss, softmax_cross_entropy_loss;
 // pool.cpp, unpool.cpp
 Operator global_lp_pool, lp_pool, col2im, max_unpool;
-// quantize.cpp
-Operator dequantize_linear, dynamic_quantize_linear, quantize_linear;
 // ranking.cpp
 Operator arg_max, arg_min, compress, hardmax, non_zero, top_k, unique;
 // signals.cpp

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "conv/integer_convolution.hpp"
 #include "ops/copy.hpp"
 #include "ops/loops.hpp"
 
@@ -11,8 +12,12 @@ namespace {
 /// Runs a formula a patch at a time, so that its intermediate results stay in L1.
 class FormulaKernel {
  public:
-  FormulaKernel(Formula formula, std::vector<Tensor> constants, Loops loops)
-      : formula_(std::move(formula)), constants_(std::move(constants)), loops_(std::move(loops)) {
+  FormulaKernel(Formula formula, std::vector<Tensor> constants, Loops loops, const Fusion& fusion)
+      : formula_(std::move(formula)),
+        constants_(std::move(constants)),
+        loops_(std::move(loops)),
+        quantized_inputs_(fusion.quantized_inputs),
+        quantized_output_(fusion.quantized_output) {
     loops_.cut(patch_size, patch_size);
   }
 
@@ -59,6 +64,10 @@ class FormulaKernel {
   [[nodiscard]] MatrixView fetch(const Place& at, Term term, std::size_t spare, bool may_repeat) const {
     const Index columns = at.patch.columns;
     if (term.is_result) return {at.slot(term.index), columns};
+    if (!quantized_inputs_.empty()) {
+      if (const auto& quantization = quantized_inputs_[term.index])
+        return dequantize(at, term.index, *quantization, at.slot(spare));
+    }
     const std::size_t inputs = at.run.inputs.size();
     const float* data = term.index < inputs ? at.run.input(term.index)
                                             : constants_[term.index - inputs].values<float>().data();
@@ -69,11 +78,45 @@ class FormulaKernel {
     return {at.slot(spare), columns};
   }
 
+  [[nodiscard]] MatrixView dequantize(const Place& at, std::size_t input, const Quantization& quantization,
+                                      float* to) const {
+    const Patch& patch = at.patch;
+    const Steps steps = loops_.steps(input + 1);
+    const std::uint8_t* from = at.run.input<std::uint8_t>(input) + loops_.offset(input + 1, patch, at.plane);
+    if (steps.column == 1) {
+      at.run.kernels.bytes.dequantize(from, steps.row, quantization,
+                                      {to, patch.columns, patch.rows, patch.columns});
+      return {to, patch.columns};
+    }
+    for (Index i = 0; i < patch.rows; ++i) {
+      for (Index j = 0; j < patch.columns; ++j) {
+        const std::int32_t level = byte_value(from[i * steps.row + j * steps.column], quantization.type);
+        to[i * patch.columns + j] = static_cast<float>(level - quantization.zero_point) * quantization.scale;
+      }
+    }
+    return {to, patch.columns};
+  }
+
+  /// Writes the last result as bytes. The slot after it is free by now.
+  void quantize(const Place& at, const Quantization& quantization) const {
+    const Patch& patch = at.patch;
+    const Steps steps = loops_.steps(0);
+    std::uint8_t* output = at.run.output<std::uint8_t>() + loops_.offset(0, patch, at.plane);
+    auto* draft = reinterpret_cast<std::uint8_t*>(at.slot(formula_.size()));
+    const bool direct = steps.column == 1;
+    at.run.kernels.bytes.quantize(
+        at.slot(formula_.size() - 1), patch.columns, quantization,
+        {direct ? output : draft, direct ? steps.row : patch.columns, patch.rows, patch.columns});
+    for (Index i = 0; !direct && i < patch.rows; ++i) {
+      for (Index j = 0; j < patch.columns; ++j) output[i * steps.row + j * steps.column] = *draft++;
+    }
+  }
+
   void compute(const Place& at) const {
     const Patch& patch = at.patch;
     const Steps steps = loops_.steps(0);
-    float* output = at.run.output() + loops_.offset(0, patch, at.plane);
-    const bool direct = in_place(steps, 1);
+    float* output = quantized_output_ ? nullptr : at.run.output() + loops_.offset(0, patch, at.plane);
+    const bool direct = !quantized_output_ && in_place(steps, 1);
     const std::size_t count = formula_.size();
     for (std::size_t index = 0; index < count; ++index) {
       const Instruction& step = formula_[index];
@@ -87,6 +130,7 @@ class FormulaKernel {
       }
     }
     if (direct) return;
+    if (quantized_output_) return quantize(at, *quantized_output_);
     copy_matrix(at.run.kernels, patch.rows, patch.columns, {at.slot(count - 1), patch.columns}, output,
                 steps);
   }
@@ -94,6 +138,8 @@ class FormulaKernel {
   Formula formula_;
   std::vector<Tensor> constants_;
   Loops loops_;
+  std::vector<std::optional<Quantization>> quantized_inputs_;
+  std::optional<Quantization> quantized_output_;
 };
 
 }  // namespace
@@ -134,7 +180,8 @@ Kernel Broadcast::compute(Formula formula, std::vector<Tensor> constants) {
   std::vector<View> views = views_;
   views.resize(op_.input_count());
   for (const Tensor& constant : constants) views.push_back(planar_view(constant.shape()));
-  FormulaKernel kernel(std::move(formula), std::move(constants), Loops(shape_, all_strides(views)));
+  FormulaKernel kernel(std::move(formula), std::move(constants), Loops(shape_, all_strides(views)),
+                       op_.node().fusion);
   op_.info.scratch_bytes = kernel.scratch_bytes();
   return kernel;
 }

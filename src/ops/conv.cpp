@@ -1,10 +1,12 @@
+#include <tuple>
+
 #include "ops/conv_layer.hpp"
+#include "ops/conv_shape.hpp"
 #include "ops/environment.hpp"
 #include "ops/flow.hpp"
 #include "ops/windows.hpp"
 
 namespace tilefold::ops {
-namespace {
 
 ImageStrides image_strides(const Value& input, const ConvShape& shape) {
   if (const std::optional<Index> stride = pixel_stride(input)) return channels_last_strides(shape, *stride);
@@ -12,9 +14,9 @@ ImageStrides image_strides(const Value& input, const ConvShape& shape) {
   return {input.strides[0], input.rank() == 4 ? input.strides[2] : 0, input.strides.back(), input.strides[1]};
 }
 
-ConvShape read_shape(OpContext& op) {
-  const Value& input = op.float_input(0);
-  const Value& filter = op.float_input(1);
+ConvShape read_conv_shape(OpContext& op, DataType output_type) {
+  const Value& input = op.input(0);
+  const Value& filter = op.input(1);
   require(filter.rank() == input.rank() && filter.rank() > 2, "weights of ", filter.shape,
           " do not suit an input of ", input.shape);
   const Shape kernel(filter.shape.begin() + 2, filter.shape.end());
@@ -26,18 +28,17 @@ ConvShape read_shape(OpContext& op) {
           filter.shape[0], " output channels");
   require(checked_product({filter.shape[1], groups}) == input.shape[1], "the input has ", input.shape[1],
           " channels, but the weights take ", filter.shape[1] * groups);
-  require(!op.has_input(2) || op.float_input(2).count() == filter.shape[0], "the bias must have ",
-          filter.shape[0], " elements");
-  op.set_output(DataType::float32, sliding.output_shape(input, filter.shape[0]));
+  op.set_output(output_type, sliding.output_shape(input, filter.shape[0]));
   return {input.shape[0],  sliding.y.input, sliding.x.input,  input.shape[1],
           filter.shape[0], groups,          sliding.y.window, sliding.x.window};
 }
 
-}  // namespace
-
 Kernel conv(OpContext& op) {
   if (op.input(0).rank() > 4) return conv_volume(op);
-  const ConvShape shape = read_shape(op);
+  for (const std::size_t index : {0U, 1U}) std::ignore = op.float_input(index);
+  const ConvShape shape = read_conv_shape(op, DataType::float32);
+  require(!op.has_input(2) || op.float_input(2).count() == shape.out_channels, "the bias must have ",
+          shape.out_channels, " elements");
   const Weights weights = op.weights(1);
   const std::vector<double> bias = op.has_input(2) ? op.constant_reals(2) : std::vector<double>{};
   op.traits.channel_axis = 1;

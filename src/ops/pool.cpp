@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "conv/convolution.hpp"
+#include "conv/integer_convolution.hpp"
 #include "ops/analysis.hpp"
 #include "ops/planar_pool.hpp"
 #include "ops/staging.hpp"
@@ -25,7 +25,7 @@ std::vector<Stretch> stretches_of(const SlidingAxis& axis, bool counts_padding, 
 }
 
 Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
-  const Value& input = op.float_input(0);
+  const Value& input = is_byte(op.input(0).type) ? op.input(0) : op.float_input(0);
   const Sliding sliding =
       read_sliding(op, op.integers("kernel_shape").value_or(Shape{}), op.flag("ceil_mode"));
   const SlidingAxis y = sliding.y;
@@ -51,7 +51,7 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
                           .pixel_stride = std::min(x.window.dilation, x.input) * in_stride};
   const double cycles = static_cast<double>(x.output * channels) * static_cast<double>(y.window.size) *
                         static_cast<double>(x.window.size) / 6;
-  return [=, lines = input.shape[0] * y.output](const RunContext& run) {
+  return [=, lines = input.shape[0] * y.output, type = input.type](const RunContext& run) {
     run.workers.parallel_for(lines, cycles, [&](Range share, int) {
       PoolWindows windows = steps;
       for (Index line = share.begin; line < share.end; ++line) {
@@ -65,8 +65,15 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
           }
           const Index first = line * x.output + part.first_output;
           for_each_wanted_run(run.wanted.marks, {first, first + part.outputs}, [&](Range pixels) {
-            windows.input = run.input(0) + (first_pixel + part.first_input) * in_stride +
-                            (pixels.begin - first) * steps.step;
+            const Index from =
+                (first_pixel + part.first_input) * in_stride + (pixels.begin - first) * steps.step;
+            if (is_byte(type)) {
+              run.kernels.bytes.max_pool(windows, run.input<std::uint8_t>(0) + from, type,
+                                         {run.output<std::uint8_t>() + pixels.begin * out_stride, out_stride,
+                                          pixels.size(), channels});
+              return;
+            }
+            windows.input = run.input(0) + from;
             run.kernels.pool(windows,
                              {run.output() + pixels.begin * out_stride, out_stride, pixels.size(), channels});
           });
@@ -93,7 +100,8 @@ Pooling norm_of(OpContext& op) {
 
 Kernel max_pool(OpContext& op) {
   const bool column_major = op.flag("storage_order");
-  if (suits_vectors(op)) return pool(op, PoolOp::max, false);
+  const bool on_bytes = is_byte(op.input(0).type) && op.input(0).rank() <= 4 && !op.has_output(1);
+  if (on_bytes || suits_vectors(op)) return pool(op, PoolOp::max, false);
   return planar_pool(op, {.column_major = column_major}, kernel_of(op));
 }
 

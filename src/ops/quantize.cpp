@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/analysis.hpp"
-#include "ops/combine.hpp"
+#include "conv/integer_convolution.hpp"
+#include "ops/quantized.hpp"
 #include "ops/staging.hpp"
 
 namespace tilefold::ops {
@@ -26,12 +26,6 @@ Levels levels_of(DataType type) {
     case DataType::uint16: return {0, 65535};
     case DataType::int16: return {-32768, 32767};
     default: fail("quantized values must be integers of 8 or 16 bits, not ", type);
-  }
-}
-
-void check_scales(std::span<const float> scales) {
-  for (const float scale : scales) {
-    require(scale > 0 && std::isfinite(scale), "a scale must be positive and finite, but one is ", scale);
   }
 }
 
@@ -101,7 +95,25 @@ void require_zero_point_of(const OpContext& op, DataType type) {
     require(op.input(2).type == type, "the zero point must be ", type, ", not ", op.input(2).type);
 }
 
+/// Tells the passes of a conversion that the vector kernels can do.
+void offer_to_passes(OpContext& op, DataType integers, DataType floats) {
+  const Value& scale = op.input(1);
+  const bool zero_is_known = !op.has_input(2) || op.input(2).constant;
+  if (!is_byte(integers) || floats != DataType::float32 || scale.type != floats || !scale.constant ||
+      scale.count() != 1 || !zero_is_known) {
+    return;
+  }
+  op.traits.quantization = {integers, scale.constant->values<float>()[0],
+                            op.has_input(2) ? static_cast<std::int32_t>(op.constant_reals(2)[0]) : 0};
+}
+
 }  // namespace
+
+void check_scales(std::span<const float> scales) {
+  for (const float scale : scales) {
+    require(scale > 0 && std::isfinite(scale), "a scale must be positive and finite, but one is ", scale);
+  }
+}
 
 Kernel quantize_linear(OpContext& op) {
   const DataType type =
@@ -110,11 +122,13 @@ Kernel quantize_linear(OpContext& op) {
   require(is_floating(precision), "the division must be floating-point, not ", precision);
   op.ignore("saturate");  // it concerns only 8-bit floats
   require_zero_point_of(op, type);
-  return rescale(
+  Kernel kernel = rescale(
       op, type,
       [=, levels = levels_of(type), is_short = size_of(precision) == 2](float x, float scale, float zero) {
         return levels.nearest(is_short ? rounded_to(precision, x / scale) : x / scale, zero);
       });
+  if (precision == DataType::float32) offer_to_passes(op, type, op.input(0).type);
+  return kernel;
 }
 
 Kernel dequantize_linear(OpContext& op) {
@@ -123,7 +137,12 @@ Kernel dequantize_linear(OpContext& op) {
   require_zero_point_of(op, type);
   const DataType output_type = type_attribute(op, "output_dtype", real_input(op, 1).type);
   require(is_floating(output_type), "the output must be floating-point, not ", output_type);
-  return rescale(op, output_type, [](float x, float scale, float zero) { return (x - zero) * scale; });
+  Kernel kernel =
+      rescale(op, output_type, [](float x, float scale, float zero) { return (x - zero) * scale; });
+  offer_to_passes(op, type, output_type);
+  if (op.input(1).count() > 1 && op.integer("block_size", 0) == 0)
+    op.traits.scale_axis = resolve_axis(op.integer("axis", 1), op.input(0).rank());
+  return kernel;
 }
 
 Kernel dynamic_quantize_linear(OpContext& op) {
@@ -132,27 +151,33 @@ Kernel dynamic_quantize_linear(OpContext& op) {
   op.set_output(DataType::float32, {}, 1);
   op.set_output(DataType::uint8, {}, 2);
   if (op.shapes_only()) return {};
-  const Index count = input.count();
-  const Sink<float> output(op, 0, count), scale_output(op, 1, 1), zero_output(op, 2, 1);
-  return [=](const RunContext& run) {
-    const std::span x(run.input(0), static_cast<std::size_t>(count));
+  const Sink<float> scale_output(op, 1, 1), zero_output(op, 2, 1);
+  return [=, count = input.count()](const RunContext& run) {
+    const float* x = run.input(0);
+    float range[2] = {};
+    run.kernels.bytes.widen_range(x, count, range);
     const Levels levels = levels_of(DataType::uint8);
-    float low = 0;
-    float high = 0;
-    for (const float value : x) {
-      low = smaller(low, value);
-      high = larger(high, value);
-    }
-    const float range = (high - low) / levels.highest;
-    const float scale = range == 0 ? 1 / levels.highest : range;
+    const float step = (range[1] - range[0]) / levels.highest;
+    const float scale = step == 0 ? 1 / levels.highest : step;
     check_scales({&scale, 1});
-    const float zero = levels.nearest(-low / scale, 0);
-    std::ranges::transform(x, output.data(run),
-                           [&](float value) { return levels.nearest(value / scale, zero); });
+    const float zero = levels.nearest(-range[0] / scale, 0);
+    if (auto* y = run.output<std::uint8_t>()) {
+      run.workers.parallel_for(count, 0.5, [&](Range share, int) {
+        run.kernels.bytes.quantize(x + share.begin, 0,
+                                   {DataType::uint8, scale, static_cast<std::int32_t>(zero)},
+                                   {y + share.begin, 0, 1, share.size()});
+      });
+    }
     *scale_output.data(run) = scale;
     *zero_output.data(run) = zero;
-    for (const Sink<float>* sink : {&output, &scale_output, &zero_output}) sink->commit(run);
+    scale_output.commit(run);
+    zero_output.commit(run);
   };
+}
+
+Kernel taken_apart(OpContext& op) {
+  // Every other node of these kinds has been replaced by `unfuse_quantized`.
+  fail("it cannot have ", op.input_count(), " inputs and ", op.output_count(), " outputs, or hold a graph");
 }
 
 }  // namespace tilefold::ops

@@ -9,6 +9,7 @@
 #include "ops/analysis.hpp"
 #include "ops/broadcast.hpp"
 #include "ops/flow.hpp"
+#include "ops/quantized.hpp"
 #include "ops/transformers.hpp"
 
 namespace tilefold {
@@ -56,6 +57,7 @@ constexpr Definition definitions[] = {
     {"Constant", "", {1, latest}, {0, 0}, planar, ops::constant},
     {"ConstantOfShape", "", {9, latest}, {1, 1}, planar, ops::constant_of_shape},
     {"Conv", "", {1, latest}, {2, 3}, channels_last, ops::conv},
+    {"ConvInteger", "", {10, latest}, {2, 4}, channels_last, ops::conv_integer},
     {"ConvTranspose", "", {1, latest}, {2, 3}, channels_last, ops::conv_transpose},
     {"Cos", "", {7, latest}, {1, 1}, follows, ops::cos},
     {"Cosh", "", {9, latest}, {1, 1}, follows, ops::cosh},
@@ -65,10 +67,12 @@ constexpr Definition definitions[] = {
     {"DeformConv", "", {19, latest}, {3, 5}, channels_last, ops::deform_conv},
     {"DepthToSpace", "", {1, latest}, {1, 1}, view, ops::depth_to_space},
     {"DequantizeLinear", "", {10, latest}, {2, 3}, planar, ops::dequantize_linear},
+    {"DequantizeLinear", "com.microsoft", {1, 1}, {2, 3}, planar, ops::taken_apart},
     {"Det", "", {11, latest}, {1, 1}, planar, ops::det},
     {"Div", "", {6, latest}, {2, 2}, follows, ops::div},
     {"Dropout", "", {6, latest}, {1, 3}, view, ops::dropout},
     {"DynamicQuantizeLinear", "", {11, latest}, {1, 1}, planar, ops::dynamic_quantize_linear},
+    {"DynamicQuantizeMatMul", "com.microsoft", {1, 1}, {3, 5}, planar, ops::taken_apart},
     {"Einsum", "", {12, latest}, {1, any}, strided, ops::einsum},
     {"Elu", "", {6, latest}, {1, 1}, follows, ops::elu},
     {"Equal", "", {1, latest}, {2, 2}, follows, ops::equal},
@@ -119,6 +123,8 @@ constexpr Definition definitions[] = {
     {"LpNormalization", "", {1, latest}, {1, 1}, planar, ops::lp_normalization},
     {"LpPool", "", {2, latest}, {1, 1}, planar, ops::lp_pool},
     {"MatMul", "", {1, latest}, {2, 2}, planar, ops::matmul},
+    {"MatMulInteger", "", {10, latest}, {2, 4}, planar, ops::matmul_integer},
+    {"MatMulIntegerToFloat", "com.microsoft", {1, 1}, {4, 7}, planar, ops::taken_apart},
     {"Max", "", {6, latest}, {1, any}, follows, ops::max},
     {"MaxPool", "", {1, latest}, {1, 1}, channels_last, ops::max_pool},
     {"MaxRoiPool", "", {1, latest}, {2, 2}, channels_last, ops::max_roi_pool},
@@ -140,7 +146,20 @@ constexpr Definition definitions[] = {
     {"PRelu", "", {6, latest}, {2, 2}, follows, ops::prelu},
     {"Pad", "", {2, latest}, {1, 4}, follows, ops::pad},
     {"Pow", "", {1, latest}, {2, 2}, follows, ops::pow},
+    {"QGemm", "com.microsoft", {1, 1}, {5, 9}, planar, ops::taken_apart},
+    {"QLinearAdd", "com.microsoft", {1, 1}, {7, 8}, planar, ops::taken_apart},
+    {"QLinearAveragePool", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
+    {"QLinearConcat", "com.microsoft", {1, 1}, {5, any}, planar, ops::taken_apart},
+    {"QLinearConv", "", {10, latest}, {8, 9}, planar, ops::taken_apart},
+    {"QLinearGlobalAveragePool", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
+    {"QLinearLeakyRelu", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
+    {"QLinearMatMul", "", {10, latest}, {8, 8}, planar, ops::taken_apart},
+    {"QLinearMul", "com.microsoft", {1, 1}, {7, 8}, planar, ops::taken_apart},
+    {"QLinearSigmoid", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
+    {"QLinearSoftmax", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
+    {"QLinearWhere", "com.microsoft", {1, 1}, {9, 9}, planar, ops::taken_apart},
     {"QuantizeLinear", "", {10, latest}, {2, 3}, planar, ops::quantize_linear},
+    {"QuantizeLinear", "com.microsoft", {1, 1}, {2, 3}, planar, ops::taken_apart},
     {"QuickGelu", "com.microsoft", {1, 1}, {1, 1}, follows, ops::quick_gelu},
     {"RMSNormalization", "", {23, latest}, {2, 2}, planar, ops::rms_normalization},
     {"RNN", "", {1, latest}, {3, 6}, planar, ops::rnn},
@@ -229,6 +248,8 @@ consteval ops::Operator* made_from(std::string_view op, ops::Operator* function)
 
 constexpr Definition internal_definitions[] = {
     {"Attention", "", {}, {3, any}, strided, made_from("Softmax", ops::spelled_attention)},
+    {"IntegerConv", "", {}, {6, 6}, channels_last, has_integer_layers ? ops::scaled_conv_integer : nullptr},
+    {"IntegerMatMul", "", {}, {6, 6}, planar, has_integer_layers ? ops::scaled_matmul_integer : nullptr},
     {"LayerNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", ops::layer_normalization)},
     {"RMSNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", ops::rms_normalization)},
     {"RotaryEmbedding", "", {}, {3, 3}, strided, made_from("Concat", ops::spelled_rotary_embedding)},

@@ -1,11 +1,14 @@
 #include <algorithm>
+#include <map>
 #include <utility>
 
+#include "core/build.hpp"
 #include "graph/nesting.hpp"
 #include "ops/invoke.hpp"
 #include "ops/precision.hpp"
 #include "ops/registry.hpp"
 #include "passes/float32.hpp"
+#include "passes/integer_layers.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
@@ -58,17 +61,26 @@ std::optional<Body> certain_branch(const Graph& graph, const Node& node) {
 class Inference {
  public:
   Inference(Graph& graph, Environment& environment)
-      : graph_(graph), environment_(environment), links_(graph), float32_(graph, done_, environment) {}
+      : graph_(graph),
+        environment_(environment),
+        links_(graph),
+        float32_(graph, done_, environment),
+        integers_(graph, environment) {
+    if (has_integer_layers && environment.options().optimize) weights_ = find_weights(graph);
+  }
 
   void run() {
     done_.reserve(graph_.nodes.size());
     for (Node& node : graph_.nodes) visit(node);
+    for (const Port& output : graph_.outputs) fold_postponed(output.value);
     graph_.nodes = std::move(done_);
     remove_dead_nodes(graph_);
   }
 
  private:
   void visit(Node& node) {
+    if (has_integer_layers && !weights_.empty() && (postpone(node) || lower(node))) return;
+    for (const ValueId id : node.inputs) fold_postponed(id);
     if (const std::optional<Body> branch = certain_branch(graph_, node)) {
       inline_branch(node, *branch);
       return;
@@ -83,7 +95,37 @@ class Inference {
     node.deferred = !all_have_shapes(operands);
     if (!node.deferred && describe_or_replace(node, operands)) return;
     detach_constant_outputs(graph_, node);
+    if (has_integer_layers) integers_.remember(node);
     done_.push_back(std::move(node));
+  }
+
+  /// Quantized weights become floats only once a node needs them so.
+  bool postpone(Node& node) {
+    if (!dequantizes_weights(graph_, node, weights_)) return false;
+    const ValueId id = node.outputs[0];
+    node.traits = describe(node, operands_of(graph_, node), environment_).value_or(Traits{});
+    integers_.remember(node);
+    postponed_.emplace(id, std::move(node));
+    return true;
+  }
+
+  void fold_postponed(ValueId id) {
+    if (auto entry = postponed_.extract(id)) fold(graph_, entry.mapped(), links_, environment_);
+  }
+
+  bool lower(const Node& node) {
+    std::optional<Node> integer = integers_.lowered(node);
+    if (!integer) return false;
+    links_.uses.resize(graph_.values.size());
+    count_uses(*integer);
+    done_.push_back(std::move(*integer));
+    return true;
+  }
+
+  void count_uses(const Node& node) {
+    for (const ValueId id : node.inputs) {
+      if (id != no_value) ++links_.uses[id];
+    }
   }
 
   /// True if the node has been replaced.
@@ -103,11 +145,7 @@ class Inference {
     std::vector<Node> nodes =
         inline_body(graph_, *branch.graph, std::span(node.inputs).subspan(branch.first_capture), node);
     links_.uses.resize(graph_.values.size());
-    for (const Node& inner : nodes) {
-      for (const ValueId id : inner.inputs) {
-        if (id != no_value) ++links_.uses[id];
-      }
-    }
+    for (const Node& inner : nodes) count_uses(inner);
     for (Node& inner : nodes) visit(inner);
   }
 
@@ -116,6 +154,9 @@ class Inference {
   Links links_;
   std::vector<Node> done_;
   Float32Rewriter float32_;
+  IntegerLayers integers_;
+  std::vector<bool> weights_;
+  std::map<ValueId, Node> postponed_;
 };
 
 }  // namespace
@@ -123,7 +164,9 @@ class Inference {
 void fold_constants(Graph& graph, Environment& environment) {
   remove_dead_nodes(graph);
   Links links(graph);
+  const std::vector<bool> weights = find_weights(graph);
   for (Node& node : graph.nodes) {
+    if (dequantizes_weights(graph, node, weights)) continue;
     const Operands operands = operands_of(graph, node);
     if (!all_constant(operands) || find_definition(node) == nullptr || !bodies_of(node).empty()) continue;
     try {

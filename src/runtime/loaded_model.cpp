@@ -6,6 +6,7 @@
 
 #include "graph/nesting.hpp"
 #include "ops/registry.hpp"
+#include "passes/integer_layers.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
@@ -14,11 +15,14 @@ namespace {
 /// Folds constants and numbers them, in nested graphs too, so that every plan finds the same weights.
 void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id) {
   unfuse_layers(graph);
+  unfuse_quantized(graph);
   fold_constants(graph, environment);
   for (Value& value : graph.values) {
     if (value.constant && value.weight_id == 0) value.weight_id = ++last_id;
   }
+  const std::vector<bool> weights = find_weights(graph);
   for (Node& node : graph.nodes) {
+    if (dequantizes_weights(graph, node, weights)) graph.values[node.outputs[0]].weight_id = ++last_id;
     pass_constants_down(graph, node, [&](Graph& body) { settle_weights(body, environment, last_id); });
   }
 }

@@ -98,8 +98,10 @@ void finish(Program& program, Environment& environment) {
     if constexpr (keeps("ReduceMean")) fuse_normalizations(graph);
     if constexpr (keeps("Concat")) fuse_rotations(graph);
     if constexpr (keeps("Softmax") || keeps("Attention")) fuse_attention(graph);
+    if (has_integer_layers) fuse_integer_scales(graph);
     fuse_layers(graph);
     fuse_chains(graph);
+    if (has_integer_layers) fuse_quantization(graph);
   }
   assign_layouts(graph, environment);
   program.arena = plan_arena(graph);

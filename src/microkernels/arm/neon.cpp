@@ -47,6 +47,30 @@ struct Neon {
     return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(x), 23));
   }
 
+  TILEFOLD_INLINE static Vec load_numbers(const std::uint8_t* from) {
+    const uint8x8_t bytes = vreinterpret_u8_u32(vdup_n_u32(load_word<std::uint32_t>(from)));
+    return vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(bytes))));
+  }
+
+  TILEFOLD_INLINE static Vec load_numbers(const std::int8_t* from) {
+    const int8x8_t bytes = vreinterpret_s8_s32(vdup_n_s32(load_word<std::int32_t>(from)));
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(bytes))));
+  }
+
+  TILEFOLD_INLINE static Vec load_numbers(const std::int32_t* from) { return vcvtq_f32_s32(vld1q_s32(from)); }
+
+  TILEFOLD_INLINE static void store_low_bytes(std::uint8_t* to, Vec value) {
+    const uint16x4_t shorts = vmovn_u32(vreinterpretq_u32_f32(value));
+    const std::uint32_t bytes =
+        vget_lane_u32(vreinterpret_u32_u8(vmovn_u16(vcombine_u16(shorts, shorts))), 0);
+    __builtin_memcpy(to, &bytes, sizeof bytes);
+  }
+
+  template <int Shift, int Bits>
+  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
+    return vcvtq_f32_u32(vld1q_u32(from) >> Shift & vdupq_n_u32((1U << Bits) - 1));
+  }
+
 #ifdef __aarch64__
   TILEFOLD_INLINE static Vec div(Vec a, Vec b) { return vdivq_f32(a, b); }
   TILEFOLD_INLINE static Vec sqrt(Vec x) { return vsqrtq_f32(x); }
@@ -88,12 +112,42 @@ struct Neon {
 #endif
 };
 
+/// Each product is widened before it is added: two of -128 by -128 would overflow 16 bits.
+struct NeonDot {
+  using Element = std::int8_t;
+  using Sum = int32x4_t;
+  static constexpr int group = 2;
+  static constexpr int rows = 1;
+  static constexpr double speed = 1;
+
+  TILEFOLD_INLINE static constexpr Index lanes() { return 4; }
+  TILEFOLD_INLINE static Sum start(const std::int32_t* from) { return vld1q_s32(from); }
+  TILEFOLD_INLINE static int8x8_t load_a(const Element* const* a, Index p) {
+    return vreinterpret_s8_s16(vdup_n_s16(load_word<std::int16_t>(a[0] + p)));
+  }
+  TILEFOLD_INLINE static int8x8_t load_b(const std::int8_t* from) { return vld1_s8(from); }
+  TILEFOLD_INLINE static void store(std::int32_t* to, Index /*stride*/, Sum sum) { vst1q_s32(to, sum); }
+
+  TILEFOLD_INLINE static Sum dot(Sum sum, int8x8_t a, int8x8_t b) {
+#ifdef __aarch64__
+    asm("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"(vmull_s8(a, b)));
+#else
+    asm("vpadal.s16 %q0, %q1" : "+w"(sum) : "w"(vmull_s8(a, b)));
+#endif
+    return sum;
+  }
+};
+
 }  // namespace
 
 #ifdef __aarch64__
-KernelTable neon_table() { return make_table<Neon, Registers<5, 4>, Registers<6, 3>>("neon"); }
+KernelTable neon_table() {
+  return make_table<Neon, Registers<5, 4>, Registers<6, 3>>("neon", make_integer_kernel<NeonDot, 5, 4>());
+}
 #else
-KernelTable neon_table() { return make_table<Neon, Registers<4, 2>>("neon"); }
+KernelTable neon_table() {
+  return make_table<Neon, Registers<4, 2>>("neon", make_integer_kernel<NeonDot, 4, 2>());
+}
 #endif
 
 }  // namespace tilefold::kernels

@@ -53,10 +53,57 @@ struct Sve {
   TILEFOLD_INLINE static Vec low_bits_to_exponent(Vec x) {
     return svreinterpret_f32(svlsl_x(all(), svreinterpret_u32(x), 23));
   }
+
+  TILEFOLD_INLINE static Vec load_numbers(const std::uint8_t* from) {
+    return svcvt_f32_x(all(), svld1ub_s32(all(), from));
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int8_t* from) {
+    return svcvt_f32_x(all(), svld1sb_s32(all(), from));
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int32_t* from) {
+    return svcvt_f32_x(all(), svld1(all(), from));
+  }
+  TILEFOLD_INLINE static void store_low_bytes(std::uint8_t* to, Vec value) {
+    svst1b(all(), to, svreinterpret_u32(value));
+  }
+  TILEFOLD_INLINE static void store_first_low_bytes(std::uint8_t* to, Vec value, Index count) {
+    svst1b(first(count), to, svreinterpret_u32(value));
+  }
+
+  template <int Shift, int Bits>
+  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
+    return svcvt_f32_x(all(), svand_x(all(), svlsr_x(all(), svld1(all(), from), Shift), (1U << Bits) - 1));
+  }
+};
+
+/// Assembly, or GCC moves sums from register to register.
+struct SveDot {
+  using Element = std::int8_t;
+  using Sum = svint32_t;
+  static constexpr int group = 4;
+  static constexpr int rows = 1;
+  static constexpr double speed = 4;
+
+  TILEFOLD_INLINE static Index lanes() { return Sve::lanes(); }
+  TILEFOLD_INLINE static Sum start(const std::int32_t* from) { return svld1(Sve::all(), from); }
+  TILEFOLD_INLINE static svint8_t load_a(const Element* const* a, Index p) {
+    return svreinterpret_s8(svdup_s32(load_word<std::int32_t>(a[0] + p)));
+  }
+  TILEFOLD_INLINE static svint8_t load_b(const std::int8_t* from) { return svld1(svptrue_b8(), from); }
+  TILEFOLD_INLINE static void store(std::int32_t* to, Index /*stride*/, Sum sum) {
+    svst1(Sve::all(), to, sum);
+  }
+
+  TILEFOLD_INLINE static Sum dot(Sum sum, svint8_t a, svint8_t b) {
+    asm("sdot %0.s, %1.b, %2.b" : "+w"(sum) : "w"(a), "w"(b));
+    return sum;
+  }
 };
 
 }  // namespace
 
-KernelTable sve_table() { return make_table<Sve, Registers<5, 4>, Registers<6, 3>>("sve"); }
+KernelTable sve_table() {
+  return make_table<Sve, Registers<5, 4>, Registers<6, 3>>("sve", make_integer_kernel<SveDot, 6, 4>());
+}
 
 }  // namespace tilefold::kernels

@@ -14,6 +14,7 @@ namespace {
 struct Vsx {
   using Vec = __vector float;
   using Bits = __vector unsigned;
+  using Words = __vector int;
   static constexpr Index max_lanes = 4;
 
   TILEFOLD_INLINE static constexpr Index lanes() { return max_lanes; }
@@ -65,10 +66,52 @@ struct Vsx {
   TILEFOLD_INLINE static Vec low_bits_to_exponent(Vec x) {
     return __builtin_bit_cast(Vec, __builtin_bit_cast(Bits, x) << 23);
   }
+
+  template <class Byte>
+  TILEFOLD_INLINE static Vec load_numbers(const Byte* from) {
+    return vec_float(Words{from[0], from[1], from[2], from[3]});
+  }
+
+  TILEFOLD_INLINE static Vec load_numbers(const std::int32_t* from) { return vec_float(vec_xl(0, from)); }
+
+  TILEFOLD_INLINE static void store_low_bytes(std::uint8_t* to, Vec value) {
+    const auto shorts = vec_pack(__builtin_bit_cast(Bits, value), __builtin_bit_cast(Bits, value));
+    const auto bytes = vec_pack(shorts, shorts);
+    __builtin_memcpy(to, &bytes, max_lanes);
+  }
+
+  template <int Shift, int Width>
+  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
+    return vec_float(vec_xl(0, from) >> Shift & ((1U << Width) - 1));
+  }
+};
+
+/// Only the 32 AltiVec registers take this instruction.
+struct VsxDot {
+  using Element = std::uint8_t;
+  using Sum = __vector int;
+  static constexpr int group = 4;
+  static constexpr int rows = 1;
+  static constexpr double speed = 4;
+
+  TILEFOLD_INLINE static constexpr Index lanes() { return 4; }
+  TILEFOLD_INLINE static Sum start(const std::int32_t* from) { return vec_xl(0, from); }
+  TILEFOLD_INLINE static __vector unsigned char load_a(const Element* const* a, Index p) {
+    return __builtin_bit_cast(__vector unsigned char, vec_splats(load_word<std::int32_t>(a[0] + p)));
+  }
+  TILEFOLD_INLINE static __vector signed char load_b(const std::int8_t* from) { return vec_xl(0, from); }
+  TILEFOLD_INLINE static void store(std::int32_t* to, Index /*stride*/, Sum sum) { vec_xst(sum, 0, to); }
+
+  TILEFOLD_INLINE static Sum dot(Sum sum, __vector unsigned char a, __vector signed char b) {
+    asm("vmsummbm %0, %1, %2, %0" : "+v"(sum) : "v"(b), "v"(a));
+    return sum;
+  }
 };
 
 }  // namespace
 
-KernelTable vsx_table() { return make_table<Vsx, Registers<4, 4>>("vsx"); }
+KernelTable vsx_table() {
+  return make_table<Vsx, Registers<4, 4>>("vsx", make_integer_kernel<VsxDot, 4, 4>());
+}
 
 }  // namespace tilefold::kernels

@@ -46,10 +46,58 @@ struct Rvv {
   TILEFOLD_INLINE static Vec low_bits_to_exponent(Vec x) {
     return __riscv_vreinterpret_f32m2(__riscv_vsll(__riscv_vreinterpret_u32m2(x), 23, lanes()));
   }
+
+  TILEFOLD_INLINE static Vec load_numbers(const std::uint8_t* from) {
+    return __riscv_vfwcvt_f(__riscv_vzext_vf2(__riscv_vle8_v_u8mf2(from, lanes()), lanes()), lanes());
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int8_t* from) {
+    return __riscv_vfwcvt_f(__riscv_vsext_vf2(__riscv_vle8_v_i8mf2(from, lanes()), lanes()), lanes());
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int32_t* from) {
+    return __riscv_vfcvt_f(__riscv_vle32_v_i32m2(from, lanes()), lanes());
+  }
+  TILEFOLD_INLINE static void store_low_bytes(std::uint8_t* to, Vec value) {
+    store_first_low_bytes(to, value, lanes());
+  }
+  TILEFOLD_INLINE static void store_first_low_bytes(std::uint8_t* to, Vec value, Index count) {
+    __riscv_vse8(to, __riscv_vncvt_x(__riscv_vncvt_x(__riscv_vreinterpret_u32m2(value), count), count),
+                 count);
+  }
+
+  template <int Shift, int Bits>
+  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
+    const vuint32m2_t shifted = __riscv_vsrl(__riscv_vle32_v_u32m2(from, lanes()), Shift, lanes());
+    return __riscv_vfcvt_f(__riscv_vand(shifted, (1U << Bits) - 1, lanes()), lanes());
+  }
+};
+
+/// A widening multiply-add of 16-bit numbers.
+struct RvvDot {
+  using Element = std::uint8_t;
+  using Sum = vint32m2_t;
+  static constexpr int group = 1;
+  static constexpr int rows = 1;
+  static constexpr double speed = 1;
+
+  TILEFOLD_INLINE static Index lanes() { return Rvv::lanes(); }
+  TILEFOLD_INLINE static Sum start(const std::int32_t* from) { return __riscv_vle32_v_i32m2(from, lanes()); }
+  TILEFOLD_INLINE static std::int16_t load_a(const Element* const* a, Index p) { return a[0][p]; }
+  TILEFOLD_INLINE static vint16m1_t load_b(const std::int8_t* from) {
+    return __riscv_vsext_vf2(__riscv_vle8_v_i8mf2(from, lanes()), lanes());
+  }
+  TILEFOLD_INLINE static void store(std::int32_t* to, Index /*stride*/, Sum sum) {
+    __riscv_vse32(to, sum, lanes());
+  }
+
+  TILEFOLD_INLINE static Sum dot(Sum sum, std::int16_t a, vint16m1_t b) {
+    return __riscv_vwmacc(sum, a, b, lanes());
+  }
 };
 
 }  // namespace
 
-KernelTable rvv_table() { return make_table<Rvv, Registers<6, 2>, Registers<4, 3>>("rvv"); }
+KernelTable rvv_table() {
+  return make_table<Rvv, Registers<6, 2>, Registers<4, 3>>("rvv", make_integer_kernel<RvvDot, 6, 2>());
+}
 
 }  // namespace tilefold::kernels

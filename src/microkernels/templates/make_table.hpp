@@ -1,9 +1,11 @@
 #pragma once
 
+#include "microkernels/templates/bytes.hpp"
 #include "microkernels/templates/depthwise.hpp"
 #include "microkernels/templates/distances.hpp"
 #include "microkernels/templates/gemm.hpp"
 #include "microkernels/templates/gemv_unpacked.hpp"
+#include "microkernels/templates/integer_gemm.hpp"
 #include "microkernels/templates/reductions.hpp"
 #include "microkernels/templates/transpose.hpp"
 #include "microkernels/templates/winograd.hpp"
@@ -25,7 +27,7 @@ void fill_winograd(KernelTable& table, Indices<Variant...> /*variants*/) {
 
 /// The whole table from the shared templates. An ISA may then replace entries with kernels of its own.
 template <class S, class Usual, class... Others>
-KernelTable make_table(const char* isa) {
+KernelTable make_table(const char* isa, const IntegerKernel& integer) {
   KernelTable table{
       .isa = isa,
       .lanes = S::lanes(),
@@ -44,6 +46,8 @@ KernelTable make_table(const char* isa) {
       .distances = &distances<S>,
       .transpose = &Transpose<S>::run,
       .peak = &peak<S, Usual::rows * Usual::vectors>,
+      .integer = integer,
+      .bytes = make_byte_kernels<S>(),
   };
   fill_winograd<S>(table, IndicesTo<winograd_variant_count>{});
   return table;

@@ -3,6 +3,7 @@
 #include "microkernels/isas.hpp"
 #include "microkernels/templates/make_table.hpp"
 #include "microkernels/templates/xsimd_vectors.hpp"
+#include "microkernels/x86/avx2_dot.hpp"
 #include "microkernels/x86/partial.hpp"
 
 namespace tilefold::kernels {
@@ -32,10 +33,28 @@ struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
     }
     store_few(to, rest, count);
   }
+
+  TILEFOLD_INLINE static Vec load_numbers(const std::uint8_t* from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int8_t* from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadu_si64(from)));
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int32_t* from) {
+    return _mm256_cvtepi32_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+  }
+
+  TILEFOLD_INLINE static void store_low_bytes(std::uint8_t* to, Vec value) {
+    const __m256i halves = _mm256_shuffle_epi8(_mm256_castps_si256(value), _mm256_set1_epi32(0x0C080400));
+    _mm_storeu_si64(to,
+                    _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
+  }
 };
 
 }  // namespace
 
-KernelTable avx2_table() { return make_table<Avx2, Registers<6, 2>, Registers<4, 3>>("avx2"); }
+KernelTable avx2_table() {
+  return make_table<Avx2, Registers<6, 2>, Registers<4, 3>>("avx2", make_integer_kernel<Avx2Dot, 6, 2>());
+}
 
 }  // namespace tilefold::kernels

@@ -12,6 +12,7 @@
 #include "microkernels/isas.hpp"
 #include "microkernels/templates/make_table.hpp"
 #include "microkernels/templates/xsimd_vectors.hpp"
+#include "microkernels/x86/avx2_dot.hpp"
 
 namespace tilefold::kernels {
 namespace {
@@ -39,11 +40,31 @@ struct Avx512 : XsimdVectors<xsimd::avx512f> {
   TILEFOLD_INLINE static void store_first(float* to, Vec value, Index count) {
     _mm512_mask_storeu_ps(to, first(count), value);
   }
+
+  TILEFOLD_INLINE static Vec load_numbers(const std::uint8_t* from) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int8_t* from) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int32_t* from) {
+    return _mm512_cvtepi32_ps(_mm512_loadu_si512(from));
+  }
+
+  TILEFOLD_INLINE static void store_low_bytes(std::uint8_t* to, Vec value) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(_mm512_castps_si512(value)));
+  }
+
+  TILEFOLD_INLINE static void store_first_low_bytes(std::uint8_t* to, Vec value, Index count) {
+    _mm512_mask_cvtepi32_storeu_epi8(to, first(count), _mm512_castps_si512(value));
+  }
 };
 
 }  // namespace
 
 // Taller tiles would run out of general registers, as each row of A has its own pointer.
-KernelTable avx512_table() { return make_table<Avx512, Registers<6, 4>, Registers<8, 3>>("avx512"); }
+KernelTable avx512_table() {
+  return make_table<Avx512, Registers<6, 4>, Registers<8, 3>>("avx512", make_integer_kernel<Avx2Dot, 6, 2>());
+}
 
 }  // namespace tilefold::kernels

@@ -17,11 +17,65 @@ struct Sse2 : XsimdVectors<xsimd::sse2> {
     asm("addps %1, %0" : "+x"(sum) : "x"(_mm_mul_ps(a, b)));
     return sum;
   }
+
+  TILEFOLD_INLINE static __m128i bytes_atop_words(const void* from) {
+    const __m128i bytes = _mm_cvtsi32_si128(load_word<std::int32_t>(from));
+    const __m128i pairs = _mm_unpacklo_epi8(bytes, bytes);
+    return _mm_unpacklo_epi16(pairs, pairs);
+  }
+
+  TILEFOLD_INLINE static Vec load_numbers(const std::uint8_t* from) {
+    return _mm_cvtepi32_ps(_mm_srli_epi32(bytes_atop_words(from), 24));
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int8_t* from) {
+    return _mm_cvtepi32_ps(_mm_srai_epi32(bytes_atop_words(from), 24));
+  }
+  TILEFOLD_INLINE static Vec load_numbers(const std::int32_t* from) {
+    return _mm_cvtepi32_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+  }
+
+  TILEFOLD_INLINE static void store_low_bytes(std::uint8_t* to, Vec value) {
+    const __m128i words = _mm_and_si128(_mm_castps_si128(value), _mm_set1_epi32(0xFF));
+    const __m128i shorts = _mm_packs_epi32(words, words);
+    const std::int32_t bytes = _mm_cvtsi128_si32(_mm_packus_epi16(shorts, shorts));
+    __builtin_memcpy(to, &bytes, sizeof bytes);
+  }
+};
+
+/// Pairs of 16-bit products.
+struct Sse2Dot {
+  using Element = std::int16_t;
+  using Sum = __m128i;
+  static constexpr int group = 2;
+  static constexpr int rows = 1;
+  static constexpr double speed = 2;
+
+  TILEFOLD_INLINE static constexpr Index lanes() { return 4; }
+  TILEFOLD_INLINE static Sum start(const std::int32_t* from) {
+    return _mm_loadu_si128(reinterpret_cast<const Sum*>(from));
+  }
+  TILEFOLD_INLINE static Sum load_a(const Element* const* a, Index p) {
+    return _mm_set1_epi32(load_word<std::int32_t>(a[0] + p));
+  }
+  TILEFOLD_INLINE static Sum load_b(const std::int8_t* from) {
+    const __m128i bytes = _mm_loadu_si64(from);
+    return _mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);
+  }
+  TILEFOLD_INLINE static void store(std::int32_t* to, Index /*stride*/, Sum sum) {
+    _mm_storeu_si128(reinterpret_cast<Sum*>(to), sum);
+  }
+
+  TILEFOLD_INLINE static Sum dot(Sum sum, Sum a, Sum b) {
+    asm("paddd %1, %0" : "+x"(sum) : "x"(_mm_madd_epi16(a, b)));
+    return sum;
+  }
 };
 
 }  // namespace
 
 // Without a fused multiply-add, each product needs a register of its own.
-KernelTable sse2_table() { return make_table<Sse2, Registers<5, 2>>("sse2"); }
+KernelTable sse2_table() {
+  return make_table<Sse2, Registers<5, 2>>("sse2", make_integer_kernel<Sse2Dot, 5, 2>());
+}
 
 }  // namespace tilefold::kernels

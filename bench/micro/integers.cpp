@@ -1,0 +1,54 @@
+// 8-bit layers, in turns with the best float algorithm for the same shape.
+#include <tilefold/kernels.hpp>
+#include <tilefold/quantized.hpp>
+
+#include "harness.hpp"
+#include "suites.hpp"
+
+namespace tilefold::bench {
+namespace {
+
+constexpr Window padded_three{3, 1, 1, 1, 1};
+
+constexpr std::pair<const char*, ConvShape> integer_layers[] = {
+    {"gemm_1024x1024x1024", {1, 1, 1024, 1024, 1024}},
+    {"gemm_128x1536x384", {1, 1, 128, 384, 1536}},
+    {"gemm_1x1000x2048", {1, 1, 1, 2048, 1000}},
+    {"1x1_56_64to256", {1, 56, 56, 64, 256}},
+    {"3x3_56_64to64", {1, 56, 56, 64, 64, 1, padded_three, padded_three}},
+    {"3x3_14_256to256", {1, 14, 14, 256, 256, 1, padded_three, padded_three}},
+    {"depthwise_56_144", {1, 56, 56, 144, 144, 144, padded_three, padded_three}},
+};
+
+void time_beside_float(State& state, const Options& options, const ConvShape& shape) {
+  const Floats input(shape.height * shape.width * shape.in_channels);
+  const Floats weights(shape.weight_count());
+  const Floats output(shape.out_pixels() * shape.out_channels);
+  // Any bytes will do, so the floats lend theirs.
+  const auto bytes_of = [](const Floats& floats) {
+    return std::as_writable_bytes(floats.span()).first(floats.span().size());
+  };
+  const float scale = 1e-4F;
+  QuantizedLayer integer = value_of(QuantizedLayer::conv2d(
+      shape, {.weights = bytes_of(weights), .weight_scales = {&scale, 1}, .output = Quantization{}},
+      options));
+  Conv2d real = value_of(Conv2d::create(shape, {weights.span()}, options));
+  const std::vector<double> seconds =
+      take_turns(state, {[&] { value_of(integer.run(bytes_of(input), bytes_of(output))); },
+                         [&] { value_of(real.run(input.span(), output.span())); }});
+  state.counters["gops"] = shape.flops() / seconds[0] / 1e9;
+  state.counters["over_float"] = seconds[1] / seconds[0];
+  state.counters["packed_bytes"] = static_cast<double>(integer.packed_bytes());
+  state.counters["workspace_bytes"] = static_cast<double>(integer.workspace_bytes());
+  state.SetLabel(integer.algorithm());
+}
+
+}  // namespace
+
+void add_integer_benchmarks(const Options& options) {
+  for (const auto& [name, shape] : integer_layers)
+    add(concat("int8/", name),
+        [options, layer = shape](State& state) { time_beside_float(state, options, layer); });
+}
+
+}  // namespace tilefold::bench

@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <vector>
+
+#include <tilefold/quantized.hpp>
+
+#include "api/guarded.hpp"
+#include "conv/integer_convolution.hpp"
+#include "core/error.hpp"
+#include "gemm/backend.hpp"
+
+namespace tilefold {
+namespace {
+
+void check_quantization(std::string_view name, const Quantization& given) {
+  require(is_byte(given.type), "the ", name, " must be uint8 or int8, not ", given.type);
+  require(given.scale > 0 && std::isfinite(given.scale), "the scale of the ", name,
+          " must be positive and finite, but is ", given.scale);
+  require(byte_value(static_cast<std::uint8_t>(given.zero_point), given.type) == given.zero_point,
+          "the zero point of the ", name, " is ", given.zero_point, ", which ", given.type, " cannot hold");
+}
+
+template <class T>
+std::vector<T> for_each_channel(std::string_view name, std::span<const T> given, Index channels,
+                                T otherwise) {
+  if (std::ssize(given) == channels) return {given.begin(), given.end()};
+  require(given.size() <= 1, "there should be 1 or ", channels, " ", name, ", not ", given.size());
+  return std::vector<T>(static_cast<std::size_t>(channels), given.empty() ? otherwise : given[0]);
+}
+
+void check_epilogue(const QuantizedParameters& parameters, Index channels) {
+  using enum Activation::Kind;
+  const Activation::Kind kind = parameters.activation.kind;
+  require(parameters.bias.empty() || std::ssize(parameters.bias) == channels, "the bias should have ",
+          channels, " values, not ", parameters.bias.size());
+  require(!parameters.weight_scales.empty() ||
+              (parameters.bias.empty() && kind == identity && !parameters.output),
+          "a bias, an activation or a quantized output needs the scales of the weights");
+  require(kind != prelu, "a quantized layer cannot take a prelu activation");
+  if (!parameters.output) return;
+  check_quantization("output", *parameters.output);
+  require(kind == identity || kind == clamp, "the only activation before a quantized output is a clamp");
+}
+
+}  // namespace
+
+struct QuantizedLayer::Impl {
+  Impl(const IntegerProblem& problem, bool product, const QuantizedParameters& parameters,
+       const Options& options)
+      : shape(problem.shape),
+        is_product(product),
+        convolution(make_integer_convolution(*select_backend(options).kernels, problem)),
+        scales(for_each_channel("weight scales", parameters.weight_scales, shape.out_channels, 1.0F)),
+        bias(parameters.bias.begin(), parameters.bias.end()),
+        workers(Threads(options), convolution->workspace_bytes()) {
+    const Index depth = shape.group_inputs() * shape.taps();
+    require(depth <= max_exact_depth, "a sum of ", depth, " products could overflow; the limit is ",
+            max_exact_depth);
+    require(std::ssize(parameters.weights) == shape.weight_count(), "there should be ", shape.weight_count(),
+            " weights, not ", parameters.weights.size());
+    check_quantization("input", parameters.input);
+    check_epilogue(parameters, shape.out_channels);
+    const IntegerWeights weights{
+        reinterpret_cast<const std::uint8_t*>(parameters.weights.data()), parameters.weight_type,
+        product ? 1 : depth, product ? shape.out_channels : shape.taps(),
+        for_each_channel<std::int32_t>("weight zero points", parameters.weight_zero_points,
+                                       shape.out_channels, 0)};
+    for (std::size_t channel = 0; channel < scales.size(); ++channel) {
+      check_quantization("weights", {weights.type, scales[channel], weights.zero_points[channel]});
+      scales[channel] *= parameters.input.scale;
+    }
+    convolution->prepare(weights);
+    args = {.input_zero = parameters.input.zero_point,
+            .output_stride = shape.out_channels,
+            .scales = parameters.weight_scales.empty() ? nullptr : scales.data(),
+            .epilogue = {.bias = bias.empty() ? nullptr : bias.data(), .activation = parameters.activation},
+            .quantization = parameters.output};
+  }
+
+  ConvShape shape;
+  bool is_product;
+  std::unique_ptr<IntegerConvolution> convolution;
+  std::vector<float> scales;
+  std::vector<float> bias;
+  Workers workers;
+  IntegerArgs args;
+};
+
+QuantizedLayer::QuantizedLayer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+QuantizedLayer::QuantizedLayer(QuantizedLayer&&) noexcept = default;
+QuantizedLayer& QuantizedLayer::operator=(QuantizedLayer&&) noexcept = default;
+QuantizedLayer::~QuantizedLayer() = default;
+
+Result<QuantizedLayer> QuantizedLayer::conv2d(const ConvShape& shape, const QuantizedParameters& parameters,
+                                              const Options& options) {
+  return guarded([&] {
+    validate(shape);
+    const IntegerProblem problem{{shape, channels_last_strides(shape, shape.in_channels)},
+                                 parameters.input.type};
+    return QuantizedLayer(std::make_unique<Impl>(problem, false, parameters, options));
+  });
+}
+
+Result<QuantizedLayer> QuantizedLayer::gemm(GemmShape shape, const QuantizedParameters& parameters,
+                                            const Options& options) {
+  return guarded([&] {
+    require(shape.m > 0 && shape.n > 0 && shape.k > 0, "m, n and k must be positive");
+    const IntegerProblem problem = product_as_convolution(shape, shape.k, parameters.input.type);
+    return QuantizedLayer(std::make_unique<Impl>(problem, true, parameters, options));
+  });
+}
+
+Result<> QuantizedLayer::run(std::span<const std::byte> input, std::span<std::byte> output) {
+  return guarded([&] {
+    const ConvShape& shape = impl_->shape;
+    IntegerArgs args = impl_->args;
+    const Index width = args.quantization ? 1 : 4;
+    const Index inputs =
+        impl_->is_product ? std::ssize(input) / shape.in_channels : shape.batch * shape.height * shape.width;
+    const Index outputs = impl_->is_product ? inputs : shape.out_pixels();
+    require(std::ssize(input) == inputs * shape.in_channels, "the input should have ",
+            inputs * shape.in_channels, " bytes, not ", input.size());
+    const Index output_bytes = checked_product({outputs, shape.out_channels, width});
+    require(std::ssize(output) == output_bytes, "the output should have ", output_bytes, " bytes, not ",
+            output.size());
+    require(reinterpret_cast<std::uintptr_t>(output.data()) % width == 0,
+            "the output is not aligned to its elements");
+    constexpr std::less<> before;
+    require(!before(input.data(), output.data() + output.size()) ||
+                !before(output.data(), input.data() + input.size()),
+            "the output overlaps the input");
+
+    // A product runs as many rows at a time as it was made for.
+    for_each_block({0, outputs}, shape.out_pixels(), [&](Range rows) {
+      args.input = reinterpret_cast<const std::uint8_t*>(input.data()) + rows.begin * shape.in_channels;
+      args.output = output.data() + rows.begin * shape.out_channels * width;
+      args.rows = rows.size();
+      impl_->convolution->run(args, impl_->workers);
+    });
+  });
+}
+
+std::string QuantizedLayer::algorithm() const { return impl_->convolution->algorithm(); }
+std::size_t QuantizedLayer::packed_bytes() const { return impl_->convolution->packed_bytes(); }
+std::size_t QuantizedLayer::workspace_bytes() const { return impl_->convolution->workspace_bytes(); }
+
+}  // namespace tilefold

@@ -1,0 +1,133 @@
+// The integer micro-kernel: a tile of 32-bit sums, held in registers through the whole depth.
+//
+// An ISA describes its dot product in a class, called D here, which has:
+//   Element, group        the type of A, and how many consecutive ones an instruction sums
+//   Sum, lanes()          a vector of sums, which may be sizeless, and the columns in it
+//   rows                  the rows of A in one vector of sums: 1, or 2 for a matrix instruction
+//   speed                 see `IntegerKernel`
+//   start(sums)           a vector of the columns' first sums
+//   load_a(rows, p)       the group at rows[0] + p, for every column; and that at rows[1] + p, if it has two
+//   load_b(panel)         one group for each of `lanes()` columns
+//   dot(sum, a, b)        adds each column's products, exactly
+//   store(to, stride, sum)
+#pragma once
+
+#include <cstdint>
+
+#include <type_traits>
+
+#include "microkernels/templates/vectors.hpp"
+
+namespace tilefold::kernels {
+
+/// One group of A as a single number, whatever its alignment.
+template <class Word>
+TILEFOLD_INLINE Word load_word(const void* from) {
+  Word word;
+  __builtin_memcpy(&word, from, sizeof word);
+  return word;
+}
+
+/// `Rows` by `Vectors` vectors of sums. Sum I is row I / Vectors, vector I % Vectors.
+template <class D, int Rows, int Vectors>
+struct IntegerTile {
+  static void multiply(const IntegerBlock& block, Index row, std::uintptr_t ahead) {
+    start(block, row, ahead, IndicesTo<Rows * Vectors>{});
+  }
+
+ private:
+  template <int... I>
+  TILEFOLD_INLINE static void start(const IntegerBlock& block, Index row, std::uintptr_t ahead,
+                                    Indices<I...> all) {
+    run(block, row, ahead, all, D::start(block.start + I % Vectors * D::lanes())...);
+  }
+
+  template <int... I, class... Sums>
+  TILEFOLD_INLINE static void run(const IntegerBlock& block, Index row, std::uintptr_t ahead,
+                                  Indices<I...> /*all*/, Sums... sums) {
+    using Element = typename D::Element;
+    const Element* a[Rows * D::rows];
+    TILEFOLD_UNROLL
+    for (int i = 0; i < Rows * D::rows; ++i)
+      a[i] = reinterpret_cast<const Element*>(block.a) + block.rows[row + i];
+    const Index vector_bytes = D::lanes() * D::group;
+    const std::uintptr_t ahead_step = block.ahead_step;
+    const std::int8_t* b = block.b;
+    for (Index tap = 0; tap < block.tap_count; ++tap) {
+      Index p = block.taps[tap];
+      const Index end = p + block.steps * D::group;
+#pragma GCC unroll 1
+      do {
+        prefetch(ahead);
+        ((sums = D::dot(sums, D::load_a(a + I / Vectors * D::rows, p),
+                        D::load_b(b + I % Vectors * vector_bytes))),
+         ...);
+        ahead += ahead_step;
+        b += Vectors * vector_bytes;
+        p += D::group;
+      } while (p != end);
+    }
+    const Index stride = Vectors * D::lanes();
+    std::int32_t* to = block.sums + row * stride;
+    (D::store(to + I / Vectors * D::rows * stride + I % Vectors * D::lanes(), stride, sums), ...);
+  }
+};
+
+template <class D, int Rows, int Vectors, int... I>
+void multiply_integer_tiles(const IntegerBlock& block, Indices<I...> /*shapes*/) {
+  using Function = void (*)(const IntegerBlock&, Index, std::uintptr_t);
+  static constexpr Function tiles[] = {&IntegerTile<D, I / Vectors + 1, I % Vectors + 1>::multiply...};
+  const Index vectors = block.n / D::lanes();
+  std::uintptr_t ahead = block.ahead;
+  Index row = 0;
+  for (Index left = (block.m + D::rows - 1) / D::rows; left > 0;) {
+    // The last two tiles share their rows, as a tile of one would wait on the latency of its few sums.
+    const Index height = left <= Rows ? left : lesser(Rows, (left + 1) / 2);
+    tiles[(height - 1) * Vectors + vectors - 1](block, row, ahead);
+    ahead += block.ahead_step * static_cast<std::uintptr_t>(block.tap_count * block.steps);
+    row += height * D::rows;
+    left -= height;
+  }
+}
+
+template <class D, int Rows, int Vectors>
+void multiply_integers(const IntegerBlock& block) {
+  multiply_integer_tiles<D, Rows, Vectors>(block, IndicesTo<Rows * Vectors>{});
+}
+
+template <class D>
+void convert_bytes(const std::uint8_t* from, Index count, std::uint8_t flip, std::byte* to) {
+  using Element = typename D::Element;
+  constexpr Index width = 16;
+  using Bytes [[gnu::vector_size(width)]] = std::uint8_t;
+  using Shorts [[gnu::vector_size(2 * width)]] = std::int16_t;
+  auto* elements = reinterpret_cast<Element*>(to);
+  Index i = 0;
+  for (; i + width <= count; i += width) {
+    Bytes bytes;
+    __builtin_memcpy(&bytes, from + i, sizeof bytes);
+    bytes ^= flip;
+    if constexpr (sizeof(Element) == 1) {
+      __builtin_memcpy(elements + i, &bytes, sizeof bytes);
+    } else {
+      const Shorts shorts = __builtin_convertvector(bytes, Shorts);
+      __builtin_memcpy(elements + i, &shorts, sizeof shorts);
+    }
+  }
+  for (; i < count; ++i) elements[i] = static_cast<Element>(from[i] ^ flip);
+}
+
+template <class D, int Rows, int Vectors>
+IntegerKernel make_integer_kernel() {
+  using Element = typename D::Element;
+  constexpr DataType bytes = std::is_signed_v<Element> ? DataType::int8 : DataType::uint8;
+  return {.tile = {Index{Rows} * D::rows, Vectors * D::lanes()},
+          .lanes = D::lanes(),
+          .group = D::group,
+          .a_type = sizeof(Element) == 1 ? bytes : DataType::int16,
+          .speed = D::speed,
+          .multiply = &multiply_integers<D, Rows, Vectors>,
+          .convert = &convert_bytes<D>};
+}
+
+}  // namespace tilefold::kernels

@@ -1,0 +1,36 @@
+// Turns a layer between dequantized operands into integer arithmetic, as shapes are inferred.
+#pragma once
+
+#include <map>
+
+#include "ops/context.hpp"
+#include "ops/environment.hpp"
+
+namespace tilefold {
+
+/// For each value, whether a Conv, MatMul or Gemm takes it as its second input.
+std::vector<bool> find_weights(const Graph& graph);
+
+/// Whether the node is a DequantizeLinear that makes one of `weights` from constants. Folding it early would
+/// spend the time and memory that quantization is there to save.
+bool dequantizes_weights(const Graph& graph, const Node& node, const std::vector<bool>& weights);
+
+class IntegerLayers {
+ public:
+  IntegerLayers(Graph& graph, Environment& environment) : graph_(graph), environment_(environment) {}
+
+  /// Takes note of a DequantizeLinear that has its traits.
+  void remember(const Node& node);
+
+  /// The same layer on the bytes behind its operands, with its traits; nothing if it must run in float.
+  std::optional<Node> lowered(const Node& layer);
+
+ private:
+  [[nodiscard]] const Node* dequantizer(const Node& layer, std::size_t input) const;
+
+  Graph& graph_;
+  Environment& environment_;
+  std::map<ValueId, Node> dequantizers_;
+};
+
+}  // namespace tilefold

@@ -1,0 +1,293 @@
+// The 8-bit kernels against the definition. Every result is exact, and so the same on every ISA.
+#include <algorithm>
+#include <cmath>
+
+#include <tilefold/quantized.hpp>
+
+#include "conv/integer_convolution.hpp"
+#include "kernels/layer.hpp"
+#include "support/reference_conv.hpp"
+
+namespace tilefold::test {
+namespace {
+
+TILEFOLD_ISA_SUITE(Integers);
+
+std::int32_t lowest_of(DataType type) { return type == DataType::int8 ? -128 : 0; }
+DataType draw_type(Random& random) { return random.pick({DataType::uint8, DataType::int8}); }
+std::int32_t draw_level(Random& random, DataType type) {
+  return lowest_of(type) + static_cast<std::int32_t>(random.between(0, 255));
+}
+
+template <class T>
+struct Guarded {
+  Guarded(Index count, Edge edge)
+      : memory(guarded_memory(count * sizeof(T), edge)), data(static_cast<T*>(memory.get())) {}
+
+  std::shared_ptr<void> memory;
+  T* data;
+};
+
+/// A layer of random bytes, and its sums by the definition.
+class IntegerLayer {
+ public:
+  IntegerLayer(Random& random, const ConvShape& shape, bool planar, Index gap)
+      : problem_{{shape,
+                  planar ? planar_strides(shape) : channels_last_strides(shape, shape.in_channels + gap)},
+                 draw_type(random)},
+        input_(shape.batch * problem_.input.image - (planar ? 0 : gap), random.edge()),
+        zero_(draw_level(random, problem_.input_type)),
+        filters_(static_cast<std::size_t>(shape.weight_count())),
+        weights_{filters_.data(), draw_type(random), shape.group_inputs() * shape.taps(), shape.taps()} {
+    const ImageStrides& strides = problem_.input;
+    const Index area = shape.height * shape.width;
+    std::vector<float> input;
+    for (Index pixel = 0; pixel < shape.batch * area; ++pixel) {
+      for (Index channel = 0; channel < shape.in_channels; ++channel) {
+        const std::int32_t level = draw_level(random, problem_.input_type);
+        input_.data[pixel / area * strides.image + pixel % area * strides.pixel + channel * strides.channel] =
+            static_cast<std::uint8_t>(level);
+        input.push_back(static_cast<float>(level - zero_));
+      }
+    }
+    const bool symmetric = random.chance();
+    std::vector<float> weights;
+    for (Index channel = 0; channel < shape.out_channels; ++channel) {
+      weights_.zero_points.push_back(symmetric ? lowest_of(weights_.type) + 128
+                                               : draw_level(random, weights_.type));
+      for (Index i = 0; i < weights_.output_stride; ++i) {
+        const std::int32_t level = draw_level(random, weights_.type);
+        filters_[weights.size()] = static_cast<std::uint8_t>(level);
+        weights.push_back(static_cast<float>(level - weights_.zero_points.back()));
+      }
+      scales_.push_back(static_cast<float>(random.between(1, 999)) * 1e-5F);
+      bias_.push_back(static_cast<float>(random.between(-999, 999)) * 0.1F);
+    }
+    sums_ = reference_conv(shape, input.data(), weights.data());
+  }
+
+  void check(Random& random, const KernelTable& kernels) const {
+    const auto layer = make_integer_convolution(kernels, problem_);
+    layer->prepare(weights_);
+    IntegerArgs args{.input = input_.data,
+                     .input_zero = zero_,
+                     .output_stride = problem_.shape.out_channels + random.gap()};
+    compare<std::int32_t>(random, *layer, args, [](double sum, Index) { return sum; });
+
+    args.scales = scales_.data();
+    args.epilogue = {.bias = bias_.data(), .activation = {Activation::Kind::clamp, -50, 200}};
+    compare<float>(random, *layer, args, [&](double sum, Index channel) {
+      return std::clamp(unfused(sum, scales_[channel], bias_[channel]), -50.0F, 200.0F);
+    });
+
+    const DataType type = draw_type(random);
+    const std::int32_t zero = draw_level(random, type);
+    constexpr float scale = 1.3F;
+    args.quantization = {type, scale, zero};
+    compare<std::uint8_t>(random, *layer, args, [&](double sum, Index channel) {
+      const float number = unfused(sum, scales_[channel] / scale, bias_[channel] / scale);
+      const auto level =
+          static_cast<std::int32_t>(std::nearbyint(std::clamp(number, -50 / scale, 200 / scale)));
+      return std::clamp(level + zero, lowest_of(type), lowest_of(type) + 255);
+    });
+  }
+
+ private:
+  static float unfused(double sum, float scale, float shift) {
+    const volatile float product = static_cast<float>(sum) * scale;
+    return product + shift;
+  }
+
+  template <class T, class Expected>
+  void compare(Random& random, const IntegerConvolution& layer, IntegerArgs args,
+               const Expected& expected) const {
+    const Index channels = problem_.shape.out_channels;
+    const Index count = (problem_.shape.out_pixels() - 1) * args.output_stride + channels;
+    const Guarded<T> output(count, random.edge());
+    constexpr T blank = 77;
+    std::fill_n(output.data, count, blank);
+    args.output = reinterpret_cast<std::byte*>(output.data);
+    layer.run(args, Workers(random.pick({1, 3}), layer.workspace_bytes()));
+    for (Index i = 0; i < count; ++i) {
+      const Index channel = i % args.output_stride;
+      const T wanted =
+          channel < channels
+              ? static_cast<T>(expected(sums_[i / args.output_stride * channels + channel], channel))
+              : blank;
+      if (output.data[i] != wanted)
+        FAIL() << describe(problem_.shape) << ": element " << i << " is " << +output.data[i] << ", not "
+               << +wanted;
+    }
+  }
+
+  IntegerProblem problem_;
+  Guarded<std::uint8_t> input_;
+  std::int32_t zero_;
+  std::vector<std::uint8_t> filters_;
+  IntegerWeights weights_;
+  std::vector<float> scales_;
+  std::vector<float> bias_;
+  std::vector<double> sums_;
+};
+
+Window draw_integer_window(Random& random) {
+  return {random.pick({1, 1, 2, 3, 5}), random.pick({1, 1, 2, 3}), random.pick({1, 1, 2}),
+          random.pick({0, 0, 1, 4}), random.pick({0, 0, 1, 3})};
+}
+
+ConvShape draw_image(Random& random, Index groups, Index inputs, Index outputs) {
+  ConvShape shape{random.pick({1, 2}),
+                  0,
+                  0,
+                  groups * inputs,
+                  groups * outputs,
+                  groups,
+                  draw_integer_window(random),
+                  draw_integer_window(random)};
+  shape.height = shape.y.span() + random.between(0, 3);
+  shape.width = shape.x.span() + random.between(0, 4);
+  return shape;
+}
+
+TEST_P(Integers, ConvolveAnyShape) {
+  for_each_case(20, [](Random& random) {
+    const ConvShape shape =
+        draw_image(random, random.pick({1, 1, 2}), random.pick({1, 3, 4, 8, 17}), random.between(1, 20));
+    IntegerLayer(random, shape, random.between(0, 3) == 0, random.gap()).check(random, kernels());
+  });
+}
+
+TEST_P(Integers, ConvolveDepthwise) {
+  for_each_case(8, [](Random& random) {
+    IntegerLayer(random, draw_image(random, random.between(2, 40), 1, 1), false, random.gap())
+        .check(random, kernels());
+  });
+}
+
+TEST_P(Integers, MultiplyWithEveryTile) {
+  const IntegerKernel& kernel = kernels().integer;
+  Random random;
+  for (Index m = 1; m <= kernel.tile.mr + 1; ++m) {
+    for (Index n = kernel.lanes; n <= kernel.tile.nr + kernel.lanes; n += kernel.lanes) {
+      const ConvShape shape{.width = m,
+                            .in_channels = random.pick({1, 8, 11}),
+                            .out_channels = n - random.between(0, kernel.lanes - 1)};
+      IntegerLayer(random, shape, false, random.gap()).check(random, kernels());
+    }
+  }
+}
+
+TEST_P(Integers, CutLargeImagesIntoBands) {
+  Random random;
+  const Window window{3, 1, 1, 1, 1};
+  for (const ConvShape& shape : {ConvShape{1, 70, 61, 1, 1, 1, window, window},
+                                 {2, 1, 4200, 1, 2, 1, {}, window},
+                                 {1, 1, 4200, 4, 1},
+                                 {1, 9, 4000, 4, 4, 4, {2}, {1, 100}}}) {
+    IntegerLayer(random, shape, false, 0).check(random, kernels());
+  }
+}
+
+TEST_P(Integers, NeverSaturate) {
+  constexpr GemmShape shape{2, 3, 1000};
+  struct Extreme {
+    DataType a_type;
+    int a;
+    DataType b_type;
+    int b;
+  };
+  using enum DataType;
+  for (const auto [a_type, a, b_type, b] : {Extreme{uint8, 255, int8, 127},
+                                            {uint8, 255, int8, -128},
+                                            {int8, -128, int8, -128},
+                                            {int8, 127, int8, -128},
+                                            {uint8, 255, uint8, 255},
+                                            {int8, -128, uint8, 255}}) {
+    const std::vector input(shape.m * shape.k, static_cast<std::byte>(a));
+    const std::vector weights(shape.k * shape.n, static_cast<std::byte>(b));
+    auto layer = QuantizedLayer::gemm(shape, {{a_type}, weights, b_type}, options());
+    ASSERT_TRUE(layer) << layer.error();
+    std::vector<std::int32_t> sums(shape.m * shape.n);
+    ASSERT_TRUE(layer->run(input, std::as_writable_bytes(std::span(sums))));
+    EXPECT_EQ(sums, std::vector<std::int32_t>(sums.size(), a * b * shape.k)) << a << " by " << b;
+  }
+}
+
+TEST_P(Integers, QuantizeRoundsTiesToEvenAndSaturates) {
+  const std::vector<float> x{1,   3,   5,    -1,   -3, 2.2F, 1e9F, -1e9F, infinity, -infinity, not_a_number,
+                             248, 250, -262, -264, 0,  7,    9,    11};
+  std::vector<std::int8_t> y(x.size());
+  kernels().bytes.quantize(x.data(), 0, {DataType::int8, 2, 3},
+                           {reinterpret_cast<std::uint8_t*>(y.data()), 0, 1, std::ssize(x)});
+  EXPECT_EQ(y, (std::vector<std::int8_t>{3, 5, 5, 3, 1, 4, 127, -128, 127, -128, -128, 127, 127, -128, -128,
+                                         3, 7, 7, 9}));
+}
+
+TEST_P(Integers, DequantizeAndPoolAnyWidth) {
+  for_each_case(10, [](Random& random) {
+    const Quantization quantization{draw_type(random), 0.25F, 5};
+    const Index columns = random.between(1, 70);
+    const Guarded<std::uint8_t> x(3 * columns, random.edge());
+    for (Index i = 0; i < 3 * columns; ++i) x.data[i] = static_cast<std::uint8_t>(random.between(0, 255));
+    const auto level = [&](Index row, Index column) {
+      return byte_value(x.data[row * columns + column], quantization.type);
+    };
+    const Matrix y = random.blank(3, columns, random.gap());
+    kernels().bytes.dequantize(x.data, columns, quantization, y.block());
+    EXPECT_TRUE(y.matches([&](Index row, Index column) { return (level(row, column) - 5) / 4.0; }));
+
+    const Guarded<std::uint8_t> most(2 * columns, random.edge());
+    kernels().bytes.max_pool({.step = columns, .width = 2, .pixel_stride = columns}, x.data,
+                             quantization.type, {most.data, columns, 2, columns});
+    for (Index i = 0; i < 2 * columns; ++i)
+      EXPECT_EQ(byte_value(most.data[i], quantization.type), std::max(level(0, i), level(1, i)));
+  });
+}
+
+TEST_P(Integers, RangeIncludesZeroAndShowsFlaws) {
+  std::vector<float> x(37, 2);
+  x[35] = 9;
+  float range[2] = {};
+  kernels().bytes.widen_range(x.data(), std::ssize(x), range);
+  EXPECT_EQ(std::pair(range[0], range[1]), std::pair(0.0F, 9.0F));
+  x[1] = not_a_number;
+  kernels().bytes.widen_range(x.data(), std::ssize(x), range);
+  EXPECT_TRUE(std::isnan(range[0]) && std::isnan(range[1]));
+}
+
+TEST(QuantizedLayer, RequantizesAnyNumberOfRows) {
+  const std::vector<std::int8_t> weights{1, -2, 3, 4};
+  const std::vector<float> scales{1, 0.5F};
+  const std::vector<float> bias{1, 0};
+  const QuantizedParameters parameters{.input = {DataType::uint8, 2, 10},
+                                       .weights = std::as_bytes(std::span(weights)),
+                                       .weight_scales = scales,
+                                       .bias = bias,
+                                       .output = Quantization{DataType::uint8, 1, 100}};
+  auto layer = QuantizedLayer::gemm({2, 2, 2}, parameters);
+  ASSERT_TRUE(layer) << layer.error();
+  const std::vector<std::uint8_t> input{11, 10, 10, 11, 0, 255};
+  std::vector<std::uint8_t> output(6);
+  ASSERT_TRUE(layer->run(std::as_bytes(std::span(input)), std::as_writable_bytes(std::span(output))));
+  EXPECT_EQ(output, (std::vector<std::uint8_t>{103, 98, 107, 104, 255, 255}));
+  EXPECT_TRUE(mentions(layer->run(std::as_bytes(std::span(input)), {}).error(), "should have 6 bytes"));
+}
+
+TEST(QuantizedLayer, NamesWhatIsWrong) {
+  const std::vector<std::byte> weights(4);
+  const std::vector<float> zero{0};
+  const std::vector<std::int32_t> zeros{0, 0, 0};
+  const auto error = [](const QuantizedParameters& parameters, Index k = 2) {
+    return QuantizedLayer::conv2d({.in_channels = k, .out_channels = 2}, parameters).error();
+  };
+  EXPECT_TRUE(mentions(error({}), "4 weights"));
+  EXPECT_TRUE(mentions(error({}, 40000), "overflow"));
+  EXPECT_TRUE(mentions(error({.input = {.zero_point = -1}, .weights = weights}), "zero point"));
+  EXPECT_TRUE(mentions(error({.input = {DataType::int16}, .weights = weights}), "int16"));
+  EXPECT_TRUE(mentions(error({.weights = weights, .weight_scales = zero}), "positive"));
+  EXPECT_TRUE(mentions(error({.weights = weights, .weight_zero_points = zeros}), "1 or 2"));
+  EXPECT_TRUE(mentions(error({.weights = weights, .output = Quantization{}}), "needs the scales"));
+}
+
+}  // namespace
+}  // namespace tilefold::test
