@@ -16,6 +16,7 @@
 #if !defined(TILEFOLD_PORTABLE) && __has_include(<sys/mman.h>)
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #define TILEFOLD_POSIX 1
 #endif
 #if !defined(TILEFOLD_PORTABLE) && defined(__linux__)
@@ -33,6 +34,13 @@ struct CloseFile {
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
+#ifdef TILEFOLD_POSIX
+struct Unmap {
+  std::size_t size;
+  void operator()(void* memory) const { munmap(memory, size); }
+};
+#endif
+
 /// Has no owner if the file cannot be mapped, as a pipe cannot.
 FileContents map_file([[maybe_unused]] std::FILE* file) {
 #ifdef TILEFOLD_POSIX
@@ -41,8 +49,7 @@ FileContents map_file([[maybe_unused]] std::FILE* file) {
   const auto size = static_cast<std::size_t>(status.st_size);
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
   if (memory == MAP_FAILED) return {};
-  return {{static_cast<const std::byte*>(memory), size},
-          std::shared_ptr<void>(memory, [size](void* mapped) { munmap(mapped, size); })};
+  return {{static_cast<const std::byte*>(memory), size}, std::shared_ptr<void>(memory, Unmap{size})};
 #else
   return {};
 #endif
@@ -67,6 +74,16 @@ FileContents read_file(const std::string& path) {
     bytes->resize(size + read);
   }
   return {*bytes, bytes};
+}
+
+void evict([[maybe_unused]] const FileContents& part) {
+#if defined(TILEFOLD_POSIX) && defined(MADV_DONTNEED)
+  constexpr std::size_t worth_a_call = 1 << 15;
+  if (part.bytes.size() < worth_a_call || std::get_deleter<Unmap>(part.owner) == nullptr) return;
+  const std::size_t lead =
+      reinterpret_cast<std::uintptr_t>(part.bytes.data()) % static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  madvise(const_cast<std::byte*>(part.bytes.data() - lead), lead + part.bytes.size(), MADV_DONTNEED);
+#endif
 }
 
 void write_file(const std::string& path, std::string_view contents) {

@@ -23,6 +23,10 @@ struct FileContents {
 /// Maps the file where it can, and reads it otherwise. Throws an `Error` that names it.
 FileContents read_file(const std::string& path);
 
+/// Takes bytes of a mapped file out of the process's resident memory, until they are next read. Does nothing
+/// to other bytes.
+void evict(const FileContents& part);
+
 /// Replaces the file whole or not at all. Throws an `Error` that names it.
 void write_file(const std::string& path, std::string_view contents);
 

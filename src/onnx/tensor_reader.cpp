@@ -50,6 +50,7 @@ FileContents aligned(FileContents data, std::size_t alignment) {
   if (reinterpret_cast<std::uintptr_t>(data.bytes.data()) % alignment == 0) return data;
   const auto copy = std::make_shared<const Buffer>(data.bytes.size());
   std::ranges::copy(data.bytes, copy->data());
+  evict(data);
   return {{copy->data(), copy->size()}, copy};
 }
 

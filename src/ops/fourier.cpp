@@ -6,6 +6,8 @@
 #include <bit>
 #include <numbers>
 
+#include "core/memory_account.hpp"
+
 namespace tilefold {
 namespace {
 
@@ -37,6 +39,7 @@ Fourier::Fourier(Index length) {
     size = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(2 * length - 1)));
     take_radices(size, radices_);
   }
+  require_room(size, (size == length ? 1 : 4) * sizeof(Complex));
   roots_.resize(static_cast<std::size_t>(size));
   for (Index i = 0; Complex & root : roots_) root = root_of_unity(i++, size);
   if (size == length) return;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/memory_account.hpp"
 #include "ops/convert.hpp"
 #include "ops/copy.hpp"
 #include "ops/environment.hpp"
@@ -46,6 +47,7 @@ std::optional<std::vector<double>> column_bias(const OpContext& op, Index column
   const Value& c = op.input(2);
   if (!c.constant || varies_by_row(c)) return {};
   std::vector<double> bias = op.constant_reals(2);
+  require_room(columns, sizeof(double));
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(columns), bias[0]);
   for (double& value : bias) value *= beta;
   return bias;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/memory_account.hpp"
 #include "ops/analysis.hpp"
 #include "ops/convert.hpp"
 #include "ops/resample.hpp"
@@ -45,6 +46,7 @@ AxisMap pad_axis(Index size, Index before, Index after, std::string_view mode) {
   if (before == 0 && after == 0) return map;
   const Index first = std::max<Index>(-before, 0);
   const Index kept = size - first - std::max<Index>(-after, 0);
+  require_room(before + size + after, sizeof(Index));
   map.positions.reserve(static_cast<std::size_t>(before + size + after));
   for (Index output = 0; output < before + size + after; ++output) {
     const Index position = position_within(output - before - first, kept, mode);

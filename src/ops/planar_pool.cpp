@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/memory_account.hpp"
 #include "ops/staging.hpp"
 #include "ops/windows.hpp"
 
@@ -16,6 +17,7 @@ class Volume {
   Volume(std::vector<SlidingAxis> axes, bool counts_padding) : axes_(std::move(axes)) {
     axes_.insert(axes_.begin(), 3 - axes_.size(), {});
     for (std::size_t i = 0; i < 3; ++i) {
+      require_room(axes_[i].output, sizeof(Stretch));
       for (Index at = 0; at < axes_[i].output; ++at)
         windows_[i].push_back(window_at(axes_[i], at, counts_padding));
     }

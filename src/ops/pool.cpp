@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "conv/integer_convolution.hpp"
+#include "core/memory_account.hpp"
 #include "ops/analysis.hpp"
 #include "ops/planar_pool.hpp"
 #include "ops/staging.hpp"
@@ -10,6 +11,7 @@ namespace tilefold::ops {
 namespace {
 
 std::vector<Stretch> stretches_of(const SlidingAxis& axis, bool counts_padding, bool merge) {
+  require_room(axis.output, sizeof(Stretch));
   std::vector<Stretch> stretches;
   for (Index output = 0; output < axis.output; ++output) {
     const Stretch next = window_at(axis, output, counts_padding);

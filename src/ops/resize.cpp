@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/memory_account.hpp"
 #include "ops/convert.hpp"
 #include "ops/operators.hpp"
 #include "ops/resample.hpp"
@@ -111,7 +112,8 @@ AxisMap map_axis(const Method& method, const Axis& axis) {
   const Index reach = 2 * static_cast<Index>(std::ceil((method.mode == "linear" ? 1 : 2) / sharpness));
   // The axes' taps multiply, and this keeps their product within the size of the input.
   if (interpolates) map.taps = std::min(reach, axis.input);
-  map.positions.reserve(static_cast<std::size_t>(checked_product({axis.output, map.taps})));
+  require_room(checked_product({axis.output, map.taps}), sizeof(Index) + sizeof(float));
+  map.positions.reserve(static_cast<std::size_t>(axis.output * map.taps));
   for (Index output = 0; output < axis.output; ++output) {
     const double x = source_coordinate(method, axis, static_cast<double>(output));
     const bool inside = !method.crops() || (x >= 0 && x <= static_cast<double>(axis.input - 1));

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/memory_account.hpp"
 #include "ops/analysis.hpp"
 #include "ops/combine.hpp"
 #include "ops/staging.hpp"
@@ -63,6 +64,7 @@ Kernel col2im(OpContext& op) {
   op.set_output(input.type, shape);
   if (op.shapes_only()) return {};
 
+  require_room(checked_product({taps, windows}), sizeof(Index));
   std::vector<Index> targets(static_cast<std::size_t>(taps * windows));
   for (Index i = 0; Index & target : targets) {
     target = pixel_under(axes, i / windows, i % windows);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/memory_account.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
@@ -24,6 +25,7 @@ std::optional<std::vector<float>> per_channel(const Value& value, const Value& o
   if (!std::ranges::all_of(numbers,
                            [](float number) { return std::isnormal(number) || std::abs(number) < 1; }))
     return {};
+  require_room(output.shape[axis], sizeof(float));
   if (step == 0) return std::vector(static_cast<std::size_t>(output.shape[axis]), numbers[0]);
   return std::vector(numbers.begin(), numbers.end());
 }

@@ -108,7 +108,9 @@ void finish(Program& program, Environment& environment) {
   if (program.options.release_weights) copy_needed_constants(graph);
   for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
+    const std::size_t packs = environment.cache()->size();
     Step step{node.deferred ? Prepared{} : prepare(node, operands_of(graph, node), environment), index};
+    if (environment.cache()->size() > packs) evict_packed_inputs(graph, node);
     program.scratch_bytes = std::max(program.scratch_bytes, step.info.scratch_bytes);
     if (step.kernel || node.deferred) program.steps.push_back(std::move(step));
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/buffer.hpp"
+#include "core/platform.hpp"
 
 namespace tilefold {
 namespace {
@@ -62,6 +63,14 @@ class Copier {
 };
 
 }  // namespace
+
+void evict_packed_inputs(const Graph& graph, const Node& node) {
+  for (const std::size_t index : node.traits.packed_inputs) {
+    if (index >= node.inputs.size() || node.inputs[index] == no_value) continue;
+    if (const std::optional<Tensor>& weights = graph.values[node.inputs[index]].constant)
+      evict({weights->bytes(), weights->owner()});
+  }
+}
 
 void copy_needed_constants(Graph& graph) {
   const std::vector<bool> read = read_when_running(graph);

@@ -164,7 +164,11 @@ TEST(Loop, NestedLoopsShareOneLimit) {
     return net;
   };
   EXPECT_TRUE(agree(nested(3).run()[0], floats({3, 1}, {6, 6, 6})));
-  EXPECT_TRUE(says(nested(2000).error(), {"myLoop", "limit of 1000000 trips"}));
+  const Builder net = nested(40);
+  const Model model =
+      checked(Model::load(TemporaryFile(net.file()).path(), {.limits = {.loop_trips = 1000}}));
+  Session session = checked(checked(model.plan()).session());
+  EXPECT_TRUE(says(session.run(net.samples()).error(), {"myLoop", "limit of 1000 trips"}));
 }
 
 Builder running_sum(const Tensor& sequence, std::vector<Attr> attrs) {
