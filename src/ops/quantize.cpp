@@ -44,8 +44,10 @@ Granularity read_granularity(OpContext& op) {
   require(block >= 0, "attribute 'block_size' cannot be negative");
   if (scale.constant) check_scales(elements_of<float>(*scale.constant));
   const auto is_single = [](const Value& value) { return value.rank() <= 1 && value.count() == 1; };
-  if (op.has_input(2) && !(is_single(scale) && is_single(op.input(2))))
-    require_shape(op.input(2), scale.shape);
+  if (op.has_input(2) && !(is_single(scale) && is_single(op.input(2)))) {
+    require(op.input(2).shape == scale.shape, "the scale is ", scale.shape, " and the zero point is ",
+            op.input(2).shape, ", but their shapes must match");
+  }
   if (is_single(scale) && block == 0) return {Lines(input.shape, 0, 0)};
 
   require(op.opset() >= 13, "the scale must be a scalar before opset 13, but is ", scale.shape);

@@ -224,7 +224,7 @@ TEST(Quantized, ABadScaleNamesItsNode) {
       expect_refusal("QLinearConv", inputs, {}, "positive and finite");
     }
     inputs[place] = row({1, 1});
-    expect_refusal("QLinearConv", inputs, {}, "[2]");
+    expect_refusal("QLinearConv", inputs, {}, "the scale is 2");
   }
   expect_refusal("QLinearConv", {x, one}, {}, "2 inputs");
   expect_refusal("com.microsoft:QLinearGlobalAveragePool", {x, one, zero, one, zero}, {{"channels_last", 1}},
