@@ -72,10 +72,16 @@ struct ScalarDot {
   TILEFOLD_INLINE static Sum dot(Sum sum, Sum a, Sum b) { return sum + a * b; }
 };
 
+#if defined(__x86_64__) || defined(__i386__)
+using Tile = Registers<2, 4>;  // sixteen registers must also hold a row of B and a product
+#else
+using Tile = Registers<3, 4>;
+#endif
+
 }  // namespace
 
 KernelTable scalar_table() {
-  return make_table<Scalar, Registers<3, 4>>("scalar", make_integer_kernel<ScalarDot, 2, 4>());
+  return make_table<Scalar, Tile>("scalar", make_integer_kernel<ScalarDot, 2, 4>());
 }
 
 }  // namespace tilefold::kernels
