@@ -21,7 +21,8 @@ struct Mask {
 
 struct Scores {
   ValueId queries;
-  ValueId transposed_keys;
+  ValueId keys;
+  bool keys_are_transposed;
   double scale;
   double softcap = 0;
   std::vector<Mask> masks{};
@@ -58,12 +59,14 @@ class AttentionFuser : Patterns {
     if (!scores) return;
 
     const ValueId queries = unscaled(scores->queries, scores->scale);
-    const ValueId transposed = unscaled(scores->transposed_keys, scores->scale);
+    ValueId keys = unscaled(scores->keys, scores->scale);
     ValueId values = node.inputs[1];
-    if (!are_heads(queries, transposed, values)) return;
-    const std::optional<ValueId> plain = untransposed(transposed);
-    ValueId keys = plain ? unscaled(*plain, scores->scale) : transposed;
-    if (plain) share_heads(keys, values);
+    if (!are_heads(queries, keys, values)) return;
+    const std::optional<ValueId> plain = scores->keys_are_transposed ? untransposed(keys) : keys;
+    if (plain) {
+      keys = unscaled(*plain, scores->scale);
+      share_heads(keys, values);
+    }
     if (!std::isnormal(static_cast<float>(scores->scale))) return;
 
     std::vector<ValueId> inputs{queries, keys, values};
@@ -115,8 +118,9 @@ class AttentionFuser : Patterns {
       softcap = scale;
       source = unscaled(cap->inputs[0], scale);
     }
-    if (const Node* product = sole_producer(source, "MatMul")) {
-      return Scores{product->inputs[0], product->inputs[1], scale, softcap};
+    if (const Node* node = sole_producer(source); node != nullptr && node->traits.product) {
+      const MatrixProduct& product = *node->traits.product;
+      return Scores{node->inputs[0], node->inputs[1], !product.transposes_b, scale * product.scale, softcap};
     }
     for (const auto& [rest, mask] : masks_of(id)) {
       if (most_masks == 0 || shape(rest) != shape(id)) continue;

@@ -61,6 +61,8 @@ TEST(Operators, ArithmeticBroadcasts) {
   expect("Sum", {row({1, 2}), row({10}), row({100, 200})}, {}, row({111, 212}));
   expect("PRelu", {column, row({0.5, 2})}, {}, floats({2, 2}, {6, 6, -6, -24}));
   expect("Pow", {row({2, 3}), list({3, 2})}, {}, row({8, 9}));
+  expect("Pow", {row({-2, 3}), row({4})}, {}, row({16, 81}));
+  expect("Pow", {row({-2, 4}), row({-3, 1.5})}, {}, row({-0.125, 8}));
   expect("Mul", {counting({2, 2}), row({10, 100})}, {{"broadcast", 1}, {"axis", 0}},
          floats({2, 2}, {0, 10, 200, 300}), 6);
   expect("Add", {floats({0, 3}, {}), row({1, 2, 3})}, {}, floats({0, 3}, {}));
@@ -81,6 +83,7 @@ TEST(Operators, IntegersAreExact) {
   expect("Less", {row({1, 2}), row({2})}, {}, mask);
   expect("Greater", {row({3, 2}), row({2})}, {}, mask);
   expect("Where", {mask, list({big}), list({7, 8})}, {}, list({big, 8}));
+  expect("Where", {mask, row({0.1F}), row({7, -1e30F})}, {}, row({0.1F, -1e30F}));
   expect_refusal("Div", {list({1}), list({0})}, {}, "divided by zero");
 }
 

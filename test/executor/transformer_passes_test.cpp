@@ -108,6 +108,39 @@ TEST(SpelledAttention, MasksApplyInTheirOrder) {
   EXPECT_EQ(b.attend(b.softmax(b.op("Where", {b.flags(), b.scalar(-2), shifted}))), "Attention");
 }
 
+TEST(SpelledAttention, ScoresMayComeFromAFusedMatMul) {
+  for (const std::string flag : {"transB", "transA", "transBatchB"}) {
+    for (const int set : {0, 1}) {
+      Spelled b;
+      const auto square = [&] { return b.random_input({3, 3, 3, 3}); };
+      const Name scores =
+          b.op("com.microsoft:FusedMatMul", {square(), square()}, {{flag.c_str(), set}, {"alpha", 2.5}});
+      EXPECT_EQ(b.steps_to(b.op("MatMul", {b.softmax(scores), square()})).starts_with("Attention"),
+                set == 0 || flag == "transB")
+          << flag << set;
+    }
+  }
+}
+
+TEST(SpelledAttention, ASoftCapComesBeforeTheMasks) {
+  for (const float cap : {1.5F, -1.5F}) {
+    Spelled b;
+    const Name capped = b.times(b.op("Tanh", {b.op("Div", {b.times(b.scores(), 3), b.scalar(2)})}), cap);
+    EXPECT_EQ(b.attend(b.softmax(b.op("Add", {capped, b.random_input({7, 7})}))) == "Attention", cap > 0);
+  }
+}
+
+TEST(SpelledAttention, ALoneQueryReadsKeysOfAnyLayout) {
+  for (const Index step : {1, 2}) {
+    Spelled b;
+    const auto spaced = [&](const Shape& shape) {
+      return b.op("Slice", {b.random_input(shape), b.list({0}), b.list({999}), b.list({2}), b.list({step})});
+    };
+    const Name scores = b.op("MatMul", {b.random_input({3, 1, 20}), spaced({3, 20, 70 * step})});
+    EXPECT_EQ(b.steps_to(b.op("MatMul", {b.softmax(scores), spaced({3, 70, 22})})), "Attention");
+  }
+}
+
 TEST(SpelledAttention, AWhollyMaskedRowIsZeroOnlyUnderAGuard) {
   for (const bool guarded : {true, false}) {
     Spelled b;
@@ -175,6 +208,20 @@ TEST(SpelledGelu, TheTanhFormNeedsItsOwnConstants) {
                                  : b.op("Mul", {x, b.plus(b.op("Mul", {b.times(x, weight), x}), 1)});
     const Name gate = b.plus(b.op("Tanh", {b.times(cubic, 0.7978846F)}), 1);
     EXPECT_EQ(b.steps_to(b.op("Mul", {b.times(x, 0.5), gate})) == "MatMul+Gelu", form < 2) << form;
+  }
+}
+
+TEST(FlattenedGemm, TakesAnEpilogueIfItsRowsReturnToTheirShape) {
+  for (int miss = 0; miss < 5; ++miss) {
+    Spelled b;
+    const Name rows = b.reshape(b.random_input({2, 3, 6}), {6, 6});
+    const Name product =
+        b.op("Gemm", {rows, b.weights({6, 4}), b.weights({miss == 1 || miss == 4 ? 6 : 1, 4})},
+             {{"transA", miss == 2 ? 1 : 0}, {"beta", miss == 4 ? 0.0 : 1.0}});
+    const Shape shape = miss == 3 ? Shape{2, 4, 3} : Shape{2, 3, 4};
+    const Name scaled = b.op("Mul", {b.reshape(product, shape), b.weights({shape.back()})});
+    const Name y = b.op("Tanh", {b.op("Add", {scaled, b.random_input(shape)})});
+    EXPECT_EQ(b.steps_to(y), miss == 0 ? "Gemm+Mul+Add+Tanh" : "Gemm Mul+Add+Tanh") << miss;
   }
 }
 

@@ -157,6 +157,63 @@ TEST_P(VectorKernels, SoftmaxSpreadsNanOverItsRowAlone) {
   });
 }
 
+TEST_P(VectorKernels, SoftmaxTakesManyRowsAndLongOnes) {
+  for_each_case(6, [](Random& random) {
+    const Matrix x = random.reals(random.between(8, 19), random.pick({3, 70, 601}), random.gap(), 5);
+    x.fill([&](Index i, Index j) { return x(i, j) + 200 * static_cast<float>(i); });
+    check_softmax(kernels(), x, random.chance() ? x : random.blank(x.rows(), x.columns(), random.gap()));
+  });
+}
+
+TEST_P(VectorKernels, NormalizeFollowsItsDefinition) {
+  for_each_width(kernels(), [](Random& random, Index width) {
+    const Index count = width * random.pick({1, 1, 1, 67});
+    const Matrix x = random.reals(1, count);
+    // Far from zero, where a variance taken from the mean square would cancel.
+    x.fill([&](Index, Index j) { return x(0, j) + 100; });
+    const Matrix gain = random.reals(1, count);
+    const Matrix bias = random.reals(1, count);
+    const RowNormalization how{random.chance(), 0.25, random.chance() ? gain.data() : nullptr,
+                               random.chance() ? bias.data() : nullptr};
+    double mean = 0;
+    double variance = 0;
+    for (Index j = 0; how.centres && j < count; ++j) mean += x(0, j) / static_cast<double>(count);
+    for (Index j = 0; j < count; ++j) variance += std::pow(x(0, j) - mean, 2) / static_cast<double>(count);
+    const double factor = 1 / std::sqrt(variance + 0.25);
+
+    const Matrix y = random.chance() ? x.clone() : random.blank(1, count);
+    const RowMoments moments =
+        kernels().normalize(how, y.untouched(0, 0) ? x.data() : y.data(), y.data(), count);
+    EXPECT_NEAR(moments.mean, mean, 1e-4);
+    EXPECT_NEAR(moments.factor / factor, 1, 1e-5);
+    const auto expected = [&](Index, Index j) {
+      return (x(0, j) - mean) * factor * (how.gain != nullptr ? gain(0, j) : 1) +
+             (how.bias != nullptr ? bias(0, j) : 0);
+    };
+    EXPECT_TRUE(y.matches(expected, {.absolute = 2e-4}));
+  });
+}
+
+TEST_P(VectorKernels, UnpackedGemvReadsRowsOrColumns) {
+  for_each_width(kernels(), [](Random& random, Index width) {
+    const Index other = random.between(0, 19);
+    const Matrix b = random.exact(other, width, random.gap());
+    for (const bool transposed : {false, true}) {
+      const Index k = transposed ? width : other;
+      const Matrix a = random.exact(1, k);
+      const Matrix old = random.exact(1, transposed ? other : width);
+      const Matrix y = old.clone();
+      kernels().gemv_unpacked(-0.5, a.data(), transposed ? MatrixView{b.data(), 1, b.stride()} : b.view(), k,
+                              y.columns(), y.data());
+      EXPECT_TRUE(y.matches([&](Index, Index j) {
+        double sum = 0;
+        for (Index p = 0; p < k; ++p) sum += double{a(0, p)} * (transposed ? b(j, p) : b(p, j));
+        return old(0, j) - sum / 2;
+      }));
+    }
+  });
+}
+
 TEST_P(VectorKernels, SumAddsEveryElement) {
   EXPECT_EQ(kernels().sum(Matrix(1, 0).data(), 0), 0);
   for_each_width(kernels(), [](Random& random, Index width) {
