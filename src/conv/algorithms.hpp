@@ -12,6 +12,8 @@ namespace tilefold {
 std::unique_ptr<Convolution> make_depthwise(const KernelTable& kernels, const ConvProblem& problem);
 std::unique_ptr<Convolution> make_direct(const KernelTable& kernels, const ConvProblem& problem);
 std::unique_ptr<Convolution> make_banded(const KernelTable& kernels, const ConvProblem& problem);
+std::unique_ptr<Convolution> make_grouped(const KernelTable& kernels, const ConvProblem& problem);
+std::unique_ptr<Convolution> make_gated(const KernelTable& kernels, const ConvProblem& problem);
 /// Applies to every problem.
 std::unique_ptr<Convolution> make_im2col(const KernelTable& kernels, const ConvProblem& problem);
 /// Applies to every problem.

@@ -1,4 +1,4 @@
-// Depthwise convolution: one filter per channel, so there is no matrix product to feed.
+// Convolution with one filter per channel, or in groups too narrow to be worth a matrix product each.
 #include "conv/algorithms.hpp"
 #include "conv/pixels.hpp"
 #include "gemm/copy.hpp"
@@ -21,10 +21,14 @@ class Depthwise final : public Convolution {
 
   void prepare(const Weights& weights) override {
     const ConvShape& shape = problem_.shape;
-    packed_ = weights.packed("depthwise", packed_bytes(), [&](const Buffer& packed) {
-      const Block taps{packed.data<float>(), shape.groups, shape.taps(), shape.groups};
-      copy_block(kernels_, {weights.data, 1, shape.taps()}, taps);
-      if (!weights.scale.empty()) scale_block(kernels_, {weights.scale.data(), 0, 1}, taps);
+    packed_ = weights.packed(form(), packed_bytes(), [&](const Buffer& packed) {
+      const Index channels = shape.out_channels;
+      const Index inputs = shape.group_inputs();
+      for (Index input = 0; input < inputs; ++input) {
+        const Block taps{packed.data<float>() + input * channels, inputs * channels, shape.taps(), channels};
+        copy_block(kernels_, {weights.data + input * shape.taps(), 1, inputs * shape.taps()}, taps);
+        if (!weights.scale.empty()) scale_block(kernels_, {weights.scale.data(), 0, 1}, taps);
+      }
     });
   }
 
@@ -39,28 +43,36 @@ class Depthwise final : public Convolution {
     });
   }
 
-  [[nodiscard]] std::string algorithm() const override { return "depthwise"; }
+  [[nodiscard]] std::string algorithm() const override { return is_grouped() ? "direct, grouped" : "depthwise"; }
+  [[nodiscard]] std::string form() const override { return algorithm(); }
   [[nodiscard]] std::size_t packed_bytes() const override {
     return problem_.shape.weight_count() * sizeof(float);
   }
   [[nodiscard]] std::size_t workspace_bytes() const override { return 0; }
   [[nodiscard]] double cycles() const override {
-    return problem_.shape.flops() / static_cast<double>(2 * kernels_.lanes);
+    const ConvShape& shape = problem_.shape;
+    if (!is_grouped()) return shape.flops() / static_cast<double>(2 * kernels_.lanes);
+    // Whole strips of eight outputs, for each tap and vector of channels.
+    const Index strips = shape.batch * shape.out_height() * ceil_div(shape.out_width(), 8);
+    return static_cast<double>(strips) * static_cast<double>(shape.taps()) *
+           static_cast<double>(ceil_div(shape.out_channels, kernels_.lanes) * (6 + 5 * shape.group_inputs()));
   }
 
  private:
+  [[nodiscard]] bool is_grouped() const { return problem_.shape.group_inputs() > 1; }
+
   void compute(const ConvArgs& args, const RowSpan& span) const {
     const ConvShape& shape = problem_.shape;
     const ImageStrides& strides = problem_.input;
     const Range taps = taps_inside(shape.y, shape.height, span.y);
     const Index top = taps.size() > 0 ? input_position(shape.y, span.y, taps.begin) : 0;
-    kernels_.depthwise({.input = args.input + span.image * strides.image + top * strides.row,
+    const DepthwiseRow row{.input = args.input + span.image * strides.image + top * strides.row,
                         .input_width = shape.width,
                         .pixel_stride = strides.pixel,
                         .row_stride = strides.row * shape.y.dilation,
                         .rows = taps.size(),
-                        .channels = shape.groups,
-                        .weights = packed_->data<float>() + taps.begin * shape.x.size * shape.groups,
+                        .channels = shape.out_channels,
+                        .weights = packed_->data<float>() + taps.begin * shape.x.size * shape.group_inputs() * shape.out_channels,
                         .taps = shape.x.size,
                         .stride = shape.x.stride,
                         .dilation = shape.x.dilation,
@@ -68,7 +80,8 @@ class Depthwise final : public Convolution {
                         .output = args.output + span.first_pixel * args.output_stride,
                         .output_stride = args.output_stride,
                         .count = span.x.size(),
-                        .epilogue = shifted(args.epilogue, span.first_pixel, 0)});
+                        .epilogue = shifted(args.epilogue, span.first_pixel, 0)};
+    is_grouped() ? kernels_.grouped(row, shape.group_inputs()) : kernels_.depthwise(row);
   }
 
   const KernelTable& kernels_;
@@ -83,6 +96,14 @@ std::unique_ptr<Convolution> make_depthwise(const KernelTable& kernels, const Co
   const bool one_filter_each =
       shape.groups > 1 && shape.groups == shape.in_channels && shape.groups == shape.out_channels;
   if (!one_filter_each || problem.input.channel != 1) return nullptr;
+  return std::make_unique<Depthwise>(kernels, problem);
+}
+
+std::unique_ptr<Convolution> make_grouped(const KernelTable& kernels, const ConvProblem& problem) {
+  const ConvShape& shape = problem.shape;
+  const bool suits_vectors = shape.groups > 1 && shape.in_channels == shape.out_channels &&
+                             kernels.lanes % shape.group_inputs() == 0 && problem.input.channel == 1;
+  if (kernels.grouped == nullptr || !suits_vectors) return nullptr;
   return std::make_unique<Depthwise>(kernels, problem);
 }
 

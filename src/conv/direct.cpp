@@ -1,23 +1,25 @@
-// Direct convolution: the kernel reads input pixels where they lie, so there is no workspace.
+// Direct convolution: the kernel reads input pixels where they lie, so they are never copied.
 #include <limits>
 #include <vector>
 
 #include "conv/algorithms.hpp"
 #include "conv/lowered.hpp"
 #include "conv/pixels.hpp"
+#include "gemm/blocking.hpp"
+#include "gemm/copy.hpp"
 
 namespace tilefold {
 namespace {
 
 /// Each pixel is a row of A as it stands.
-class Pointwise final : public LoweredConvolution {
+class Pointwise : public LoweredConvolution {
  public:
   using LoweredConvolution::LoweredConvolution;
 
   [[nodiscard]] std::string algorithm() const override { return "direct"; }
   [[nodiscard]] std::size_t workspace_bytes() const override { return 0; }
 
- private:
+ protected:
   void compute(Part& part) const override {
     multiply(part.product, part.pixels, part.columns, [&](Range pixels, Range depth, GemmBlock& block) {
       block.a = part.input + pixels.begin * problem_.input.pixel + depth.begin;
@@ -26,6 +28,50 @@ class Pointwise final : public LoweredConvolution {
   }
 
   [[nodiscard]] double feed_cycles() const override { return 0; }
+};
+
+/// Scales a copy of the weights by each image's gate, which beats scaling the pixels where they are many.
+class Gated final : public Pointwise {
+ public:
+  using Pointwise::Pointwise;
+
+  [[nodiscard]] std::string algorithm() const override { return "direct, gated"; }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return packed_bytes(); }
+
+ private:
+  [[nodiscard]] Index image_pixels() const { return problem_.shape.height * problem_.shape.width; }
+
+  void compute(Part& part) const override {
+    Part scaled = part;
+    scaled.product.packed_b = part.scratch;
+    Range& image = part.rows_in_scratch;  // the pixels for which the copy holds
+    for (Index next = part.pixels.begin; next < part.pixels.end; next = image.end) {
+      if (next >= image.end) {
+        const Index index = next / image_pixels();
+        image = {index * image_pixels(), (index + 1) * image_pixels()};
+        scale_weights(part, part.gate + index * panels_.k());
+      }
+      scaled.pixels = {next, std::min(part.pixels.end, image.end)};
+      Pointwise::compute(scaled);
+    }
+  }
+
+  void scale_weights(const Part& part, const float* gate) const {
+    const KernelTable& kernels = panels_.kernels();
+    for (Range depth = panels_.depth_block(0); depth.size() > 0; depth = panels_.depth_block(depth.end)) {
+      for_each_block(part.columns, panels_.tile().nr, [&](Range panel) {
+        const Index offset = panels_.offset(depth, panel.begin);
+        const Index width = round_up(panel.size(), kernels.lanes);
+        kernels.binary(BinaryOp::multiply, {part.product.packed_b + offset, width, 1},
+                       {gate + depth.begin, 1, 0}, {part.scratch + offset, width, depth.size(), width});
+      });
+    }
+  }
+
+  [[nodiscard]] double feed_cycles() const override {
+    // No arithmetic hides the reading of the weights here.
+    return with_weight_traffic(0, static_cast<double>(packed_bytes())) / static_cast<double>(image_pixels());
+  }
 };
 
 /// A table gives, for each output pixel and filter tap, the input pixel under it.
@@ -106,6 +152,11 @@ std::unique_ptr<Convolution> make_direct(const KernelTable& kernels, const ConvP
   if (extent > std::numeric_limits<std::int32_t>::max() || reads_any_layout(shape) || table_dominates(shape))
     return nullptr;
   return std::make_unique<Direct>(kernels, problem);
+}
+
+std::unique_ptr<Convolution> make_gated(const KernelTable& kernels, const ConvProblem& problem) {
+  if (!problem.channels_last() || !problem.gated) return nullptr;
+  return std::make_unique<Gated>(kernels, problem);
 }
 
 }  // namespace tilefold

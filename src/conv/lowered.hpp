@@ -32,7 +32,7 @@ class LoweredConvolution : public Convolution {
     Range pixels;
     Range columns;
     float* scratch;
-    /// Lasts from one run of wanted pixels to the next, for an algorithm that keeps input rows in scratch.
+    /// Lasts from one run of wanted pixels to the next, for an algorithm to note what its scratch holds.
     Range& rows_in_scratch;
   };
 

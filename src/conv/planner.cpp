@@ -65,6 +65,8 @@ ConvPlanner::Candidates ConvPlanner::candidates(const ConvProblem& problem, Conv
   offer(ConvAlgorithm::direct, make_direct(kernels, problem));
   offer(ConvAlgorithm::direct, make_banded(kernels, problem));
   offer(ConvAlgorithm::im2col, make_im2col(kernels, problem));
+  offer(ConvAlgorithm::direct, make_grouped(kernels, problem));
+  offer(ConvAlgorithm::direct, make_gated(kernels, problem));
   for (int variant = 0; variant < winograd_variant_count; ++variant) {
     offer(family == ConvAlgorithm::winograd ? family : algorithm_of(winograd_variants[variant]),
           make_winograd(kernels, problem, variant));

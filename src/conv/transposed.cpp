@@ -24,6 +24,13 @@ Index source_of(const VolumeAxis& axis, Index output, Index tap) {
   return reaches ? distance / axis.window.stride : -1;
 }
 
+/// Whether each output meets exactly one tap, as where a layer only enlarges.
+bool tiles_output(const VolumeAxis& axis) {
+  const Window& window = axis.window;
+  return window.size == window.stride && window.dilation == 1 && window.pad_begin == 0 &&
+         axis.output == axis.input * window.stride;
+}
+
 class Transposed final : public Convolution {
  public:
   Transposed(const KernelTable& kernels, const VolumeProblem& problem)
@@ -49,6 +56,9 @@ class Transposed final : public Convolution {
   }
 
   void run(const ConvArgs& args, const Workers& workers) const override {
+    const Index channels = problem_.out_channels;
+    const bool dense = args.output_stride == channels && (args.epilogue.residual == nullptr || args.epilogue.residual_stride == channels);
+    if (dense && groups_ == 1 && !depthwise_ && std::ranges::all_of(problem_.axes, tiles_output)) return run_tiled(args, workers);
     const Index width = problem_.axes[2].output;
     const Index per_row = ceil_div(width, piece_);
     const Index pieces = problem_.batch * problem_.out_pixels() / width * per_row;
@@ -111,6 +121,35 @@ class Transposed final : public Convolution {
     }
   }
 
+  /// With nothing to add up, each row of the output is one product, whose rows are bundles of pixels.
+  void run_tiled(const ConvArgs& args, const Workers& workers) const {
+    const VolumeAxis& z = problem_.axes[0];
+    const VolumeAxis& y = problem_.axes[1];
+    const VolumeAxis& x = problem_.axes[2];
+    const Index rows = problem_.batch * z.output * y.output;
+    workers.parallel_for(rows, cycles() / static_cast<double>(rows), [&](Range share, int worker) {
+      float* spare = workers.scratch(worker);
+      const auto repeated = [&](const float* values) -> const float* {
+        if (values == nullptr) return nullptr;
+        for (Index tap = 0; tap < bundle_; ++tap) spare = std::copy_n(values, channels_, spare);
+        return spare - panels_.n();
+      };
+      Epilogue epilogue = args.epilogue;
+      epilogue.bias = repeated(epilogue.bias);
+      if (epilogue.activation.kind == Activation::Kind::prelu) epilogue.activation.slopes = repeated(epilogue.activation.slopes);
+      epilogue.residual_stride = panels_.n();
+      for (Index row = share.begin; row < share.end; ++row) {
+        const Index plane = row / y.output;
+        const Index tap = (plane % z.window.size * y.window.size + row % y.window.size) * bundle_;
+        const Index source = plane / z.window.size * y.input + row % y.output / y.window.size;
+        multiply_pixels({args.input + source * x.input * problem_.pixel_stride, problem_.pixel_stride},
+                        packed_->data<float>() + weights_at(0, tap),
+                        {args.output + row * x.input * panels_.n(), panels_.n(), x.input, panels_.n()},
+                        shifted(epilogue, row * x.input, 0));
+      }
+    });
+  }
+
   void accumulate(const float* input, const Piece& piece) const {
     const auto& [z, y, x] = problem_.axes;
     const Index margin = (bundle_ - 1) * channels_;
@@ -152,12 +191,12 @@ class Transposed final : public Convolution {
       kernels_.binary(BinaryOp::add, view_of(sums), view_of(products), sums);
       return;
     }
-    const Product product{.panels = &panels_,
-                          .packed_b = weights,
-                          .c = sums.data,
-                          .c_stride = sums.row_stride,
-                          .epilogue = {.residual = sums.data, .residual_stride = sums.row_stride}};
-    multiply(product, {0, sums.rows}, {0, sums.columns}, [&](Range rows, Range depth, GemmBlock& block) {
+    multiply_pixels(pixels, weights, sums, {.residual = sums.data, .residual_stride = sums.row_stride});
+  }
+
+  void multiply_pixels(MatrixView pixels, const float* weights, const Block& to, const Epilogue& epilogue) const {
+    const Product product{.panels = &panels_, .packed_b = weights, .c = to.data, .c_stride = to.row_stride, .epilogue = epilogue};
+    multiply(product, {0, to.rows}, {0, to.columns}, [&](Range rows, Range depth, GemmBlock& block) {
       block.a = submatrix(pixels, rows.begin, depth.begin).data;
       block.a_stride = pixels.row_stride;
     });

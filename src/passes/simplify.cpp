@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -25,6 +27,22 @@ void adopt_formula(Graph& graph, Node& node) {
   }
 }
 
+/// A Concat that starts with all that an earlier one joined, as in a dense block, takes that one's output
+/// instead. A value can lie within only one Concat, so this lets each lie within the next.
+void nest_concats(Graph& graph) {
+  std::map<ValueId, Node> latest;  // by first input, as they were
+  for (Node& node : graph.nodes) {
+    if (!node.traits.concat_axis || node.outputs[0] == no_value) continue;
+    const Node earlier = std::exchange(latest[node.inputs[0]], node);
+    const std::size_t shared = earlier.inputs.size();
+    if (earlier.traits.concat_axis != node.traits.concat_axis || shared >= node.inputs.size() ||
+        !std::equal(earlier.inputs.begin(), earlier.inputs.end(), node.inputs.begin()))
+      continue;
+    node.inputs.erase(node.inputs.begin() + 1, node.inputs.begin() + static_cast<Index>(shared));
+    node.inputs[0] = earlier.outputs[0];
+  }
+}
+
 }  // namespace
 
 void simplify(Graph& graph) {
@@ -42,6 +60,7 @@ void simplify(Graph& graph) {
   }
   for (Port& output : graph.outputs) output.value = same_as[output.value];
   remove_dead_nodes(graph);
+  nest_concats(graph);
 }
 
 }  // namespace tilefold

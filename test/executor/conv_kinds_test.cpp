@@ -52,6 +52,15 @@ struct Geometry {
     }
   }
 
+  /// Gives each pixel of the wide image exactly one tap.
+  void make_tiled() {
+    groups = 1;
+    strides = kernel;
+    dilations = Shape(kernel.size(), 1);
+    before = after = extra = Shape(kernel.size(), 0);
+    for (std::size_t axis = 0; axis < kernel.size(); ++axis) wide[axis] = narrow[axis] * kernel[axis];
+  }
+
   [[nodiscard]] Shape wide_shape() const { return joined({batch, groups * wide_channels}, wide); }
   [[nodiscard]] Shape narrow_shape() const { return joined({batch, groups * narrow_channels}, narrow); }
   [[nodiscard]] Shape filter_shape() const {
@@ -126,10 +135,11 @@ void expect_layer(Builder net, const Name& layer, const Tensor& expected) {
 }
 
 TEST(ConvTranspose, FollowsItsDefinition) {
-  for (std::size_t seed = 0; seed < 60; ++seed) {
+  for (std::size_t seed = 0; seed < 72; ++seed) {
     SCOPED_TRACE(seed);
     Builder net(19, seed);
-    const Geometry layer(net, 1 + seed % 3);
+    Geometry layer(net, 1 + seed % 3);
+    if (seed >= 60) layer.make_tiled();
     const Tensor x = net.random(layer.narrow_shape());
     const Tensor w = net.random(layer.filter_shape());
     const Tensor b = net.random({layer.wide_shape()[1]});
@@ -142,6 +152,14 @@ TEST(ConvTranspose, FollowsItsDefinition) {
                                layer.attributes({{"output_padding", layer.extra}}));
     expect_layer(net, result, floats(layer.wide_shape(), y));
   }
+}
+
+TEST(ConvTranspose, GivesEveryTapItsChannelsSlope) {
+  Builder net;
+  const Name wide = net.op("ConvTranspose", {net.input(floats({1, 1, 2}, {1, -1})), net.constant(floats({1, 2, 2}, {1, 2, 3, 4}))}, {{"strides", Shape{2}}});
+  const Tensor y = net.result(net.op("PRelu", {wide, net.constant(floats({2, 1}, {10, 100}))}));
+  EXPECT_TRUE(agree(y, floats({1, 2, 4}, {1, 2, -10, -20, 3, 4, -300, -400})));
+  EXPECT_TRUE(says(net.steps(), {"ConvTranspose+PRelu"}));
 }
 
 TEST(ConvTranspose, WorksOutItsPadding) {

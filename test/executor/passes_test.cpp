@@ -158,6 +158,23 @@ TEST_F(Passes, SplitAndConcatCopyNothing) {
   EXPECT_EQ(steps_to(op("Concat", {pooled, inner}, {{"axis", 1}})), "Conv Relu MaxPool");
 }
 
+TEST_F(Passes, ADenseBlockCopiesNothing) {
+  Names features{layer(image())};
+  for (Index width = channels; width < channels + 12; width += 4) {
+    features.push_back(layer(op("Concat", features, {{"axis", 1}}), width, 4));
+  }
+  EXPECT_EQ(steps_to(op("Concat", features, {{"axis", 1}})), "Conv Conv Conv Conv");
+}
+
+TEST_F(Passes, ConcatsThatOnlyStartAlikeStayApart) {
+  const Name x = image();
+  const Name a = layer(x);
+  const Name b = layer(x);
+  result(op("Concat", {a, b}, {{"axis", 2}}));
+  result(op("Concat", {a, b, x}, {{"axis", 1}}));
+  result(op("Concat", {a, x, b, x}, {{"axis", 1}}));
+}
+
 TEST_F(Passes, AChannelShuffleIsOneCopy) {
   const Name groups = op("Reshape", {image(), list({2, 2, channels / 2, 6, 5})});
   const Name mixed = op("Transpose", {groups}, {{"perm", Shape{0, 2, 1, 3, 4}}});

@@ -102,8 +102,15 @@ ConvShape draw_pointwise(Random& random) {
   return with_image(random, {.in_channels = random.between(1, 40), .out_channels = random.between(1, 50)}, 7);
 }
 
+/// Groups that keep their width, of which a wide vector holds several.
+ConvShape draw_narrow_groups(Random& random) {
+  const Index groups = random.between(2, 11);
+  const Index channels = groups * random.pick({2, 4, 8, 16});
+  return with_image(random, {.in_channels = channels, .out_channels = channels, .groups = groups, .y = draw_window(random), .x = draw_window(random)}, 20);
+}
+
 ConvShape draw_any(Random& random) {
-  return random.pick({draw_general, draw_winograd, draw_first_layer, draw_depthwise, draw_pointwise})(random);
+  return random.pick({draw_general, draw_winograd, draw_first_layer, draw_depthwise, draw_narrow_groups, draw_pointwise})(random);
 }
 
 TEST_P(Convolutions, AnyStrideDilationPaddingAndGroups) {
@@ -123,6 +130,10 @@ TEST_P(Convolutions, FirstLayersInEitherLayout) {
 
 TEST_P(Convolutions, DepthwiseLayersWithAnyMultiplier) {
   for_each_layer(60, [](Random& random) { check(random, draw_depthwise(random), options()); });
+}
+
+TEST_P(Convolutions, NarrowGroups) {
+  for_each_case(20, [](Random& random) { check(random, draw_narrow_groups(random), options()); });
 }
 
 TEST_P(Convolutions, PointwiseLayersWithAndWithoutAGate) {

@@ -67,6 +67,10 @@ TEST_P(Planning, DepthwiseLayersIgnoreForcing) {
   }
 }
 
+TEST_P(Planning, NarrowGroupsShareVectorsWhereTheIsaCan) {
+  EXPECT_EQ(chosen(options(), square_conv(16, 32, 32, 3, 2, 8)) == "direct, grouped", kernels().grouped != nullptr);
+}
+
 TEST_P(Planning, DirectNeedsNoWorkspace) {
   for (const ConvShape& shape :
        {square_conv(30, 8, 16, 3), square_conv(9, 16, 16, 5, 2, 2), square_conv(9, 64, 16, 1)}) {

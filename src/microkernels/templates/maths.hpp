@@ -18,34 +18,36 @@ TILEFOLD_INLINE Vec<S> clamp(Vec<S> x, float low, float high) {
   return S::min(S::broadcast(high), S::max(S::broadcast(low), x));
 }
 
-template <class S>
-TILEFOLD_INLINE Vec<S> negate(Vec<S> x) {
-  return S::sub(S::broadcast(0), x);
-}
-
 /// `negative` where x is below zero or NaN, and `other` elsewhere.
 template <class S>
 TILEFOLD_INLINE Vec<S> by_sign(Vec<S> x, Vec<S> negative, Vec<S> other) {
   return S::select_le(S::broadcast(0), x, other, negative);
 }
 
-/// exp(x) = 2^(n-1) * 2 exp(r), where x = n ln 2 + r. Halving the power lets both ends of the range fit.
-template <class S>
-TILEFOLD_INLINE Vec<S> exp(Vec<S> x) {
-  x = clamp<S>(x, -87.5F, 88.8F);
+/// Returns `combine(power, rest)`, whose product is exp(Sign * x) = 2^(n-1) * 2 exp(r), where Sign * x is
+/// n ln 2 + r. Halving the power lets both ends of the range fit.
+template <class S, int Sign, class Combine>
+TILEFOLD_INLINE Vec<S> split_exp(Vec<S> x, const Combine& combine) {
+  x = Sign > 0 ? clamp<S>(x, -87.5F, 88.8F) : clamp<S>(x, -88.8F, 87.5F);
   // Adding 1.5 * 2^23 rounds to a whole number, and 126 more leaves the exponent of 2^(n-1) in the low bits.
   const Vec<S> shifter = S::broadcast(0x1.8p23F + 126);
-  const Vec<S> shifted = S::fma(x, S::broadcast(1.44269504F), shifter);
+  const Vec<S> shifted = S::fma(x, S::broadcast(Sign * 1.44269504F), shifter);
   const Vec<S> n = S::sub(shifted, shifter);
-  const Vec<S> r = S::fma(n, S::broadcast(2.12194440e-4F), S::fma(n, S::broadcast(-0.693359375F), x));
-  return S::mul(S::low_bits_to_exponent(shifted),
-                polynomial<S>(r, 0.0165805854F, 0.0837962404F, 0.333352745F, 0.999982953F, 1.9999994F, 2.0F));
+  const Vec<S> signed_r =
+      S::fma(n, S::broadcast(Sign * 2.12194440e-4F), S::fma(n, S::broadcast(Sign * -0.693359375F), x));
+  return combine(S::low_bits_to_exponent(shifted),
+                 polynomial<S>(signed_r, Sign * 0.0165805854F, 0.0837962404F, Sign * 0.333352745F, 0.999982953F, Sign * 1.9999994F, 2.0F));
+}
+
+template <class S>
+TILEFOLD_INLINE Vec<S> exp(Vec<S> x) {
+  return split_exp<S, 1>(x, [](Vec<S> power, Vec<S> rest) TILEFOLD_INLINE_LAMBDA { return S::mul(power, rest); });
 }
 
 /// scale * sigmoid(x)
 template <class S>
 TILEFOLD_INLINE Vec<S> scaled_sigmoid(Vec<S> scale, Vec<S> x) {
-  return S::div(scale, S::add(S::broadcast(1), exp<S>(negate<S>(x))));
+  return S::div(scale, split_exp<S, -1>(x, [](Vec<S> power, Vec<S> rest) TILEFOLD_INLINE_LAMBDA { return S::fma(power, rest, S::broadcast(1)); }));
 }
 
 template <class S>

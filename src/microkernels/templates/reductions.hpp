@@ -5,39 +5,47 @@
 
 namespace tilefold::kernels {
 
-/// Reduces one window for as many neighbouring vectors of channels as there are `totals`.
-template <class S, PoolOp Op, class Lanes, int... I, class... Totals>
-TILEFOLD_INLINE void pool_vectors(const PoolWindows& windows, const float* x, float* y, Lanes lanes,
+/// Reduces four vectors at once. Vector i has its window at `x_at(i)`, and its result at `y_at(i)`.
+template <class S, PoolOp Op, class Lanes, class X, class Y, int... I, class... Totals>
+TILEFOLD_INLINE void pool_vectors(const PoolWindows& windows, const X& x_at, const Y& y_at, Lanes lanes,
                                   Indices<I...> /*vectors*/, Totals... totals) {
+  const float* const x[] = {x_at(I)...};
   for (Index row = 0; row < windows.height; ++row) {
-    const float* pixel = x + row * windows.row_stride;
-    for (Index column = 0; column < windows.width; ++column, pixel += windows.pixel_stride) {
+    Index offset = row * windows.row_stride;
+    for (Index column = 0; column < windows.width; ++column, offset += windows.pixel_stride) {
       if constexpr (Op == PoolOp::max) {
-        ((totals = S::max(totals, lanes.load(pixel + I * S::lanes()))), ...);
+        ((totals = S::max(totals, lanes.load(x[I] + offset))), ...);
       } else {
-        ((totals = S::add(totals, lanes.load(pixel + I * S::lanes()))), ...);
+        ((totals = S::add(totals, lanes.load(x[I] + offset))), ...);
       }
     }
   }
   if constexpr (Op == PoolOp::sum) ((totals = S::mul(totals, S::broadcast(windows.scale))), ...);
-  (lanes.store(y + I * S::lanes(), totals), ...);
+  (lanes.store(y_at(I), totals), ...);
 }
 
+/// The four are neighbouring windows if there are enough, and otherwise neighbouring channels. Any that would
+/// stick out step back, and repeat some work.
 template <class S, PoolOp Op>
 void pool_with(const PoolWindows windows, const Block y) {
-  const Vec<S> none = S::broadcast(Op == PoolOp::max ? -infinity : 0);
-  const Index group = 4 * S::lanes();
-  for (Index output = 0; output < y.rows; ++output) {
-    const float* from = windows.input + output * windows.step;
-    float* to = y.data + output * y.row_stride;
-    Index left = y.columns;
-    for (; left >= group; left -= group, from += group, to += group) {
-      pool_vectors<S, Op>(windows, from, to, WholeVector<S>{}, IndicesTo<4>{}, none, none, none, none);
+  const auto reduce = [&](auto lanes, auto output_of, auto channel_of) TILEFOLD_INLINE_LAMBDA {
+    const Vec<S> none = S::broadcast(Op == PoolOp::max ? -infinity : 0);
+    pool_vectors<S, Op>(
+        windows, [&](int i) { return windows.input + output_of(i) * windows.step + channel_of(i); },
+        [&](int i) { return y.data + output_of(i) * y.row_stride + channel_of(i); }, lanes, IndicesTo<4>{}, none, none, none, none);
+  };
+  const bool across_windows = y.columns < S::lanes() || (y.rows >= 4 && y.columns < 4 * S::lanes());
+  for (Index output = 0; output < y.rows; output += across_windows ? 4 : 1) {
+    if (across_windows) {
+      for_each_vector<S>(y.columns, [&](Index channel, auto lanes) TILEFOLD_INLINE_LAMBDA {
+        reduce(lanes, [&](int i) { return lesser(output + i, y.rows - 1); }, [&](int) { return channel; });
+      });
+      continue;
     }
-    for_each_vector<S>(left, [&](Index c, auto lanes) TILEFOLD_INLINE_LAMBDA {
-      pool_vectors<S, Op>(windows, from + c, to + c, lanes, Indices<0>{},
-                          S::broadcast(Op == PoolOp::max ? -infinity : 0));
-    });
+    for (Index channel = 0; channel < y.columns; channel += 4 * S::lanes()) {
+      reduce(WholeVector<S>{}, [&](int) { return output; },
+             [&](int i) { return lesser(channel + i * S::lanes(), y.columns - S::lanes()); });
+    }
   }
 }
 

@@ -10,6 +10,7 @@
 #pragma GCC diagnostic pop
 
 #include "microkernels/isas.hpp"
+#include "microkernels/templates/grouped.hpp"
 #include "microkernels/templates/make_table.hpp"
 #include "microkernels/templates/xsimd_vectors.hpp"
 #include "microkernels/x86/avx2_dot.hpp"
@@ -27,6 +28,12 @@ struct Avx512 : XsimdVectors<xsimd::avx512f> {
   TILEFOLD_INLINE static Vec fma_in_place(__m512 a, __m512 b, __m512 sum) {
     asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
+  }
+
+  TILEFOLD_INLINE static Vec spread(Vec x, Index size, Index member) {
+    const __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    const __m512i firsts = lanes & _mm512_set1_epi32(static_cast<int>(-size));
+    return _mm512_permutexvar_ps(firsts | _mm512_set1_epi32(static_cast<int>(member)), x);
   }
 
   static constexpr bool masks_freely = true;
@@ -64,7 +71,9 @@ struct Avx512 : XsimdVectors<xsimd::avx512f> {
 
 // Taller tiles would run out of general registers, as each row of A has its own pointer.
 KernelTable avx512_table() {
-  return make_table<Avx512, Registers<6, 4>, Registers<8, 3>>("avx512", make_integer_kernel<Avx2Dot, 6, 2>());
+  KernelTable table = make_table<Avx512, Registers<6, 4>, Registers<8, 3>>("avx512", make_integer_kernel<Avx2Dot, 6, 2>());
+  table.grouped = &grouped<Avx512>;
+  return table;
 }
 
 }  // namespace tilefold::kernels
