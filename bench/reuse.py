@@ -24,7 +24,7 @@ DEMO = ROOT / "examples/fashion/model.onnx"
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 PICTURES = ("pic1.png", "opencv-logo.png", "chessboard.png", "baboon.jpg")
 LUMA_SHAPE = "1x1x224x224"
-DETECTOR_ERROR = 0.075
+DETECTOR_ERROR = 0.1
 
 
 @dataclass
@@ -75,7 +75,7 @@ def espcn(models: Path) -> Path:
 def prepare(_: Path) -> None:
     frames = video_frames(501)
     still = np.stack([luma(frame) for frame in frames[100:]])
-    for count in (30, 60, 100, 401):
+    for count in (60, 100, 401):
         still[:count].tofile(WORK / f"still{count}")
     np.stack([luma(frames[100 + i][100:500, 3 * i : 3 * i + 400]) for i in range(100)]).tofile(WORK / "pan")
     np.stack([planar(frame) for frame in frames[100:]]).tofile(WORK / "detector")
@@ -103,6 +103,8 @@ def detector(models: Path) -> None:
     race = turns("stream", model, WORK / "detector.reuse", WORK / "detector", "1x3x352x352", prefix)[0]
     exact, found = ([detections(frame) for frame in side] for side in outputs(prefix, 85, 22, 22))
     show("FastestDet, calibrated", race, f"F1 {f1_score(exact, found):.3f}")
+    reuse = settings(mode="frames", tolerance=0)
+    show("FastestDet, tolerance 0", turns("stream", model, reuse, WORK / "detector", "1x3x352x352")[0])
 
 
 def worst_cases(models: Path) -> None:
@@ -118,9 +120,8 @@ def pictures(models: Path) -> None:
 
 
 def fashion(_: Path) -> None:
-    race = turns("stream", DEMO, settings(mode="cluster"), WORK / "fashion", "100x1x28x28", WORK / "scores")[
-        0
-    ]
+    reuse = settings(mode="cluster")
+    race = turns("stream", DEMO, reuse, WORK / "fashion", "100x1x28x28", WORK / "scores")[0]
     labels = read_fashion("labels-idx1", 8)
     exact, found = (np.mean(side.argmax(1) == labels) for side in outputs(WORK / "scores", 10))
     show("Demo CNN, batch 100", race, f"{found:.2%}, exactly {exact:.2%}")
@@ -148,8 +149,8 @@ def plot(models: Path) -> None:
     points = []
     for tolerance in (0.005, 0.01, 0.02, 0.05, 0.1):
         reuse = settings(mode="frames", tolerance=tolerance)
-        race = turns("stream", espcn(models), reuse, WORK / "still60", LUMA_SHAPE)[0]
-        show(f"ESPCN, 60 frames, tolerance {tolerance}", race)
+        race = turns("stream", espcn(models), reuse, WORK / "still100", LUMA_SHAPE)[0]
+        show(f"ESPCN, 100 frames, tolerance {tolerance}", race)
         points.append((100 * race.error, race.speed))
         axes.annotate(f"{tolerance} ({race.psnr:.0f} dB)", points[-1], (5, -11), textcoords="offset points")
     axes.plot(*zip(*points, strict=True), "o-")
@@ -165,15 +166,18 @@ def plot(models: Path) -> None:
 
 def tiles(models: Path) -> None:
     """The output pixels that one frame changes are those of the last layer's recomputed tiles."""
-    import cv2
+    import matplotlib.pyplot as plt
 
-    turns("stream", espcn(models), settings(mode="frames"), WORK / "still30", LUMA_SHAPE, WORK / "large")
-    before, after = outputs(WORK / "large", 672, 672)[1][-2:]
-    moved = (before != after).reshape(224, 3, 224, 3).any(axis=(1, 3))
-    grey = np.fromfile(WORK / "still30", np.float32).reshape(-1, 224, 224, 1)[-1]
-    tinted = np.where(moved[..., None], 0.6 * grey + np.array([0, 0.12, 0.4]), grey)
-    picture = (255 * np.hstack([np.repeat(grey, 3, axis=2), tinted])).astype(np.uint8)
-    cv2.imwrite(str(ROOT / "docs/reuse-tiles.png"), picture & 0xF8, [cv2.IMWRITE_PNG_COMPRESSION, 9])
+    turns("stream", espcn(models), settings(mode="frames"), WORK / "still60", LUMA_SHAPE, WORK / "large")
+    frames = outputs(WORK / "large", 224, 3, 224, 3)[1]
+    moved = (frames[1:] != frames[:-1]).any(axis=(2, 4))
+    figure, (left, right) = plt.subplots(1, 2, figsize=(6.6, 3.1), layout="constrained")
+    left.imshow(moved[-1], cmap="Reds", interpolation="nearest")
+    left.set(title="Recomputed in one frame", xticks=[], yticks=[])
+    shares = right.imshow(100 * moved.mean(axis=0), cmap="Reds", vmin=0, vmax=100, interpolation="nearest")
+    right.set(title=f"Over {len(moved)} frames", xticks=[], yticks=[])
+    figure.colorbar(shares, label="% of frames")
+    figure.savefig(ROOT / "docs/reuse-tiles.png", dpi=90)
 
 
 def main() -> None:

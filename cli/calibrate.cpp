@@ -164,6 +164,9 @@ void calibrate(const Arguments& arguments) {
       save_reuse_options(arguments.output, best ? rehearsal.options_for(best->tolerances) : ReuseOptions{}));
   print_line(best ? "\nSaved the last row's settings in " + quote(arguments.output)
                   : "\nNothing within the error gains, so " + quote(arguments.output) + " turns reuse off");
+  if (best && best->ms >= exact_ms) {
+    print_line("They were no faster than reuse off in this run: allow more error, or leave reuse off");
+  }
 }
 
 }  // namespace tilefold::cli

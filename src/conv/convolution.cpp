@@ -1,6 +1,7 @@
 #include "conv/convolution.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -40,7 +41,11 @@ bool is_pointwise(const ConvShape& shape) {
 Range first_wanted_run(const std::uint8_t* wanted, Range pixels) {
   for (std::uint64_t word = 0; pixels.size() >= Index{sizeof word}; pixels.begin += sizeof word) {
     std::memcpy(&word, wanted + pixels.begin, sizeof word);
-    if (word != 0) break;
+    if (word == 0) continue;
+    // A branch for each byte would be mispredicted.
+    pixels.begin +=
+        (std::endian::native == std::endian::little ? std::countr_zero(word) : std::countl_zero(word)) / 8;
+    break;
   }
   while (pixels.size() > 0 && wanted[pixels.begin] == 0) ++pixels.begin;
   const void* gap = std::memchr(wanted + pixels.begin, 0, static_cast<std::size_t>(pixels.size()));

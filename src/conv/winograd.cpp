@@ -2,6 +2,7 @@
 // transform, then for each chunk of output channels one product per point and the output transform.
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <vector>
 
 #include "conv/algorithms.hpp"
@@ -26,6 +27,12 @@ struct TileOrigin {
   Index y;
   Index x;
 };
+
+std::uint32_t four_marks(const std::uint8_t* marks) {
+  std::uint32_t bytes = 0;
+  std::memcpy(&bytes, marks, sizeof bytes);
+  return bytes;
+}
 
 class Winograd final : public Convolution {
  public:
@@ -144,12 +151,17 @@ class Winograd final : public Convolution {
 
   [[nodiscard]] bool is_wanted(const std::uint8_t* wanted, TileOrigin tile) const {
     if (wanted == nullptr) return true;
-    for (Index row = 0; row < rows_of(tile); ++row) {
-      const std::uint8_t* marks = wanted + pixel_of(tile) + row * shape_.out_width();
-      if (std::any_of(marks, marks + columns_of(tile), [](std::uint8_t mark) { return mark != 0; }))
-        return true;
+    const Index width = shape_.out_width();
+    const Index columns = columns_of(tile);
+    const Index first = pixel_of(tile);
+    std::uint32_t found = 0;
+    for (Index row = 0, rows = rows_of(tile); row < rows && found == 0; ++row) {
+      const std::uint8_t* marks = wanted + first + row * width;
+      // Two overlapping loads cover a row, which is at most 8 wide.
+      found = columns >= 4 ? four_marks(marks) | four_marks(marks + columns - 4)
+                           : marks[0] | marks[columns / 2] | marks[columns - 1];
     }
-    return false;
+    return found != 0;
   }
 
   [[nodiscard]] Index wanted_count(const std::uint8_t* wanted) const {

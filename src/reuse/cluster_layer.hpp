@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "reuse/copied_pixels.hpp"
 #include "reuse/mask.hpp"
 #include "reuse/sliced_sums.hpp"
 
@@ -13,25 +14,38 @@ class ClusterLayer {
  public:
   explicit ClusterLayer(const ClusterPlan& plan);
 
-  /// Computes every output pixel. There may be a residual only if the plan was told of it.
+  /// Says which layer writes this one's input. If nothing else reads that, the source leaves out the copies
+  /// that this layer does not ask for.
+  void read_from(ClusterLayer& source, bool is_sole_reader);
+
+  /// There may be a residual only if the plan was told of it.
   void run(const ConvArgs& args, const Workers& workers);
 
   [[nodiscard]] const LayerReuse& statistics() const { return statistics_; }
   void reset();
 
  private:
-  void group(Index slice, const float* input, float rms, const Workers& workers);
+  [[nodiscard]] bool input_has_holes() const;
+  /// Finds the twins, and readies the input for grouping.
+  Grouping::Input survey(const float* input, const Workers& workers);
+  void group(Index slice, const Grouping::Input& input, const Workers& workers);
   void run_in_place(const ConvArgs& args, const Workers& workers);
-  void copy_to_member(const ConvArgs& args, Index tile) const;
+  void copy_from_store(const ConvArgs& args, Index tile) const;
   void keep_in_store(const ConvArgs& args, Index tile);
 
   const ClusterPlan& plan_;
-  InputPixels pixels_;
+  MeanSquare mean_square_;
+  Twins twins_;
   Grouping grouping_;
   std::vector<TileStore> stores_;  ///< one for each slice
   std::optional<SlicedSums> sliced_;
-  Mask leaders_;
-  Mask wanted_;
+  CopiedPixels copies_;
+  Mask tiles_;
+  Mask inputs_;
+  Mask outputs_;
+
+  const ClusterLayer* source_ = nullptr;
+  bool reader_fills_in_ = false;
 
   /// Runs still to be made exactly, and how many will follow the next run that gains nothing.
   int resting_ = 0;

@@ -12,6 +12,9 @@ namespace {
 constexpr Index most_tiles = Index{1} << 28;
 /// Of a tile's cost. A layer that finds nothing loses about this much.
 constexpr double hashing_share = 1.0 / 32;
+/// Rows of the im2col matrix that are too cheap to look up one by one are taken in squares of this side.
+/// It is that of the largest Winograd tile, so that such a layer finds twins in the result.
+constexpr Index block_side = 6;
 
 Index slice_channels_for(Index channels, Index granularity) {
   Index size = granularity == 0 ? channels : std::min(granularity, channels);
@@ -86,10 +89,11 @@ void prepare_slices(ClusterPlan& plan, const Weights& weights) {
 
 /// In floating point, as a hopeless layer's need could overflow.
 double working_bytes(const ClusterPlan& plan, bool in_place) {
-  constexpr double bookkeeping = 48;  // keys, leaders, lists and the table, for each tile
+  constexpr double bookkeeping = 56;  // keys, leaders, lists and the table, for each tile
   const auto tiles = static_cast<double>(plan.tiling.count());
-  const double common = bookkeeping * tiles + static_cast<double>(plan.hasher->projection_bytes());
-  if (in_place) return common + static_cast<double>(plan.tiling.output_pixels());
+  const double common = bookkeeping * tiles + static_cast<double>(plan.hasher->scratch_bytes()) +
+                        static_cast<double>(plan.tiling.input_pixels());
+  if (in_place) return common + (1 + sizeof(std::int32_t)) * static_cast<double>(plan.tiling.output_pixels());
   const double floats = static_cast<double>(plan.patch_size() + 3 * plan.result_size());
   return common + (tiles + ClusterPlan::chunk) *
                       (floats * sizeof(float) + static_cast<double>(plan.slices + 1) * sizeof(void*));
@@ -105,6 +109,31 @@ void size_store(ClusterPlan& plan, std::size_t spare_bytes) {
   plan.bytes += plan.store_slots * slot_bytes;
 }
 
+/// A plan with its hasher and costs, for tiles of this side.
+std::unique_ptr<ClusterPlan> draft(const KernelTable& kernels, const ConvProblem& problem,
+                                   const Convolution& exact, Index side, bool in_place,
+                                   const ReuseOptions& options) {
+  const Tiling tiling = Tiling::of(problem.shape, side, side);
+  ConvProblem slice = problem;
+  const Index channels = slice.shape.in_channels =
+      slice_channels_for(problem.shape.in_channels, options.granularity);
+  auto plan = std::make_unique<ClusterPlan>(
+      ClusterPlan{&kernels, problem, &exact, tiling, problem.shape.in_channels / channels, channels, 0,
+                  options.verified, options.adaptive && options.verified});
+  ClusterCosts& costs = plan->costs = costs_of(*plan, in_place);
+  // With no check to follow it, the hash must see the whole tile.
+  const double hashing =
+      options.verified ? hashing_share * costs.compute : std::numeric_limits<double>::infinity();
+  plan->hasher = std::make_unique<Hasher>(kernels, slice, tiling, options.hash_bits, hashing);
+  costs.overhead += plan->hasher->cycles() / static_cast<double>(tiling.count());
+  return plan;
+}
+
+/// It must gain where a quarter of the tiles repeat.
+bool is_hopeless(const ClusterPlan& plan) {
+  return plan.adaptive && plan.costs.gain_per_hit() < 4 * plan.costs.overhead;
+}
+
 }  // namespace
 
 std::unique_ptr<const ClusterPlan> ClusterPlan::create(const KernelTable& kernels, const ConvProblem& problem,
@@ -112,31 +141,22 @@ std::unique_ptr<const ClusterPlan> ClusterPlan::create(const KernelTable& kernel
                                                        bool has_residual, const ReuseOptions& options,
                                                        float tolerance, std::size_t most_bytes) {
   const ConvShape& shape = problem.shape;
-  const Tiling tiling = Tiling::of(shape, exact.tile(), exact.tile());
   if (shape.groups > 1 || problem.gated || !InputPixels::suit(problem)) return nullptr;
-  if (tiling.count() == 0 || tiling.count() > most_tiles) return nullptr;
+  if (shape.out_pixels() == 0 || shape.out_pixels() > most_tiles) return nullptr;
 
-  const Index channels = slice_channels_for(shape.in_channels, options.granularity);
-  auto plan = std::make_unique<ClusterPlan>(
-      ClusterPlan{&kernels, problem, &exact, tiling, shape.in_channels / channels, channels, tolerance,
-                  options.verified, options.adaptive && options.verified});
-  const bool in_place = plan->slices == 1 && options.verified && !has_residual;
-  ClusterCosts& costs = plan->costs = costs_of(*plan, in_place);
-  ConvProblem slice = problem;
-  slice.shape.in_channels = channels;
-  // With no check to follow it, the hash must see the whole tile.
-  const double hashing =
-      options.verified ? hashing_share * costs.compute : std::numeric_limits<double>::infinity();
-  plan->hasher = std::make_unique<Hasher>(kernels, slice, tiling, options.hash_bits, hashing);
-  costs.overhead += plan->hasher->cycles() / static_cast<double>(tiling.count());
-  // It must gain where a quarter of the tiles repeat.
-  if (plan->adaptive && costs.gain_per_hit() < 4 * costs.overhead) return nullptr;
+  const bool in_place = slice_channels_for(shape.in_channels, options.granularity) == shape.in_channels &&
+                        options.verified && !has_residual;
+  std::unique_ptr<ClusterPlan> plan = draft(kernels, problem, exact, exact.tile(), in_place, options);
+  if (is_hopeless(*plan) && in_place && exact.tile() == 1)
+    plan = draft(kernels, problem, exact, block_side, in_place, options);
+  if (is_hopeless(*plan)) return nullptr;
+  plan->tolerance = tolerance;
 
   const double bytes = working_bytes(*plan, in_place);
   if (bytes > static_cast<double>(std::min<std::size_t>(most_bytes, max_size))) return nullptr;
   plan->bytes = static_cast<std::size_t>(bytes);
   if (options.scope == ClusterScope::runs) size_store(*plan, most_bytes - plan->bytes);
-  plan->kinds = kinds_of(tiling, options);
+  plan->kinds = kinds_of(plan->tiling, options);
   if (!in_place) prepare_slices(*plan, weights);
   return plan;
 }

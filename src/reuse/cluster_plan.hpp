@@ -23,7 +23,8 @@ struct ClusterCosts {
 /// How one convolution is clustered. Immutable, so sessions share it.
 ///
 /// A tile is what the exact algorithm computes at once: one row of the im2col matrix (Deep Reuse), or one
-/// Winograd tile (DREW). The input's channels are cut into slices, which are clustered separately.
+/// Winograd tile (DREW). Cheap rows are taken a square at a time. The input's channels are cut into slices,
+/// which are clustered separately.
 struct ClusterPlan {
   /// Tiles that a slice's convolution takes at once.
   static constexpr Index chunk = 192;

@@ -15,13 +15,16 @@ double as_double(Index count) { return static_cast<double>(count); }
 
 }  // namespace
 
-std::size_t FramePlan::bytes() const {
-  const Index masks = tiling.input_pixels() + 2 * tiling.output_pixels() + tiling.x.inputs + tiling.count();
-  return static_cast<std::size_t>(masks) +
-         (comparison ? InputCache::bytes(*comparison->kernels, comparison->problem) : 0);
+std::size_t FramePlan::cache_bytes() const {
+  return comparison ? InputCache::bytes(*comparison->kernels, comparison->problem) : 0;
 }
 
-FrameLayer::FrameLayer(const FramePlan& plan)
+std::size_t FramePlan::bytes() const {
+  const Index masks = tiling.input_pixels() + 2 * tiling.output_pixels() + tiling.x.inputs + tiling.count();
+  return static_cast<std::size_t>(masks) + cache_bytes();
+}
+
+FrameLayer::FrameLayer(const FramePlan& plan, float* cache_memory)
     : plan_(plan),
       changed_(plan.tiling.input_pixels()),
       forced_(plan.tiling.output_pixels()),
@@ -29,7 +32,7 @@ FrameLayer::FrameLayer(const FramePlan& plan)
       tiles_(plan.tiling.count()),
       wanted_(plan.tiling.output_pixels()) {
   if (const auto& comparison = plan.comparison) {
-    cache_.emplace(*comparison->kernels, comparison->problem, comparison->tolerance);
+    cache_.emplace(*comparison->kernels, comparison->problem, comparison->tolerance, cache_memory);
   }
 }
 
@@ -112,8 +115,7 @@ void FrameLayer::watch(InputCache& cache, const float* input, const Workers& wor
 
 /// The output is, or is about to be, that of this very input.
 void FrameLayer::start_comparing(InputCache& cache, const float* input, const Workers& workers) {
-  changed_.fill(true);
-  cache.store(input, changed_, workers);
+  cache.restart(input, changed_, workers);
   statistics_.saved_cycles -= cache.pixels().cycles_each() * as_double(changed_.size());
   phase_ = Phase::comparing;
   streak_ = 0;

@@ -23,7 +23,9 @@ struct FramePlan {
   /// Without one, the layer recomputes whatever a change reaches, and so adds no error.
   std::optional<Comparison> comparison{};
 
-  /// Those of a `FrameLayer`.
+  /// Those that a `FrameLayer` must be lent.
+  [[nodiscard]] std::size_t cache_bytes() const;
+  /// All that it needs.
   [[nodiscard]] std::size_t bytes() const;
 };
 
@@ -31,7 +33,7 @@ struct FramePlan {
 /// calls `decide`, and then computes the `wanted` pixels.
 class FrameLayer {
  public:
-  explicit FrameLayer(const FramePlan& plan);
+  FrameLayer(const FramePlan& plan, float* cache_memory);
 
   void begin();
   /// Pixels of the input that may differ from the last run's.

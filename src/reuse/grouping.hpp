@@ -3,7 +3,9 @@
 #include <vector>
 
 #include "reuse/cluster_plan.hpp"
+#include "reuse/patch.hpp"
 #include "reuse/tile_store.hpp"
+#include "reuse/twins.hpp"
 
 namespace tilefold {
 
@@ -13,10 +15,16 @@ class Grouping {
   /// The leader of a tile whose result is in the store.
   static constexpr std::int32_t stored = -1;
 
+  struct Input {
+    const float* slice = nullptr;  ///< its first channel
+    float rms = 0;                 ///< of all slices
+    /// Null, or as `CopiedPixels` gives it. Of the copies, only those that the hasher samples are then read.
+    const std::int32_t* origins = nullptr;
+  };
+
   explicit Grouping(const ClusterPlan& plan);
 
-  /// `slice` is the first channel of the slice, and `rms` that of the whole input.
-  void assign(const float* slice, float rms, TileStore& store, const Workers& workers);
+  void assign(const Input& input, const Twins& twins, TileStore& store, const Workers& workers);
 
   /// The tile itself if it must be computed, or else an earlier tile that is, or `stored`.
   [[nodiscard]] Index leader(Index tile) const { return leaders_[tile]; }
@@ -32,28 +40,20 @@ class Grouping {
   void add_patch(const float* slice, Index tile, float* patch) const;
 
  private:
-  /// The part of a tile's input that lies inside the image.
-  struct Patch {
-    const float* data;
-    ImageStrides strides;
-    Index rows;
-    Index columns;
-    Index dense_offset;  ///< of `data`'s place in a whole, dense patch
-  };
-
-  [[nodiscard]] Patch patch_of(const float* slice, Index tile) const;
+  [[nodiscard]] Patch patch_of(const Input& input, Index tile) const;
   [[nodiscard]] ImageStrides dense_strides() const;
-  [[nodiscard]] bool is_near(const Patch& patch, const float* other, const ImageStrides& strides,
-                             float limit) const;
-  void look_in_store(const float* slice, float limit, TileStore& store, const Workers& workers);
+  [[nodiscard]] Index dense_offset(Index tile) const;
+  void cluster_pending(const Input& input, TileStore& store, const Workers& workers);
+  void look_in_store(const Input& input, float limit, TileStore& store, const Workers& workers);
   void pair_by_key();
-  void verify(const float* slice, float limit, const TileStore& store, const Workers& workers);
+  void verify(const Input& input, float limit, const TileStore& store, const Workers& workers);
   /// Drops the pending tiles that have found a leader, and returns how many they were.
   Index settle();
 
   const ClusterPlan& plan_;
-  Buffer projections_;
+  Hasher::Scratch projections_;
   std::vector<std::uint32_t> hashes_;
+  std::vector<std::uint32_t> faults_;  ///< a digest of each tile's failed checks in this run
   std::vector<std::int32_t> leaders_;
   std::vector<std::int32_t> pending_;
   std::vector<std::int32_t> table_;  ///< the first tile with each key, by open addressing

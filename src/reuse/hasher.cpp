@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "conv/algorithms.hpp"
+#include "conv/pixels.hpp"
 
 namespace tilefold {
 namespace {
@@ -14,7 +15,7 @@ constexpr double cycles_per_bit = 1.5;
 
 /// Reads every `gap`-th input of each tile.
 Window sampling(const TileAxis& axis, Index gap) {
-  Window window{ceil_div(axis.span(), gap), axis.tile * axis.window.stride, gap, axis.window.pad_begin, 0};
+  Window window{ceil_div(axis.span(), gap), axis.step(), gap, axis.window.pad_begin, 0};
   window.pad_end = std::max<Index>(axis.start(axis.count() - 1) + window.span() - axis.inputs, 0);
   return window;
 }
@@ -50,12 +51,37 @@ Hasher::Hasher(const KernelTable& kernels, const ConvProblem& problem, const Til
   projection_->prepare({.data = weights.data()});
 }
 
-std::size_t Hasher::projection_bytes() const {
-  return checked_product({shape_.out_pixels(), shape_.out_channels}) * sizeof(float);
+Hasher::Scratch::Scratch(const Hasher& hasher)
+    : projections(checked_product({hasher.shape_.out_pixels(), hasher.shape_.out_channels}) * sizeof(float)),
+      wanted(static_cast<std::size_t>(hasher.shape_.out_pixels())) {}
+
+std::size_t Hasher::scratch_bytes() const {
+  return checked_product({shape_.out_pixels(), shape_.out_channels * Index{sizeof(float)} + 1});
+}
+
+/// Sampling may leave room for a window more than there are tiles.
+Index Hasher::pixel_of(Index tile) const {
+  const auto [image, y, x] = tiling_.position(tile);
+  return (image * shape_.out_height() + y) * shape_.out_width() + x;
 }
 
 double Hasher::cycles() const {
   return projection_->cycles() + cycles_per_bit * static_cast<double>(tiling_.count() * shape_.out_channels);
+}
+
+void Hasher::mark_samples(std::span<const std::int32_t> tiles, Mask& pixels) const {
+  pixels.fill(false);
+  std::uint8_t* marks = pixels.edit();
+  for (const Index tile : tiles) {
+    const TilePosition at = tiling_.position(tile);
+    for (Index tap_y = 0; tap_y < shape_.y.size; ++tap_y) {
+      const Index y = input_position(shape_.y, at.y, tap_y);
+      for (Index tap_x = 0; tap_x < shape_.x.size && inside(y, shape_.height); ++tap_x) {
+        const Index x = input_position(shape_.x, at.x, tap_x);
+        if (inside(x, shape_.width)) marks[(at.image * shape_.height + y) * shape_.width + x] = 1;
+      }
+    }
+  }
 }
 
 float Hasher::step_for(float distance) const {
@@ -66,30 +92,31 @@ float Hasher::step_for(float distance) const {
   return std::isnormal(step) ? std::exp2(std::ceil(std::log2(step))) : 1;
 }
 
-void Hasher::hash(const float* input, float step, float* projections, std::span<std::uint32_t> keys,
-                  const Workers& workers) const {
+void Hasher::hash(const float* input, float step, std::span<const std::int32_t> tiles, Scratch& scratch,
+                  std::span<std::uint32_t> keys, const Workers& workers) const {
   const Index bits = shape_.out_channels;
-  projection_->run({.input = input, .output = projections, .output_stride = bits}, workers);
+  auto* projections = scratch.projections.data<float>();
+  ConvArgs args{.input = input, .output = projections, .output_stride = bits};
+  if (tiles.size() < keys.size()) {
+    std::ranges::fill(scratch.wanted, 0);
+    for (const Index tile : tiles) scratch.wanted[pixel_of(tile)] = 1;
+    args.wanted = scratch.wanted.data();
+  }
+  projection_->run(args, workers);
 
   const auto sign = [](float projection) { return projection > 0 ? 1U : 0U; };
   const auto parity = [per_step = step > 0 ? 1 / step : 0](float projection) {
     // Adding this leaves the nearest whole number in the lowest bits.
     return std::bit_cast<std::uint32_t>(projection * per_step + 0x1.8p23F) & 1U;
   };
-  const Index down = tiling_.y.count();
-  const Index across = tiling_.x.count();
-  const double row_cycles = cycles_per_bit * static_cast<double>(across * bits);
-  workers.parallel_for(tiling_.images * down, row_cycles, [&](Range rows, int /*worker*/) {
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      // Sampling may leave room for a window more than there are tiles.
-      const float* next =
-          projections + (row / down * shape_.out_height() + row % down) * shape_.out_width() * bits;
-      for (std::uint32_t& key : keys.subspan(row * across, across)) {
-        key = step > 0 ? key_of(next, bits, parity) : key_of(next, bits, sign);
-        next += bits;
-      }
-    }
-  });
+  const bool dense = shape_.out_pixels() == tiling_.count();
+  workers.parallel_for(std::ssize(tiles), cycles_per_bit * static_cast<double>(bits),
+                       [&](Range share, int /*worker*/) {
+                         for (const Index tile : tiles.subspan(share.begin, share.size())) {
+                           const float* own = projections + (dense ? tile : pixel_of(tile)) * bits;
+                           keys[tile] = step > 0 ? key_of(own, bits, parity) : key_of(own, bits, sign);
+                         }
+                       });
 }
 
 }  // namespace tilefold

@@ -1,6 +1,8 @@
 #include "reuse/input_cache.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace tilefold {
 namespace {
@@ -29,49 +31,72 @@ void for_each_probed_row(const Tiling& tiling, Index sample, const Visit& visit)
 
 }  // namespace
 
-InputCache::InputCache(const KernelTable& kernels, const ConvProblem& problem, float tolerance)
+InputCache::InputCache(const KernelTable& kernels, const ConvProblem& problem, float tolerance, float* memory)
     : pixels_(kernels, problem),
+      mean_square_(pixels_),
       allowance_(tolerance * tolerance * static_cast<float>(problem.shape.in_channels)),
-      copy_(pixels_.extent() * sizeof(float)),
-      drift_(pixels_.count() * sizeof(float)) {}
+      copy_(memory),
+      drift_(memory + pixels_.extent()) {}
 
 std::size_t InputCache::bytes(const KernelTable& kernels, const ConvProblem& problem) {
   const InputPixels pixels(kernels, problem);
-  return (pixels.extent() + pixels.count()) * sizeof(float);
+  return round_up((pixels.extent() + pixels.count()) * Index{sizeof(float)}, cache_line);
 }
 
-float InputCache::limit(const float* input) const { return allowance_ * pixels_.mean_square(input); }
+void InputCache::measure_drift(const float* input, const std::uint8_t* marks, Range pixels) {
+  const auto compare = [&](Range run) { pixels_.compare(input, copy_, run, drift_); };
+  if (!pixels_.is_channels_last()) {
+    for_each_wanted_run(marks, pixels, compare);
+    return;
+  }
+  // The copy is cold, and runs are too short for the CPU to fetch ahead, so each waits in a queue while it
+  // loads.
+  constexpr Index piece_pixels = 6;
+  std::array<Range, 8> queue{};
+  std::size_t next = 0;
+  for_each_wanted_run(marks, pixels, [&](Range run) {
+    for_each_block(run, piece_pixels, [&](Range piece) {
+      for (Index pixel = piece.begin; pixel < piece.end; ++pixel) pixels_.prefetch(copy_, pixel);
+      compare(std::exchange(queue[next++ % queue.size()], piece));
+    });
+  });
+  std::ranges::for_each(queue, compare);
+}
 
 void InputCache::find_moved(const float* input, Mask& changed, const Workers& workers) {
   if (changed.none()) return;
-  const float most = limit(input);
-  auto* drift = drift_.data<float>();
+  const float most = allowance_ * mean_square_.of(input, changed.marks());
   std::uint8_t* marks = changed.edit();
   workers.parallel_for(pixels_.count(), pixels_.cycles_each() / 2, [&](Range share, int /*worker*/) {
-    for_each_wanted_run(marks, share, [&](Range run) { pixels_.compare(input, data(), run, drift); });
-    mark_exceeding(drift + share.begin, most, marks + share.begin, share.size());
+    measure_drift(input, marks, share);
+    mark_exceeding(drift_ + share.begin, most, marks + share.begin, share.size());
   });
 }
 
 void InputCache::store(const float* input, const Mask& pixels, const Workers& workers) {
   workers.parallel_for(pixels_.count(), pixels_.cycles_each() / 2, [&](Range share, int /*worker*/) {
     for_each_wanted_run(pixels.marks(), share, [&](Range run) {
-      pixels_.copy(input, copy_.data<float>(), run);
-      std::fill_n(drift_.data<float>() + run.begin, run.size(), 0.0F);
+      pixels_.copy(input, copy_, run);
+      std::fill_n(drift_ + run.begin, run.size(), 0.0F);
     });
   });
 }
 
+void InputCache::restart(const float* input, Mask& pixels, const Workers& workers) {
+  pixels.fill(true);
+  store(input, pixels, workers);
+  mean_square_.of(input);
+}
+
 double InputCache::probe(const float* input, const Tiling& tiling) {
-  const float most = limit(input);
-  auto* drift = drift_.data<float>();
+  const float most = allowance_ * mean_square_.of(input);
   Index moved_tiles = 0;
   for (Index sample = 0; sample < probe_count(tiling); ++sample) {
     bool moved = false;
     for_each_probed_row(tiling, sample, [&](Range row) {
       if (moved) return;
-      pixels_.compare(input, data(), row, drift);
-      moved = std::any_of(drift + row.begin, drift + row.end,
+      pixels_.compare(input, data(), row, drift_);
+      moved = std::any_of(drift_ + row.begin, drift_ + row.end,
                           [&](float square) { return exceeds(square, most); });
     });
     moved_tiles += moved ? 1 : 0;
@@ -82,7 +107,7 @@ double InputCache::probe(const float* input, const Tiling& tiling) {
 
 void InputCache::store_probed(const float* input, const Tiling& tiling) {
   for (Index sample = 0; sample < probe_count(tiling); ++sample) {
-    for_each_probed_row(tiling, sample, [&](Range row) { pixels_.copy(input, copy_.data<float>(), row); });
+    for_each_probed_row(tiling, sample, [&](Range row) { pixels_.copy(input, copy_, row); });
   }
 }
 

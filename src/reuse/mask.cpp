@@ -22,12 +22,6 @@ Word load_first(const std::uint8_t* marks, Index count) {
   return load_word(marks) & load_word(keep + word - count);
 }
 
-bool any_marked(const std::uint8_t* marks, Range range) {
-  Word found = 0;
-  for (; range.size() > word; range.begin += word) found |= load_word(marks + range.begin);
-  return (found | load_first(marks + range.begin, range.size())) != 0;
-}
-
 /// Rounds `count` up to whole blocks, which spares short rows a scalar tail.
 void unite(const std::uint8_t* a, const std::uint8_t* b, std::uint8_t* to, Index count) {
   for (Index i = 0; i < count; i += 2 * word) {
@@ -42,26 +36,22 @@ void fill_rectangle(std::uint8_t* image, Index width, Range rows, Range columns,
     std::fill_n(image + y * width + columns.begin, columns.size(), mark);
 }
 
-/// Calls `visit(image, y, first)` on each row of tiles, with the number of its first tile.
-template <class Visit>
-void for_each_tile_row(const Tiling& tiling, const Visit& visit) {
-  const Index down = tiling.y.count();
-  const Index across = tiling.x.count();
-  for (Index image = 0; image < tiling.images; ++image) {
-    for (Index y = 0; y < down; ++y) visit(image, y, (image * down + y) * across);
-  }
-}
-
 }  // namespace
 
 Index Mask::count() const {
   if (state_ != State::mixed) return all() ? size_ : 0;
-  Word total = 0;
-  for (Index i = 0; i < size_; i += word) {
-    // The product's top byte is the sum of all eight.
-    total += load_first(marks() + i, std::min(word, size_ - i)) * 0x0101'0101'0101'0101 >> 56;
+  // The product's top byte is the sum of all eight, which must not pass 255.
+  const auto sum_bytes = [](Word bytes) { return static_cast<Index>(bytes * 0x0101'0101'0101'0101 >> 56); };
+  constexpr Index block = 16 * word;
+  Index total = 0;
+  Index i = 0;
+  for (; i + block <= size_; i += block) {
+    Word bytes = 0;
+    for (Index j = 0; j < block; j += word) bytes += load_word(marks() + i + j);
+    total += sum_bytes(bytes);
   }
-  return static_cast<Index>(total);
+  for (; i < size_; i += word) total += sum_bytes(load_first(marks() + i, std::min(word, size_ - i)));
+  return total;
 }
 
 void Mask::fill(bool marked) {
@@ -78,8 +68,11 @@ void Mask::add(const Mask& other) {
 void mark_readers(const Tiling& tiling, const Mask& pixels, Mask& line, Mask& tiles) {
   if (pixels.all()) tiles.fill(true);
   if (pixels.none() || tiles.all()) return;
+  if (tiling.is_pixelwise()) {
+    tiles.add(pixels);
+    return;
+  }
   const TileAxis x = tiling.x;
-  const Index across = x.count();
   std::uint8_t* marks = tiles.edit();
   for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
     const Range rows = tiling.y.reads(y);
@@ -89,15 +82,20 @@ void mark_readers(const Tiling& tiling, const Mask& pixels, Mask& line, Mask& ti
     for (Index row = 1; row < rows.size(); ++row, merged = line.marks()) {
       unite(merged, top + row * x.inputs, line.edit(), x.inputs);
     }
-    if (!any_marked(merged, {0, x.inputs})) return;
-    for (Index tile = 0; tile < across; ++tile)
-      marks[first + tile] |= any_marked(merged, x.reads(tile)) ? 1 : 0;
+    for_each_wanted_run(merged, {0, x.inputs}, [&](Range run) {
+      const Range readers = x.readers(run);
+      if (readers.size() > 0) std::fill_n(marks + first + readers.begin, readers.size(), 1);
+    });
   });
 }
 
 void mark_outputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
   pixels.fill(tiles.all());
   if (tiles.all() || tiles.none()) return;
+  if (tiling.count() == tiling.output_pixels()) {
+    pixels.add(tiles);
+    return;
+  }
   const Index across = tiling.x.count();
   const Index width = tiling.x.outputs;
   for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
@@ -108,7 +106,22 @@ void mark_outputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
   });
 }
 
+void mark_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
+  pixels.fill(false);
+  const Index width = tiling.x.inputs;
+  for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
+    for_each_wanted_run(tiles.marks() + first, {0, tiling.x.count()}, [&](Range run) {
+      fill_rectangle(pixels.edit() + image * tiling.y.inputs * width, width, tiling.y.reads(y),
+                     tiling.x.reads(run), 1);
+    });
+  });
+}
+
 void mark_private_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
+  if (tiling.y.reads_own() && tiling.x.reads_own()) {
+    mark_outputs(tiling, tiles, pixels);
+    return;
+  }
   pixels.fill(true);
   if (tiles.all()) return;
   const Index across = tiling.x.count();

@@ -44,6 +44,9 @@ void mark_readers(const Tiling& tiling, const Mask& pixels, Mask& line, Mask& ti
 /// Sets `pixels` to the outputs of `tiles`.
 void mark_outputs(const Tiling& tiling, const Mask& tiles, Mask& pixels);
 
+/// Sets `pixels` to the inputs of `tiles`.
+void mark_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels);
+
 /// Sets `pixels` to inputs that no tile reads, other than those in `tiles`.
 void mark_private_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels);
 

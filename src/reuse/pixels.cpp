@@ -69,22 +69,51 @@ void InputPixels::copy(const float* from, float* to, Range pixels) const {
   });
 }
 
-float InputPixels::mean_square(const float* input) const {
-  const Index samples = std::min(count(), std::clamp<Index>(count() / 64, 32, 512));
+Index InputPixels::offset_of(Index pixel) const {
+  const Index image = images_ == 1 ? 0 : pixel / plane_;
+  return image * strides_.image + (pixel - image * plane_) * strides_.pixel;
+}
+
+void InputPixels::prefetch(const float* input, Index pixel) const {
+  prefetch_pixel(input + offset_of(pixel), strides_.channel == 1 ? channels_ : 1);
+}
+
+float InputPixels::squared_length(const float* input, Index pixel) const {
+  float total = 0;
+  for_each_block({0, channels_}, max_kc, [&](Range channels) {
+    float squares = 0;
+    kernels_->distances({input + offset_of(pixel) + channels.begin * strides_.channel, 0, strides_.channel},
+                        {zero_row, 0, 1}, 1, channels.size(), &squares);
+    total += squares;
+  });
+  return total;
+}
+
+MeanSquare::MeanSquare(const InputPixels& pixels) : pixels_(pixels) {
+  const Index count = pixels.count();
+  const Index samples = std::min(count, std::clamp<Index>(count / 64, 32, 256));
+  for (Index sample = 0; sample < samples; ++sample) {
+    samples_.push_back({samples == count ? sample : scattered(sample, count), 0});
+  }
+}
+
+float MeanSquare::of(const float* input, const std::uint8_t* changed, const std::int32_t* origins) {
+  const auto for_each_stale = [&](const auto& visit) {
+    for (Sample& sample : samples_) {
+      if (changed == nullptr || changed[sample.pixel] != 0) {
+        visit(sample, origins != nullptr ? origins[sample.pixel] : sample.pixel);
+      }
+    }
+  };
+  for_each_stale([&](Sample& /*sample*/, Index place) { pixels_.prefetch(input, place); });
+  for_each_stale([&](Sample& sample, Index place) { sample.squares = pixels_.squared_length(input, place); });
+
   double total = 0;
   Index elements = 0;
-  for (Index sample = 0; sample < samples; ++sample) {
-    const Index pixel = samples == count() ? sample : scattered(sample, count());
-    for_each_stretch({pixel, pixel + 1}, [&](Range /*stretch*/, Index offset) {
-      for_each_block({0, channels_}, max_kc, [&](Range channels) {
-        float squares = 0;
-        kernels_->distances({input + offset + channels.begin * strides_.channel, 0, strides_.channel},
-                            {zero_row, 0, 1}, 1, channels.size(), &squares);
-        if (!std::isfinite(squares)) return;
-        total += squares;
-        elements += channels.size();
-      });
-    });
+  for (const Sample& sample : samples_) {
+    if (!std::isfinite(sample.squares)) continue;
+    total += sample.squares;
+    elements += pixels_.channels();
   }
   return elements == 0 ? 0 : static_cast<float>(total / static_cast<double>(elements));
 }

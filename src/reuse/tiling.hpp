@@ -16,8 +16,10 @@ struct TileAxis {
   [[nodiscard]] Index count() const { return ceil_div(outputs, tile); }
   /// Inputs under a whole tile, padding included.
   [[nodiscard]] Index span() const { return (tile - 1) * window.stride + window.span(); }
-  /// The first of them; negative in the padding.
-  [[nodiscard]] Index start(Index index) const { return index * tile * window.stride - window.pad_begin; }
+  /// From one tile's inputs to the next's.
+  [[nodiscard]] Index step() const { return tile * window.stride; }
+  /// A tile's first input; negative in the padding.
+  [[nodiscard]] Index start(Index index) const { return index * step() - window.pad_begin; }
 
   /// The inputs under consecutive tiles.
   [[nodiscard]] Range reads(Range tiles) const {
@@ -25,6 +27,16 @@ struct TileAxis {
             std::clamp<Index>(start(tiles.end - 1) + span(), 0, inputs)};
   }
   [[nodiscard]] Range reads(Index index) const { return reads(Range{index, index + 1}); }
+  /// The tiles over any of these inputs.
+  [[nodiscard]] Range readers(Range pixels) const {
+    const Index below = pixels.begin + window.pad_begin - span();
+    const Index above = pixels.end + window.pad_begin;
+    return {below < 0 ? 0 : below / step() + 1, above > 0 ? std::min(ceil_div(above, step()), count()) : 0};
+  }
+  /// Whether each output reads the input in its own place, and no other.
+  [[nodiscard]] bool reads_own() const {
+    return inputs == outputs && window.span() == 1 && window.stride == 1 && window.pad_begin == 0;
+  }
   [[nodiscard]] Range writes(Range tiles) const {
     return {tiles.begin * tile, std::min(tiles.end * tile, outputs)};
   }
@@ -57,6 +69,8 @@ struct Tiling {
     return {images, {y.outputs, y.outputs, {}, y.tile}, {x.outputs, x.outputs, {}, x.tile}};
   }
 
+  /// Whether tiles, inputs and outputs are all the same pixels.
+  [[nodiscard]] bool is_pixelwise() const { return y.reads_own() && x.reads_own() && y.tile * x.tile == 1; }
   [[nodiscard]] Index count() const { return images * y.count() * x.count(); }
   [[nodiscard]] Index input_pixels() const { return images * y.inputs * x.inputs; }
   [[nodiscard]] Index output_pixels() const { return images * y.outputs * x.outputs; }
@@ -79,5 +93,15 @@ struct Tiling {
     }
   }
 };
+
+/// Calls `visit(image, y, first)` on each row of tiles, with the number of its first tile.
+template <class Visit>
+void for_each_tile_row(const Tiling& tiling, const Visit& visit) {
+  const Index down = tiling.y.count();
+  const Index across = tiling.x.count();
+  for (Index image = 0; image < tiling.images; ++image) {
+    for (Index y = 0; y < down; ++y) visit(image, y, (image * down + y) * across);
+  }
+}
 
 }  // namespace tilefold

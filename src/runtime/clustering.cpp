@@ -1,5 +1,6 @@
 // Clustering over a whole program: each convolution on its own, within a shared limit on memory.
 #include <algorithm>
+#include <map>
 
 #include "ops/conv_layer.hpp"
 #include "reuse/cluster_layer.hpp"
@@ -11,10 +12,34 @@ namespace {
 /// One for each step; null for those that are not clustered.
 using StepPlans = std::vector<std::unique_ptr<const ClusterPlan>>;
 
+/// Of each root, through any view, and counting the caller.
+std::vector<int> count_readers(const Program& program) {
+  const Graph& graph = program.graph;
+  std::vector<int> readers(graph.values.size());
+  for (const Step& step : program.steps) {
+    for (const ValueId id : graph.nodes[step.node].inputs) {
+      if (id != no_value) ++readers[graph.values[id].root];
+    }
+  }
+  for (const Port& output : graph.outputs) ++readers[graph.values[output.value].root];
+  return readers;
+}
+
 class Clustering final : public ReuseState {
  public:
   Clustering(const Program& program, const StepPlans& plans) : program_(program) {
-    for (const auto& plan : plans) layers_.push_back(plan ? std::make_unique<ClusterLayer>(*plan) : nullptr);
+    const Graph& graph = program.graph;
+    const std::vector<int> readers = count_readers(program);
+    std::map<ValueId, ClusterLayer*> writers;
+    for (std::size_t step = 0; step < plans.size(); ++step) {
+      layers_.push_back(plans[step] ? std::make_unique<ClusterLayer>(*plans[step]) : nullptr);
+      if (!plans[step]) continue;
+      const Node& node = graph.nodes[program.steps[step].node];
+      if (ClusterLayer* source = writers[node.inputs[0]]) {
+        layers_.back()->read_from(*source, readers[graph.values[node.inputs[0]].root] == 1);
+      }
+      writers[node.outputs[0]] = layers_.back().get();
+    }
   }
 
   void run(std::size_t step, const RunContext& context) override {

@@ -202,8 +202,14 @@ class FramesPlanner {
 class FrameCache final : public ReuseState {
  public:
   FrameCache(const Program& program, const std::vector<std::optional<KeptStep>>& steps) : program_(program) {
+    std::size_t bytes = 0;
+    for (const std::optional<KeptStep>& step : steps) bytes += step ? step->plan.cache_bytes() : 0;
+    copies_ = Buffer(bytes);
+    auto* memory = copies_.data<float>();
     for (const std::optional<KeptStep>& step : steps) {
-      layers_.push_back(step ? std::make_unique<Layer>(Layer{*step, FrameLayer(step->plan)}) : nullptr);
+      layers_.push_back(step ? std::make_unique<Layer>(Layer{*step, FrameLayer(step->plan, memory)})
+                             : nullptr);
+      if (step) memory += step->plan.cache_bytes() / sizeof(float);
     }
     for (const Step& step : program.steps) {
       inputs_.resize(std::max(inputs_.size(), program.graph.nodes[step.node].inputs.size()));
@@ -261,6 +267,7 @@ class FrameCache final : public ReuseState {
   }
 
   const Program& program_;
+  Buffer copies_;  ///< of all layers' inputs, in one block so that it gets huge pages
   std::vector<std::unique_ptr<Layer>> layers_;  ///< null for a step that takes no part
   std::vector<const std::byte*> inputs_;
 };

@@ -223,5 +223,36 @@ TEST(RandomGraphs, AgreeAcrossAlgorithmsIsasAndThreads) {
   }
 }
 
+/// Plays a nearly flat picture in which a few elements change in each frame.
+void check_reuse(std::uint64_t seed, const ReuseOptions& reuse) {
+  RandomGraph graph(seed);
+  const Model model = graph.model();
+  const ConvAlgorithm algorithm = seed % 3 == 0 ? ConvAlgorithm::winograd : ConvAlgorithm::automatic;
+  Session exact = checked(checked(model.plan({.threads = 1})).session());
+  Session reusing = checked(checked(model.plan({.threads = 1, .conv = algorithm, .reuse = reuse})).session());
+  std::vector<float> values(graph.samples()[0].values<float>().size(), 0.5F);
+  const Tensor input = Tensor::borrow(graph.samples()[0].shape(), values);
+  for (int frame = 0; frame < 6; ++frame) {
+    for (Index changes = graph.between(0, 2); changes > 0; --changes) {
+      values[static_cast<std::size_t>(graph.between(0, std::ssize(values) - 1))] =
+          static_cast<float>(graph.between(-8, 8)) / 8;
+    }
+    ASSERT_TRUE(agree(checked(reusing.run(input)), checked(exact.run(input)), 1e-4))
+        << "seed " << seed << ", frame " << frame << "\n"
+        << graph.steps();
+  }
+}
+
+TEST(RandomGraphs, AreExactUnderReuseAtToleranceZero) {
+  for (std::uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
+    ReuseOptions reuse{.mode = ReuseMode::frames, .tolerance = 0.0F, .adaptive = seed % 5 < 2};
+    check_reuse(seed, reuse);
+    reuse.mode = ReuseMode::cluster;
+    reuse.granularity = seed % 7 < 5 ? 0 : 4;
+    reuse.scope = static_cast<ClusterScope>(seed / 3 % 3);
+    check_reuse(seed, reuse);
+  }
+}
+
 }  // namespace
 }  // namespace tilefold::test

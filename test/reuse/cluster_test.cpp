@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -71,6 +73,63 @@ TEST(Clustering, EqualTilesGiveTheExactResultInEveryForm) {
       EXPECT_LT(totals(session).share_computed(), 0.5);
     }
   }
+}
+
+/// A few marks on a flat ground.
+Picture drawing(Builder& random, const Shape& shape) {
+  Picture picture(
+      floats(shape, Floats(static_cast<std::size_t>(shape[0] * shape[1] * shape[2] * shape[3]), 0.5F)));
+  for (int mark = 0; mark < 3; ++mark) picture.scribble(random);
+  return picture;
+}
+
+TEST(Clustering, AChainOfLayersCopiesEveryPixelThatIsRead) {
+  for (std::uint64_t seed = 0; seed < 48 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Builder b(19, seed);
+    const Shape shape{b.between(1, 2), 1, b.between(30, 50), b.between(30, 50)};
+    Name x = b.conv(b.random_input(shape), {24, 1, 5, 5}, {{"pads", Shape{2, 2, 2, 2}}});
+    for (int layer = 0; layer < 3; ++layer) {
+      if (b.between(0, 5) == 0) b.output(x);  // a second reader
+      const Index stride = b.between(0, 7) == 0 ? 2 : 1;
+      x = b.conv(x, {24, 24, 3, 3}, {{"pads", Shape{1, 1, 1, 1}}, {"strides", Shape{stride, 1}}});
+    }
+    b.output(x);
+    const Model model = b.model();
+    Options options = cluster(0, seed % 2 == 0);
+    options.conv =
+        std::array{ConvAlgorithm::winograd_f6, ConvAlgorithm::winograd_f2, ConvAlgorithm::direct}[seed % 3];
+    options.reuse.scope = seed % 4 == 1 ? ClusterScope::runs : ClusterScope::batch;
+    Session session = open(model, options);
+    Session exact = open(model, {.threads = 1});
+    // Busy pictures leave wrong values wherever a copy is then missed, and make layers rest.
+    for (int run = 0; run < 6; ++run) {
+      const Tensor input = run % 3 == 0 ? b.random(shape) : drawing(b, shape).tensor();
+      EXPECT_TRUE(agree(checked(session.run(input)), checked(exact.run(input)), 5e-5)) << "run " << run;
+    }
+    EXPECT_TRUE(options.reuse.adaptive || totals(session).share_computed() < 0.9);
+  }
+}
+
+TEST(Clustering, ALayerWithCheapRowsIsTakenInSquares) {
+  const ConvShape shape{1, 120, 120, 1, 64, 1, {5}, {5}};
+  Builder random;
+  Layer layer(shape, random_floats(random, shape.weight_count()), cluster(0.001F, true));
+  const Floats input = drawing(random, {1, 1, 120, 120}).values;
+  EXPECT_LT(layer.gap(layer.run(input), input), 1e-4);
+  EXPECT_LT(layer.conv.reuse_statistics().share_computed(), 0.2);
+}
+
+TEST(Clustering, TilesThatTheHashCannotPartStillFindTheirLikes) {
+  // Many more kinds of tile than there are rounds, under a hash of one bit.
+  const ConvShape shape{1, 1, 400, 4, 4, 1, {1}, {1}};
+  Builder random;
+  Options options = cluster(0);
+  options.reuse.hash_bits = 1;
+  Layer layer(shape, random_floats(random, shape.weight_count()), options);
+  const Floats input = repeated(random_floats(random, Index{40} * 4), 10);
+  EXPECT_LT(layer.gap(layer.run(input), input), 1e-5);
+  EXPECT_LT(layer.conv.reuse_statistics().share_computed(), 0.2);
 }
 
 TEST(Clustering, FollowsWindowsOfEveryShapeOnEveryIsa) {
