@@ -25,6 +25,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 Inputs = dict[str, NDArray[Any]]
 Quantizer = Callable[[Path, Path, Sequence[Inputs]], None]
@@ -60,11 +61,37 @@ def quantize_dynamic(source: Path, target: Path, _data_sets: Sequence[Inputs]) -
     quantization.quantize_dynamic(source, target, weight_type=QuantType.QInt8)
 
 
+def quantize_weights(source: Path, target: Path, _data_sets: Sequence[Inputs]) -> None:
+    """Symmetric 4-bit weights in blocks of 32. The tool takes only MatMul, so each Gemm is spelled out."""
+    model = onnx.load(source)
+    nodes = [part for node in model.graph.node for part in spelled_out(node)]
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    quantizer = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True)
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(target))
+
+
+def spelled_out(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    """A Gemm that is only a product and a sum, as those two nodes; any other node as it is."""
+    plain = {"alpha": 1, "beta": 1, "transA": 0, "transB": 0}
+    if node.op_type != "Gemm" or len(node.input) != 3:
+        return [node]
+    if any(onnx.helper.get_attribute_value(given) != plain[given.name] for given in node.attribute):
+        return [node]
+    product = f"{node.output[0]}_product"
+    return [
+        onnx.helper.make_node("MatMul", node.input[:2], [product], node.name),
+        onnx.helper.make_node("Add", [product, node.input[2]], node.output, f"{node.name}_bias"),
+    ]
+
+
 # Each folder's float original, and its quantizer.
 RECIPES: dict[str, tuple[str, Quantizer]] = {
     "resnet50-qdq": ("resnet50", partial(quantize_static, QuantFormat.QDQ)),
     "resnet50-qoperator": ("resnet50", partial(quantize_static, QuantFormat.QOperator)),
     "minilm-dynamic": ("all-MiniLM-L6-v2", quantize_dynamic),
+    "distilgpt2-int4": ("distilgpt2", quantize_weights),
 }
 
 

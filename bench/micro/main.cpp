@@ -64,6 +64,7 @@ void run(const Settings& settings) {
   add_kernel_benchmarks(options);
   add_gemm_benchmarks(options);
   add_integer_benchmarks(options);
+  add_low_bit_benchmarks(options);
   for (const std::string& path : settings.models) add_conv_benchmarks(options, read_network(path));
   if (settings.models.empty()) {
     for (const Network& network : built_in_networks()) add_conv_benchmarks(options, network);

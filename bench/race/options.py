@@ -26,6 +26,7 @@ QUANTIZED = {  # with their float originals
     "resnet50-qdq": "resnet50",
     "resnet50-qoperator": "resnet50",
     "minilm-dynamic": "all-MiniLM-L6-v2",
+    "distilgpt2-int4": "distilgpt2",
 }
 
 

@@ -18,7 +18,11 @@ Epilogue epilogue_of(const Product& product, Range depth) {
 void feed_b(const Product& product, Range depth, Range columns, Range all_columns, GemmBlock& block) {
   const Panels& panels = *product.panels;
   if (product.packed_b == nullptr) {
-    panels.pack_block(product.b, depth, columns, {}, product.b_scratch);
+    if (product.pack_b != nullptr) {
+      (*product.pack_b)(depth, columns, product.b_scratch);
+    } else {
+      panels.pack_block(product.b, depth, columns, {}, product.b_scratch);
+    }
     block.b = product.b_scratch;
     return;
   }

@@ -10,12 +10,16 @@ namespace tilefold {
 /// Points a block at these rows and depths of A, after copying them to scratch if need be.
 using FeedRows = FunctionRef<void(Range rows, Range depth, GemmBlock& block)>;
 
+/// Writes these depths and columns of B as `Panels::pack_block` does.
+using PackBlock = FunctionRef<void(Range depth, Range columns, float* to)>;
+
 /// C = epilogue(A * B). C and the epilogue are those of row 0 and column 0.
 struct Product {
   const Panels* panels = nullptr;
   /// B as `panels` packs it; or null, and then `b` is packed a block at a time into `b_scratch`.
   const float* packed_b = nullptr;
   MatrixView b{};
+  const PackBlock* pack_b = nullptr;  ///< stands in for `b`
   float* b_scratch = nullptr;
 
   float* c = nullptr;

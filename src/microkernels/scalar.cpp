@@ -33,6 +33,11 @@ struct Scalar {
 #endif
   }
 
+  template <int Shift, std::uint32_t Mask>
+  static float masked_bits(const std::uint32_t* from) {
+    return static_cast<float>(static_cast<std::int32_t>(*from >> Shift & Mask));
+  }
+
   static float low_bits_to_exponent(float x) {
     return __builtin_bit_cast(float, __builtin_bit_cast(std::uint32_t, x) << 23);
   }

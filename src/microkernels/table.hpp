@@ -133,6 +133,43 @@ struct Block {
   Index columns = 0;
 };
 
+/// A matrix of unsigned 4-bit or 8-bit levels, which stand for (level - zero point) * scale.
+///
+/// It is cut into panels of `low_bit_vectors` vectors of columns, of which the last is filled out with zeros.
+/// A panel holds each group of rows in turn: a row of float scales, perhaps a row of float zero points, and
+/// then rows of words. A word has consecutive levels of one column, from its lowest bits up.
+struct LowBitMatrix {
+  const std::uint32_t* words = nullptr;
+  Index group = 0;  ///< a multiple of 8
+  Index groups = 0;
+  bool has_zero_points = false;  ///< otherwise each is 8 or 128
+};
+inline constexpr int low_bit_vectors = 4;
+
+/// Kernels leave each field of a word but the last in its place. This factor makes up for that.
+consteval float low_bit_factor(int bits, int field) {
+  return (field + 1) * bits == 32 ? 1 : 1 / static_cast<float>(1U << field * bits);
+}
+
+/// C = epilogue(A * B), for few rows of A.
+struct LowBitBlock {
+  Index m = 0;
+  Index n = 0;
+  /// Dense, filled out with zeros to whole groups, and each element times its field's `low_bit_factor`.
+  const float* a = nullptr;
+  const float* negated_sums = nullptr;  ///< of each group in each row of A, without those factors
+  LowBitMatrix b{};
+  float* c = nullptr;
+  Index c_stride = 0;
+  Epilogue epilogue{};
+};
+
+struct LowBitKernels {
+  void (*multiply)(const LowBitBlock&) = nullptr;
+  /// y = the part of B that starts here. `row` starts a group; `column` and y's columns are whole vectors.
+  void (*expand)(const LowBitMatrix& b, Index row, Index column, const Block& y) = nullptr;
+};
+
 /// `max` and `min` give NaN if either operand is NaN. `prelu` takes the slope second.
 enum class BinaryOp : std::uint8_t { add, subtract, multiply, divide, max, min, prelu };
 
@@ -250,6 +287,8 @@ struct KernelTable {
   /// [filter row][filter column][input within the group][channel]. Null on an ISA that would not gain by it.
   void (*grouped)(const DepthwiseRow&, Index group_size) = nullptr;
   WinogradKernels winograd[winograd_variant_count]{};
+  LowBitKernels four_bit{};
+  LowBitKernels eight_bit{};
 
   /// y = activation(x), with columns as channels. y may be x.
   void (*activate)(const Activation&, const float* x, Index x_stride, const Block& y) = nullptr;

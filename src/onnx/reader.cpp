@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/error.hpp"
 #include "graph/nesting.hpp"
+#include "onnx/four_bit.hpp"
 #include "onnx/functions.hpp"
 #include "onnx/other_formats.hpp"
 #include "onnx/tensor_reader.hpp"
@@ -51,16 +53,21 @@ class GraphReader {
   }
 
   Graph read(Message message) && {
-    std::vector<Port> inputs;
+    std::vector<Message> input_messages;
     while (message.next()) {
       switch (message.tag_and_type()) {
         case bytes_field(1): add_node(message.get_message()); break;
         case bytes_field(5): read_initializer(message.get_message()); break;
-        case bytes_field(11): inputs.push_back(read_port(message.get_message())); break;
+        case bytes_field(11): input_messages.push_back(message.get_message()); break;
         case bytes_field(12): graph_.outputs.push_back(read_port(message.get_message())); break;
         case bytes_field(15): fail("sparse initializers are not supported");
         default: message.skip();
       }
+    }
+    // Old exporters list the initializers as inputs too.
+    std::vector<Port> inputs;
+    for (const Message& input : input_messages) {
+      if (!initializers_.contains(find_text(input, 1))) inputs.push_back(read_port(input));
     }
     return finish(std::move(inputs));
   }
@@ -68,7 +75,6 @@ class GraphReader {
  private:
   Graph finish(std::vector<Port> inputs) {
     for (Port& input : inputs) {
-      if (graph_.values[find(input.name)].constant) continue;
       input.value = define(input.name);
       graph_.inputs.push_back(std::move(input));
     }
@@ -146,8 +152,15 @@ class GraphReader {
   }
 
   void read_initializer(Message message) {
-    NamedTensor named = tensors_.read(message);
-    graph_.values[define(named.name)].set_constant(std::move(named.tensor));
+    NamedTensor named = tensors_.read(message, true);
+    ValueId id = define(named.name);
+    initializers_.insert(named.name);
+    if (named.four_bit) {
+      const ValueId unpacked = std::exchange(id, graph_.add_value(std::string(named.name)));
+      defined_.push_back(true);
+      graph_.nodes.push_back(unpacking_node(std::string(named.name), *named.four_bit, id, unpacked));
+    }
+    graph_.values[id].set_constant(std::move(named.tensor));
   }
 
   Node read_node(Message message) {
@@ -247,6 +260,7 @@ class GraphReader {
   int depth_;
   Graph graph_;
   std::unordered_map<std::string, ValueId> ids_;
+  std::unordered_set<std::string_view> initializers_;
   std::vector<bool> defined_;
 };
 
@@ -259,6 +273,7 @@ Graph read_model(Message message, TensorReader& tensors, const LoadOptions& opti
 
   Functions functions(message, options.limits.nodes);
   Graph graph = GraphReader(tensors, functions, scope, 0).read(*body);
+  check_four_bit_uses(graph);
   require(!graph.outputs.empty(), "its graph has no outputs");
   for (const Port& input : graph.inputs) {
     if (input.type == DataType::undefined)

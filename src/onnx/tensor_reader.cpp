@@ -33,6 +33,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::int64_t uint4_code = 21;
+constexpr std::int64_t int4_code = 22;
+
+Shape read_shape(const std::vector<std::int64_t>& sizes) {
+  require(sizes.size() <= max_rank, "it has ", sizes.size(), " axes, and the limit is ", max_rank);
+  Shape shape;
+  for (const std::int64_t size : sizes) shape.push_back(read_size(size));
+  return shape;
+}
+
 template <class T>
 FileContents hold(std::vector<T> values) {
   const Tensor tensor = Tensor::own({}, std::move(values));
@@ -85,6 +95,7 @@ DataType read_data_type(std::int64_t code) {
   if (static_cast<std::int64_t>(type) == code && size_of(type) != 0) return type;
   require(code != 0, "the element type is missing");
   require(code != 8, "strings are not supported");
+  require(code != uint4_code && code != int4_code, "4-bit integers are supported only in initializers");
   fail("ONNX element type ", code, " is not supported");
 }
 
@@ -93,7 +104,7 @@ Index read_size(std::int64_t size) {
   return static_cast<Index>(size);
 }
 
-NamedTensor TensorReader::read(Message message) {
+NamedTensor TensorReader::read(Message message, bool allows_four_bits) {
   Fields fields;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -118,18 +129,24 @@ NamedTensor TensorReader::read(Message message) {
     }
   }
   try {
+    if (allows_four_bits && (fields.type == uint4_code || fields.type == int4_code))
+      return assemble_four_bit(fields);
     return {fields.name, assemble(fields)};
   } catch (const Error& error) {
     fail("tensor ", quote(fields.name), ": ", error.what());
   }
 }
 
+NamedTensor TensorReader::assemble_four_bit(Fields& fields) {
+  FourBitForm form{fields.type == int4_code, read_shape(fields.sizes)};
+  fields.type = static_cast<std::int64_t>(DataType::uint8);
+  fields.sizes = {ceil_div(checked_product(form.shape), 2)};
+  return {fields.name, assemble(fields), std::move(form)};
+}
+
 Tensor TensorReader::assemble(Fields& fields) {
   const DataType type = read_data_type(fields.type);
-  require(fields.sizes.size() <= max_rank, "it has ", fields.sizes.size(), " axes, and the limit is ",
-          max_rank);
-  Shape shape;
-  for (const std::int64_t size : fields.sizes) shape.push_back(read_size(size));
+  Shape shape = read_shape(fields.sizes);
   const std::size_t width = size_of(type);
   const auto size =
       static_cast<std::size_t>(checked_product({checked_product(shape), static_cast<Index>(width)}));

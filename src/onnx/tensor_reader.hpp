@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,9 +17,16 @@ DataType read_data_type(std::int64_t code);
 /// Throws for a size past the limit.
 Index read_size(std::int64_t size);
 
+struct FourBitForm {
+  bool is_signed = false;
+  Shape shape;
+};
+
 struct NamedTensor {
   std::string_view name;
   Tensor tensor;
+  /// If so, `tensor` is a row of bytes that hold two elements each.
+  std::optional<FourBitForm> four_bit{};
 };
 
 /// Reads the TensorProtos of one file.
@@ -31,10 +39,11 @@ class TensorReader {
     external_files_[location] = {bytes, {}};
   }
 
-  NamedTensor read(Message message);
+  NamedTensor read(Message message, bool allows_four_bits = false);
 
  private:
   struct Fields;
+  NamedTensor assemble_four_bit(Fields& fields);
   Tensor assemble(Fields& fields);
   FileContents external_bytes(const Fields& fields, std::size_t size);
   const FileContents& external_file(std::string_view location);

@@ -10,6 +10,7 @@
 #include "ops/broadcast.hpp"
 #include "ops/flow.hpp"
 #include "ops/quantized.hpp"
+#include "ops/low_bit.hpp"
 #include "ops/transformers.hpp"
 
 namespace tilefold {
@@ -125,6 +126,7 @@ constexpr Definition definitions[] = {
     {"MatMul", "", {1, latest}, {2, 2}, planar, ops::matmul},
     {"MatMulInteger", "", {10, latest}, {2, 4}, planar, ops::matmul_integer},
     {"MatMulIntegerToFloat", "com.microsoft", {1, 1}, {4, 7}, planar, ops::taken_apart},
+    {"MatMulNBits", "com.microsoft", {1, 1}, {3, 6}, planar, ops::matmul_nbits},
     {"Max", "", {6, latest}, {1, any}, follows, ops::max},
     {"MaxPool", "", {1, latest}, {1, 1}, channels_last, ops::max_pool},
     {"MaxRoiPool", "", {1, latest}, {2, 2}, channels_last, ops::max_roi_pool},
@@ -251,8 +253,10 @@ constexpr Definition internal_definitions[] = {
     {"IntegerConv", "", {}, {6, 6}, channels_last, has_integer_layers ? ops::scaled_conv_integer : nullptr},
     {"IntegerMatMul", "", {}, {6, 6}, planar, has_integer_layers ? ops::scaled_matmul_integer : nullptr},
     {"LayerNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", ops::layer_normalization)},
+    {"LowBitMatMul", "", {}, {6, 6}, planar, made_from("DequantizeLinear", ops::dequantizing_matmul)},
     {"RMSNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", ops::rms_normalization)},
     {"RotaryEmbedding", "", {}, {3, 3}, strided, made_from("Concat", ops::spelled_rotary_embedding)},
+    {"UnpackInt4", "", {}, {1, 1}, planar, ops::unpack_int4},
 };
 constexpr Definition formula_definition{"", "", {}, {1, any}, follows, fused_formula};
 

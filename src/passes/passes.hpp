@@ -12,6 +12,9 @@ void unfuse_layers(Graph& graph);
 /// Spells QLinearConv and its kin out as float operators between DequantizeLinear and QuantizeLinear.
 void unfuse_quantized(Graph& graph);
 
+/// Merges the DequantizeLinear of constant weights into each product of floats that reads them.
+void pack_low_bit_weights(Graph& graph);
+
 /// Computes what depends on constants alone. A node that fails is left for `infer_shapes` to report.
 void fold_constants(Graph& graph, Environment& environment);
 

@@ -16,6 +16,7 @@ namespace {
 void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id) {
   unfuse_layers(graph);
   unfuse_quantized(graph);
+  pack_low_bit_weights(graph);
   fold_constants(graph, environment);
   for (Value& value : graph.values) {
     if (value.constant && value.weight_id == 0) value.weight_id = ++last_id;

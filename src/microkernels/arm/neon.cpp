@@ -43,6 +43,11 @@ struct Neon {
     return vbslq_f32(vcleq_f32(a, b), x, y);
   }
 
+  template <int Shift, std::uint32_t Mask>
+  TILEFOLD_INLINE static Vec masked_bits(const std::uint32_t* from) {
+    return vcvtq_f32_u32(vld1q_u32(from) >> Shift & vdupq_n_u32(Mask));
+  }
+
   TILEFOLD_INLINE static Vec low_bits_to_exponent(Vec x) {
     return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(x), 23));
   }

@@ -50,6 +50,13 @@ struct Sve {
     return svsel(svcmple(all(), a, b), x, y);
   }
 
+  template <int Shift, std::uint32_t Mask>
+  TILEFOLD_INLINE static Vec masked_bits(const std::uint32_t* from) {
+    svuint32_t words = svld1(all(), from);
+    if constexpr (Shift > 0) words = svlsr_x(all(), words, Shift);
+    return svcvt_f32_x(all(), svand_x(all(), words, Mask));
+  }
+
   TILEFOLD_INLINE static Vec low_bits_to_exponent(Vec x) {
     return svreinterpret_f32(svlsl_x(all(), svreinterpret_u32(x), 23));
   }

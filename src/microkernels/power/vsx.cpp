@@ -63,6 +63,11 @@ struct Vsx {
     return fma_in_place(vec_splat(a, Lane), b, c);
   }
 
+  template <int Shift, std::uint32_t Mask>
+  TILEFOLD_INLINE static Vec masked_bits(const std::uint32_t* from) {
+    return vec_float(vec_xl(0, from) >> Shift & Mask);
+  }
+
   TILEFOLD_INLINE static Vec low_bits_to_exponent(Vec x) {
     return __builtin_bit_cast(Vec, __builtin_bit_cast(Bits, x) << 23);
   }

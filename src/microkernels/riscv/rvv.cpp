@@ -43,6 +43,13 @@ struct Rvv {
     return __riscv_vmerge(y, x, __riscv_vmfle(a, b, lanes()), lanes());
   }
 
+  template <int Shift, std::uint32_t Mask>
+  TILEFOLD_INLINE static Vec masked_bits(const std::uint32_t* from) {
+    vuint32m2_t words = __riscv_vle32_v_u32m2(from, lanes());
+    if constexpr (Shift > 0) words = __riscv_vsrl(words, Shift, lanes());
+    return __riscv_vfcvt_f(__riscv_vand(words, Mask, lanes()), lanes());
+  }
+
   TILEFOLD_INLINE static Vec low_bits_to_exponent(Vec x) {
     return __riscv_vreinterpret_f32m2(__riscv_vsll(__riscv_vreinterpret_u32m2(x), 23, lanes()));
   }

@@ -6,6 +6,7 @@
 #include "microkernels/templates/gemm.hpp"
 #include "microkernels/templates/gemv_unpacked.hpp"
 #include "microkernels/templates/integer_gemm.hpp"
+#include "microkernels/templates/low_bit.hpp"
 #include "microkernels/templates/reductions.hpp"
 #include "microkernels/templates/transpose.hpp"
 #include "microkernels/templates/winograd.hpp"
@@ -36,6 +37,8 @@ KernelTable make_table(const char* isa, const IntegerKernel& integer) {
       .gemv = &gemv<S>,
       .gemv_unpacked = &gemv_unpacked<S>,
       .depthwise = &depthwise<S>,
+      .four_bit = make_low_bit_kernels<S, 4, Usual::rows * Usual::vectors>(),
+      .eight_bit = make_low_bit_kernels<S, 8, Usual::rows * Usual::vectors>(),
       .activate = &activate<S>,
       .binary = &binary<S>,
       .pool = &pool<S>,

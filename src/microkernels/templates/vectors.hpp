@@ -9,6 +9,7 @@
 //   add, sub, mul, div, sqrt, abs
 //   fma(a, b, c)                  a * b + c
 //   max(bound, x), min(bound, x)  which give NaN where x is NaN
+//   masked_bits<Shift, Mask>      from uint32: word >> Shift & Mask, which is under 2^31, as a float
 //   select_le(a, b, x, y)         a <= b ? x : y
 //   low_bits_to_exponent          each lane's bits, shifted left by 23
 //   load_numbers                  from uint8, int8 or int32, each converted to a float

@@ -28,6 +28,15 @@ struct XsimdVectors {
   TILEFOLD_INLINE static Vec abs(Vec x) { return xsimd::abs(x); }
   TILEFOLD_INLINE static Vec select_le(Vec a, Vec b, Vec x, Vec y) { return xsimd::select(a <= b, x, y); }
 
+  template <int Shift, std::uint32_t Mask>
+  TILEFOLD_INLINE static Vec masked_bits(const std::uint32_t* from) {
+    using Words = xsimd::batch<std::uint32_t, Arch>;
+    Words words = Words::load_unaligned(from);
+    if constexpr (Shift > 0) words = words >> Shift;
+    if constexpr (Mask != ~0U >> Shift) words = words & Words(Mask);
+    return xsimd::to_float(__builtin_bit_cast(xsimd::batch<std::int32_t, Arch>, words));
+  }
+
   TILEFOLD_INLINE static Vec low_bits_to_exponent(Vec x) {
     return __builtin_bit_cast(Vec, __builtin_bit_cast(xsimd::batch<std::uint32_t, Arch>, x) << 23);
   }

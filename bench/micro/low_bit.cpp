@@ -1,0 +1,76 @@
+// Products with 4-bit and 8-bit weights, in turns with the same product in float32. All weights are cold.
+#include <vector>
+
+#include "gemm/low_bit_gemm.hpp"
+#include "harness.hpp"
+#include "suites.hpp"
+
+namespace tilefold::bench {
+namespace {
+
+/// A language model's layer, from one token to a prompt, and a small model's.
+constexpr GemmShape low_bit_shapes[] = {{1, 4096, 4096},  {4, 4096, 4096},   {16, 4096, 4096},
+                                        {17, 4096, 4096}, {128, 4096, 4096}, {1, 3072, 768}};
+constexpr Index weights_per_scale = 32;
+
+template <class Layer>
+class ColdCopies {
+ public:
+  explicit ColdCopies(FunctionRef<Layer()> prepare)
+      : copies_{prepare()}, rotation_(true, get().packed_bytes()) {
+    while (copies_.size() < rotation_.copies()) copies_.push_back(prepare());
+  }
+
+  [[nodiscard]] const Layer& get() const { return copies_.front(); }
+  [[nodiscard]] const Layer& current() const { return copies_[rotation_.current()]; }
+  void advance() { rotation_.advance(); }
+
+ private:
+  std::vector<Layer> copies_;
+  Rotation rotation_;
+};
+
+void time_beside_float(State& state, const Options& options, GemmShape shape, int bits, bool zero_points) {
+  const Backend backend = select_backend(options);
+  const Floats a(shape.m * shape.k), b(shape.k * shape.n), c(shape.m * shape.n);
+  // Any bytes serve as levels.
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(b.data());
+  const Index blocks = shape.k / weights_per_scale;
+  const LowBitWeights weights{.bits = bits,
+                              .is_signed = true,
+                              .block = weights_per_scale,
+                              .levels = {bytes, 1, shape.k},
+                              .scales = {b.data(), 1, blocks},
+                              .zero_points = {zero_points ? bytes : nullptr, 1, blocks}};
+  ColdCopies<LowBitGemm> low([&] { return LowBitGemm(*backend.kernels, shape, weights); });
+  ColdCopies<Gemm> full([&] { return Gemm(backend, shape, {.data = b.data()}, shape.n, 1); });
+  const Workers workers(options.threads, std::max(low.get().workspace_bytes(), full.get().workspace_bytes()));
+  const GemmArgs args{.m = shape.m, .a = {a.data(), shape.k}, .c = c.data(), .c_stride = shape.n};
+
+  const std::vector<double> seconds = take_turns(state,
+                                                 {[&] { low.current().run(a.data(), c.data(), {}, workers); },
+                                                  [&] { full.current().run(args, workers); }},
+                                                 [&] {
+                                                   low.advance();
+                                                   full.advance();
+                                                 });
+  report_flops(state, options, 2.0 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k),
+               seconds[0]);
+  report_bytes(state, static_cast<double>(low.get().packed_bytes()), seconds[0]);
+  state.counters["over_float32"] = seconds[1] / seconds[0];
+  state.counters["packed_bytes"] = static_cast<double>(low.get().packed_bytes());
+  state.SetLabel(low.get().algorithm());
+}
+
+}  // namespace
+
+void add_low_bit_benchmarks(const Options& options) {
+  for (const GemmShape shape : low_bit_shapes) {
+    const std::string name = concat("low_bit/", Shape{shape.m, shape.n, shape.k});
+    add(name + "/int4", [=](State& state) { time_beside_float(state, options, shape, 4, false); });
+    add(name + "/int4_zero_points", [=](State& state) { time_beside_float(state, options, shape, 4, true); });
+    add(name + "/int8", [=](State& state) { time_beside_float(state, options, shape, 8, false); });
+  }
+}
+
+}  // namespace tilefold::bench
