@@ -7,10 +7,12 @@ tilefold_header_library(stb HEADER stb/stb_image.h
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tilefold_cli ${sources})
-target_link_libraries(tilefold_cli PRIVATE tilefold::tilefold tilefold_cli11 tilefold_json tilefold_stb)
-target_compile_definitions(tilefold_cli PRIVATE TILEFOLD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tilefold_cli PRIVATE tilefold::static tilefold_cli11 tilefold_json tilefold_stb)
 set_target_properties(tilefold_cli PROPERTIES
   OUTPUT_NAME tilefold RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+if(TILEFOLD_INSTALL)
+  install(TARGETS tilefold_cli)
+endif()
 
 # Nothing here is timed, so compile time counts for more. CLI11 and JSON have one file each.
 target_compile_options(tilefold_cli PRIVATE $<$<CONFIG:Release>:-O1>)

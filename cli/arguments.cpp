@@ -7,6 +7,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <tilefold/version.h>
+
 #include "commands.hpp"
 #include "error.hpp"
 #include "text.hpp"
@@ -206,7 +208,7 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   const auto unknown = app.remaining();
   if (app.get_subcommands().empty()) {
     return (unknown.empty() ? "a command is needed" : quote(unknown[0]) + " is not a command") +
-           ": try run, bench, calibrate, check, inspect or cpu\nSee 'tilefold --help'.";
+           ": try run, bench, calibrate, check, inspect, operators or cpu\nSee 'tilefold --help'.";
   }
   return printable(error.what()) + "\nSee 'tilefold " + app.get_subcommands()[0]->get_name() + " --help'.";
 }
@@ -216,7 +218,7 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
 std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) {
   Arguments arguments;
   CLI::App app("Runs ONNX models on CPUs.", "tilefold");
-  app.set_version_flag("--version", "tilefold " TILEFOLD_VERSION);
+  app.set_version_flag("--version", std::string("tilefold ") + tilefold_version());
   app.require_subcommand(1);
   const auto command = [&](Text name, void (*function)(const Arguments&), Text help) -> CLI::App& {
     return *app.add_subcommand(name, help)->callback([&arguments, function] {
@@ -230,6 +232,11 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
                arguments);
   add_model_options(command("inspect", inspect, "Show a model's inputs, outputs, layers and memory"),
                     arguments);
+  CLI::App& listing =
+      command("operators", operators, "List the operators that models need, for a small build");
+  repeatable(add(listing, "MODEL", "", "ONNX files", [&](Text value) {
+    arguments.models.push_back(value);
+  }))->required();
   add_json_flag(command("cpu", cpu, "Show this CPU's instruction sets, caches and cores"), arguments);
 
   try {

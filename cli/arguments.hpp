@@ -51,6 +51,9 @@ struct Arguments {
   double max_error = 0.01;
   std::string output;
 
+  // operators
+  std::vector<std::string> models;
+
   // check
   std::vector<std::string> folders;
   std::optional<double> tolerance;

@@ -10,6 +10,7 @@ void bench(const Arguments& arguments);
 void calibrate(const Arguments& arguments);
 void check(const Arguments& arguments);
 void inspect(const Arguments& arguments);
+void operators(const Arguments& arguments);
 void cpu(const Arguments& arguments);
 
 }  // namespace tilefold::cli

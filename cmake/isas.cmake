@@ -44,6 +44,11 @@ endfunction()
 # ISA is left out. The global property TILEFOLD_ISAS lists those built, and TILEFOLD_OBJECT_NAME has each object.
 function(tilefold_isa name source)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADER;PROBE;CLANG_TARGET" "FLAGS;CLANG_FLAGS")
+  set_property(GLOBAL APPEND PROPERTY TILEFOLD_KNOWN_ISAS ${name})
+  # An extension, such as avx2_vnni, needs the ISA that its name begins with.
+  if(TILEFOLD_ISAS AND NOT "scalar,${TILEFOLD_ISAS}," MATCHES "(^|[,; ])${name}[,; _]")
+    return()
+  endif()
   # Optimised in every build type: only inlining keeps sums in registers, and xsimd's functions out of the linker's reach.
   set(flags -O2 -ffp-contract=off -fno-math-errno -fno-exceptions ${arg_FLAGS})
   set(includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")

@@ -3,43 +3,116 @@ tilefold_header_library(xsimd HEADER xsimd/xsimd.hpp
 tilefold_header_library(protozero HEADER protozero/pbf_reader.hpp
   REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1 SUBDIR include)
 
-add_library(tilefold)
-add_library(tilefold::tilefold ALIAS tilefold)
-target_compile_features(tilefold PUBLIC cxx_std_20)
-target_include_directories(tilefold
-  PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
-  PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(tilefold PRIVATE $<BUILD_INTERFACE:tilefold_protozero>)
+# How every source but the kernels' is compiled, and what the library links.
+add_library(tilefold_settings INTERFACE)
+target_include_directories(tilefold_settings INTERFACE "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(tilefold_settings INTERFACE TILEFOLD_BUILDING)
 # Only explicit multiply-adds fuse, so that a result never depends on how a loop was compiled.
-target_compile_options(tilefold PRIVATE -ffp-contract=off)
+target_compile_options(tilefold_settings INTERFACE -ffp-contract=off -ffunction-sections -fdata-sections)
+find_package(Threads REQUIRED)
+target_link_libraries(tilefold_settings INTERFACE tilefold_protozero Threads::Threads)
 
-foreach(layer IN ITEMS core gemm conv reuse graph onnx ops passes runtime api)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  target_sources(tilefold PRIVATE ${sources})
-endforeach()
-add_subdirectory(microkernels)
+if(TILEFOLD_PORTABLE)
+  target_compile_definitions(tilefold_settings INTERFACE TILEFOLD_PORTABLE)
+endif()
 
 if(TILEFOLD_BLIS)
   # Debian keeps each threading model's build in a folder of its own.
   find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-openmp blis REQUIRED)
   find_library(BLIS_LIBRARY blis PATH_SUFFIXES blis-openmp REQUIRED)
-  target_include_directories(tilefold SYSTEM PRIVATE "${BLIS_INCLUDE_DIR}")
-  target_link_libraries(tilefold PRIVATE "${BLIS_LIBRARY}")
-  target_compile_definitions(tilefold PRIVATE TILEFOLD_HAS_BLIS)
+  target_include_directories(tilefold_settings SYSTEM INTERFACE "${BLIS_INCLUDE_DIR}")
+  target_link_libraries(tilefold_settings INTERFACE "${BLIS_LIBRARY}")
+  target_compile_definitions(tilefold_settings INTERFACE TILEFOLD_HAS_BLIS)
 endif()
 
-find_package(Threads REQUIRED)
-target_link_libraries(tilefold PRIVATE Threads::Threads)
 if(TILEFOLD_OPENMP)
   find_package(OpenMP COMPONENTS CXX)
   if(OpenMP_CXX_FOUND)
-    target_link_libraries(tilefold PRIVATE OpenMP::OpenMP_CXX)
+    target_link_libraries(tilefold_settings INTERFACE OpenMP::OpenMP_CXX)
   else()
     message(NOTICE "Tilefold: this compiler lacks OpenMP, so the library will use its own thread pool")
   endif()
+endif()
+
+# The sources fall into three sets, as -O3 would double the size of code that gains nothing from it.
+function(tilefold_find_sources result)
+  list(TRANSFORM ARGN APPEND .cpp)
+  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+# These read, plan or hand work on, and hold no loop over a tensor's elements.
+tilefold_find_sources(cold graph/* onnx/* passes/* runtime/* api/*
+  core/cpu core/error core/platform core/settings_file conv/planner conv/tuning_file reuse/options
+  ops/attention ops/context ops/control ops/conv ops/conv_kinds ops/einsum ops/invoke ops/matmul ops/pad ops/registry
+  ops/resize ops/views ops/windows)
+list(FILTER cold EXCLUDE REGEX "/runtime/(execution|frame_cache)\\.cpp$")
+tilefold_find_sources(operators ops/* runtime/*)
+tilefold_find_sources(hot core/* gemm/* conv/* reuse/*)
+list(REMOVE_ITEM operators ${cold})
+list(REMOVE_ITEM hot ${cold})
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+add_library(tilefold_cold OBJECT ${cold})
+add_library(tilefold_operators OBJECT ${operators})
+add_library(tilefold STATIC ${hot} $<TARGET_OBJECTS:tilefold_cold> $<TARGET_OBJECTS:tilefold_operators>)
+foreach(target IN ITEMS tilefold tilefold_cold tilefold_operators)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:tilefold_settings>)
+  set_target_properties(${target} PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
+endforeach()
+# What is later set on the library, such as a sanitizer, must reach all of it.
+target_compile_options(tilefold_cold PRIVATE $<TARGET_PROPERTY:tilefold,COMPILE_OPTIONS>)
+target_compile_options(tilefold_operators PRIVATE $<TARGET_PROPERTY:tilefold,COMPILE_OPTIONS>)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
+  target_compile_options(tilefold_cold PRIVATE $<$<CONFIG:Release>:-Os>)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # At -Os, GCC takes the contents of a checked std::optional for uninitialised.
+  target_compile_options(tilefold_cold PRIVATE -Wno-maybe-uninitialized)
+  # Their loops keep all of -O3, but the containers in their set-up are not inlined over and over.
+  target_compile_options(tilefold_operators PRIVATE -fno-ipa-cp-clone -fno-reorder-blocks-and-partition
+    --param=max-inline-insns-auto=15 --param=max-inline-insns-single=40 --param=early-inlining-insns=6)
+endif()
+add_subdirectory(microkernels)
+include(${PROJECT_SOURCE_DIR}/cmake/small_builds.cmake)
+
+set(libraries tilefold)
+set_target_properties(tilefold PROPERTIES EXPORT_NAME static)
+add_library(tilefold::static ALIAS tilefold)
+
+if(TILEFOLD_SHARED)
+  # From the same objects as the static library.
+  get_target_property(objects tilefold SOURCES)
+  list(FILTER objects EXCLUDE REGEX "\\.cpp$")
+  add_library(tilefold_shared SHARED $<TARGET_OBJECTS:tilefold> ${objects})
+  add_dependencies(tilefold_shared tilefold)
+  target_link_libraries(tilefold_shared PRIVATE $<BUILD_INTERFACE:tilefold_settings>)
+  target_link_options(tilefold_shared PRIVATE ${drop_unused})
+  set_target_properties(tilefold_shared PROPERTIES OUTPUT_NAME tilefold EXPORT_NAME shared LINKER_LANGUAGE CXX
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+    target_link_options(tilefold_shared PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+  endif()
+  add_library(tilefold::shared ALIAS tilefold_shared)
+  list(APPEND libraries tilefold_shared)
+endif()
+
+foreach(target IN LISTS libraries)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} INTERFACE
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+endforeach()
+if(TILEFOLD_SHARED AND BUILD_SHARED_LIBS)
+  add_library(tilefold::tilefold ALIAS tilefold_shared)
+else()
+  add_library(tilefold::tilefold ALIAS tilefold)
 endif()
 
 # For unit tests and kernel benchmarks, which reach inside.
 add_library(tilefold_internals INTERFACE)
 target_link_libraries(tilefold_internals INTERFACE tilefold)
 target_include_directories(tilefold_internals INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
+
+if(TILEFOLD_INSTALL)
+  include(${PROJECT_SOURCE_DIR}/cmake/install.cmake)
+endif()

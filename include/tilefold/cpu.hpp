@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <tilefold/export.h>
 #include <tilefold/result.hpp>
 
 namespace tilefold {
@@ -19,6 +20,6 @@ struct CpuInfo {
   bool blis = false;  ///< whether this build has `GemmProvider::blis`
 };
 
-Result<CpuInfo> cpu_info();
+TILEFOLD_API Result<CpuInfo> cpu_info();
 
 }  // namespace tilefold

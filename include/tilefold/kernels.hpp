@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include <tilefold/export.h>
 #include <tilefold/options.hpp>
 #include <tilefold/result.hpp>
 #include <tilefold/types.hpp>
@@ -20,10 +21,11 @@ struct GemmOutput {
   float beta = 0;
 };
 
-Result<> gemm(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c, const Options& options = {});
+TILEFOLD_API Result<> gemm(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c,
+                           const Options& options = {});
 
 /// Products with one B, which is copied and packed once. Use one per thread.
-class PackedGemm {
+class TILEFOLD_API PackedGemm {
  public:
   /// `shape.m` is the usual number of rows; a run may have any.
   static Result<PackedGemm> create(GemmShape shape, MatrixView b, const Options& options = {});
@@ -51,7 +53,7 @@ struct ConvParameters {
 
 /// output = activation(convolution(input) + bias + residual), on NHWC images. Use one per thread.
 /// Of the kinds of reuse it takes only clustering, as the frame cache must own its output.
-class Conv2d {
+class TILEFOLD_API Conv2d {
  public:
   /// Copies all that it needs from `parameters`.
   static Result<Conv2d> create(const ConvShape& shape, const ConvParameters& parameters,

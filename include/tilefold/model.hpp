@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include <tilefold/export.h>
 #include <tilefold/options.hpp>
 #include <tilefold/result.hpp>
 #include <tilefold/tensor.hpp>
@@ -48,7 +50,7 @@ class Plan;
 class Session;
 
 /// A graph and its weights. Thread-safe; copies refer to the same model.
-class Model {
+class TILEFOLD_API Model {
  public:
   static Result<Model> load(const std::string& path, const LoadOptions& options = {});
   /// Borrows the bytes of an ONNX file, which must outlive the model, and its plans and sessions unless they
@@ -60,6 +62,8 @@ class Model {
   [[nodiscard]] const std::vector<ValueInfo>& outputs() const;
   /// One line for each operator that this build lacks. A model with any loads, but cannot be planned.
   [[nodiscard]] const std::vector<std::string>& unsupported() const;
+  /// The operators that a small build must keep to load and run this model.
+  [[nodiscard]] const std::set<std::string>& operators() const;
   /// The bytes that now count against `Limits::memory`.
   [[nodiscard]] std::size_t memory_in_use() const;
 
@@ -72,7 +76,7 @@ class Model {
 };
 
 /// Every decision for one set of input shapes and options. Immutable, and keeps what it needs of its model.
-class Plan {
+class TILEFOLD_API Plan {
  public:
   Result<Session> session() const;
 
@@ -95,7 +99,7 @@ class Plan {
 };
 
 /// The memory for running a plan. Use one per thread.
-class Session {
+class TILEFOLD_API Session {
  public:
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
@@ -136,6 +140,6 @@ class Session {
 };
 
 /// Reads a file that holds one ONNX TensorProto.
-Result<Tensor> load_onnx_tensor(const std::string& path);
+TILEFOLD_API Result<Tensor> load_onnx_tensor(const std::string& path);
 
 }  // namespace tilefold

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include <tilefold/export.h>
 #include <tilefold/options.hpp>
 #include <tilefold/result.hpp>
 #include <tilefold/types.hpp>
@@ -30,7 +31,7 @@ struct QuantizedParameters {
 };
 
 /// A layer whose weights are copied and packed once. Use one per thread.
-class QuantizedLayer {
+class TILEFOLD_API QuantizedLayer {
  public:
   /// On NHWC images, with weights in ONNX's order.
   static Result<QuantizedLayer> conv2d(const ConvShape& shape, const QuantizedParameters& parameters,

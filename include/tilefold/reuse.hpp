@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <tilefold/export.h>
 #include <tilefold/result.hpp>
 #include <tilefold/types.hpp>
 
@@ -63,7 +64,7 @@ struct LayerReuse {
 };
 
 /// Reads and writes the file that `tilefold calibrate` makes.
-Result<ReuseOptions> load_reuse_options(const std::string& path);
-Result<> save_reuse_options(const std::string& path, const ReuseOptions& options);
+TILEFOLD_API Result<ReuseOptions> load_reuse_options(const std::string& path);
+TILEFOLD_API Result<> save_reuse_options(const std::string& path, const ReuseOptions& options);
 
 }  // namespace tilefold

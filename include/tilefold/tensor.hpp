@@ -9,16 +9,17 @@
 #include <utility>
 #include <vector>
 
+#include <tilefold/export.h>
 #include <tilefold/types.hpp>
 
 namespace tilefold {
 
 /// Bytes in one element; 0 for `undefined`.
-std::size_t size_of(DataType type);
+TILEFOLD_API std::size_t size_of(DataType type);
 /// "float32", "int64", "bool" and so on.
-std::string_view name_of(DataType type);
+TILEFOLD_API std::string_view name_of(DataType type);
 /// "1x3x224x224"; "?" for a free axis, and "scalar" for no axis.
-std::string to_string(const Shape& shape);
+TILEFOLD_API std::string to_string(const Shape& shape);
 
 // clang-format off
 template <class T> inline constexpr DataType data_type_of = DataType::undefined;

@@ -2,12 +2,13 @@
 
 #include <memory>
 
+#include <tilefold/export.h>
 #include <tilefold/result.hpp>
 
 namespace tilefold {
 
 /// Threads that the library uses instead of OpenMP's. Derive from it to lend the application's own.
-class ThreadPool {
+class TILEFOLD_API ThreadPool {
  public:
   /// Work in numbered parts. No part throws, allocates or waits for another.
   struct Task {

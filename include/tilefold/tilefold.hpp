@@ -1,6 +1,7 @@
 // Tilefold runs ONNX models on CPUs. This header brings in the whole C++ API.
 #pragma once
 
+#include <tilefold/version.h>
 #include <tilefold/cpu.hpp>
 #include <tilefold/kernels.hpp>
 #include <tilefold/model.hpp>

@@ -150,6 +150,7 @@ Result<Model> Model::load_from_memory(std::span<const std::byte> bytes, const Lo
 const std::vector<ValueInfo>& Model::inputs() const { return impl_->inputs; }
 const std::vector<ValueInfo>& Model::outputs() const { return impl_->outputs; }
 const std::vector<std::string>& Model::unsupported() const { return impl_->model.unsupported; }
+const std::set<std::string>& Model::operators() const { return impl_->model.operators; }
 std::size_t Model::memory_in_use() const { return impl_->model.account->used(); }
 
 Result<Plan> Model::plan(const Options& options) const {

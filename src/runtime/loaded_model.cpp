@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "core/build.hpp"
 #include "graph/nesting.hpp"
 #include "ops/registry.hpp"
 #include "passes/integer_layers.hpp"
@@ -12,11 +13,20 @@
 namespace tilefold {
 namespace {
 
+void list_operators(const Graph& graph, std::set<std::string>& operators) {
+  for (const Node& node : graph.nodes) {
+    if (!node.internal) operators.insert(node.op);
+    for (const Body& body : bodies_of(node)) list_operators(*body.graph, operators);
+  }
+}
+
 /// Folds constants and numbers them, in nested graphs too, so that every plan finds the same weights.
-void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id) {
+void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id,
+                    std::set<std::string>& operators) {
   unfuse_layers(graph);
-  unfuse_quantized(graph);
-  pack_low_bit_weights(graph);
+  if (has_integer_layers || keeps("QuantizeLinear")) unfuse_quantized(graph);
+  list_operators(graph, operators);
+  if (keeps("DequantizeLinear")) pack_low_bit_weights(graph);
   fold_constants(graph, environment);
   for (Value& value : graph.values) {
     if (value.constant && value.weight_id == 0) value.weight_id = ++last_id;
@@ -24,7 +34,8 @@ void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_
   const std::vector<bool> weights = find_weights(graph);
   for (Node& node : graph.nodes) {
     if (dequantizes_weights(graph, node, weights)) graph.values[node.outputs[0]].weight_id = ++last_id;
-    pass_constants_down(graph, node, [&](Graph& body) { settle_weights(body, environment, last_id); });
+    pass_constants_down(graph, node,
+                        [&](Graph& body) { settle_weights(body, environment, last_id, operators); });
   }
 }
 
@@ -45,7 +56,10 @@ LoadedModel::LoadedModel(std::string source, Graph parsed, const Limits& given_l
   const ConvChoices choices;
   Environment environment(options, choices, nullptr);
   std::uint64_t last_id = 0;
-  settle_weights(graph, environment, last_id);
+  list_operators(graph, operators);
+  settle_weights(graph, environment, last_id, operators);
+  // A small build may keep a fused operator, but not its parts.
+  if (!chosen_operators.empty() && unsupported.empty()) unsupported = unsupported_operators(graph);
 }
 
 void check_shape(const Port& input, const Shape& shape) {

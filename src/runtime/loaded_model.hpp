@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct LoadedModel {
   std::string name;
   Graph graph;
   std::vector<std::string> unsupported;
+  std::set<std::string> operators;  ///< with those that loading adds or folds away
   Limits limits;
   std::shared_ptr<MemoryAccount> account = ChargeTo::current();
   mutable WeightCache packed_weights;

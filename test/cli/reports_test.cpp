@@ -82,6 +82,11 @@ TEST_F(Reports, AForcedAlgorithmIsUsedAndGivesTheSameClass) {
   EXPECT_EQ(inspect({"--conv", "auto", "--gemm", "native"}), inspect({}));
 }
 
+TEST_F(Reports, OperatorsListsWhatAllTheModelsNeed) {
+  EXPECT_EQ(output_of({"operators", fashion_model, write("same.onnx", identity_model())}),
+            "Conv,Flatten,Gemm,Identity,MaxPool,Relu,Softmax\n");
+}
+
 TEST_F(Reports, NoOptimizeKeepsNodesApart) {
   EXPECT_TRUE(contains(inspect({}), {"Conv+Relu"}));
   EXPECT_FALSE(contains(inspect({"--no-optimize"}), {"Conv+Relu"}));

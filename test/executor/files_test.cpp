@@ -67,6 +67,19 @@ TEST(Files, RawDataIsAlignedWhereverItLies) {
   }
 }
 
+TEST(Files, TheListOfOperatorsHasAllThatLoadingNeeds) {
+  Builder net, branch = Builder::nested(1);
+  const Name folded = net.op("Neg", {net.weights({1, 1, 1, 1})});
+  const Name y =
+      net.op("com.microsoft:FusedConv", {net.random_input({1, 1, 2, 2}), folded}, {{"activation", "Tanh"}});
+  branch.output(branch.op("Abs", {y}));
+  const Name condition = net.input(Tensor::own<std::uint8_t>({}, {1}));
+  net.output(net.op("If", {condition}, {{"then_branch", branch}, {"else_branch", branch}}));
+  const std::set<std::string> expected{"Abs", "Conv", "FusedConv", "If", "Neg", "Tanh"};
+  const Model model = net.model();
+  EXPECT_EQ(model.operators(), expected);
+}
+
 TEST(Files, OtherFormatsAreNamed) {
   using namespace std::string_literals;
   const std::string pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n";

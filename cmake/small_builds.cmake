@@ -1,0 +1,36 @@
+# Checks the options that leave code out, and passes them to src/core/build.hpp.
+
+# The linker's flag for dropping what nothing refers to.
+if(APPLE)
+  set(drop_unused LINKER:-dead_strip)
+else()
+  set(drop_unused LINKER:--gc-sections)
+endif()
+
+string(REGEX MATCHALL "[^,; \t\r\n]+" chosen "${TILEFOLD_OPERATORS}")
+if(chosen)
+  file(READ "${PROJECT_SOURCE_DIR}/src/ops/registry.cpp" registry)
+  foreach(operator IN LISTS chosen)
+    string(FIND "${registry}" "{\"${operator}\"," found)
+    if(found EQUAL -1)
+      message(FATAL_ERROR "TILEFOLD_OPERATORS names '${operator}', which is not in docs/operators.md")
+    endif()
+  endforeach()
+  list(JOIN chosen "," chosen)
+  target_compile_definitions(tilefold_settings INTERFACE "TILEFOLD_OPERATORS=\"${chosen},\"")
+endif()
+if(NOT TILEFOLD_REUSE)
+  target_compile_definitions(tilefold_settings INTERFACE TILEFOLD_WITHOUT_REUSE)
+endif()
+if(chosen OR NOT TILEFOLD_REUSE)
+  target_link_options(tilefold INTERFACE ${drop_unused})
+endif()
+
+# tilefold_isa() has left out the others.
+get_property(known GLOBAL PROPERTY TILEFOLD_KNOWN_ISAS)
+string(REGEX MATCHALL "[^,; ]+" unknown "${TILEFOLD_ISAS}")
+list(REMOVE_ITEM unknown ${known})
+if(unknown)
+  list(JOIN known ", " known)
+  message(FATAL_ERROR "TILEFOLD_ISAS names '${unknown}', but this architecture has: ${known}")
+endif()

@@ -1,0 +1,253 @@
+/* Tilefold's C API, for C99 and later. It mirrors the C++ API, whose headers give the details.
+ *
+ * A call that can fail returns NULL on success, and otherwise an error that the caller frees. Its results are
+ * then NULL or 0. Handles may be freed in any order, and freeing NULL does nothing. Arrays and strings that
+ * the library returns belong to the handle that they came from. Options may be NULL, and a field that is zero
+ * takes its default. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <tilefold/export.h>
+#include <tilefold/version.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C */
+
+typedef struct tilefold_error tilefold_error;
+typedef struct tilefold_model tilefold_model;     /* thread-safe */
+typedef struct tilefold_plan tilefold_plan;       /* immutable */
+typedef struct tilefold_session tilefold_session; /* one per thread */
+typedef struct tilefold_reuse tilefold_reuse;     /* settings, which a plan copies */
+typedef struct tilefold_pool tilefold_pool;       /* thread-safe */
+
+/* Errors */
+
+TILEFOLD_API const char* tilefold_error_message(const tilefold_error* error);
+TILEFOLD_API void tilefold_error_free(tilefold_error* error);
+
+/* Tensors */
+
+/* Element types, numbered as ONNX numbers them. */
+enum {
+  TILEFOLD_FLOAT32 = 1,
+  TILEFOLD_UINT8 = 2,
+  TILEFOLD_INT8 = 3,
+  TILEFOLD_UINT16 = 4,
+  TILEFOLD_INT16 = 5,
+  TILEFOLD_INT32 = 6,
+  TILEFOLD_INT64 = 7,
+  TILEFOLD_BOOL = 9,
+  TILEFOLD_FLOAT16 = 10,
+  TILEFOLD_FLOAT64 = 11,
+  TILEFOLD_UINT32 = 12,
+  TILEFOLD_UINT64 = 13,
+  TILEFOLD_BFLOAT16 = 16
+};
+
+/* Bytes in one element; 0 for an unknown type. */
+TILEFOLD_API size_t tilefold_type_size(int type);
+
+/* A dense, row-major array, which owns nothing. */
+typedef struct {
+  int type;
+  int rank;
+  const ptrdiff_t* shape;
+  const void* data;
+  size_t bytes;
+} tilefold_tensor;
+
+/* An input or output of a model. */
+typedef struct {
+  const char* name;
+  int type;
+  int rank;               /* -1 if unknown */
+  const ptrdiff_t* shape; /* -1 on an axis that is free, or known only after a run */
+} tilefold_value;
+
+/* Models */
+
+typedef struct {
+  const char* location; /* as the model names it */
+  const void* data;     /* borrowed, for as long as the bytes of `tilefold_model_load_from_memory` */
+  size_t bytes;
+} tilefold_external_data;
+
+typedef struct {
+  const tilefold_external_data* external;
+  size_t external_count;
+  const char* const* channels_last; /* inputs and outputs that are to be NHWC */
+  size_t channels_last_count;
+  size_t memory_limit;
+  size_t node_limit;
+  ptrdiff_t loop_trip_limit;
+} tilefold_load_options;
+
+TILEFOLD_API tilefold_error* tilefold_model_load(const char* path, const tilefold_load_options* options,
+                                                 tilefold_model** model);
+/* The bytes must outlive the model, and its plans and sessions unless they have `release_weights`. */
+TILEFOLD_API tilefold_error* tilefold_model_load_from_memory(const void* data, size_t bytes,
+                                                             const tilefold_load_options* options,
+                                                             tilefold_model** model);
+TILEFOLD_API void tilefold_model_free(tilefold_model* model);
+
+/* Each returns an array, and gives its length unless `count` is NULL. */
+TILEFOLD_API const tilefold_value* tilefold_model_inputs(const tilefold_model* model, size_t* count);
+TILEFOLD_API const tilefold_value* tilefold_model_outputs(const tilefold_model* model, size_t* count);
+/* A line for each operator that this build lacks. */
+TILEFOLD_API const char* const* tilefold_model_unsupported(const tilefold_model* model, size_t* count);
+
+TILEFOLD_API size_t tilefold_model_memory_in_use(const tilefold_model* model);
+
+/* Threads */
+
+/* Workers that sleep when idle. 0 takes every core that the process may use. */
+TILEFOLD_API tilefold_error* tilefold_pool_create(int threads, tilefold_pool** pool);
+
+typedef void tilefold_task(void* context, int part);
+/* Calls `task(context, part)` for each part below `parts`, on any threads, and returns when all are done. */
+typedef void tilefold_parallel_for(void* application, int parts, tilefold_task* task, void* context);
+/* Lends the application's threads. `application` must outlive the plans and sessions that use the pool. */
+TILEFOLD_API tilefold_error* tilefold_pool_wrap(int threads, tilefold_parallel_for* run, void* application,
+                                                tilefold_pool** pool);
+TILEFOLD_API void tilefold_pool_free(tilefold_pool* pool);
+
+/* Reuse. The settings' ranges are checked when planning. */
+
+enum { TILEFOLD_REUSE_OFF, TILEFOLD_REUSE_FRAMES, TILEFOLD_REUSE_CLUSTER };
+enum { TILEFOLD_SCOPE_PICTURE, TILEFOLD_SCOPE_BATCH, TILEFOLD_SCOPE_RUNS };
+
+TILEFOLD_API tilefold_error* tilefold_reuse_create(int mode, tilefold_reuse** reuse);
+/* These read and write the file that `tilefold calibrate` makes. */
+TILEFOLD_API tilefold_error* tilefold_reuse_load(const char* path, tilefold_reuse** reuse);
+TILEFOLD_API tilefold_error* tilefold_reuse_save(const tilefold_reuse* reuse, const char* path);
+TILEFOLD_API void tilefold_reuse_free(tilefold_reuse* reuse);
+
+/* One for all layers, in place of any that they had. */
+TILEFOLD_API tilefold_error* tilefold_reuse_set_tolerance(tilefold_reuse* reuse, float tolerance);
+/* One for each convolution of the plan; a negative one keeps its layer exact. */
+TILEFOLD_API tilefold_error* tilefold_reuse_set_layer_tolerances(tilefold_reuse* reuse,
+                                                                 const float* tolerances, size_t count);
+TILEFOLD_API tilefold_error* tilefold_reuse_set_memory_limit(tilefold_reuse* reuse, size_t bytes);
+TILEFOLD_API tilefold_error* tilefold_reuse_set_adaptive(tilefold_reuse* reuse, bool adaptive);
+TILEFOLD_API tilefold_error* tilefold_reuse_set_clustering(tilefold_reuse* reuse, int hash_bits,
+                                                           ptrdiff_t granularity, int scope);
+
+/* Plans */
+
+enum { TILEFOLD_GEMM_NATIVE, TILEFOLD_GEMM_BLIS };
+enum {
+  TILEFOLD_CONV_AUTOMATIC,
+  TILEFOLD_CONV_DIRECT,
+  TILEFOLD_CONV_IM2COL,
+  TILEFOLD_CONV_WINOGRAD,
+  TILEFOLD_CONV_WINOGRAD_F2,
+  TILEFOLD_CONV_WINOGRAD_F4,
+  TILEFOLD_CONV_WINOGRAD_F6
+};
+
+typedef struct {
+  const char* name;
+  int rank;
+  const ptrdiff_t* shape;
+} tilefold_input_shape;
+
+typedef struct {
+  int threads;
+  const tilefold_pool* pool;
+  const char* isa;
+  int gemm;
+  int conv;
+  const tilefold_input_shape* shapes;
+  size_t shape_count;
+  size_t memory_budget; /* unlimited by default; 1 allows nothing beyond direct convolution */
+  bool no_optimize;
+  bool release_weights;
+  bool allow_float;
+  bool tune;
+  const char* tuning_file;
+  const tilefold_reuse* reuse;
+} tilefold_plan_options;
+
+typedef struct {
+  const char* name;
+  const char* op;
+  const char* algorithm;
+  double flops;
+} tilefold_layer;
+
+/* Bytes. Sessions share the weights; each has its own arena and workspace. */
+typedef struct {
+  size_t packed_weights;
+  size_t original_weights;
+  size_t arena;
+  size_t workspace;
+  bool complete; /* false if runs take more, for shapes that depend on data or for reuse */
+} tilefold_memory;
+
+TILEFOLD_API tilefold_error* tilefold_plan_create(const tilefold_model* model,
+                                                  const tilefold_plan_options* options, tilefold_plan** plan);
+TILEFOLD_API void tilefold_plan_free(tilefold_plan* plan);
+
+TILEFOLD_API const tilefold_value* tilefold_plan_inputs(const tilefold_plan* plan, size_t* count);
+TILEFOLD_API const tilefold_value* tilefold_plan_outputs(const tilefold_plan* plan, size_t* count);
+TILEFOLD_API const tilefold_layer* tilefold_plan_layers(const tilefold_plan* plan, size_t* count);
+TILEFOLD_API tilefold_memory tilefold_plan_memory(const tilefold_plan* plan);
+TILEFOLD_API const char* tilefold_plan_isa(const tilefold_plan* plan);
+TILEFOLD_API int tilefold_plan_threads(const tilefold_plan* plan);
+TILEFOLD_API tilefold_error* tilefold_plan_save_tuning(const tilefold_plan* plan, const char* path);
+
+/* Sessions */
+
+typedef struct {
+  void* data;
+  size_t bytes;
+} tilefold_buffer;
+
+typedef struct {
+  uint64_t runs;       /* 0 for a layer that takes no part */
+  uint64_t runs_aside; /* those in which it did not look for similar tiles */
+  uint64_t tiles;
+  uint64_t hits; /* tiles that were not computed */
+  size_t bytes;
+} tilefold_layer_reuse;
+
+TILEFOLD_API tilefold_error* tilefold_session_create(const tilefold_plan* plan, tilefold_session** session);
+TILEFOLD_API void tilefold_session_free(tilefold_session* session);
+
+/* The outputs, one for each of the model's, are valid until the next run, and may be its inputs. */
+TILEFOLD_API tilefold_error* tilefold_session_run(tilefold_session* session, const tilefold_tensor* inputs,
+                                                  size_t input_count, const tilefold_tensor** outputs);
+/* The same, into the caller's buffers. In both, `outputs` may be NULL. */
+TILEFOLD_API tilefold_error* tilefold_session_run_into(tilefold_session* session,
+                                                       const tilefold_tensor* inputs, size_t input_count,
+                                                       const tilefold_buffer* buffers, size_t buffer_count,
+                                                       const tilefold_tensor** outputs);
+/* Runs, and gives the time spent in each layer, until the next such call. */
+TILEFOLD_API tilefold_error* tilefold_session_profile(tilefold_session* session,
+                                                      const tilefold_tensor* inputs, size_t input_count,
+                                                      const double** milliseconds, size_t* count);
+/* A new handle to the plan of the latest run. */
+TILEFOLD_API tilefold_error* tilefold_session_plan(const tilefold_session* session, tilefold_plan** plan);
+
+/* Runs fail from `cancel` until `resume`. These three may be called from any thread. */
+TILEFOLD_API void tilefold_session_cancel(tilefold_session* session);
+TILEFOLD_API void tilefold_session_resume(tilefold_session* session);
+TILEFOLD_API bool tilefold_session_cancelled(const tilefold_session* session);
+
+TILEFOLD_API void tilefold_session_reset_reuse(tilefold_session* session);
+/* An entry for each layer, until the next such call. */
+TILEFOLD_API tilefold_error* tilefold_session_reuse_statistics(tilefold_session* session,
+                                                               const tilefold_layer_reuse** layers,
+                                                               size_t* count);
+
+/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,143 @@
+// The C API's models and plans.
+#include <utility>
+
+#include "api/c_handles.hpp"
+
+namespace tilefold::c {
+namespace {
+
+std::vector<tilefold_value> values_of(const std::vector<ValueInfo>& infos) {
+  std::vector<tilefold_value> values;
+  for (const ValueInfo& info : infos) {
+    const int rank = info.has_shape ? static_cast<int>(info.shape.size()) : -1;
+    values.push_back({info.name.c_str(), static_cast<int>(info.type), rank, info.shape.data()});
+  }
+  return values;
+}
+
+template <class Handle, class T>
+const T* listed(const Handle* handle, std::vector<T> Handle::* list, std::size_t* count) {
+  give(count, handle != nullptr ? (handle->*list).size() : 0);
+  return handle != nullptr ? (handle->*list).data() : nullptr;
+}
+
+LoadOptions options_of(const tilefold_load_options* from) {
+  LoadOptions options;
+  if (from == nullptr) return options;
+  for (const tilefold_external_data& file : array_of(from->external, from->external_count, "external"))
+    options.external[given(file.location, "location")] = bytes_of(file.data, file.bytes);
+  for (const char* name : array_of(from->channels_last, from->channels_last_count, "channels_last"))
+    options.channels_last.emplace_back(given(name, "channels_last"));
+  if (from->memory_limit != 0) options.limits.memory = from->memory_limit;
+  if (from->node_limit != 0) options.limits.nodes = from->node_limit;
+  if (from->loop_trip_limit != 0) options.limits.loop_trips = from->loop_trip_limit;
+  return options;
+}
+
+Options options_of(const tilefold_plan_options* from) {
+  Options options;
+  if (from == nullptr) return options;
+  options.threads = from->threads;
+  if (from->pool != nullptr) options.pool = from->pool->pool;
+  if (from->isa != nullptr) options.isa = from->isa;
+  options.gemm = enumerator(from->gemm, GemmProvider::blis, "gemm");
+  options.conv = enumerator(from->conv, ConvAlgorithm::winograd_f6, "conv");
+  for (const tilefold_input_shape& input : array_of(from->shapes, from->shape_count, "shapes")) {
+    const std::span<const Index> sizes = sizes_of(input.shape, input.rank);
+    options.shapes[given(input.name, "name")].assign(sizes.begin(), sizes.end());
+  }
+  if (from->memory_budget != 0) options.memory_budget = from->memory_budget;
+  options.optimize = !from->no_optimize;
+  options.release_weights = from->release_weights;
+  options.allow_float = from->allow_float;
+  options.tune = from->tune;
+  if (from->tuning_file != nullptr) options.tuning_file = from->tuning_file;
+  if (from->reuse != nullptr) options.reuse = from->reuse->options;
+  return options;
+}
+
+}  // namespace
+}  // namespace tilefold::c
+
+namespace c = tilefold::c;
+
+tilefold_model::tilefold_model(tilefold::Model loaded)
+    : model(std::move(loaded)), inputs(c::values_of(model.inputs())), outputs(c::values_of(model.outputs())) {
+  for (const std::string& line : model.unsupported()) unsupported.push_back(line.c_str());
+}
+
+tilefold_error* tilefold_model_load(const char* path, const tilefold_load_options* options,
+                                    tilefold_model** model) {
+  return c::create(model, [&] {
+    return c::unwrap(tilefold::Model::load(c::given(path, "path"), c::options_of(options)));
+  });
+}
+
+tilefold_error* tilefold_model_load_from_memory(const void* data, size_t bytes,
+                                                const tilefold_load_options* options,
+                                                tilefold_model** model) {
+  return c::create(model, [&] {
+    return c::unwrap(tilefold::Model::load_from_memory(c::bytes_of(data, bytes), c::options_of(options)));
+  });
+}
+
+void tilefold_model_free(tilefold_model* model) { delete model; }
+
+const tilefold_value* tilefold_model_inputs(const tilefold_model* model, size_t* count) {
+  return c::listed(model, &tilefold_model::inputs, count);
+}
+
+const tilefold_value* tilefold_model_outputs(const tilefold_model* model, size_t* count) {
+  return c::listed(model, &tilefold_model::outputs, count);
+}
+
+const char* const* tilefold_model_unsupported(const tilefold_model* model, size_t* count) {
+  return c::listed(model, &tilefold_model::unsupported, count);
+}
+
+size_t tilefold_model_memory_in_use(const tilefold_model* model) {
+  return model != nullptr ? model->model.memory_in_use() : 0;
+}
+
+tilefold_plan::tilefold_plan(tilefold::Plan made)
+    : plan(std::move(made)),
+      isa(plan.isa()),
+      inputs(c::values_of(plan.inputs())),
+      outputs(c::values_of(plan.outputs())) {
+  for (const tilefold::LayerInfo& layer : plan.layers())
+    layers.push_back({layer.name.c_str(), layer.op.c_str(), layer.algorithm.c_str(), layer.flops});
+}
+
+tilefold_error* tilefold_plan_create(const tilefold_model* model, const tilefold_plan_options* options,
+                                     tilefold_plan** plan) {
+  return c::create(plan,
+                   [&] { return c::unwrap(c::given(model, "model")->model.plan(c::options_of(options))); });
+}
+
+void tilefold_plan_free(tilefold_plan* plan) { delete plan; }
+
+const tilefold_value* tilefold_plan_inputs(const tilefold_plan* plan, size_t* count) {
+  return c::listed(plan, &tilefold_plan::inputs, count);
+}
+
+const tilefold_value* tilefold_plan_outputs(const tilefold_plan* plan, size_t* count) {
+  return c::listed(plan, &tilefold_plan::outputs, count);
+}
+
+const tilefold_layer* tilefold_plan_layers(const tilefold_plan* plan, size_t* count) {
+  return c::listed(plan, &tilefold_plan::layers, count);
+}
+
+tilefold_memory tilefold_plan_memory(const tilefold_plan* plan) {
+  if (plan == nullptr) return {};
+  const tilefold::MemoryInfo memory = plan->plan.memory();
+  return {memory.packed_weights, memory.original_weights, memory.arena, memory.workspace, memory.complete};
+}
+
+const char* tilefold_plan_isa(const tilefold_plan* plan) { return plan != nullptr ? plan->isa.c_str() : ""; }
+
+int tilefold_plan_threads(const tilefold_plan* plan) { return plan != nullptr ? plan->plan.threads() : 0; }
+
+tilefold_error* tilefold_plan_save_tuning(const tilefold_plan* plan, const char* path) {
+  return c::attempt([&] { c::unwrap(c::given(plan, "plan")->plan.save_tuning(c::given(path, "path"))); });
+}

@@ -1,0 +1,122 @@
+// The C API's sessions.
+#include <algorithm>
+#include <utility>
+
+#include "api/c_handles.hpp"
+
+namespace c = tilefold::c;
+
+/// Keeps its lists from run to run, so that the C API allocates no more than the C++ one does.
+struct tilefold_session {  // NOLINT(readability-identifier-naming): the C header names it
+  explicit tilefold_session(const tilefold::Plan& plan) : session(c::unwrap(plan.session())) {
+    for (const tilefold::ValueInfo& input : plan.inputs())
+      inputs.emplace_back(input.type, input.shape, std::span<const std::byte>());
+    buffers.reserve(plan.outputs().size());
+    outputs.reserve(plan.outputs().size());
+  }
+
+  std::span<const tilefold::Tensor> take(const tilefold_tensor* first, std::size_t count) {
+    const std::span<const tilefold_tensor> tensors = c::array_of(first, count, "inputs");
+    inputs.resize(count);
+    for (std::size_t index = 0; index < count; ++index) {
+      const tilefold_tensor& from = tensors[index];
+      tilefold::require(tilefold_type_size(from.type) != 0, "input ", index, " has the unknown type ",
+                        from.type);
+      const auto type = static_cast<tilefold::DataType>(from.type);
+      const auto sizes = c::sizes_of(from.shape, from.rank);
+      if (inputs[index].type() != type || !std::ranges::equal(inputs[index].shape(), sizes))
+        inputs[index] = {type, {sizes.begin(), sizes.end()}, {}};
+      inputs[index].point_at(c::bytes_of(from.data, from.bytes));
+    }
+    return inputs;
+  }
+
+  const tilefold_tensor* show(std::span<const tilefold::Tensor> tensors) {
+    outputs.clear();
+    for (const tilefold::Tensor& tensor : tensors) {
+      outputs.push_back({static_cast<int>(tensor.type()), static_cast<int>(tensor.shape().size()),
+                         tensor.shape().data(), tensor.bytes().data(), tensor.bytes().size()});
+    }
+    return outputs.data();
+  }
+
+  tilefold::Session session;
+  std::vector<tilefold::Tensor> inputs;
+  std::vector<std::span<std::byte>> buffers;
+  std::vector<tilefold_tensor> outputs;
+  std::vector<double> milliseconds;
+  std::vector<tilefold_layer_reuse> statistics;
+};
+
+tilefold_error* tilefold_session_create(const tilefold_plan* plan, tilefold_session** session) {
+  return c::create(session, [&] { return c::given(plan, "plan")->plan; });
+}
+
+void tilefold_session_free(tilefold_session* session) { delete session; }
+
+tilefold_error* tilefold_session_run(tilefold_session* session, const tilefold_tensor* inputs,
+                                     size_t input_count, const tilefold_tensor** outputs) {
+  c::give(outputs, nullptr);
+  return c::attempt([&] {
+    const auto tensors = c::given(session, "session")->take(inputs, input_count);
+    c::give(outputs, session->show(c::unwrap(session->session.run(tensors))));
+  });
+}
+
+tilefold_error* tilefold_session_run_into(tilefold_session* session, const tilefold_tensor* inputs,
+                                          size_t input_count, const tilefold_buffer* buffers,
+                                          size_t buffer_count, const tilefold_tensor** outputs) {
+  c::give(outputs, nullptr);
+  return c::attempt([&] {
+    const auto tensors = c::given(session, "session")->take(inputs, input_count);
+    session->buffers.clear();
+    for (const tilefold_buffer& buffer : c::array_of(buffers, buffer_count, "buffers"))
+      session->buffers.push_back(c::array_of(static_cast<std::byte*>(buffer.data), buffer.bytes, "data"));
+    c::give(outputs, session->show(c::unwrap(session->session.run(tensors, session->buffers))));
+  });
+}
+
+tilefold_error* tilefold_session_profile(tilefold_session* session, const tilefold_tensor* inputs,
+                                         size_t input_count, const double** milliseconds, size_t* count) {
+  c::give(milliseconds, nullptr);
+  c::give(count, 0);
+  return c::attempt([&] {
+    const auto tensors = c::given(session, "session")->take(inputs, input_count);
+    session->milliseconds = c::unwrap(session->session.profile(tensors));
+    c::give(milliseconds, session->milliseconds.data());
+    c::give(count, session->milliseconds.size());
+  });
+}
+
+tilefold_error* tilefold_session_plan(const tilefold_session* session, tilefold_plan** plan) {
+  return c::create(plan, [&] { return c::given(session, "session")->session.plan(); });
+}
+
+void tilefold_session_cancel(tilefold_session* session) {
+  if (session != nullptr) session->session.cancel();
+}
+
+void tilefold_session_resume(tilefold_session* session) {
+  if (session != nullptr) session->session.resume();
+}
+
+bool tilefold_session_cancelled(const tilefold_session* session) {
+  return session != nullptr && session->session.cancelled();
+}
+
+void tilefold_session_reset_reuse(tilefold_session* session) {
+  if (session != nullptr) session->session.reset_reuse();
+}
+
+tilefold_error* tilefold_session_reuse_statistics(tilefold_session* session,
+                                                  const tilefold_layer_reuse** layers, size_t* count) {
+  c::give(layers, nullptr);
+  c::give(count, 0);
+  return c::attempt([&] {
+    c::given(session, "session")->statistics.clear();
+    for (const tilefold::LayerReuse& layer : c::unwrap(session->session.reuse_statistics()))
+      session->statistics.push_back({layer.runs, layer.runs_aside, layer.tiles, layer.hits, layer.bytes});
+    c::give(layers, session->statistics.data());
+    c::give(count, session->statistics.size());
+  });
+}
