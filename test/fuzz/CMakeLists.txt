@@ -1,0 +1,20 @@
+# libFuzzer targets, in the asan preset. `run` fuzzes; the tests only try the seeds.
+add_executable(fuzz_model model.cpp mutator.cpp)
+set(cli_parsers elements files labels npy picture text values)
+list(TRANSFORM cli_parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/\\0.cpp")
+add_executable(fuzz_parsers parsers.cpp ${cli_parsers} "${PROJECT_SOURCE_DIR}/examples/bpe.cpp")
+target_include_directories(fuzz_parsers PRIVATE "${PROJECT_SOURCE_DIR}/cli" "${PROJECT_SOURCE_DIR}/examples")
+target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer-no-link)
+target_link_libraries(fuzz_parsers PRIVATE tilefold_json tilefold_stb)
+
+# The harness is not under test, and should cost little.
+set_target_properties(fuzz_model PROPERTIES UNITY_BUILD OFF)
+set_source_files_properties(mutator.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+
+foreach(target IN ITEMS model parsers)
+  target_link_libraries(fuzz_${target} PRIVATE tilefold::tilefold tilefold_protozero)
+  target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+  add_test(NAME Fuzz.${target} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" ${target} -runs=0)
+  set_tests_properties(Fuzz.${target} PROPERTIES LABELS fuzz
+    ENVIRONMENT "FUZZ_FOLDER=${CMAKE_CURRENT_BINARY_DIR}")
+endforeach()
