@@ -43,7 +43,9 @@ class Depthwise final : public Convolution {
     });
   }
 
-  [[nodiscard]] std::string algorithm() const override { return is_grouped() ? "direct, grouped" : "depthwise"; }
+  [[nodiscard]] std::string algorithm() const override {
+    return is_grouped() ? "direct, grouped" : "depthwise";
+  }
   [[nodiscard]] std::string form() const override { return algorithm(); }
   [[nodiscard]] std::size_t packed_bytes() const override {
     return problem_.shape.weight_count() * sizeof(float);
@@ -67,20 +69,21 @@ class Depthwise final : public Convolution {
     const Range taps = taps_inside(shape.y, shape.height, span.y);
     const Index top = taps.size() > 0 ? input_position(shape.y, span.y, taps.begin) : 0;
     const DepthwiseRow row{.input = args.input + span.image * strides.image + top * strides.row,
-                        .input_width = shape.width,
-                        .pixel_stride = strides.pixel,
-                        .row_stride = strides.row * shape.y.dilation,
-                        .rows = taps.size(),
-                        .channels = shape.out_channels,
-                        .weights = packed_->data<float>() + taps.begin * shape.x.size * shape.group_inputs() * shape.out_channels,
-                        .taps = shape.x.size,
-                        .stride = shape.x.stride,
-                        .dilation = shape.x.dilation,
-                        .first_column = input_position(shape.x, span.x.begin),
-                        .output = args.output + span.first_pixel * args.output_stride,
-                        .output_stride = args.output_stride,
-                        .count = span.x.size(),
-                        .epilogue = shifted(args.epilogue, span.first_pixel, 0)};
+                           .input_width = shape.width,
+                           .pixel_stride = strides.pixel,
+                           .row_stride = strides.row * shape.y.dilation,
+                           .rows = taps.size(),
+                           .channels = shape.out_channels,
+                           .weights = packed_->data<float>() +
+                                      taps.begin * shape.x.size * shape.group_inputs() * shape.out_channels,
+                           .taps = shape.x.size,
+                           .stride = shape.x.stride,
+                           .dilation = shape.x.dilation,
+                           .first_column = input_position(shape.x, span.x.begin),
+                           .output = args.output + span.first_pixel * args.output_stride,
+                           .output_stride = args.output_stride,
+                           .count = span.x.size(),
+                           .epilogue = shifted(args.epilogue, span.first_pixel, 0)};
     is_grouped() ? kernels_.grouped(row, shape.group_inputs()) : kernels_.depthwise(row);
   }
 

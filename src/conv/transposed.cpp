@@ -57,8 +57,10 @@ class Transposed final : public Convolution {
 
   void run(const ConvArgs& args, const Workers& workers) const override {
     const Index channels = problem_.out_channels;
-    const bool dense = args.output_stride == channels && (args.epilogue.residual == nullptr || args.epilogue.residual_stride == channels);
-    if (dense && groups_ == 1 && !depthwise_ && std::ranges::all_of(problem_.axes, tiles_output)) return run_tiled(args, workers);
+    const bool dense = args.output_stride == channels &&
+                       (args.epilogue.residual == nullptr || args.epilogue.residual_stride == channels);
+    if (dense && groups_ == 1 && !depthwise_ && std::ranges::all_of(problem_.axes, tiles_output))
+      return run_tiled(args, workers);
     const Index width = problem_.axes[2].output;
     const Index per_row = ceil_div(width, piece_);
     const Index pieces = problem_.batch * problem_.out_pixels() / width * per_row;
@@ -136,7 +138,8 @@ class Transposed final : public Convolution {
       };
       Epilogue epilogue = args.epilogue;
       epilogue.bias = repeated(epilogue.bias);
-      if (epilogue.activation.kind == Activation::Kind::prelu) epilogue.activation.slopes = repeated(epilogue.activation.slopes);
+      if (epilogue.activation.kind == Activation::Kind::prelu)
+        epilogue.activation.slopes = repeated(epilogue.activation.slopes);
       epilogue.residual_stride = panels_.n();
       for (Index row = share.begin; row < share.end; ++row) {
         const Index plane = row / y.output;
@@ -194,8 +197,13 @@ class Transposed final : public Convolution {
     multiply_pixels(pixels, weights, sums, {.residual = sums.data, .residual_stride = sums.row_stride});
   }
 
-  void multiply_pixels(MatrixView pixels, const float* weights, const Block& to, const Epilogue& epilogue) const {
-    const Product product{.panels = &panels_, .packed_b = weights, .c = to.data, .c_stride = to.row_stride, .epilogue = epilogue};
+  void multiply_pixels(MatrixView pixels, const float* weights, const Block& to,
+                       const Epilogue& epilogue) const {
+    const Product product{.panels = &panels_,
+                          .packed_b = weights,
+                          .c = to.data,
+                          .c_stride = to.row_stride,
+                          .epilogue = epilogue};
     multiply(product, {0, to.rows}, {0, to.columns}, [&](Range rows, Range depth, GemmBlock& block) {
       block.a = submatrix(pixels, rows.begin, depth.begin).data;
       block.a_stride = pixels.row_stride;

@@ -9,8 +9,8 @@
 #include "ops/analysis.hpp"
 #include "ops/broadcast.hpp"
 #include "ops/flow.hpp"
-#include "ops/quantized.hpp"
 #include "ops/low_bit.hpp"
+#include "ops/quantized.hpp"
 #include "ops/transformers.hpp"
 
 namespace tilefold {

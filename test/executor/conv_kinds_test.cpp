@@ -156,7 +156,9 @@ TEST(ConvTranspose, FollowsItsDefinition) {
 
 TEST(ConvTranspose, GivesEveryTapItsChannelsSlope) {
   Builder net;
-  const Name wide = net.op("ConvTranspose", {net.input(floats({1, 1, 2}, {1, -1})), net.constant(floats({1, 2, 2}, {1, 2, 3, 4}))}, {{"strides", Shape{2}}});
+  const Name wide = net.op(
+      "ConvTranspose", {net.input(floats({1, 1, 2}, {1, -1})), net.constant(floats({1, 2, 2}, {1, 2, 3, 4}))},
+      {{"strides", Shape{2}}});
   const Tensor y = net.result(net.op("PRelu", {wide, net.constant(floats({2, 1}, {10, 100}))}));
   EXPECT_TRUE(agree(y, floats({1, 2, 4}, {1, 2, -10, -20, 3, 4, -300, -400})));
   EXPECT_TRUE(says(net.steps(), {"ConvTranspose+PRelu"}));

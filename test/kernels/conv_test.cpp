@@ -106,11 +106,18 @@ ConvShape draw_pointwise(Random& random) {
 ConvShape draw_narrow_groups(Random& random) {
   const Index groups = random.between(2, 11);
   const Index channels = groups * random.pick({2, 4, 8, 16});
-  return with_image(random, {.in_channels = channels, .out_channels = channels, .groups = groups, .y = draw_window(random), .x = draw_window(random)}, 20);
+  return with_image(random,
+                    {.in_channels = channels,
+                     .out_channels = channels,
+                     .groups = groups,
+                     .y = draw_window(random),
+                     .x = draw_window(random)},
+                    20);
 }
 
 ConvShape draw_any(Random& random) {
-  return random.pick({draw_general, draw_winograd, draw_first_layer, draw_depthwise, draw_narrow_groups, draw_pointwise})(random);
+  return random.pick({draw_general, draw_winograd, draw_first_layer, draw_depthwise, draw_narrow_groups,
+                      draw_pointwise})(random);
 }
 
 TEST_P(Convolutions, AnyStrideDilationPaddingAndGroups) {

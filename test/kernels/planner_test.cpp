@@ -68,7 +68,8 @@ TEST_P(Planning, DepthwiseLayersIgnoreForcing) {
 }
 
 TEST_P(Planning, NarrowGroupsShareVectorsWhereTheIsaCan) {
-  EXPECT_EQ(chosen(options(), square_conv(16, 32, 32, 3, 2, 8)) == "direct, grouped", kernels().grouped != nullptr);
+  EXPECT_EQ(chosen(options(), square_conv(16, 32, 32, 3, 2, 8)) == "direct, grouped",
+            kernels().grouped != nullptr);
 }
 
 TEST_P(Planning, DirectNeedsNoWorkspace) {

@@ -36,18 +36,22 @@ TILEFOLD_INLINE Vec<S> split_exp(Vec<S> x, const Combine& combine) {
   const Vec<S> signed_r =
       S::fma(n, S::broadcast(Sign * 2.12194440e-4F), S::fma(n, S::broadcast(Sign * -0.693359375F), x));
   return combine(S::low_bits_to_exponent(shifted),
-                 polynomial<S>(signed_r, Sign * 0.0165805854F, 0.0837962404F, Sign * 0.333352745F, 0.999982953F, Sign * 1.9999994F, 2.0F));
+                 polynomial<S>(signed_r, Sign * 0.0165805854F, 0.0837962404F, Sign * 0.333352745F,
+                               0.999982953F, Sign * 1.9999994F, 2.0F));
 }
 
 template <class S>
 TILEFOLD_INLINE Vec<S> exp(Vec<S> x) {
-  return split_exp<S, 1>(x, [](Vec<S> power, Vec<S> rest) TILEFOLD_INLINE_LAMBDA { return S::mul(power, rest); });
+  return split_exp<S, 1>(
+      x, [](Vec<S> power, Vec<S> rest) TILEFOLD_INLINE_LAMBDA { return S::mul(power, rest); });
 }
 
 /// scale * sigmoid(x)
 template <class S>
 TILEFOLD_INLINE Vec<S> scaled_sigmoid(Vec<S> scale, Vec<S> x) {
-  return S::div(scale, split_exp<S, -1>(x, [](Vec<S> power, Vec<S> rest) TILEFOLD_INLINE_LAMBDA { return S::fma(power, rest, S::broadcast(1)); }));
+  return S::div(scale, split_exp<S, -1>(x, [](Vec<S> power, Vec<S> rest) TILEFOLD_INLINE_LAMBDA {
+                  return S::fma(power, rest, S::broadcast(1));
+                }));
 }
 
 template <class S>

@@ -32,7 +32,8 @@ void pool_with(const PoolWindows windows, const Block y) {
     const Vec<S> none = S::broadcast(Op == PoolOp::max ? -infinity : 0);
     pool_vectors<S, Op>(
         windows, [&](int i) { return windows.input + output_of(i) * windows.step + channel_of(i); },
-        [&](int i) { return y.data + output_of(i) * y.row_stride + channel_of(i); }, lanes, IndicesTo<4>{}, none, none, none, none);
+        [&](int i) { return y.data + output_of(i) * y.row_stride + channel_of(i); }, lanes, IndicesTo<4>{},
+        none, none, none, none);
   };
   const bool across_windows = y.columns < S::lanes() || (y.rows >= 4 && y.columns < 4 * S::lanes());
   for (Index output = 0; output < y.rows; output += across_windows ? 4 : 1) {
@@ -43,8 +44,9 @@ void pool_with(const PoolWindows windows, const Block y) {
       continue;
     }
     for (Index channel = 0; channel < y.columns; channel += 4 * S::lanes()) {
-      reduce(WholeVector<S>{}, [&](int) { return output; },
-             [&](int i) { return lesser(channel + i * S::lanes(), y.columns - S::lanes()); });
+      reduce(
+          WholeVector<S>{}, [&](int) { return output; },
+          [&](int i) { return lesser(channel + i * S::lanes(), y.columns - S::lanes()); });
     }
   }
 }
