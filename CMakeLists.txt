@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
 
+if(CMAKE_PROJECT_NAME AND NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR AND NOT CMAKE_CXX_COMPILER_LOADED)
+  message(WARNING "Tilefold is built as C++, so the project that links it must list CXX among its languages")
+endif()
+
 file(STRINGS include/tilefold/version.h version REGEX "^#define TILEFOLD_VERSION_")
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
@@ -58,6 +62,4 @@ endif()
 if(TILEFOLD_SANITIZER)
   include(cmake/sanitizers.cmake)
 endif()
-if(CMAKE_UNITY_BUILD)
-  include(cmake/unity.cmake)
-endif()
+include(cmake/unity.cmake)

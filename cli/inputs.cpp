@@ -1,6 +1,7 @@
 #include "inputs.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "elements.hpp"
 #include "error.hpp"
@@ -97,7 +98,10 @@ Tensor decode(const std::string& path, std::string_view content, const ValueInfo
     return {tensor.type(), shape, tensor.bytes(), tensor.owner()};
   }
   // Tried last, as it has no signature.
-  auto tensor = load_onnx_tensor(path);
+  // A pipe cannot be read again, but only a file can have external data.
+  auto tensor = std::filesystem::is_regular_file(path)
+                    ? load_onnx_tensor(path)
+                    : load_onnx_tensor_from_memory(std::as_bytes(std::span(content)));
   if (!tensor)
     fail("it is not .npy, PNG or JPEG, and does not read as an ONNX tensor (" + tensor.error() + ")");
   return *tensor;

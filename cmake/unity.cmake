@@ -1,4 +1,4 @@
-# With CMAKE_UNITY_BUILD, a target's sources are merged folder by folder, as most of the time that a small file
+# In a unity build, a target's sources are merged folder by folder, as most of the time that a small file
 # takes goes on its headers. Unlike CMake's batches, these groups do not shift when a file is added.
 function(tilefold_merge_by_folder directory)
   get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)

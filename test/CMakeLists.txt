@@ -22,6 +22,11 @@ if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "qemu")
   set(under_qemu ON)
 endif()
 
+# These are about sheer size, and take minutes in an unoptimised build with sanitizers.
+if(TILEFOLD_SANITIZER)
+  set(left_out "Functions.RecursionAndBlowUpAreRefused:LongChains.*:Arena.ALongChain*")
+endif()
+
 # One program per folder, from all of its sources.
 function(tilefold_test_suite folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -34,9 +39,10 @@ function(tilefold_test_suite folder)
   target_compile_definitions(${folder}_test PRIVATE TILEFOLD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Tests spend longer compiling than running.
   target_compile_options(${folder}_test PRIVATE -O1)
+  set_target_properties(${folder}_test PROPERTIES UNITY_BUILD ON)
   # Under QEMU, test/emulation runs the kernel tests once for each CPU.
   if(NOT (under_qemu AND folder STREQUAL "kernels"))
-    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})
+    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST TEST_FILTER "-${left_out}" PROPERTIES LABELS ${folder})
   endif()
 endfunction()
 

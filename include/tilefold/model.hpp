@@ -141,5 +141,7 @@ class TILEFOLD_API Session {
 
 /// Reads a file that holds one ONNX TensorProto.
 TILEFOLD_API Result<Tensor> load_onnx_tensor(const std::string& path);
+/// The same from bytes, which are copied.
+TILEFOLD_API Result<Tensor> load_onnx_tensor_from_memory(std::span<const std::byte> bytes);
 
 }  // namespace tilefold

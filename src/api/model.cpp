@@ -108,7 +108,14 @@ struct Session::Impl {
         spare = entries.back().execution.take_arena();
         entries.pop_back();
       }
-      entries.emplace_front(std::move(plan), std::move(spare));
+      try {
+        entries.emplace_front(plan, std::move(spare));
+      } catch (const Error&) {
+        // Older plans are kept only while there is memory for them.
+        if (entries.size() == 1) throw;
+        entries.erase(std::next(entries.begin()), entries.end());
+        entries.emplace_front(plan);
+      }
       if (entries.size() > most_plans) entries.pop_back();
     }
     return entries.front();
@@ -124,6 +131,7 @@ struct Session::Impl {
   std::span<const Tensor> run(std::span<const Tensor> inputs, RunExtras extras = {},
                               std::vector<double>* timed = nullptr) {
     const ChargeTo charge(account);
+    require(!cancelled, entries.front().plan->program.name, ": the run was cancelled");
     Entry& entry = entry_for(inputs);
     if (timed != nullptr) extras.milliseconds = *timed = std::vector<double>(entry.plan->layers.size());
     extras.cancelled = &cancelled;
@@ -155,8 +163,10 @@ std::size_t Model::memory_in_use() const { return impl_->model.account->used(); 
 
 Result<Plan> Model::plan(const Options& options) const {
   const ChargeTo charge(impl_->model.account);
-  return guarded(
+  Result<Plan> plan = guarded(
       [&] { return Plan(std::make_shared<const Plan::Impl>(compile({impl_, &impl_->model}, options))); });
+  if (!plan) impl_->model.packed_weights.drop_unused();  // to leave room for a smaller plan
+  return plan;
 }
 
 Plan::Plan(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -213,7 +223,9 @@ Result<std::vector<double>> Session::profile(std::span<const Tensor> inputs) {
 }
 
 void Session::reset_reuse() {
-  if (ReuseState* reuse = impl_->entries.front().execution.reuse()) reuse->reset();
+  for (const Impl::Entry& entry : impl_->entries) {
+    if (ReuseState* reuse = entry.execution.reuse()) reuse->reset();
+  }
 }
 
 Result<std::vector<LayerReuse>> Session::reuse_statistics() const {
@@ -231,6 +243,10 @@ Plan Session::plan() const { return Plan(impl_->entries.front().plan); }
 
 Result<Tensor> load_onnx_tensor(const std::string& path) {
   return guarded([&] { return read_onnx_tensor(path); });
+}
+
+Result<Tensor> load_onnx_tensor_from_memory(std::span<const std::byte> bytes) {
+  return guarded([&] { return read_onnx_tensor(bytes); });
 }
 
 }  // namespace tilefold

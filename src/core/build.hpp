@@ -32,5 +32,6 @@ constexpr bool keeps(std::string_view op) {
 
 inline constexpr bool has_integer_layers =
     keeps("DequantizeLinear") || keeps("ConvInteger") || keeps("MatMulInteger");
+inline constexpr bool has_quantization = has_integer_layers || keeps("QuantizeLinear") || keeps("LSTM");
 
 }  // namespace tilefold

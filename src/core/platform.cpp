@@ -87,18 +87,24 @@ void evict([[maybe_unused]] const FileContents& part) {
 }
 
 void write_file(const std::string& path, std::string_view contents) {
-  const std::string draft = concat(path, ".", std::random_device{}(), ".tmp");
-  const std::filesystem::path from(draft), to(path);
-  File file(std::fopen(draft.c_str(), "wbx"));
+  namespace fs = std::filesystem;
+  std::error_code error;
+  // A pipe or a device is written in place, and a link keeps leading to its file.
+  const bool in_place = fs::is_other(path, error);
+  fs::path target = fs::canonical(path, error);
+  if (error) target = path;
+  const std::string draft = in_place ? path : concat(target.string(), ".", std::random_device{}(), ".tmp");
+  const fs::path from(draft);
+  File file(std::fopen(draft.c_str(), in_place ? "wb" : "wbx"));
   if (!file) fail("cannot write ", quote(path), ": ", std::strerror(errno));
   const bool written = std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
                        std::fclose(file.release()) == 0;
-  std::error_code error(errno, std::generic_category());
+  error.assign(written ? 0 : errno, std::generic_category());
   // Unlike std::rename, this replaces the file on Windows too.
-  if (written) std::filesystem::rename(from, to, error);
+  if (written && !in_place) fs::rename(from, target, error);
   if (written && !error) return;
   file.reset();
-  static_cast<void>(std::remove(draft.c_str()));
+  if (!in_place) static_cast<void>(std::remove(draft.c_str()));
   fail("cannot write ", quote(path), ": ", error.message());
 }
 

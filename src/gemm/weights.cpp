@@ -34,6 +34,11 @@ PackedWeights WeightCache::find_or_pack(const Weights& weights, const std::strin
   return forms_.emplace(std::move(key), pack()).first->second;
 }
 
+void WeightCache::drop_unused() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(forms_, [](const auto& entry) { return entry.second.use_count() == 1; });
+}
+
 std::size_t WeightCache::size() const {
   const std::lock_guard lock(mutex_);
   return forms_.size();

@@ -44,6 +44,9 @@ class WeightCache {
 
   [[nodiscard]] bool holds(const Weights& weights, const std::string& form) const;
 
+  /// Frees the forms that no plan holds.
+  void drop_unused();
+
   /// How many forms have been packed.
   [[nodiscard]] std::size_t size() const;
 

@@ -282,6 +282,8 @@ Graph read_model(Message message, TensorReader& tensors, const LoadOptions& opti
   return graph;
 }
 
+Tensor read_tensor(Message message, TensorReader& tensors) { return tensors.read(message).tensor; }
+
 /// `source` is empty for bytes that come from no file.
 template <class Read>
 auto read_proto(const std::string& source, const FileContents& file, std::string_view kind,
@@ -320,8 +322,12 @@ Graph read_onnx_model(std::span<const std::byte> bytes, const LoadOptions& optio
 }
 
 Tensor read_onnx_tensor(const std::string& path) {
-  return read_proto(path, read_file(path), "tensor",
-                    [](Message message, TensorReader& tensors) { return tensors.read(message).tensor; });
+  return read_proto(path, read_file(path), "tensor", read_tensor);
+}
+
+Tensor read_onnx_tensor(std::span<const std::byte> bytes) {
+  const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+  return read_proto("", {*copy, copy}, "tensor", read_tensor);
 }
 
 }  // namespace tilefold

@@ -17,5 +17,7 @@ inline constexpr const char* name_in_memory = "(model in memory)";
 Graph read_onnx_model(const std::string& path, const LoadOptions& options = {});
 Graph read_onnx_model(std::span<const std::byte> bytes, const LoadOptions& options = {});
 Tensor read_onnx_tensor(const std::string& path);
+/// Borrows from a copy of the bytes.
+Tensor read_onnx_tensor(std::span<const std::byte> bytes);
 
 }  // namespace tilefold

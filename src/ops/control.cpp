@@ -148,7 +148,7 @@ struct Iteration {
            FunctionRef<bool(Index trip, std::span<const Tensor> results, std::span<Tensor>)> advance) const {
     append_captures(op, body, arguments);
     std::vector<Value> slices(sequences.size());
-    std::vector<std::vector<std::byte>> stacks(sequences.size());
+    std::vector<Buffer> stacks(sequences.size());
     std::span<const Tensor> results;
     Index trips = 0;
     for (; advance(trips, results, arguments); ++trips) {
@@ -156,7 +156,8 @@ struct Iteration {
       std::ranges::copy(results.subspan(skipped, states), std::span(arguments).subspan(first_state).begin());
       for (std::size_t index = 0; index < sequences.size(); ++index) {
         if (op.has_output(states + index))
-          push(results[skipped + states + index], slices[index], stacks[index]);
+          push(results[skipped + states + index], static_cast<std::size_t>(trips), slices[index],
+               stacks[index]);
       }
     }
     if (trips == 0) slices = unmade_slices(inputs);
@@ -173,13 +174,17 @@ struct Iteration {
     }
   }
 
-  static void push(const Tensor& tensor, Value& slice, std::vector<std::byte>& stack) {
+  static void push(const Tensor& tensor, std::size_t trip, Value& slice, Buffer& stack) {
     if (!slice.has_shape) slice.set_shape(tensor.type(), tensor.shape());
     require(tensor.type() == slice.type && tensor.shape() == slice.shape, "a scan output changes from ",
             slice.type, " ", slice.shape, " to ", tensor.type(), " ", tensor.shape());
-    require(stack.size() + tensor.bytes().size() <= memory_limit() / 4,
-            "out of memory: a scan output has grown to ", stack.size(), " bytes");
-    stack.insert(stack.end(), tensor.bytes().begin(), tensor.bytes().end());
+    const std::size_t used = trip * tensor.bytes().size();
+    if (used + tensor.bytes().size() > stack.size()) {
+      Buffer larger(used + used / 2 + tensor.bytes().size());
+      std::copy_n(stack.data(), used, larger.data());
+      stack = std::move(larger);
+    }
+    std::ranges::copy(tensor.bytes(), stack.data() + used);
   }
 
   /// What the slices would have been, by inference or else as declared.

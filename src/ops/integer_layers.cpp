@@ -91,6 +91,8 @@ Kernel layer_kernel(OpContext& op, const IntegerProblem& problem, const IntegerW
 }
 
 bool is_faster_in_float(const OpContext& op, const ConvShape& shape) {
+  // An integer depthwise layer uses the float kernel as it is.
+  if (shape.groups > 1 && shape.group_inputs() == 1) return false;
   Environment& environment = op.environment();
   const IntegerProblem problem{{shape, channels_last_strides(shape, shape.in_channels)}, op.input(0).type};
   const double integer = make_integer_convolution(*environment.backend().kernels, problem)->cycles();

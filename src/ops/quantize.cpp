@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "conv/integer_convolution.hpp"
+#include "ops/loops.hpp"
 #include "ops/quantized.hpp"
 #include "ops/staging.hpp"
 
@@ -117,6 +118,26 @@ void check_scales(std::span<const float> scales) {
   }
 }
 
+Kernel checked_scale(OpContext& op) {
+  const Value& scale = real_input(op, 0);
+  if (op.has_input(1)) {
+    require(scale.rank() <= std::max<std::size_t>(op.input(1).rank(), 1), "the scale is ", scale.shape,
+            ", which has more axes than its tensor");
+  } else {
+    require(scale.rank() <= 1 && scale.count() == 1, "the scale is ", scale.shape,
+            ", but must be one number");
+  }
+  if (scale.constant) check_scales(elements_of<float>(*scale.constant));
+  op.set_output(DataType::float32, scale.shape);
+  if (op.shapes_only()) return {};
+  return [source = Source<float>(op, 0),
+          count = static_cast<std::size_t>(scale.count())](const RunContext& run) {
+    const std::span scales(source.read(run), count);
+    check_scales(scales);
+    std::ranges::copy(scales, run.output());
+  };
+}
+
 Kernel quantize_linear(OpContext& op) {
   const DataType type =
       type_attribute(op, "output_dtype", op.has_input(2) ? op.input(2).type : DataType::uint8);
@@ -154,20 +175,39 @@ Kernel dynamic_quantize_linear(OpContext& op) {
   op.set_output(DataType::uint8, {}, 2);
   if (op.shapes_only()) return {};
   const Sink<float> scale_output(op, 1, 1), zero_output(op, 2, 1);
-  return [=, count = input.count()](const RunContext& run) {
+  Loops loops(input.shape, {op.has_output(0) ? op.output().strides : input.strides, input.strides});
+  constexpr Index patch_size = 8192;
+  loops.cut(patch_size, patch_size);
+  const bool contiguous = loops.steps(0).column == 1 && loops.steps(1).column == 1;
+  // Calls `visit(output offset, input offset, count)` for runs that are contiguous in both.
+  const auto for_each_run = [=](const Patch& patch, const auto& visit) {
+    const Index length = contiguous ? patch.columns : 1;
+    for (Index line = 0; line < patch.planes * patch.rows; ++line) {
+      const Index to = loops.offset(0, patch, line / patch.rows, line % patch.rows);
+      const Index from = loops.offset(1, patch, line / patch.rows, line % patch.rows);
+      for (Index i = 0; i < patch.columns; i += length)
+        visit(to + i * loops.steps(0).column, from + i * loops.steps(1).column, length);
+    }
+  };
+  return [=](const RunContext& run) {
     const float* x = run.input(0);
     float range[2] = {};
-    run.kernels.bytes.widen_range(x, count, range);
+    loops.for_each_row([&](const Patch& patch) {
+      for_each_run(patch, [&](Index, Index from, Index count) {
+        run.kernels.bytes.widen_range(x + from, count, range);
+        require(std::isfinite(range[1] - range[0]), "its input's range is not finite");
+      });
+    });
     const Levels levels = levels_of(DataType::uint8);
     const float step = (range[1] - range[0]) / levels.highest;
     const float scale = step == 0 ? 1 / levels.highest : step;
-    check_scales({&scale, 1});
     const float zero = levels.nearest(-range[0] / scale, 0);
     if (auto* y = run.output<std::uint8_t>()) {
-      run.workers.parallel_for(count, 0.5, [&](Range share, int) {
-        run.kernels.bytes.quantize(x + share.begin, 0,
-                                   {DataType::uint8, scale, static_cast<std::int32_t>(zero)},
-                                   {y + share.begin, 0, 1, share.size()});
+      const Quantization quantization{DataType::uint8, scale, static_cast<std::int32_t>(zero)};
+      loops.for_each(run.workers, 0.5, [&](const Patch& patch, int) {
+        for_each_run(patch, [&](Index to, Index from, Index count) {
+          run.kernels.bytes.quantize(x + from, 0, quantization, {y + to, 0, 1, count});
+        });
       });
     }
     *scale_output.data(run) = scale;

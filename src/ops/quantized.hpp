@@ -6,7 +6,7 @@
 namespace tilefold::ops {
 
 // quantize.cpp
-Operator dequantize_linear, dynamic_quantize_linear, quantize_linear, taken_apart;
+Operator checked_scale, dequantize_linear, dynamic_quantize_linear, quantize_linear, taken_apart;
 // integer_layers.cpp
 Operator conv_integer, matmul_integer, scaled_conv_integer, scaled_matmul_integer;
 

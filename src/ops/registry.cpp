@@ -72,7 +72,8 @@ constexpr Definition definitions[] = {
     {"Det", "", {11, latest}, {1, 1}, planar, ops::det},
     {"Div", "", {6, latest}, {2, 2}, follows, ops::div},
     {"Dropout", "", {6, latest}, {1, 3}, view, ops::dropout},
-    {"DynamicQuantizeLinear", "", {11, latest}, {1, 1}, planar, ops::dynamic_quantize_linear},
+    {"DynamicQuantizeLSTM", "com.microsoft", {1, 1}, {12, 12}, planar, ops::taken_apart},
+    {"DynamicQuantizeLinear", "", {11, latest}, {1, 1}, follows, ops::dynamic_quantize_linear},
     {"DynamicQuantizeMatMul", "com.microsoft", {1, 1}, {3, 5}, planar, ops::taken_apart},
     {"Einsum", "", {12, latest}, {1, any}, strided, ops::einsum},
     {"Elu", "", {6, latest}, {1, 1}, follows, ops::elu},
@@ -256,6 +257,7 @@ constexpr Definition internal_definitions[] = {
     {"LowBitMatMul", "", {}, {6, 6}, planar, made_from("DequantizeLinear", ops::dequantizing_matmul)},
     {"RMSNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", ops::rms_normalization)},
     {"RotaryEmbedding", "", {}, {3, 3}, strided, made_from("Concat", ops::spelled_rotary_embedding)},
+    {"Scale", "", {}, {1, 2}, planar, has_quantization ? ops::checked_scale : nullptr},
     {"UnpackInt4", "", {}, {1, 1}, planar, ops::unpack_int4},
 };
 constexpr Definition formula_definition{"", "", {}, {1, any}, follows, fused_formula};

@@ -78,7 +78,8 @@ void require_rank(const Value& input, std::size_t least, std::size_t most) {
 }
 
 void require_shape(const Value& input, const Shape& shape) {
-  if (input.shape != shape) fail("input ", quote(input.name), " must be ", shape, ", but is ", input.shape);
+  if (input.shape != shape)
+    fail("input ", quote(input.name), " must have the shape ", shape, ", but is ", input.shape);
 }
 
 Index constant_integer(const OpContext& op, std::size_t index) {

@@ -17,8 +17,7 @@ bool scales_channels(const Value& scales, const Value& output, std::size_t axis)
 /// Whether the node's output is elements of its data inputs, whatever their scale.
 bool only_selects(const Node& node) {
   const bool is_max_pool = node.op == "MaxPool" && node.traits.layout == Layout::channels_last;
-  return node.outputs.size() == 1 &&
-         (is_max_pool || node.traits.layout == Layout::view || node.traits.concat_axis);
+  return node.outputs.size() == 1 && (is_max_pool || node.traits.layout == Layout::view);
 }
 
 bool can_quantize_output(const Node& node) {
@@ -27,6 +26,42 @@ bool can_quantize_output(const Node& node) {
   const Activation::Kind kind = node.fusion.activation.kind;
   return node.internal && node.op.starts_with("Integer") && !node.fusion.residual_input &&
          (kind == Activation::Kind::identity || kind == Activation::Kind::clamp);
+}
+
+/// Quantizes the parts of a Concat instead of the whole, so that it joins bytes.
+void quantize_before_joining(Graph& graph) {
+  const Links links(graph);
+  const auto producer = [&](ValueId id) {
+    return links.producer[id] != Links::no_node ? &graph.nodes[links.producer[id]] : nullptr;
+  };
+  std::vector<Node> nodes;
+  for (const Node& node : graph.nodes) {
+    const std::optional<Quantization>& quantization = node.traits.quantization;
+    const Node* whole = quantization && node.op == "QuantizeLinear" ? producer(node.inputs[0]) : nullptr;
+    if (whole == nullptr || !whole->traits.concat_axis || links.uses[node.inputs[0]] != 1) {
+      nodes.push_back(node);
+      continue;
+    }
+    Node join = *whole;
+    join.outputs = node.outputs;
+    join.label += "+" + node.label;
+    for (ValueId& id : join.inputs) {
+      const Node* source = producer(id);
+      if (source != nullptr && source->op == "DequantizeLinear" &&
+          source->traits.quantization == quantization) {
+        id = source->inputs[0];
+        continue;
+      }
+      const ValueId bytes = graph.add_value(graph.values[id].name);
+      graph.values[bytes].set_shape(quantization->type, graph.values[id].shape);
+      Node& part = nodes.emplace_back(node);
+      part.inputs[0] = std::exchange(id, bytes);
+      part.outputs = {bytes};
+    }
+    nodes.push_back(std::move(join));
+  }
+  graph.nodes = std::move(nodes);
+  remove_dead_nodes(graph);
 }
 
 class QuantizationFuser {
@@ -75,15 +110,11 @@ class QuantizationFuser {
     }
   }
 
-  /// Moves a node that only selects onto the bytes behind its inputs, if they all have this quantization.
+  /// Moves a node that only selects onto the bytes behind its input, if they have this quantization.
   bool select_bytes(Node& node, const Quantization& quantization) {
-    if (!only_selects(node)) return false;
-    const std::span data = std::span(node.inputs).first(node.traits.concat_axis ? node.inputs.size() : 1);
-    const auto matches = [&](ValueId id) {
-      return dequantizer(id) != nullptr && dequantizer(id)->traits.quantization == quantization;
-    };
-    if (!std::ranges::all_of(data, matches)) return false;
-    for (ValueId& id : data) id = dequantizer(id)->inputs[0];
+    const Node* source = only_selects(node) ? dequantizer(node.inputs[0]) : nullptr;
+    if (source == nullptr || source->traits.quantization != quantization) return false;
+    node.inputs[0] = source->inputs[0];
     return true;
   }
 
@@ -132,6 +163,10 @@ void fuse_integer_scales(Graph& graph) {
 }
 
 void fuse_quantization(Graph& graph) {
+  if (std::ranges::none_of(graph.nodes,
+                           [](const Node& node) { return node.traits.quantization.has_value(); }))
+    return;
+  quantize_before_joining(graph);
   QuantizationFuser fuser(graph);
   for (Node& node : graph.nodes) fuser.visit(node);
   remove_dead_nodes(graph);

@@ -85,6 +85,7 @@ class Inference {
       inline_branch(node, *branch);
       return;
     }
+    if (has_integer_layers && visit_all(interpolation_in_float(graph_, node))) return;
     const bool nests = !bodies_of(node).empty();
     if (nests) pass_constants_down(graph_, node, [](Graph&) {});
     const Operands operands = operands_of(graph_, node);
@@ -142,11 +143,15 @@ class Inference {
   }
 
   void inline_branch(const Node& node, const Body& branch) {
-    std::vector<Node> nodes =
-        inline_body(graph_, *branch.graph, std::span(node.inputs).subspan(branch.first_capture), node);
+    visit_all(inline_body(graph_, *branch.graph, std::span(node.inputs).subspan(branch.first_capture), node));
+  }
+
+  /// Takes new nodes in place of the one at hand. False if there are none.
+  bool visit_all(std::vector<Node> nodes) {
     links_.uses.resize(graph_.values.size());
     for (const Node& inner : nodes) count_uses(inner);
     for (Node& inner : nodes) visit(inner);
+    return !nodes.empty();
   }
 
   Graph& graph_;

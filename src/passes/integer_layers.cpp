@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "conv/integer_convolution.hpp"
+#include "graph/nesting.hpp"
 #include "ops/invoke.hpp"
 #include "passes/patterns.hpp"
 
@@ -57,6 +58,27 @@ std::vector<bool> find_weights(const Graph& graph) {
 bool dequantizes_weights(const Graph& graph, const Node& node, const std::vector<bool>& weights) {
   return node.op == "DequantizeLinear" && node.outputs.size() == 1 && node.outputs[0] < weights.size() &&
          weights[node.outputs[0]] && has_constant_inputs(graph, node);
+}
+
+std::vector<Node> interpolation_in_float(Graph& graph, const Node& node) {
+  if (node.op != "Resize" || node.inputs.empty() || node.inputs[0] == no_value || node.outputs.size() != 1)
+    return {};
+  const DataType type = graph.values[node.inputs[0]].type;
+  const auto interpolates = [](const Attribute& attribute) {
+    return attribute.name == "mode" && !holds<std::string>(attribute, "nearest");
+  };
+  if (!is_byte(type) || std::ranges::none_of(node.attributes, interpolates)) return {};
+
+  const ValueId one = graph.add_value(node.name);
+  const ValueId zero = graph.add_value(node.name);
+  graph.values[one].set_constant(Tensor::own({}, std::vector{1.0F}));
+  graph.values[zero].set_constant(type == DataType::int8 ? Tensor::own({}, std::vector<std::int8_t>{0})
+                                                         : Tensor::own({}, std::vector<std::uint8_t>{0}));
+  Node resize = node;
+  resize.inputs[0] = graph.add_value(node.name);
+  resize.outputs[0] = graph.add_value(node.name);
+  return {make_node(node.name, "DequantizeLinear", {node.inputs[0], one, zero}, resize.inputs[0]), resize,
+          make_node(node.name, "QuantizeLinear", {resize.outputs[0], one, zero}, node.outputs[0])};
 }
 
 void IntegerLayers::remember(const Node& node) {

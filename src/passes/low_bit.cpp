@@ -48,8 +48,6 @@ class LowBitMatcher {
   [[nodiscard]] std::optional<Node> match(const Node& product) const {
     const bool is_gemm = is_a(product, "Gemm");
     if (!(is_gemm || is_a(product, "MatMul")) || input_of(product, 0) == no_value) return {};
-    // With quantized activations too, it is a product of integers.
-    if (producer(product.inputs[0], "DequantizeLinear") != nullptr) return {};
 
     AttributeTally attributes(product);
     if (is_gemm && attributes.take("transA", 0) != 0) return {};
@@ -63,7 +61,8 @@ class LowBitMatcher {
       transposed = !transposed;
     }
     const Node* dequantize = producer(weights, "DequantizeLinear");
-    if (dequantize == nullptr || !attributes.complete()) return {};
+    if (dequantize == nullptr || !attributes.complete() || multiplies_integers(product, *dequantize))
+      return {};
 
     Node node = make_node(product.name, "LowBitMatMul", {product.inputs[0]}, product.outputs[0]);
     const std::optional<Index> n = take_weights(*dequantize, transposed, node);
@@ -101,6 +100,16 @@ class LowBitMatcher {
     if (id == no_value || links_.producer[id] == Links::no_node) return nullptr;
     const Node& node = graph_.nodes[links_.producer[id]];
     return is_a(node, op) ? &node : nullptr;
+  }
+
+  /// Bytes by bytes, with no blocks, make an integer layer instead.
+  [[nodiscard]] bool multiplies_integers(const Node& product, const Node& weights) const {
+    const Node* activations = producer(product.inputs[0], "DequantizeLinear");
+    if (activations == nullptr || producer(input_of(weights, 0), "UnpackInt4") != nullptr) return false;
+    const ValueId zero = input_of(*activations, 2);
+    const bool is_wide =
+        zero != no_value && graph_.values[zero].constant && size_of(graph_.values[zero].type) > 1;
+    return !is_wide && AttributeTally(weights).take("block_size", 0) == 0;
   }
 
   [[nodiscard]] std::optional<StoredLevels> levels_of(ValueId id) const {

@@ -23,6 +23,8 @@ class QuantizedParts {
       write_dynamic_product();
     } else if (op == "QGemm") {
       write_gemm();
+    } else if (op == "DynamicQuantizeLSTM") {
+      write_lstm();
     } else {
       write_linear(op.substr(std::string_view("QLinear").size()));
     }
@@ -50,18 +52,37 @@ class QuantizedParts {
     return add("Cast", {id}, {{"to", static_cast<std::int64_t>(DataType::float32)}});
   }
 
-  /// Since opset 21, scales may be floats of 16 bits.
-  ValueId scale(std::size_t index) { return whole_.opset >= 21 ? as_float(input(index)) : input(index); }
+  /// As float32. It is one number, unless it may vary over the tensor `of`.
+  ValueId scale(std::size_t index, ValueId of = no_value) {
+    const ValueId id = add("Scale", {input(index), of});
+    graph_.nodes.back().internal = true;
+    return id;
+  }
 
-  /// Of the three inputs from `first` on.
-  ValueId dequantized(std::size_t first, std::int64_t axis = 1) {
-    return add("DequantizeLinear", {input(first), scale(first + 1), input(first + 2)}, {{"axis", axis}});
+  /// Of the three inputs from `first` on, with one scale.
+  ValueId dequantized(std::size_t first) {
+    return add("DequantizeLinear", {input(first), scale(first + 1), input(first + 2)});
+  }
+
+  /// The same where the scale, the zero point or both may vary along an axis.
+  ValueId dequantized(std::size_t first, std::int64_t axis) {
+    const auto repeated = [&](ValueId id, ValueId like) {
+      const auto count = [&](ValueId of) {
+        return of != no_value && graph_.values[of].constant ? graph_.values[of].count() : 0;
+      };
+      return count(id) == 1 && count(like) > 1 ? add("Expand", {id, add("Shape", {like})}) : id;
+    };
+    const ValueId scales = input(first + 1);
+    const ValueId zeros = input(first + 2);
+    return add("DequantizeLinear", {input(first), as_float(repeated(scales, zeros)), repeated(zeros, scales)},
+               {{"axis", axis}});
   }
 
   /// A layer's int32 bias counts in units of the product of its two scales.
   ValueId bias(std::size_t index) {
-    return input(index) == no_value ? no_value
-                                    : add("Mul", {as_float(input(index)), add("Mul", {scale(1), scale(4)})});
+    return input(index) == no_value
+               ? no_value
+               : add("Mul", {as_float(input(index)), add("Mul", {as_float(input(1)), as_float(input(4))})});
   }
 
   /// By the two inputs from `first` on. Without a zero point, the type is that of input `like`.
@@ -117,18 +138,37 @@ class QuantizedParts {
 
   void write_dynamic_product() {
     // A, B, their scales, their zero points, and a bias.
-    std::vector<ValueId> operands = whole_.inputs;
+    std::vector<ValueId> operands;
     if (whole_.op == "DynamicQuantizeMatMul") {
       const ValueId a = add("DynamicQuantizeLinear", {input(0)});
       std::vector<ValueId>& outputs = graph_.nodes.back().outputs;
       outputs.insert(outputs.end(), {graph_.add_value(whole_.name), graph_.add_value(whole_.name)});
-      operands = {a, input(1), outputs[1], input(2), outputs[2], input(3), input(4)};
+      operands = {a, input(1), outputs[1], no_value, outputs[2], input(3), input(4)};
+      operands[3] = scale(2, input(1));
+    } else {
+      operands = {input(0), input(1), scale(2, input(0)), scale(3, input(1)), input(4), input(5), input(6)};
     }
-    operands.resize(7, no_value);
     const ValueId scales = add("Mul", {operands[2], operands[3]});
     const ValueId sums = add_main("MatMulInteger", {operands[0], operands[1], operands[4], operands[5]});
     const ValueId product = add("Mul", {as_float(sums), scales});
-    if (operands[6] != no_value) add("Add", {product, operands[6]});
+    const ValueId result = operands[6] != no_value ? add("Add", {product, as_float(operands[6])}) : product;
+    const ValueId given_scale = input(whole_.op == "DynamicQuantizeMatMul" ? 2 : 3);
+    if (given_scale != no_value && graph_.values[given_scale].type == DataType::float16)
+      add("Cast", {result}, {{"to", static_cast<std::int64_t>(DataType::float16)}});
+  }
+
+  /// Only the weights are quantized, so this is closer to the float model than ONNX Runtime's is.
+  void write_lstm() {
+    const ValueId by_direction = graph_.add_value(whole_.name);
+    graph_.values[by_direction].set_constant(Tensor::own({3}, std::vector<std::int64_t>{0, 1, -1}));
+    const auto spread = [&](ValueId id) { return add("Reshape", {id, by_direction}); };
+    const auto weights = [&](std::size_t index, std::size_t scales) {
+      const ValueId levels = add("Sub", {as_float(input(index)), spread(as_float(input(scales + 1)))});
+      return add("Transpose", {add("Mul", {levels, spread(scale(scales, input(index)))})},
+                 {{"perm", std::vector<std::int64_t>{0, 2, 1}}});
+    };
+    add_main("LSTM",
+             {input(0), weights(1, 8), weights(2, 10), input(3), input(4), input(5), input(6), input(7)});
   }
 
   Graph& graph_;
@@ -141,7 +181,8 @@ void unfuse_quantized(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
     const Definition* definition = find_definition(node);
     // A node that is malformed stays, for its operator to report.
-    if (definition != nullptr && definition->function == ops::taken_apart && node.outputs.size() == 1 &&
+    const bool outputs_fit = node.outputs.size() == 1 || node.op == "DynamicQuantizeLSTM";
+    if (definition != nullptr && definition->function == ops::taken_apart && outputs_fit &&
         definition->inputs.contains(std::ssize(node.inputs)) && bodies_of(node).empty()) {
       QuantizedParts(graph, std::move(node)).write();
     } else {

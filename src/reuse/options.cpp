@@ -57,7 +57,7 @@ std::string spelled(std::optional<float> tolerance) {
 
 bool take(ReuseOptions& options, std::string_view name, std::string_view value) {
   if (name == "mode") return parse(value, modes, options.mode);
-  if (name == "tolerance") return parse(value, options.tolerance);
+  if (name == "tolerance") return parse(value, options.tolerance) && options.tolerance;
   if (name == "memory limit") return parse(value, options.memory_limit);
   if (name == "adaptive") return parse(value, answers, options.adaptive);
   if (name == "hash bits") return parse(value, options.hash_bits);

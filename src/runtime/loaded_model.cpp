@@ -24,7 +24,7 @@ void list_operators(const Graph& graph, std::set<std::string>& operators) {
 void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id,
                     std::set<std::string>& operators) {
   unfuse_layers(graph);
-  if (has_integer_layers || keeps("QuantizeLinear")) unfuse_quantized(graph);
+  if (has_quantization) unfuse_quantized(graph);
   list_operators(graph, operators);
   if (keeps("DequantizeLinear")) pack_low_bit_weights(graph);
   fold_constants(graph, environment);

@@ -48,6 +48,14 @@ TEST(ModelInMemory, TakesExternalDataOnlyFromTheCaller) {
   EXPECT_EQ(run_once(model, {})[0].values<std::uint8_t>()[1], 'b');
 }
 
+TEST(TensorInMemory, OutlivesItsBytes) {
+  std::string file = tensor_header("x", DataType::uint8, {2}) + field(9, "ab");
+  const Tensor tensor = checked(load_onnx_tensor_from_memory(bytes_of(file)));
+  std::ranges::fill(file, '\xff');
+  EXPECT_TRUE(agree(tensor, Tensor::own({2}, std::vector<std::uint8_t>{'a', 'b'})));
+  EXPECT_FALSE(load_onnx_tensor_from_memory(bytes_of(file)));
+}
+
 TEST(ReleasedWeights, OutliveTheModelsBytes) {
   for (const Builder& net : {image_network(8), loop_network(3)}) {
     // Only aligned weights are borrowed, and each is aligned at one of the shifts.

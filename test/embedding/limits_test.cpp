@@ -40,6 +40,44 @@ TEST(MemoryLimit, CoversAllSessionsTogether) {
   EXPECT_TRUE(says(checked(load_within(net, {.memory = 300'000})).plan().error(), {"a run needs 400000"}));
 }
 
+TEST(MemoryLimit, OlderPlansMakeRoomForANewShape) {
+  Builder net;
+  net.output(net.op("Neg", {net.input(counting({1}), {-1})}));
+  Session session = session_of(checked(load_within(net, {.memory = 1'000'000})), {.threads = 1});
+  for (Index size = 70'000; size < 70'006; ++size) EXPECT_TRUE(session.run(counting({size}))) << size;
+}
+
+TEST(MemoryLimit, AFailedPlanKeepsNothing) {
+  Builder net;
+  const Name x = net.conv(net.random_input({1, 64, 12, 12}), {64, 64, 3, 3});
+  net.output(net.conv(x, {64, 64, 3, 3}));
+  const Model model = checked(load_within(net, {.memory = 1'200'000}));
+  const std::size_t loaded = model.memory_in_use();
+  EXPECT_TRUE(says(model.plan({.conv = ConvAlgorithm::winograd_f4}).error(), {"out of memory"}));
+  EXPECT_EQ(model.memory_in_use(), loaded);
+  EXPECT_TRUE(model.plan({.conv = ConvAlgorithm::direct}));
+}
+
+TEST(MemoryLimit, CoversAllScanOutputsTogether) {
+  Builder net;
+  const Name x = net.op("Neg", {net.input(counting({1000}))});
+  Builder body = Builder::nested(1);
+  body.input(integers({}, {0}));
+  body.output(body.op("Identity", {body.input(Tensor(DataType::boolean, {}, {}))}));
+  Names stacks;
+  for (int count = 0; count < 8; ++count) {
+    body.output(body.op("Neg", {x}));
+    stacks.push_back("stack" + std::to_string(count));
+  }
+  net.node("Loop", {"", net.op("Less", {net.input(floats({}, {0})), net.scalar(1)})}, stacks,
+           {{"body", body}});
+  for (const Name& stack : stacks) net.output(stack);
+  // Each stack alone would reach the limit on trips first.
+  Session session =
+      session_of(checked(load_within(net, {.memory = 1'000'000, .loop_trips = 50})), {.threads = 1});
+  EXPECT_TRUE(says(session.run(net.samples()).error(), {"Loop", "out of memory"}));
+}
+
 TEST(MemoryLimit, CoversConstantsAndShapesFromData) {
   Builder constants;
   for (int count = 0; count < 3; ++count)

@@ -155,6 +155,7 @@ TEST_F(CApi, PassesLoadOptionsOn) {
   EXPECT_EQ(tilefold_model_inputs(model, nullptr)->shape[3], 16);
   loading.memory_limit = 1000;
   EXPECT_TRUE(says(open({}, loading), {"1000"}));
+  loading.memory_limit = 0;
   loading.node_limit = 1;
   EXPECT_TRUE(says(open({}, loading), {"nodes"}));
 

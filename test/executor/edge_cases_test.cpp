@@ -48,7 +48,7 @@ TEST(EdgeCases, BadIndicesNameTheNode) {
   expect_error("Compress", {x, bools({0, 0, 0, 1})}, "out of range");
   expect_error("GatherElements", {counting({2, 2}), integers({1, 3}, {0, 0, 0})}, "do not fit");
   expect_error("GatherND", {x, list({0, 0})}, "do not fit");
-  expect_error("ScatterND", {x, integers({1, 1}, {0}), x}, "must be 1");
+  expect_error("ScatterND", {x, integers({1, 1}, {0}), x}, "shape 1");
   expect_error("MaxRoiPool", {counting({1, 1, 2, 2}), floats({1, 5}, {NAN, 0, 0, 1, 1})}, "batch",
                {{"pooled_shape", Shape{1, 1}}});
   expect_error("RoiAlign", {counting({1, 1, 2, 2}), floats({1, 4}, {0, 0, INFINITY, 1}), list({0})},
@@ -65,9 +65,9 @@ TEST(EdgeCases, BadScalesNameTheNode) {
   for (const auto& [op, x] : {std::pair{"QuantizeLinear", counting({1, 2})}, {"DequantizeLinear", bytes}}) {
     for (const float bad : {0.0F, -1.0F, INFINITY, NAN})
       expect_error(op, {x, row({1, bad})}, "positive and finite");
-    expect_error(op, {x, row({1, 1, 1})}, "must be 2");
-    expect_error(op, {x, row({1, 1}), bytes}, "must be 2");
-    expect_error(op, {x, floats({1, 2}, {1, 1})}, "must be 1x1", {{"block_size", 2}});
+    expect_error(op, {x, row({1, 1, 1})}, "shape 2");
+    expect_error(op, {x, row({1, 1}), bytes}, "must match");
+    expect_error(op, {x, floats({1, 2}, {1, 1})}, "shape 1x1", {{"block_size", 2}});
   }
   expect_error("DynamicQuantizeLinear", {row({1, NAN, 2})}, "finite");
   expect("QuantizeLinear",

@@ -1,6 +1,7 @@
 // Quantized models. Scales are powers of two, so the unoptimised float arithmetic is exact too, and the
 // integer layers must match it bit for bit.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include <tilefold/cpu.hpp>
@@ -224,11 +225,80 @@ TEST(Quantized, ABadScaleNamesItsNode) {
       expect_refusal("QLinearConv", inputs, {}, "positive and finite");
     }
     inputs[place] = row({1, 1});
-    expect_refusal("QLinearConv", inputs, {}, "the scale is 2");
+    expect_refusal("QLinearConv", inputs, {}, place == 4 ? "shape 1" : "the scale is 2");
   }
   expect_refusal("QLinearConv", {x, one}, {}, "2 inputs");
   expect_refusal("com.microsoft:QLinearGlobalAveragePool", {x, one, zero, one, zero}, {{"channels_last", 1}},
                  "channels_last");
+}
+
+TEST(Quantized, ABadScaleOfADynamicProductNamesItsNode) {
+  const Tensor bytes = Tensor::own({1, 1}, std::vector<std::uint8_t>{1});
+  const Tensor one = floats({}, {1});
+  for (const Tensor& scale : {row({0}), row({-1}), row({INFINITY}), row({NAN}), floats({2, 1, 1}, {1, 1})}) {
+    expect_refusal("com.microsoft:DynamicQuantizeMatMul", {counting({1, 1}), bytes, scale}, {}, "scale");
+    expect_refusal("com.microsoft:MatMulIntegerToFloat", {bytes, bytes, scale, one}, {}, "scale");
+    expect_refusal("com.microsoft:MatMulIntegerToFloat", {bytes, bytes, one, scale}, {}, "scale");
+  }
+}
+
+TEST(Quantized, WeightsMayHaveOneZeroPointForManyScales) {
+  QuantizedNet net;
+  const Name y = net.op("QLinearMatMul",
+                        {net.input(Tensor::own({1, 1}, std::vector<std::uint8_t>{2})), net.scalar(1),
+                         net.zero(0), net.constant(Tensor::own({1, 2}, std::vector<std::uint8_t>{4, 6})),
+                         net.constant(row({1, 2})), net.zero(1), net.scalar(1), net.zero(0)});
+  EXPECT_TRUE(agree(net.result(y), Tensor::own({1, 2}, std::vector<std::uint8_t>{6, 20})));
+}
+
+TEST(Quantized, AConcatJoinsBytesOfAnyScales) {
+  QuantizedNet net;
+  const Name x = net.qdq(net.random_input({1, 8, 5, 5}), 0x1p-6F);
+  const Name y = net.qdq(net.op("Conv", {x, net.filter({9, 8, 1, 1})}), 0x1p-5F);
+  const Name joined = net.op("Concat", {x, y, net.weights({1, 2, 5, 5}), x}, {{"axis", 1}});
+  net.output(net.op("QuantizeLinear", {joined, net.scalar(0x1p-6F), net.zero()}));
+  EXPECT_EQ(net.steps().find("DequantizeLinear"), std::string::npos) << net.steps();
+  expect_exact(net);
+}
+
+TEST(Quantized, ResizeInterpolatesBytes) {
+  QuantizedNet net;
+  const Name x = net.input(Tensor::own({1, 2}, std::vector<std::int8_t>{-100, 1}));
+  EXPECT_TRUE(agree(net.result(net.op("Resize", {x, "", "", net.list({1, 4})}, {{"mode", "linear"}})),
+                    Tensor::own({1, 4}, std::vector<std::int8_t>{-100, -75, -24, 1})));
+}
+
+TEST(Quantized, DynamicQuantizationFollowsAnyLayout) {
+  QuantizedNet net;
+  const Name x = net.op("Transpose", {net.random_input({1, 5, 6, 20})}, {{"perm", Shape{0, 3, 1, 2}}});
+  net.node("DynamicQuantizeLinear", {x}, {"q", "", "zero"});
+  net.output(net.op("ConvInteger", {"q", net.constant(net.bytes({1, 20, 5, 6})), "zero"}));
+  EXPECT_EQ(net.steps(), "DynamicQuantizeLinear ConvInteger");
+  for (const Index step : {1, 2}) {
+    const Name part = net.op("Slice", {x, net.list({1}), net.list({12}), net.list({1}), net.list({step})});
+    net.output(net.op("DynamicQuantizeLinear", {part}));
+  }
+  expect_exact(net);
+}
+
+TEST(Quantized, AnLstmTakesItsWeightsAsFloats) {
+  QuantizedNet net(true);
+  const Name x = net.random_input({3, 1, 5});
+  const Name w = net.constant(net.bytes({1, 5, 8}));
+  const Name r = net.constant(net.bytes({1, 2, 8}));
+  const Name scale = net.constant(row({0x1p-7F}));
+  const Name zero = net.constant(net.levels<std::int8_t>({1}, 3, 3));
+  const auto as_floats = [&](const Name& bytes) {
+    return net.op("Transpose", {net.op("DequantizeLinear", {bytes, scale, zero})},
+                  {{"perm", Shape{0, 2, 1}}});
+  };
+  net.node("com.microsoft:DynamicQuantizeLSTM", {x, w, r, "", "", "", "", "", scale, zero, scale, zero},
+           {"", "last"}, {{"hidden_size", 2}});
+  net.node("LSTM", {x, as_floats(w), as_floats(r)}, {"", "expected"}, {{"hidden_size", 2}});
+  net.output("last");
+  net.output("expected");
+  const std::vector<Tensor> outputs = net.run();
+  EXPECT_TRUE(agree(outputs[0], outputs[1]));
 }
 
 TEST(Quantized, FloatIsTakenOnlyWhereAllowedAndFaster) {

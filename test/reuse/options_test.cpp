@@ -1,3 +1,9 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
 #include <limits>
 
 #include "reuse/scenes.hpp"
@@ -56,6 +62,23 @@ TEST(ReuseFile, KeepsEverySetting) {
   EXPECT_TRUE(fields(loaded) == fields(saved));
 }
 
+TEST(ReuseFile, IsSavedThroughLinksAndPipes) {
+  const TemporaryFile file("");
+  const std::string link = file.folder() + "/link";
+  std::filesystem::create_symlink(file.path(), link);
+  ASSERT_TRUE(save_reuse_options(link, {.mode = ReuseMode::frames}));
+  EXPECT_EQ(checked(load_reuse_options(file.path())).mode, ReuseMode::frames);
+
+  const std::string pipe = file.folder() + "/pipe";
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  const int reader = ::open(pipe.c_str(), O_RDONLY | O_NONBLOCK);
+  ASSERT_TRUE(save_reuse_options(pipe, {}));
+  std::string start(8, ' ');
+  EXPECT_EQ(read(reader, start.data(), start.size()), 8);
+  EXPECT_EQ(start, "tilefold");
+  close(reader);
+}
+
 TEST(ReuseFile, ReadsAsAnEditorMaySaveIt) {
   const TemporaryFile file("\xef\xbb\xbftilefold reuse 1\r\n\r\nmode : frames\r\nconvolution 0:5e-2 \r\nend");
   const ReuseOptions loaded = checked(load_reuse_options(file.path()));
@@ -68,8 +91,8 @@ TEST(ReuseFile, FaultsAreNamed) {
   EXPECT_TRUE(says(file_error("tilefold reuse 2\nend\n"), {"version '2'"}));
   EXPECT_TRUE(says(file_error("tilefold reuse 1\nmode: frames\n"), {"cut short"}));
   EXPECT_TRUE(says(file_error("tilefold reuse 1\ntolerance: -1\nend\n"), {"model.onnx", "from 0"}));
-  for (const std::string line : {"mode: fast", "tolerance: 0,5", "tolerance:", "convolution 1: 0.1",
-                                 "speed: 3", "hash bits: 99999999999"}) {
+  for (const std::string line : {"mode: fast", "tolerance: 0,5", "tolerance:", "tolerance: none",
+                                 "convolution 1: 0.1", "speed: 3", "hash bits: 99999999999"}) {
     EXPECT_TRUE(says(file_error("tilefold reuse 1\n" + line + "\nend\n"), {line}));
   }
 }

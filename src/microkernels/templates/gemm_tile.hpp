@@ -150,6 +150,9 @@ struct GemmTile {
   template <int... I, class... Sums>
   TILEFOLD_INLINE static void step(const RowPointers& a, const std::int32_t* columns, Index p, const float* b,
                                    Indices<I...> /*all*/, Sums&... sums) {
+#if defined(__clang__) && defined(__x86_64__)
+    asm volatile("" ::: "memory");  // or Clang loads the next step's operands early, and spills a sum
+#endif
     const Index column = Mode == RowMode::gathered ? columns[p] : p;
     if constexpr (MultipliesByScalar<S>) {
       const float factors[] = {a[I / Vectors][column]...};  // all first, for the sake of in-order cores
