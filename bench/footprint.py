@@ -95,7 +95,9 @@ def medians(samples: list[Sample]) -> Sample:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="a classifier with one NCHW input, such as ResNet-50")
-    parser.add_argument("--tilefold", type=Path, default=Path(__file__).parent.parent / "build/release/tilefold")
+    parser.add_argument(
+        "--tilefold", type=Path, default=Path(__file__).parent.parent / "build/release/tilefold"
+    )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()

@@ -97,8 +97,12 @@ def main() -> None:
     paths = sorted(path for source in [ONNX_TEST_DATA, *more] for path in source.rglob("model.onnx"))
     if not paths:
         sys.exit(f"seeds.py: there is no model in {ONNX_TEST_DATA}; install libonnx-testdata")
-    small = [path for path in paths if path.stat().st_size <= LARGEST_MODEL and "expanded" not in path.parent.name]
-    write(folder / "model", [seed for path in small for seed in model_seeds(path) if len(seed) <= LARGEST_MODEL])
+    small = [
+        path for path in paths if path.stat().st_size <= LARGEST_MODEL and "expanded" not in path.parent.name
+    ]
+    write(
+        folder / "model", [seed for path in small for seed in model_seeds(path) if len(seed) <= LARGEST_MODEL]
+    )
     write(folder / "parsers", list(parser_seeds()))
 
 

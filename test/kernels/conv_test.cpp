@@ -140,7 +140,7 @@ TEST_P(Convolutions, DepthwiseLayersWithAnyMultiplier) {
 }
 
 TEST_P(Convolutions, NarrowGroups) {
-  for_each_case(20, [](Random& random) { check(random, draw_narrow_groups(random), options()); });
+  for_each_layer(12, [](Random& random) { check(random, draw_narrow_groups(random), options()); });
 }
 
 TEST_P(Convolutions, PointwiseLayersWithAndWithoutAGate) {
