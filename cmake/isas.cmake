@@ -51,6 +51,12 @@ function(tilefold_isa name source)
   endif()
   # Optimised in every build type: only inlining keeps sums in registers, and xsimd's functions out of the linker's reach.
   set(flags -O2 -ffp-contract=off -fno-math-errno -fno-exceptions ${arg_FLAGS})
+  if(TILEFOLD_OPERATORS AND NOT TILEFOLD_OPERATORS MATCHES "MatMulNBits|DequantizeLinear")
+    list(APPEND flags -DTILEFOLD_WITHOUT_LOW_BIT)
+  endif()
+  if(CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
+    list(APPEND flags -fno-asynchronous-unwind-tables) # nothing throws through a kernel
+  endif()
   set(includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 
   set(probe "#include <cstdint>\n#include <${arg_HEADER}>\nauto probe() { return ${arg_PROBE}; }")

@@ -26,7 +26,7 @@ void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_
   unfuse_layers(graph);
   if (has_quantization) unfuse_quantized(graph);
   list_operators(graph, operators);
-  if (keeps("DequantizeLinear")) pack_low_bit_weights(graph);
+  if constexpr (keeps("DequantizeLinear")) pack_low_bit_weights(graph);
   fold_constants(graph, environment);
   for (Value& value : graph.values) {
     if (value.constant && value.weight_id == 0) value.weight_id = ++last_id;

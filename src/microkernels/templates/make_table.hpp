@@ -37,8 +37,13 @@ KernelTable make_table(const char* isa, const IntegerKernel& integer) {
       .gemv = &gemv<S>,
       .gemv_unpacked = &gemv_unpacked<S>,
       .depthwise = &depthwise<S>,
+#ifdef TILEFOLD_WITHOUT_LOW_BIT
+      .four_bit = {},
+      .eight_bit = {},
+#else
       .four_bit = make_low_bit_kernels<S, 4, Usual::rows * Usual::vectors>(),
       .eight_bit = make_low_bit_kernels<S, 8, Usual::rows * Usual::vectors>(),
+#endif
       .activate = &activate<S>,
       .binary = &binary<S>,
       .pool = &pool<S>,
