@@ -40,7 +40,7 @@ install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" TYPE DOC)
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/tilefold")
 install(EXPORT tilefold-targets NAMESPACE tilefold:: DESTINATION "${package_folder}")
 configure_file("${CMAKE_CURRENT_LIST_DIR}/tilefold-config.cmake.in" tilefold-config.cmake @ONLY)
-write_basic_package_version_file(tilefold-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(tilefold-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/tilefold-config.cmake"
   "${CMAKE_CURRENT_BINARY_DIR}/tilefold-config-version.cmake" DESTINATION "${package_folder}")
 

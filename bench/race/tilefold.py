@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def build_program() -> Path:
     return BUILD / "release" / "tilefold"
 
 
-def ask(program: Path, arguments: Sequence[str], key: str) -> str:
+def ask(program: Path, arguments: Sequence[str], key: str) -> Any:
     """Run one of the program's commands and return one field of its JSON."""
     command = [str(program.absolute()), *arguments, "--json"]
     try:
@@ -42,7 +43,7 @@ def ask(program: Path, arguments: Sequence[str], key: str) -> str:
         message = " ".join(done.stderr.decode(errors="replace").split())
         raise RaceError(f"{message or 'failed'} (status {done.returncode})")
     try:
-        return str(json.loads(done.stdout)[key])
+        return json.loads(done.stdout)[key]
     except (ValueError, KeyError, TypeError):
         raise RaceError(f"{program} {arguments[0]} printed no JSON with {key}") from None
 
@@ -68,6 +69,9 @@ class Tilefold:
 
     def turn(self, runs: int) -> float:
         return float(ask(self._program, ["bench", *self._arguments, "--runs", str(runs)], "median_ms"))
+
+    def profile(self) -> list[dict[str, Any]]:
+        return list(ask(self._program, ["bench", *self._arguments, "--runs", "1", "--profile"], "layers"))
 
     def close(self) -> None:
         self._scratch.cleanup()

@@ -1,0 +1,73 @@
+#!/usr/bin/env python3
+"""Each model's share of the arithmetic limit on one thread: the peak, with F(4,3) wherever it applies.
+
+Needs the `release` preset built, and the packages of bench/requirements.txt.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from race import RaceError
+from race.case import Case
+from race.models import default_models, model_cases
+from race.options import BUILD, positive
+from race.report import markdown
+from race.tilefold import Tilefold
+from race.turns import printable, runs_per_turn
+
+PROGRAM = BUILD / "release/tilefold"
+MICROBENCH = BUILD / "release/bench/microbench"
+F43_SAVING = 4
+
+
+def least_flops(layers: list[dict[str, Any]]) -> float:
+    """Takes a profile with Winograd forced, which therefore names it wherever it applies."""
+    return sum(
+        float(layer["gflops"] or 0) * float(layer["median_ms"]) * 1e6 / saving(layer["algorithm"])
+        for layer in layers
+    )
+
+
+def saving(algorithm: str) -> int:
+    return F43_SAVING if algorithm.startswith("winograd") and algorithm.endswith(",3)") else 1
+
+
+def peak_gflops() -> float:
+    options = ["--benchmark_filter=^machine/peak", "--benchmark_min_time=0.1", "--benchmark_format=json"]
+    output = subprocess.check_output([MICROBENCH, *options], stderr=subprocess.DEVNULL)
+    return float(json.loads(output)["benchmarks"][0]["gflops"])
+
+
+def row(case: Case, rounds: int) -> list[str]:
+    forced, usual = Tilefold(PROGRAM, case, 1, "winograd"), Tilefold(PROGRAM, case, 1, None)
+    try:
+        flops = least_flops(forced.profile())
+        runs = runs_per_turn(usual.turn(1))
+        share = statistics.median(flops / 1e6 / peak_gflops() / usual.turn(runs) for _ in range(rounds))
+    finally:
+        forced.close()
+        usual.close()
+    return [printable(case.name), f"{flops / 1e9:.3g}", f"{share:.0%}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", metavar="MODEL", help="as for bench/compare")
+    parser.add_argument("--models-dir", type=Path, default=BUILD / "models", metavar="DIR")
+    parser.add_argument("--rounds", type=positive, default=5, metavar="N")
+    options = parser.parse_args()
+    cases = model_cases(options.models or default_models(False, options.models_dir), options.models_dir)
+    rows = [row(case, options.rounds) for case in cases]
+    print(markdown([["model", "least GFLOP", "share of the limit"], *rows]))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (RaceError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(printable(f"limit: {error}"))
