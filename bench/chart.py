@@ -17,7 +17,8 @@ def read_speedups(text: str) -> Speedups:
     heats: dict[tuple[int, str], dict[str, float]] = defaultdict(dict)
     try:
         for record in json.loads(text):
-            heats[int(record["threads"]), str(record["model"])][record["runtime"]] = float(record["median_ms"])
+            heat = heats[int(record["threads"]), str(record["model"])]
+            heat[str(record["runtime"])] = float(record["median_ms"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError("this is not the JSON of bench/compare") from error
     speedups: Speedups = defaultdict(dict)

@@ -13,7 +13,16 @@ from race.case import Array, Case, tolerance_for
 from race.options import EXPORTED, QUANTIZED, ROOT
 
 SHARED_DIR = ROOT.parent / "shared" / "models"
-SHARED = ["mnist_cntk", "espcn_superres_x3", "ultraface_rfb320", "fastestdet"]
+SHARED = [
+    "mnist_cntk",
+    "espcn_superres_x3",
+    "ultraface_rfb320",
+    "fastestdet",
+    "yunet_n_dynamic",
+    "selfie_segmentation",
+    "ppocrv3_det",
+    "ppocr_rec_lstm",
+]
 SHARED_QUANTIZED = ["espcn_int8_qdq"]
 GEMM_SHAPES = [  # M, N, K
     (1024, 1024, 1024),
