@@ -60,6 +60,8 @@ struct ConvArgs {
   /// Marks the output pixels to compute, one byte each; null means all. Of the other pixels, some may be
   /// computed too and the rest are left untouched.
   const std::uint8_t* wanted = nullptr;
+  /// For an algorithm that `heeds_rows`: the only rows of output to touch, counted through all images.
+  Range rows{0, max_size};
   /// For a deformable convolution: [batch][offset group][tap][axis][output pixel], and optional factors of
   /// [batch][offset group][tap][output pixel].
   const float* displacements = nullptr;
@@ -99,6 +101,8 @@ class Convolution {
   [[nodiscard]] virtual double cycles() const = 0;
   /// The side of the squares of output pixels, counted from each image's corner, that are computed together.
   [[nodiscard]] virtual Index tile() const { return 1; }
+  /// Whether a few rows at a time cost no more than all at once.
+  [[nodiscard]] virtual bool heeds_rows() const { return false; }
 };
 
 }  // namespace tilefold

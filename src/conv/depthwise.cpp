@@ -36,7 +36,9 @@ class Depthwise final : public Convolution {
     const ConvShape& shape = problem_.shape;
     const Index rows = shape.batch * shape.out_height();
     const Index width = shape.out_width();
-    workers.parallel_for(rows, cycles() / static_cast<double>(rows), [&](Range share, int /*worker*/) {
+    const Range all = args.rows.up_to(rows);
+    workers.parallel_for(all.size(), cycles() / static_cast<double>(rows), [&](Range share, int /*worker*/) {
+      share = share.shifted(all.begin);
       for_each_wanted_run(args.wanted, {share.begin * width, share.end * width}, [&](Range pixels) {
         for_each_row_span(shape, pixels, [&](const RowSpan& span) { compute(args, span); });
       });
@@ -51,6 +53,7 @@ class Depthwise final : public Convolution {
     return problem_.shape.weight_count() * sizeof(float);
   }
   [[nodiscard]] std::size_t workspace_bytes() const override { return 0; }
+  [[nodiscard]] bool heeds_rows() const override { return true; }
   [[nodiscard]] double cycles() const override {
     const ConvShape& shape = problem_.shape;
     if (!is_grouped()) return shape.flops() / static_cast<double>(2 * kernels_.lanes);

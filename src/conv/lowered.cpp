@@ -44,7 +44,9 @@ void LoweredConvolution::prepare(const Weights& weights) {
 
 void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const {
   const ConvShape& shape = problem_.shape;
-  const Grid grid(shape.out_pixels(), panels_.n(), panels_.tile().nr, workers.worth_using(cycles()));
+  const Range all = args.rows.up_to(shape.batch * shape.out_height());
+  const Grid grid(all.size() * shape.out_width(), panels_.n(), panels_.tile().nr,
+                  workers.worth_using(cycles()));
   // Groups share cache lines, so all of them pass over a block of pixels while it is in L2.
   const Index block = shape.groups > 1 ? lines_in_l2(shape.in_channels + shape.out_channels) : max_size;
 
@@ -67,7 +69,7 @@ void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const
         compute(part);
       }
     };
-    for_each_wanted_run(args.wanted, grid.rows(worker),
+    for_each_wanted_run(args.wanted, grid.rows(worker).shifted(all.begin * shape.out_width()),
                         [&](Range run) { for_each_block(run, block, compute_groups); });
   });
 }

@@ -21,6 +21,7 @@ class LoweredConvolution : public Convolution {
   [[nodiscard]] std::string form() const final;
   [[nodiscard]] std::size_t packed_bytes() const override;
   [[nodiscard]] double cycles() const final;
+  [[nodiscard]] bool heeds_rows() const final { return !problem_.gated; }
 
  protected:
   /// One worker's share of one group.

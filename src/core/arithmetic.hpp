@@ -33,6 +33,8 @@ struct Range {
   Index end = 0;
 
   [[nodiscard]] constexpr Index size() const { return end - begin; }
+  [[nodiscard]] constexpr Range shifted(Index offset) const { return {begin + offset, end + offset}; }
+  [[nodiscard]] constexpr Range up_to(Index limit) const { return {begin, end < limit ? end : limit}; }
 };
 
 /// One of `parts` nearly equal shares of 0..total, which begin on multiples of `unit`.

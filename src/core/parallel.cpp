@@ -48,7 +48,8 @@ Threads::Threads(const Options& options)
 Workers::Workers(Threads threads, std::size_t scratch_bytes)
     : threads_(std::move(threads)),
       scratch_bytes_((scratch_bytes + cache_line - 1) / cache_line * cache_line),
-      scratch_(static_cast<std::size_t>(checked_product({count(), static_cast<Index>(scratch_bytes_)}))) {}
+      scratch_(static_cast<std::size_t>(checked_product({count(), static_cast<Index>(scratch_bytes_)}))),
+      first_scratch_(scratch_.data()) {}
 
 int Workers::worth_using(double cycles) const {
   // A fork and join, with the cache lines that follow the work, costs a few thousand cycles.

@@ -34,8 +34,11 @@ class Workers {
 
   template <class T = float>
   [[nodiscard]] T* scratch(int worker) const {
-    return reinterpret_cast<T*>(scratch_.data() + static_cast<std::size_t>(worker) * scratch_bytes_);
+    return reinterpret_cast<T*>(first_scratch_ + static_cast<std::size_t>(worker) * scratch_bytes_);
   }
+
+  /// One worker, with its scratch, for a task to hand on. It allocates nothing.
+  [[nodiscard]] Workers alone(int worker) const { return {scratch<std::byte>(worker), scratch_bytes_}; }
 
   /// How many workers are worth waking for work that would take one of them about `cycles`.
   [[nodiscard]] int worth_using(double cycles) const;
@@ -48,9 +51,12 @@ class Workers {
   void parallel_for(Index items, double cycles_per_item, FunctionRef<void(Range, int worker)> task) const;
 
  private:
+  Workers(std::byte* scratch, std::size_t bytes) : scratch_bytes_(bytes), first_scratch_(scratch) {}
+
   Threads threads_;
   std::size_t scratch_bytes_;
   Buffer scratch_;
+  std::byte* first_scratch_;
 };
 
 }  // namespace tilefold

@@ -33,7 +33,8 @@ struct Value : View {
 
   /// The value whose memory holds this one; often itself.
   ValueId root = no_value;
-  /// A root whose memory comes with each run: a graph input, or the output of a deferred node.
+  /// A root whose memory comes with each run: a graph input, a deferred node's output, or one within a
+  /// pipeline.
   bool external = false;
   /// Keeps its contents from one run to the next.
   bool pinned = false;

@@ -34,6 +34,10 @@ struct RunContext {
   const Workers& workers;
   const KernelTable& kernels;
   WantedPixels wanted{};
+  /// For a kernel that has a `row_window`: the only rows of its output to touch, counted through all images.
+  Range rows{0, max_size};
+  /// This step's time in a profile, or null. A kernel that does earlier steps' work moves time to theirs.
+  double* milliseconds = nullptr;
 
   template <class T = float>
   [[nodiscard]] const T* input(std::size_t index) const {
@@ -58,6 +62,8 @@ struct KernelInfo {
   std::shared_ptr<const ConvLayer> layer{};
   /// Along y and x, where each output pixel depends only on such a window of the first input.
   std::optional<std::pair<Window, Window>> windows{};
+  /// The one along y, if the kernel heeds `RunContext::rows`, and reads no rows of that input beyond it.
+  std::optional<Window> row_window{};
 };
 
 /// A node's values. An omitted one is null.

@@ -62,6 +62,7 @@ Kernel conv(OpContext& op) {
              shape.flops(),
              shape,
              layer};
+  if (convolution.heeds_rows()) op.info.row_window = shape.y;
   return [layer](const RunContext& run) { layer->convolution->run(layer->bind(run), run.workers); };
 }
 

@@ -23,7 +23,8 @@ struct ConvLayer {
             .output_stride = output_stride,
             .epilogue = epilogue.bind(run),
             .gate = gate_input ? run.input(*gate_input) : nullptr,
-            .wanted = run.wanted.marks};
+            .wanted = run.wanted.marks,
+            .rows = run.rows};
   }
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gemm/copy.hpp"
 #include "ops/broadcast.hpp"
 #include "ops/copy.hpp"
 #include "ops/operators.hpp"
@@ -15,13 +16,27 @@ struct Line {
   Index output_stride;
 };
 
+/// The softmax of each column of a dense block, after which there is room for one more row.
+void softmax_columns(const KernelTable& kernels, const Block& block) {
+  const Block totals{block.data + block.rows * block.columns, 0, 1, block.columns};
+  PoolWindows column{.input = block.data, .height = block.rows, .row_stride = block.columns};
+  kernels.pool(column, totals);
+  kernels.binary(BinaryOp::subtract, view_of(block), view_of(totals), block);
+  kernels.activate({Activation::Kind::exp}, block.data, block.row_stride, block);
+  column.op = PoolOp::sum;
+  kernels.pool(column, totals);
+  kernels.binary(BinaryOp::divide, view_of(block), view_of(totals), block);
+}
+
 Kernel softmax_lines(OpContext& op, Loops others, Line line) {
   constexpr Index patch_size = 4096;
   constexpr double cycles_per_element = 4;
   const Index most_lines = std::max<Index>(patch_size / line.size, 16);
   others.cut(most_lines, most_lines);
-  const bool contiguous = line.size == 1 || (line.input_stride == 1 && line.output_stride == 1);
-  const Index gathered = contiguous ? 0 : std::min(most_lines, others.columns()) * line.size;
+  // Short lines would leave most lanes idle, so each takes one lane instead.
+  const bool in_lanes = line.size <= 8;
+  const bool contiguous = !in_lanes && line.input_stride == 1 && line.output_stride == 1;
+  const Index gathered = contiguous ? 0 : std::min(most_lines, others.columns()) * (line.size + 1);
   op.info.scratch_bytes = static_cast<std::size_t>(gathered) * sizeof(float);
 
   return [=](const RunContext& run) {
@@ -37,6 +52,14 @@ Kernel softmax_lines(OpContext& op, Loops others, Line line) {
           continue;
         }
         float* lines = run.workers.scratch(worker);
+        if (in_lanes) {
+          copy_matrix(run.kernels, line.size, patch.columns, {x, line.input_stride, x_step}, lines,
+                      {0, patch.columns, 1});
+          softmax_columns(run.kernels, {lines, patch.columns, line.size, patch.columns});
+          copy_matrix(run.kernels, line.size, patch.columns, {lines, patch.columns, 1}, y,
+                      {0, line.output_stride, y_step});
+          continue;
+        }
         copy_matrix(run.kernels, patch.columns, line.size, {x, x_step, line.input_stride}, lines,
                     {0, line.size, 1});
         run.kernels.softmax(lines, line.size, {lines, line.size, patch.columns, line.size});

@@ -42,6 +42,7 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
   if (op.shapes_only()) return {};
 
   op.info.windows = {y.window, x.window};
+  op.info.row_window = y.window;
   const std::vector<Stretch> rows = stretches_of(y, counts_padding, false);
   const std::vector<Stretch> columns = stretches_of(x, counts_padding, true);
   const Index in_stride = required_pixel_stride(input);
@@ -54,7 +55,9 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
   const double cycles = static_cast<double>(x.output * channels) * static_cast<double>(y.window.size) *
                         static_cast<double>(x.window.size) / 6;
   return [=, lines = input.shape[0] * y.output, type = input.type](const RunContext& run) {
-    run.workers.parallel_for(lines, cycles, [&](Range share, int) {
+    const Range all = run.rows.up_to(lines);
+    run.workers.parallel_for(all.size(), cycles, [&](Range share, int) {
+      share = share.shifted(all.begin);
       PoolWindows windows = steps;
       for (Index line = share.begin; line < share.end; ++line) {
         const Stretch& row = rows[static_cast<std::size_t>(line % y.output)];

@@ -106,9 +106,10 @@ void Execution::run_steps(const RunExtras& extras) {
   for (std::size_t index = 0; index < program_->steps.size(); ++index) {
     const Step& step = program_->steps[index];
     const Node& node = program_->graph.nodes[step.node];
-    const auto start = milliseconds.empty() ? Clock::time_point() : Clock::now();
+    double* time = milliseconds.empty() ? nullptr : &(milliseconds[index] = 0);
+    const auto start = time != nullptr ? Clock::now() : Clock::time_point();
     try {
-      node.deferred ? run_deferred(node, extras.cancelled) : run_kernel(step, operands);
+      node.deferred ? run_deferred(node, extras.cancelled) : run_kernel(step, operands, time);
     } catch (const Error& error) {
       check_cancelled();  // in a body, where it is no fault of the node's
       fail(program_->name, ": ", node.deferred ? "" : mention(node) + ": ", error.what());
@@ -119,8 +120,7 @@ void Execution::run_steps(const RunExtras& extras) {
       if (root != no_value && last_uses_[root] == step.node) results_[root] = {};
     }
     operands += node.inputs.size() + node.outputs.size();
-    if (milliseconds.empty()) continue;
-    milliseconds[index] = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+    if (time != nullptr) *time += std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
 }
 
@@ -164,12 +164,13 @@ void Execution::bind_outputs(std::span<const std::span<std::byte>> buffers) {
   }
 }
 
-void Execution::run_kernel(const Step& step, const Address* operands) {
+void Execution::run_kernel(const Step& step, const Address* operands, double* milliseconds) {
   const Node& node = program_->graph.nodes[step.node];
   const std::span pointers(pointers_.data(), node.inputs.size() + node.outputs.size());
   for (std::size_t index = 0; index < pointers.size(); ++index) pointers[index] = resolve(operands[index]);
-  const RunContext context{pointers.first(node.inputs.size()), pointers.last(node.outputs.size()), workers_,
-                           *program_->backend.kernels};
+  RunContext context{pointers.first(node.inputs.size()), pointers.last(node.outputs.size()), workers_,
+                     *program_->backend.kernels};
+  context.milliseconds = milliseconds;
   reuse_ ? reuse_->run(static_cast<std::size_t>(&step - program_->steps.data()), context)
          : step.kernel(context);
 }

@@ -56,7 +56,7 @@ class Execution {
   void bind_input(std::size_t index, const Tensor& input);
   void bind_outputs(std::span<const std::span<std::byte>> buffers);
   void run_steps(const RunExtras& extras);
-  void run_kernel(const Step& step, const Address* operands);
+  void run_kernel(const Step& step, const Address* operands, double* milliseconds);
   void run_deferred(const Node& node, const std::atomic<bool>* cancelled);
   void collect_outputs(std::span<const std::span<std::byte>> buffers);
 

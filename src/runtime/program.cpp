@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "core/build.hpp"
+#include "core/cpu.hpp"
 #include "ops/bodies.hpp"
 #include "passes/passes.hpp"
+#include "runtime/pipeline.hpp"
 #include "runtime/released_weights.hpp"
 #include "runtime/steady_shapes.hpp"
 
@@ -117,6 +119,8 @@ void finish(Program& program, Environment& environment) {
   program.backend = environment.backend();
   program.choices = environment.conv_planner().choices();
   program.reuse = plan_reuse(program);
+  // Reuse keeps each layer's whole output.
+  if (program.options.optimize && !program.reuse) plan_pipelines(program, host_cpu().l2.bytes);
 }
 
 /// Leaves the program with a model that has only the inputs, against which those of a run are checked.
