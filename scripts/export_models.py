@@ -146,7 +146,9 @@ def export(name: str, out_dir: Path, pictures: list[torch.Tensor]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out_dir", type=Path, help="gets one folder per network, replacing an earlier export")
-    parser.add_argument("names", nargs="*", help=f"default: {' '.join(NAMES)}")
+    parser.add_argument(
+        "names", nargs="*", help=f"or any classifier of torchvision's; default: {' '.join(NAMES)}"
+    )
     parser.add_argument(
         "--pictures",
         nargs="+",
@@ -156,8 +158,9 @@ def main() -> int:
         help="photographs, which become the trained networks' data sets 1, 2, ...",
     )
     args = parser.parse_args()
-    if unknown := [name for name in args.names if name not in NAMES]:
-        parser.error(f"unknown network {', '.join(unknown)}; choose from {', '.join(NAMES)}")
+    known = [*NAMES, *torchvision.models.list_models(torchvision.models)]
+    if unknown := [name for name in args.names if name not in known]:
+        parser.error(f"unknown network {', '.join(unknown)}; choose from {', '.join(dict.fromkeys(known))}")
     try:
         pictures = [read_picture(path) for path in args.pictures]
         args.out_dir.mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ from race import RaceError
 Array = NDArray[Any]
 
 TOLERANCE = 1e-3
+FLOAT16_TOLERANCE = 5e-3  # a few steps of its rounding
 # In a quantized model, a last-bit difference before a rounding moves a value by a whole step, and that flips
 # more roundings in every later layer. So right answers differ too: nudged in its last bits, ONNX Runtime's
 # own answer moves by up to 1e-2 on ResNet-50. On MiniLM it moves by up to 0.15, as a flip there also changes

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from race import RaceError
-from race.case import Array, Case, tolerance_for
+from race.case import FLOAT16_TOLERANCE, Array, Case, tolerance_for
 from race.options import EXPORTED, QUANTIZED, ROOT
 
 SHARED_DIR = ROOT.parent / "shared" / "models"
@@ -22,6 +22,7 @@ SHARED = [
     "selfie_segmentation",
     "ppocrv3_det",
     "ppocr_rec_lstm",
+    "squeezenet_fp16",
 ]
 SHARED_QUANTIZED = ["espcn_int8_qdq"]
 GEMM_SHAPES = [  # M, N, K
@@ -57,6 +58,8 @@ def read_case(folder: Path) -> Case:
     if not expected:
         raise RaceError(f"{folder / 'model.onnx'} has no outputs")
     tolerance = tolerance_for({node.op_type for node in graph.node})
+    if any(output.dtype == np.float16 for output in expected.values()):
+        tolerance = max(tolerance, FLOAT16_TOLERANCE)
     return Case(folder.name, folder / "model.onnx", inputs, expected, tolerance)
 
 

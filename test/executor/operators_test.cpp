@@ -208,6 +208,27 @@ TEST(Operators, SoftmaxChangedItsAxisRuleAtOpset13) {
   expect("Softmax", {x}, {}, floats({1, 2, 2}, {0.125, 0.25, 0.375, 0.25}), 12);
 }
 
+TEST(Operators, SoftmaxTakesManyLinesOfAnyLength) {
+  constexpr Index lines = 2101;
+  for (const Index size : {1, 2, 3, 8, 9}) {
+    for (const int axis : {0, 1}) {
+      const Shape shape = axis == 0 ? Shape{size, lines} : Shape{lines, size};
+      const Tensor x = Builder().random(shape, 195, 205);  // exp alone would overflow
+      const auto at = [&](Index line, Index i) { return axis == 0 ? i * lines + line : line * size + i; };
+      const auto power = [&](Index line, Index i) {
+        return std::exp(double{x.values<float>()[at(line, i)]});
+      };
+      std::vector<float> y(static_cast<std::size_t>(lines * size));
+      for (Index line = 0; line < lines; ++line) {
+        double sum = 0;
+        for (Index i = 0; i < size; ++i) sum += power(line, i);
+        for (Index i = 0; i < size; ++i) y[at(line, i)] = static_cast<float>(power(line, i) / sum);
+      }
+      expect("Softmax", {x}, {{"axis", axis}}, floats(shape, y));
+    }
+  }
+}
+
 TEST(Operators, BatchNormalizationIsPerChannel) {
   const std::vector inputs{counting({1, 2, 2}), row({2, 6}), row({10, 20}), row({1, 2}), row({3, 8})};
   expect("BatchNormalization", inputs, {{"epsilon", 1.0}}, floats({1, 2, 2}, {9, 10, 20, 22}));
