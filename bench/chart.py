@@ -58,7 +58,7 @@ def main() -> None:
     options = parser.parse_args()
     try:
         draw(read_speedups(options.results.read_text(encoding="utf-8-sig")), options.title, options.picture)
-    except (OSError, ValueError) as error:
+    except (ImportError, OSError, ValueError) as error:
         sys.exit(printable(f"chart: {error}"))
 
 

@@ -28,8 +28,10 @@ Operator bit_shift, bitwise_and, bitwise_not, bitwise_or, bitwise_xor, is_inf, i
 // maths.cpp
 Operator acos, acosh, asin, asinh, atan, atanh, celu, cos, cosh, elu, mish, reciprocal, round, selu, shrink,
     sign, sin, sinh, softplus, softsign, swish, tan, thresholded_relu;
-// normalization.cpp
-Operator batch_normalization, softmax;
+// batch_normalization.cpp
+Operator batch_normalization;
+// softmax.cpp
+Operator softmax;
 // pad.cpp, resize.cpp
 Operator pad, resize, upsample;
 // reduce.cpp

@@ -11,7 +11,7 @@
 namespace tilefold {
 namespace {
 
-/// Roots are held as writable addresses, but no step writes to a constant or an external one.
+/// Roots are held as writable addresses, but no step writes to a constant or an input.
 std::byte* first_byte(const Tensor& tensor) { return const_cast<std::byte*>(tensor.bytes().data()); }
 
 /// A view that a deferred node made of borrowed memory would not outlast that memory.

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 #include "conv/pixels.hpp"
 
@@ -115,10 +116,22 @@ Kernel pipeline_kernel(std::vector<Stage> stages, Index images) {
   };
 }
 
+/// Views have no nodes by now, so their readers count as those of their root.
+std::vector<int> reads_of_roots(const Graph& graph) {
+  std::vector<int> reads(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id != no_value) ++reads[graph.values[id].root];
+    }
+  }
+  for (const Port& output : graph.outputs) ++reads[graph.values[output.value].root];
+  return reads;
+}
+
 class PipelinePlanner {
  public:
   PipelinePlanner(Program& program, Index cache_bytes)
-      : program_(program), graph_(program.graph), links_(graph_), room_(cache_bytes / 2) {}
+      : program_(program), graph_(program.graph), reads_(reads_of_roots(graph_)), room_(cache_bytes / 2) {}
 
   /// Makes the longest pipeline that starts at this step, if any. Returns how many steps it has dealt with.
   std::size_t join_from(std::size_t first) {
@@ -151,7 +164,7 @@ class PipelinePlanner {
     if (!works_by_rows(writer) || !works_by_rows(reader)) return false;
     const ValueId id = node_of(writer).outputs[0];
     const Value& value = graph_.values[id];
-    return node_of(reader).inputs[0] == id && links_.uses[id] == 1 && value.root == id &&
+    return node_of(reader).inputs[0] == id && reads_[id] == 1 && value.root == id &&
            pixel_stride(value) == value.shape[1] &&
            static_cast<Index>(value.byte_size()) / program_.options.threads > room_ / 2;
   }
@@ -207,7 +220,7 @@ class PipelinePlanner {
 
   Program& program_;
   Graph& graph_;
-  Links links_;
+  std::vector<int> reads_;
   Index room_;  ///< half of the cache, as its sets fill unevenly
 };
 

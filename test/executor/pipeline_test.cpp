@@ -80,13 +80,22 @@ TEST(Pipelines, ShrinkTheArenaAndKeepEachLayerInTheProfile) {
 }
 
 TEST(Pipelines, LeaveAValueThatHasAnotherReader) {
-  Builder net;
-  const Name wide = net.conv(net.random_input({1, 2, 64, 16}), {16, 2, 1, 1});
-  net.output(net.op("Add", {net.conv(wide, {16, 16, 1, 1}), wide}));
-  Program program = compile(load_inside(net), {.threads = 1});
-  plan_pipelines(program, 16 << 10);
-  EXPECT_EQ(outside_arena(program), 1U);
-  EXPECT_TRUE(agree(Execution(program).run(net.samples()), net.run({.optimize = false})));
+  enum Reader : std::uint8_t { none, residual, output, transposed_output, slice };
+  for (const Reader reader : {none, residual, output, transposed_output, slice}) {
+    SCOPED_TRACE(int{reader});
+    Builder net;
+    const Name wide = net.conv(net.random_input({1, 2, 64, 16}), {16, 2, 1, 1});
+    const Name next = net.conv(wide, {16, 16, 1, 1});
+    net.output(reader == residual ? net.op("Add", {next, wide}) : next);
+    if (reader == output) net.output(wide);
+    if (reader == transposed_output) net.output(net.op("Transpose", {wide}, {{"perm", Shape{0, 2, 3, 1}}}));
+    if (reader == slice) net.output(net.op("Tanh", {net.split(wide, {8, 8}, 1)[1]}));
+
+    Program program = compile(load_inside(net), {.threads = 1});
+    plan_pipelines(program, 16 << 10);
+    ASSERT_EQ(outside_arena(program), reader == none ? 2U : 1U);
+    EXPECT_TRUE(agree(Execution(program).run(net.samples()), net.run({.optimize = false})));
+  }
 }
 
 }  // namespace
