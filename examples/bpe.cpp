@@ -73,7 +73,12 @@ Tokenizer::Tokenizer(const std::string& folder) {
     spellings_[byte] += static_cast<char>(code < 0x80 ? code : 0x80 | (code & 0x3f));
   }
   try {
-    nlohmann::json::parse(open(folder + "/vocab.json")).get_to(ids_);
+    const nlohmann::json vocabulary = nlohmann::json::parse(open(folder + "/vocab.json"));
+    for (const nlohmann::json& id : vocabulary) {
+      if (!id.is_number_unsigned())
+        throw std::runtime_error(folder + "/vocab.json has a token without a whole number");
+    }
+    vocabulary.get_to(ids_);
   } catch (const nlohmann::json::exception&) {
     throw std::runtime_error(folder + "/vocab.json is not a JSON object of tokens and their numbers");
   }

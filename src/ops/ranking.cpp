@@ -7,6 +7,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/memory_account.hpp"
 #include "ops/analysis.hpp"
 #include "ops/loops.hpp"
 #include "ops/softmax_axis.hpp"
@@ -116,6 +117,9 @@ void rank(std::span<Index> order, Index count, FunctionRef<std::strong_ordering(
 
 /// Positions along an axis, grouped by equal slices. The groups are sorted, as are the positions in each.
 std::vector<std::vector<Index>> equal_slices(const Tensor& tensor, const Lines& lines) {
+  // An empty tensor may have a long axis.
+  require_room(lines.count() * lines.size, sizeof(Key));
+  require_room(lines.size, sizeof(std::vector<Index>) + 2 * sizeof(Index));
   const auto length = static_cast<std::size_t>(lines.count());
   std::vector<Key> keys(length * static_cast<std::size_t>(lines.size));
   const auto slice = [&](Index i) {
@@ -272,6 +276,7 @@ Kernel compress(OpContext& op) {
 Kernel non_zero(OpContext& op) {
   const Shape& shape = op.input(0).shape;
   std::vector<Index> positions = nonzero_positions(op.constant(0));
+  require_room(std::ssize(positions), (shape.size() + 1) * sizeof(std::int64_t));
   std::vector<std::int64_t> coordinates(shape.size() * positions.size());
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     for (std::size_t i = 0; i < positions.size(); ++i) {

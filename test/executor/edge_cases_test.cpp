@@ -138,6 +138,17 @@ TEST(EdgeCases, ShapesFollowTheData) {
   expect("Det", {counting({0, 0})}, {}, floats({}, {1}));
 }
 
+TEST(EdgeCases, TheLongAxisOfAnEmptyTensorMeetsTheMemoryLimit) {
+  const Builder net = single(19, "Unique", {floats({0, 1 << 24}, {})}, {{"axis", 1}});
+  const std::string file = net.file();
+  const Model model =
+      checked(Model::load_from_memory(std::as_bytes(std::span(file)), {.limits = {.memory = 1 << 20}}));
+  Session session = checked(checked(model.plan({.threads = 1})).session());
+  const auto outputs = session.run(net.samples());
+  ASSERT_FALSE(outputs);
+  EXPECT_TRUE(says(outputs.error(), {"Unique", "out of memory"}));
+}
+
 TEST(EdgeCases, EitherOutputMayBeUnread) {
   const auto second = [](const char* op, const std::vector<Tensor>& inputs, const std::vector<Attr>& attrs) {
     Builder net;

@@ -41,10 +41,14 @@ std::string tiny_model() {
 class Generate : public testing::Test {
  protected:
   Generate() {
+    write_vocabulary("6");
+    std::ofstream(model_.folder() + "/merges.txt") << "#version: 0.2\na b\r\n\xc4\xa0 ab\n";
+  }
+
+  void write_vocabulary(const char* last_id) const {
     // These stand for a space and an escape.
     std::ofstream(model_.folder() + "/vocab.json")
-        << R"({"a":0,"b":1,"c":2,"ab":3,"\u0120":4,"\u0120ab":5,"\u011b":6})";
-    std::ofstream(model_.folder() + "/merges.txt") << "#version: 0.2\na b\r\n\xc4\xa0 ab\n";
+        << R"({"a":0,"b":1,"c":2,"ab":3,"\u0120":4,"\u0120ab":5,"\u011b":)" << last_id << "}";
   }
 
   /// Standard output, or "failed".
@@ -84,6 +88,13 @@ TEST_F(Generate, TopKAndTopPLimitTheChoice) {
 TEST_F(Generate, ASeedFixesTheText) {
   EXPECT_EQ(run("a --seed 5"), run("a --seed 5 --threads 1"));
   EXPECT_NE(run("a --seed 5"), run("a --seed 6"));
+}
+
+TEST_F(Generate, RefusesATokenWithoutAWholeNumber) {
+  for (const char* id : {"6", "6.5", "7.3e35", "-1", "true"}) {
+    write_vocabulary(id);
+    EXPECT_EQ(run("c --tokens 1 --top-k 1") == "failed", std::string(id) != "6") << id;
+  }
 }
 
 TEST_F(Generate, RefusesBadArguments) {
