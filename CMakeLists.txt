@@ -39,6 +39,7 @@ if(TILEFOLD_STATIC)
 endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/sources.cmake)
 
 if(TILEFOLD_TESTS)
   enable_testing()

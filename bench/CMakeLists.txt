@@ -13,7 +13,7 @@ if(NOT benchmark_FOUND)
   target_compile_options(benchmark PRIVATE -w -O1)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS micro/*.cpp)
+tilefold_sources(sources micro/*)
 add_executable(microbench ${sources})
 # The measure of error shares the tests' reference convolution.
 target_include_directories(microbench PRIVATE "${PROJECT_SOURCE_DIR}/test")

@@ -5,8 +5,9 @@ tilefold_header_library(json HEADER nlohmann/json.hpp
 tilefold_header_library(stb HEADER stb/stb_image.h
   REPOSITORY https://github.com/nothings/stb.git TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+tilefold_sources(sources *)
 add_executable(tilefold_cli ${sources})
+target_include_directories(tilefold_cli PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(tilefold_cli PRIVATE tilefold::static tilefold_cli11 tilefold_json tilefold_stb)
 set_target_properties(tilefold_cli PROPERTIES
   OUTPUT_NAME tilefold RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
@@ -16,6 +17,8 @@ endif()
 
 # Nothing here is timed, so compile time counts for more. CLI11 and JSON have one file each.
 target_compile_options(tilefold_cli PRIVATE $<$<CONFIG:Release>:-O1>)
-set_source_files_properties(arguments.cpp reports.cpp PROPERTIES COMPILE_OPTIONS -O0)
+tilefold_sources(slow_to_compile arguments output/reports)
+set_source_files_properties(${slow_to_compile} PROPERTIES COMPILE_OPTIONS -O0)
 # It must be the first to include its header.
-set_source_files_properties(stb_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+tilefold_sources(stb input/stb_image)
+set_source_files_properties(${stb} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

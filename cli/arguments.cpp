@@ -9,9 +9,9 @@
 
 #include <tilefold/version.h>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 #include "error.hpp"
-#include "text.hpp"
+#include "output/text.hpp"
 #include "values.hpp"
 
 namespace tilefold::cli {

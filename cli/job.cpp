@@ -1,8 +1,8 @@
 #include "job.hpp"
 
 #include "error.hpp"
-#include "inputs.hpp"
-#include "text.hpp"
+#include "input/inputs.hpp"
+#include "output/text.hpp"
 
 namespace tilefold::cli {
 

@@ -6,7 +6,7 @@
 #include <tilefold/model.hpp>
 
 #include "arguments.hpp"
-#include "reports.hpp"
+#include "output/reports.hpp"
 #include "stopwatch.hpp"
 
 namespace tilefold::cli {

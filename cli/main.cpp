@@ -4,7 +4,7 @@
 
 #include "arguments.hpp"
 #include "error.hpp"
-#include "text.hpp"
+#include "output/text.hpp"
 
 namespace {
 

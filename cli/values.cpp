@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "error.hpp"
-#include "text.hpp"
+#include "output/text.hpp"
 
 namespace tilefold::cli {
 namespace {

@@ -6,7 +6,8 @@ target_link_libraries(classify PRIVATE tilefold_stb)
 target_compile_options(classify PRIVATE $<$<CONFIG:Release>:-O1>)
 target_sources(generate PRIVATE bpe.cpp)
 target_link_libraries(generate PRIVATE tilefold_json)
-set_source_files_properties(bpe.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+tilefold_sources(bpe bpe)
+set_source_files_properties(${bpe} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 if(TILEFOLD_TESTS)
   add_test(NAME Examples.Classify WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/fashion"

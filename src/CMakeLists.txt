@@ -35,19 +35,16 @@ if(TILEFOLD_OPENMP)
 endif()
 
 # The sources fall into three sets, as -O3 would double the size of code that gains nothing from it.
-function(tilefold_find_sources result)
-  list(TRANSFORM ARGN APPEND .cpp)
-  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
-  set(${result} ${found} PARENT_SCOPE)
-endfunction()
-# These read, plan or hand work on, and hold no loop over a tensor's elements.
-tilefold_find_sources(cold graph/* onnx/* passes/* runtime/* api/*
+# The cold ones read, plan or hand work on, and hold no loop over a tensor's elements.
+tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
   core/cpu core/error core/platform core/settings_file conv/planner conv/tuning_file reuse/options
-  ops/attention ops/context ops/control ops/conv ops/conv_kinds ops/einsum ops/invoke ops/matmul ops/pad ops/registry
-  ops/resize ops/views ops/windows)
-list(FILTER cold EXCLUDE REGEX "/runtime/(execution|frame_cache)\\.cpp$")
-tilefold_find_sources(operators ops/* runtime/*)
-tilefold_find_sources(hot core/* gemm/* conv/* reuse/*)
+  ops/context ops/invoke ops/registry ops/control/* ops/engines/sliding
+  ops/attention/attention ops/convolution/conv ops/convolution/conv_kinds ops/linear/einsum ops/linear/matmul
+  ops/movement/pad ops/movement/views ops/vision/resize)
+tilefold_sources(in_every_run runtime/execution runtime/reuse/frame_cache)
+list(REMOVE_ITEM cold ${in_every_run})
+tilefold_sources(operators ops/* runtime/*)
+tilefold_sources(hot core/* gemm/* conv/* reuse/*)
 list(REMOVE_ITEM operators ${cold})
 list(REMOVE_ITEM hot ${cold})
 

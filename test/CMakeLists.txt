@@ -27,15 +27,12 @@ if(TILEFOLD_SANITIZER)
   set(left_out "Functions.RecursionAndBlowUpAreRefused:LongChains.*:Arena.ALongChain*")
 endif()
 
-# One program per folder, from all of its sources.
+# One program per folder, from all of its sources. Further arguments are libraries to link.
 function(tilefold_test_suite folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
+  tilefold_sources(sources ${folder}/*)
   add_executable(${folder}_test ${sources})
   target_include_directories(${folder}_test PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-  target_link_libraries(${folder}_test PRIVATE tilefold_internals GTest::gtest_main)
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} tilefold_internals GTest::gtest_main)
   target_compile_definitions(${folder}_test PRIVATE TILEFOLD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Tests spend longer compiling than running.
   target_compile_options(${folder}_test PRIVATE -O1)
@@ -57,15 +54,19 @@ if(NOT TILEFOLD_ALL_TESTS)
   return()
 endif()
 
-tilefold_test_suite(executor)
+# They are apart because `allocations` replaces operator new, which ThreadSanitizer must keep.
+foreach(part IN ITEMS allocations builder)
+  add_library(test_${part} OBJECT support/${part}.cpp)
+  target_include_directories(test_${part} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(test_${part} PRIVATE tilefold_internals GTest::gtest)
+  target_compile_options(test_${part} PRIVATE -O1)
+endforeach()
+foreach(folder IN ITEMS ops passes runtime reuse embedding)
+  tilefold_test_suite(${folder} test_allocations test_builder)
+endforeach()
+tilefold_test_suite(threads test_builder)
 add_subdirectory(backend)
 add_subdirectory(mcu)
-tilefold_test_suite(reuse)
-target_sources(reuse_test PRIVATE executor/allocations.cpp executor/builder.cpp)
-tilefold_test_suite(embedding)
-target_sources(embedding_test PRIVATE executor/allocations.cpp executor/builder.cpp)
-tilefold_test_suite(threads)
-target_sources(threads_test PRIVATE executor/builder.cpp)
 if(TILEFOLD_SANITIZER STREQUAL "asan" AND TILEFOLD_CLI)
   add_subdirectory(fuzz)
 endif()
@@ -80,8 +81,9 @@ if(TILEFOLD_CLI)
   # These only wait for the program.
   target_compile_options(cli_test PRIVATE -O0)
 
-  add_dependencies(executor_test generate)
-  set_source_files_properties(executor/generate_test.cpp PROPERTIES
+  add_dependencies(runtime_test generate)
+  tilefold_sources(generate_test runtime/generate_test)
+  set_source_files_properties(${generate_test} PROPERTIES
     COMPILE_DEFINITIONS "TILEFOLD_GENERATE=\"${emulator} '$<TARGET_FILE:generate>'\"")
 endif()
 

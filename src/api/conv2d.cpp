@@ -8,7 +8,7 @@
 #include "conv/planner.hpp"
 #include "core/build.hpp"
 #include "core/error.hpp"
-#include "reuse/cluster_layer.hpp"
+#include "reuse/cluster/cluster_layer.hpp"
 #include "reuse/options.hpp"
 
 namespace tilefold {

@@ -6,7 +6,7 @@
 #include <tilefold/quantized.hpp>
 
 #include "api/guarded.hpp"
-#include "conv/integer_convolution.hpp"
+#include "conv/integer/direct.hpp"
 #include "core/error.hpp"
 #include "gemm/backend.hpp"
 

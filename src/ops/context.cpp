@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
 #include "ops/precision.hpp"
-#include "ops/staging.hpp"
 
 namespace tilefold {
 namespace {

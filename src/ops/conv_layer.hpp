@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "conv/convolution.hpp"
-#include "ops/epilogue.hpp"
+#include "ops/engines/fused_epilogue.hpp"
 
 namespace tilefold {
 

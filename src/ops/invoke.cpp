@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/denormals.hpp"
-#include "ops/convert.hpp"
-#include "ops/copy.hpp"
+#include "ops/engines/convert.hpp"
+#include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
 #include "ops/precision.hpp"
 #include "ops/registry.hpp"

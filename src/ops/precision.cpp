@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "ops/convert.hpp"
+#include "ops/engines/convert.hpp"
 #include "ops/environment.hpp"
 
 namespace tilefold {

@@ -7,10 +7,10 @@
 
 #include "core/build.hpp"
 #include "ops/analysis.hpp"
-#include "ops/broadcast.hpp"
+#include "ops/engines/broadcast.hpp"
 #include "ops/flow.hpp"
 #include "ops/low_bit.hpp"
-#include "ops/quantized.hpp"
+#include "ops/quantized/scaled_inputs.hpp"
 #include "ops/transformers.hpp"
 
 namespace tilefold {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "reuse/tiling.hpp"
+#include "conv/tiling.hpp"
 
 namespace tilefold {
 

@@ -7,7 +7,7 @@
 #include "core/build.hpp"
 #include "graph/nesting.hpp"
 #include "ops/registry.hpp"
-#include "passes/integer_layers.hpp"
+#include "passes/infer/integer_layers.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {

@@ -10,7 +10,7 @@
 #include "ops/invoke.hpp"
 #include "runtime/arena.hpp"
 #include "runtime/loaded_model.hpp"
-#include "runtime/reuse.hpp"
+#include "runtime/reuse/reuse.hpp"
 
 namespace tilefold {
 

@@ -16,8 +16,8 @@
 
 #include <tilefold/model.hpp>
 
-#include "ops/combine.hpp"
-#include "ops/staging.hpp"
+#include "ops/engines/combine.hpp"
+#include "ops/engines/staging.hpp"
 
 namespace tilefold::test {
 namespace {

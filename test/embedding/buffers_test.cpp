@@ -3,7 +3,7 @@
 #include <array>
 
 #include "embedding/networks.hpp"
-#include "executor/allocations.hpp"
+#include "support/allocations.hpp"
 
 namespace tilefold::test {
 namespace {

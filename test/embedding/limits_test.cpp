@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "embedding/networks.hpp"
-#include "executor/allocations.hpp"
+#include "support/allocations.hpp"
 
 namespace tilefold::test {
 namespace {

@@ -1,7 +1,7 @@
 // Small models that between them reach most of the runtime.
 #pragma once
 
-#include "executor/builder.hpp"
+#include "support/builder.hpp"
 
 namespace tilefold::test {
 

@@ -1,6 +1,6 @@
 # libFuzzer targets, in the asan preset. `run` fuzzes; the tests only try the seeds.
 add_executable(fuzz_model model.cpp mutator.cpp)
-set(cli_parsers elements files labels npy picture text values)
+set(cli_parsers input/elements input/files input/labels input/npy input/picture output/text values)
 list(TRANSFORM cli_parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/\\0.cpp")
 add_executable(fuzz_parsers parsers.cpp ${cli_parsers} "${PROJECT_SOURCE_DIR}/examples/bpe.cpp")
 target_include_directories(fuzz_parsers PRIVATE "${PROJECT_SOURCE_DIR}/cli" "${PROJECT_SOURCE_DIR}/examples")
@@ -9,7 +9,8 @@ target_link_libraries(fuzz_parsers PRIVATE tilefold_json tilefold_stb)
 
 # The harness is not under test, and should cost little.
 set_target_properties(fuzz_model PROPERTIES UNITY_BUILD OFF)
-set_source_files_properties(mutator.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+tilefold_sources(mutator mutator)
+set_source_files_properties(${mutator} PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
 foreach(target IN ITEMS model parsers)
   target_link_libraries(fuzz_${target} PRIVATE tilefold::tilefold tilefold_protozero)

@@ -9,11 +9,11 @@
 #include <tilefold/tilefold.hpp>
 
 #include "bpe.hpp"
-#include "labels.hpp"
-#include "npy.hpp"
-#include "picture.hpp"
-#include "stb_image.hpp"
-#include "text.hpp"
+#include "input/labels.hpp"
+#include "input/npy.hpp"
+#include "input/picture.hpp"
+#include "input/stb_image.hpp"
+#include "output/text.hpp"
 #include "values.hpp"
 
 // The pixels are stb's work and not ours, so every picture that passes our checks is 3 by 2.

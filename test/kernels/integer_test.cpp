@@ -4,7 +4,7 @@
 
 #include <tilefold/quantized.hpp>
 
-#include "conv/integer_convolution.hpp"
+#include "conv/integer/direct.hpp"
 #include "kernels/layer.hpp"
 #include "support/reference_conv.hpp"
 

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <limits>
 
-#include "executor/allocations.hpp"
 #include "reuse/scenes.hpp"
+#include "support/allocations.hpp"
 
 namespace tilefold::test {
 namespace {

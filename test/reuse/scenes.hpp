@@ -5,7 +5,7 @@
 
 #include <tilefold/tilefold.hpp>
 
-#include "executor/builder.hpp"
+#include "support/builder.hpp"
 
 namespace tilefold::test {
 

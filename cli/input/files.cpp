@@ -1,0 +1,105 @@
+#include "input/files.hpp"
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <list>
+#include <memory>
+
+#include "error.hpp"
+#include "output/text.hpp"
+
+namespace tilefold::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+[[noreturn]] void cannot(const std::string& verb, const std::string& path, const std::string& reason) {
+  fail("cannot " + verb + " " + quote(path) + ": " + reason);
+}
+
+/// A file under a temporary name, which is removed unless it is published.
+class Draft {
+ public:
+  explicit Draft(std::string target) : target_(std::move(target)) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (!path_.empty()) std::remove(path_.c_str());
+  }
+
+  void write(const std::string& content) {
+    std::error_code ignored;
+    if (fs::is_directory(target_, ignored)) cannot("write", target_, "it is a folder");
+    const auto stamp = std::chrono::steady_clock::now().time_since_epoch().count();
+    const std::string path = target_ + ".part" + std::to_string(stamp);
+    File file(std::fopen(path.c_str(), "wbx"));
+    if (!file) cannot("write", target_, std::strerror(errno));
+    path_ = path;
+    if (std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
+        std::fclose(file.release()) != 0) {
+      cannot("write", target_, std::strerror(errno));
+    }
+  }
+
+  void publish() {
+    std::error_code error;
+    fs::rename(path_, target_, error);
+    if (error) cannot("write", target_, error.message());
+    path_.clear();
+  }
+
+ private:
+  std::string target_;
+  std::string path_;
+};
+
+}  // namespace
+
+bool path_exists(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+std::string read_file(const std::string& path) {
+  std::error_code ignored;
+  if (fs::is_character_file(path, ignored)) cannot("read", path, "it is a device");  // which may never end
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) cannot("read", path, std::strerror(errno));
+  std::string content;
+  std::array<char, 1 << 16> chunk{};
+  while (const std::size_t size = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
+    content.append(chunk.data(), size);
+  }
+  if (std::ferror(file.get()) != 0) cannot("read", path, std::strerror(errno));
+  return content;
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+  std::error_code error;
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(path, error))
+    names.push_back(entry.path().filename().string());
+  if (error) cannot("read the folder", path, error.message());
+  return names;
+}
+
+void write_files(const std::string& folder, const std::vector<NewFile>& files) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) cannot("create the folder", folder, error.message());
+  std::list<Draft> drafts;
+  for (const NewFile& file : files)
+    drafts.emplace_back((fs::path(folder) / file.name).string()).write(file.content);
+  for (Draft& draft : drafts) draft.publish();
+}
+
+}  // namespace tilefold::cli

@@ -1,0 +1,94 @@
+#include "output/reports.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "output/text.hpp"
+
+namespace tilefold::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// In ASCII, so that no name can command a terminal.
+void print(const Json& json) { print_line(json.dump(-1, ' ', true, Json::error_handler_t::replace)); }
+
+Json object_of(const Setup& setup) {
+  return {{"isa", setup.isa}, {"threads", setup.threads}, {"load_ms", setup.load_ms}};
+}
+
+Json array_of(const std::vector<ScoredClass>& classes) {
+  Json array = Json::array();
+  for (const ScoredClass& scored : classes) {
+    array.push_back({{"index", scored.index}, {"score", scored.score}});
+    if (scored.label) array.back()["label"] = *scored.label;
+  }
+  return array;
+}
+
+Json object_of(const LayerTime& time) {
+  return {{"name", time.layer.name},
+          {"op", time.layer.op},
+          {"algorithm", time.layer.algorithm},
+          {"shape", time.layer.output_shape},
+          {"median_ms", time.median_ms},
+          {"share", time.share},
+          {"gflops", time.gflops ? Json(*time.gflops) : Json()}};
+}
+
+Json object_of(const ReuseRow& row) {
+  return {
+      {"name", row.layer.name},   {"op", row.layer.op},     {"share_computed", row.reuse.share_computed()},
+      {"tiles", row.reuse.tiles}, {"hits", row.reuse.hits}, {"runs_aside", row.reuse.runs_aside},
+      {"bytes", row.reuse.bytes}};
+}
+
+}  // namespace
+
+std::string describe(const Setup& setup) {
+  return setup.isa + ", " + counted(static_cast<std::size_t>(setup.threads), "thread");
+}
+
+void print_json(const RunReport& report) {
+  Json json = object_of(report.setup);
+  json["total_ms"] = report.total_ms;
+  json["outputs"] = Json::array();
+  for (std::size_t i = 0; i < report.outputs.size(); ++i) {
+    const Tensor& output = report.outputs[i];
+    json["outputs"].push_back({{"name", report.names[i]},
+                               {"type", std::string(name_of(output.type()))},
+                               {"shape", output.shape()}});
+  }
+  if (report.top) {
+    json["top"] = Json::array();
+    for (const auto& classes : *report.top) json["top"].push_back(array_of(classes));
+  }
+  if (report.reuse) {
+    json["reuse"] = Json::array();
+    for (const ReuseRow& row : *report.reuse) json["reuse"].push_back(object_of(row));
+  }
+  print(json);
+}
+
+void print_json(const BenchReport& report) {
+  Json json = object_of(report.setup);
+  json["runs"] = report.runs;
+  json["median_ms"] = report.median_ms;
+  json["min_ms"] = report.min_ms;
+  json["max_ms"] = report.max_ms;
+  if (report.layers) {
+    json["layers"] = Json::array();
+    for (const LayerTime& time : *report.layers) json["layers"].push_back(object_of(time));
+  }
+  print(json);
+}
+
+void print_json(const CpuInfo& info) {
+  print({{"isa", info.isa},
+         {"available", info.available},
+         {"name", info.name},
+         {"cores", info.cores},
+         {"caches", {{"l1_bytes", info.l1_bytes}, {"l2_bytes", info.l2_bytes}, {"l3_bytes", info.l3_bytes}}},
+         {"blis", info.blis}});
+}
+
+}  // namespace tilefold::cli

@@ -1,0 +1,69 @@
+#include "conv/integer/panels.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+
+namespace tilefold {
+
+IntegerPanels::IntegerPanels(const IntegerKernel& kernel, const ConvShape& shape)
+    : kernel_(kernel),
+      shape_(shape),
+      segment_taps_(shape.x.dilation == 1 ? shape.x.size : 1),
+      width_(round_up(shape.group_outputs(), kernel.lanes)),
+      sums_offset_(round_up(checked_product({shape.groups, width_, depth()}), sizeof(std::int32_t))) {}
+
+std::uint32_t IntegerPanels::pack_column(const std::uint8_t* from, Index input_stride, Index tap_stride,
+                                         std::uint8_t flip, Index width, std::int8_t* to) const {
+  const Index group = kernel_.group;
+  const Index inputs = shape_.group_inputs();
+  const Index segment = steps() * group;
+  std::uint32_t sum = 0;
+  for (Index tap = 0; tap < shape_.taps(); ++tap) {
+    const Index first = tap / segment_taps_ * segment + tap % segment_taps_ * inputs;
+    for (Index input = 0; input < inputs; ++input) {
+      const auto weight = static_cast<std::int8_t>(from[input * input_stride + tap * tap_stride] ^ flip);
+      const Index within = (first + input) & (group - 1);  // a group is a power of two
+      to[(first + input - within) * width + within] = weight;
+      sum += static_cast<std::uint32_t>(weight);
+    }
+  }
+  return sum;
+}
+
+void IntegerPanels::pack(const IntegerWeights& weights) {
+  const Index n = shape_.group_outputs();
+  const std::uint8_t flip = weights.type == DataType::uint8 ? 0x80 : 0;
+  const auto fill = [&](const Buffer& packed) {
+    std::fill_n(packed.data(), packed.size(), std::byte{});
+    auto* sums = reinterpret_cast<std::uint32_t*>(packed.data() + sums_offset_);
+    for (Index channel = 0; channel < shape_.out_channels; ++channel) {
+      const Index within = channel % n % kernel_.tile.nr;
+      const Index first = channel % n - within;
+      sums[channel] = pack_column(
+          weights.data + channel * weights.output_stride, weights.input_stride, 1, flip,
+          std::min(kernel_.tile.nr, width_ - first),
+          packed.data<std::int8_t>() + (channel / n * width_ + first) * depth() + within * kernel_.group);
+    }
+  };
+  packed_ = weights.cached.packed(
+      concat("integer ", Shape{shape_.groups, n, shape_.group_inputs(), shape_.taps(), segment_taps_,
+                               weights.input_stride, kernel_.tile.nr, kernel_.lanes, kernel_.group}),
+      bytes(), fill);
+
+  const auto* sums = reinterpret_cast<const std::uint32_t*>(packed_->data() + sums_offset_);
+  const auto count = static_cast<std::uint32_t>(shape_.taps() * shape_.group_inputs());
+  for (const std::int32_t zero : weights.zero_points) {
+    zero_points_.push_back(zero - flip);
+    column_sums_.push_back(*sums++ - count * static_cast<std::uint32_t>(zero - flip));
+  }
+  if (std::ranges::all_of(zero_points_, [](std::int32_t zero) { return zero == 0; })) {
+    zero_points_.clear();
+    return;
+  }
+  const std::uint8_t one = 1;
+  ones_.resize(static_cast<std::size_t>(checked_product({depth(), kernel_.lanes})));
+  pack_column(&one, 0, 0, 0, kernel_.lanes, ones_.data());
+}
+
+}  // namespace tilefold

@@ -1,0 +1,248 @@
+// Transposed convolution, a piece of an output row at a time. For each tap, one input row times that tap's
+// weights is added to every `stride`th sum, so no zeros are inserted and nothing is scattered afterwards.
+// Neighbouring taps that never meet in one output go through the kernel together.
+#include <vector>
+
+#include "conv/volume/volume.hpp"
+#include "core/error.hpp"
+#include "gemm/copy.hpp"
+#include "gemm/driver.hpp"
+
+namespace tilefold {
+namespace {
+
+Index taps_at_once(const Window& window) {
+  Index taps = window.dilation == 1 ? std::min(window.size, window.stride) : 1;
+  while (window.size % taps != 0) --taps;
+  return taps;
+}
+
+/// The input that this tap adds to this output; negative if there is none.
+Index source_of(const VolumeAxis& axis, Index output, Index tap) {
+  const Index distance = output + axis.window.pad_begin - tap * axis.window.dilation;
+  const bool reaches = distance % axis.window.stride == 0 && distance / axis.window.stride < axis.input;
+  return reaches ? distance / axis.window.stride : -1;
+}
+
+/// Whether each output meets exactly one tap, as where a layer only enlarges.
+bool tiles_output(const VolumeAxis& axis) {
+  const Window& window = axis.window;
+  return window.size == window.stride && window.dilation == 1 && window.pad_begin == 0 &&
+         axis.output == axis.input * window.stride;
+}
+
+class Transposed final : public Convolution {
+ public:
+  Transposed(const KernelTable& kernels, const VolumeProblem& problem)
+      : kernels_(kernels),
+        problem_(problem),
+        depthwise_(problem.groups > 1 && problem.group_inputs() == 1 && problem.group_outputs() == 1),
+        groups_(depthwise_ ? 1 : problem.groups),
+        channels_(problem.out_channels / groups_),
+        bundle_(depthwise_ ? 1 : taps_at_once(problem.axes[2].window)),
+        piece_(even_block(problem.axes[2].output, std::max<Index>(4096 / channels_, 96))),
+        panels_(kernels, problem.group_inputs(), bundle_ * channels_) {}
+
+  void prepare(const Weights& weights) override {
+    const std::string form = concat("transposed ", problem_.groups, " groups ", problem_.taps(), " taps by ",
+                                    bundle_, " ", panels_.form());
+    packed_ = weights.packed(form, packed_bytes(), [&](const Buffer& packed) {
+      for (Index group = 0; group < groups_; ++group) {
+        for (Index tap = 0; tap < problem_.taps(); tap += bundle_) {
+          pack_bundle(weights, group, tap, packed.data<float>() + weights_at(group, tap));
+        }
+      }
+    });
+  }
+
+  void run(const ConvArgs& args, const Workers& workers) const override {
+    const Index channels = problem_.out_channels;
+    const bool dense = args.output_stride == channels &&
+                       (args.epilogue.residual == nullptr || args.epilogue.residual_stride == channels);
+    if (dense && groups_ == 1 && !depthwise_ && std::ranges::all_of(problem_.axes, tiles_output))
+      return run_tiled(args, workers);
+    const Index width = problem_.axes[2].output;
+    const Index per_row = ceil_div(width, piece_);
+    const Index pieces = problem_.batch * problem_.out_pixels() / width * per_row;
+    workers.parallel_for(pieces, cycles() / static_cast<double>(pieces), [&](Range share, int worker) {
+      for (Index index = share.begin; index < share.end; ++index) {
+        const Index begin = index % per_row * piece_;
+        for (Index group = 0; group < groups_; ++group) {
+          const Piece piece{index / per_row,
+                            {begin, std::min(begin + piece_, width)},
+                            group,
+                            workers.scratch(worker) + (bundle_ - 1) * channels_};
+          accumulate(args.input, piece);
+          finish(args, piece);
+        }
+      }
+    });
+  }
+
+  [[nodiscard]] std::string algorithm() const override { return "transposed"; }
+  [[nodiscard]] std::size_t packed_bytes() const override {
+    return checked_product({groups_, problem_.taps() / bundle_, panels_.size()}) * sizeof(float);
+  }
+  [[nodiscard]] std::size_t workspace_bytes() const override {
+    return checked_product({2, piece_ + bundle_, channels_}) * sizeof(float);
+  }
+  [[nodiscard]] double cycles() const override {
+    const Index products = groups_ * problem_.taps() / bundle_;
+    return static_cast<double>(products) * panels_.cycles(problem_.batch * problem_.in_pixels());
+  }
+
+ private:
+  struct Piece {
+    Index row;  ///< counted through all images
+    Range x;
+    Index group;
+    /// [x][channel], with a margin on each side for the taps of a bundle that fall outside.
+    float* sums;
+  };
+
+  [[nodiscard]] Index weights_at(Index group, Index tap) const {
+    return (group * problem_.taps() + tap) / bundle_ * panels_.size();
+  }
+
+  void pack_bundle(const Weights& weights, Index group, Index first_tap, float* to) const {
+    const Index inputs = panels_.k();
+    std::vector<float> matrix(static_cast<std::size_t>(inputs * panels_.n()));
+    auto next = matrix.begin();
+    for (Index input = group * inputs; input < (group + 1) * inputs; ++input) {
+      for (Index tap = first_tap; tap < first_tap + bundle_; ++tap) {
+        for (Index channel = 0; channel < channels_; ++channel) {
+          const float scale = weights.scale.empty() ? 1 : weights.scale[group * channels_ + channel];
+          *next++ = weights.data[(input * channels_ + channel) * problem_.taps() + tap] * scale;
+        }
+      }
+    }
+    if (depthwise_) {
+      std::ranges::copy(matrix, to);
+    } else {
+      panels_.pack({matrix.data(), panels_.n(), 1}, {}, to);
+    }
+  }
+
+  /// With nothing to add up, each row of the output is one product, whose rows are bundles of pixels.
+  void run_tiled(const ConvArgs& args, const Workers& workers) const {
+    const VolumeAxis& z = problem_.axes[0];
+    const VolumeAxis& y = problem_.axes[1];
+    const VolumeAxis& x = problem_.axes[2];
+    const Index rows = problem_.batch * z.output * y.output;
+    workers.parallel_for(rows, cycles() / static_cast<double>(rows), [&](Range share, int worker) {
+      float* spare = workers.scratch(worker);
+      const auto repeated = [&](const float* values) -> const float* {
+        if (values == nullptr) return nullptr;
+        for (Index tap = 0; tap < bundle_; ++tap) spare = std::copy_n(values, channels_, spare);
+        return spare - panels_.n();
+      };
+      Epilogue epilogue = args.epilogue;
+      epilogue.bias = repeated(epilogue.bias);
+      if (epilogue.activation.kind == Activation::Kind::prelu)
+        epilogue.activation.slopes = repeated(epilogue.activation.slopes);
+      epilogue.residual_stride = panels_.n();
+      for (Index row = share.begin; row < share.end; ++row) {
+        const Index plane = row / y.output;
+        const Index tap = (plane % z.window.size * y.window.size + row % y.window.size) * bundle_;
+        const Index source = plane / z.window.size * y.input + row % y.output / y.window.size;
+        multiply_pixels({args.input + source * x.input * problem_.pixel_stride, problem_.pixel_stride},
+                        packed_->data<float>() + weights_at(0, tap),
+                        {args.output + row * x.input * panels_.n(), panels_.n(), x.input, panels_.n()},
+                        shifted(epilogue, row * x.input, 0));
+      }
+    });
+  }
+
+  void accumulate(const float* input, const Piece& piece) const {
+    const auto& [z, y, x] = problem_.axes;
+    const Index margin = (bundle_ - 1) * channels_;
+    std::fill_n(piece.sums - margin, piece.x.size() * channels_ + 2 * margin, 0.0F);
+    for (Index tap_z = 0; tap_z < z.window.size; ++tap_z) {
+      const Index from_z = source_of(z, piece.row / y.output % z.output, tap_z);
+      for (Index tap_y = 0; from_z >= 0 && tap_y < y.window.size; ++tap_y) {
+        const Index from_y = source_of(y, piece.row % y.output, tap_y);
+        if (from_y < 0) continue;
+        const Index row = (piece.row / y.output / z.output * z.input + from_z) * y.input + from_y;
+        add_row(input + row * x.input * problem_.pixel_stride + piece.group * panels_.k(),
+                (tap_z * y.window.size + tap_y) * x.window.size, piece);
+      }
+    }
+  }
+
+  void add_row(const float* row, Index first_tap, const Piece& piece) const {
+    const VolumeAxis& x = problem_.axes[2];
+    for (Index tap = 0; tap < x.window.size; tap += bundle_) {
+      // Input i lands at i * stride - shift, counted from the start of the piece.
+      const Index shift = piece.x.begin + x.window.pad_begin - tap * x.window.dilation;
+      const auto first_reaching = [&](Index position) {
+        return std::min(ceil_div(std::max<Index>(position + shift, 0), x.window.stride), x.input);
+      };
+      const Range inputs{first_reaching(1 - bundle_), first_reaching(piece.x.size())};
+      if (inputs.size() <= 0) continue;
+      add_products({row + inputs.begin * problem_.pixel_stride, problem_.pixel_stride},
+                   packed_->data<float>() + weights_at(piece.group, first_tap + tap),
+                   {piece.sums + (inputs.begin * x.window.stride - shift) * channels_,
+                    std::min(x.window.stride, piece_ + bundle_) * channels_, inputs.size(), panels_.n()},
+                   piece.sums + piece_ * channels_);
+    }
+  }
+
+  void add_products(MatrixView pixels, const float* weights, const Block& sums, float* spare) const {
+    if (depthwise_) {
+      const Block products{spare, sums.columns, sums.rows, sums.columns};
+      kernels_.binary(BinaryOp::multiply, pixels, {weights, 0, 1}, products);
+      kernels_.binary(BinaryOp::add, view_of(sums), view_of(products), sums);
+      return;
+    }
+    multiply_pixels(pixels, weights, sums, {.residual = sums.data, .residual_stride = sums.row_stride});
+  }
+
+  void multiply_pixels(MatrixView pixels, const float* weights, const Block& to,
+                       const Epilogue& epilogue) const {
+    const Product product{.panels = &panels_,
+                          .packed_b = weights,
+                          .c = to.data,
+                          .c_stride = to.row_stride,
+                          .epilogue = epilogue};
+    multiply(product, {0, to.rows}, {0, to.columns}, [&](Range rows, Range depth, GemmBlock& block) {
+      block.a = submatrix(pixels, rows.begin, depth.begin).data;
+      block.a_stride = pixels.row_stride;
+    });
+  }
+
+  void finish(const ConvArgs& args, const Piece& piece) const {
+    const Index pixel = piece.row * problem_.axes[2].output + piece.x.begin;
+    const Index channel = piece.group * channels_;
+    const Epilogue epilogue = shifted(args.epilogue, pixel, channel);
+    // With one channel, vectors run along the pixels instead.
+    const bool flat = args.output_stride == 1 && epilogue.residual == nullptr &&
+                      epilogue.activation.kind != Activation::Kind::prelu;
+    const Block sums{piece.sums, channels_, flat ? 1 : piece.x.size(), flat ? piece.x.size() : channels_};
+    if (epilogue.bias != nullptr)
+      kernels_.binary(BinaryOp::add, view_of(sums), {epilogue.bias, 0, flat ? 0 : 1}, sums);
+    if (epilogue.residual != nullptr)
+      kernels_.binary(BinaryOp::add, view_of(sums), {epilogue.residual, epilogue.residual_stride}, sums);
+    kernels_.activate(
+        epilogue.activation, sums.data, sums.row_stride,
+        {args.output + pixel * args.output_stride + channel, args.output_stride, sums.rows, sums.columns});
+  }
+
+  const KernelTable& kernels_;
+  VolumeProblem problem_;
+  /// If so, all channels count as one group, whose weights are a plain row for each tap.
+  bool depthwise_;
+  Index groups_;
+  Index channels_;  ///< outputs of one group
+  Index bundle_;    ///< taps that are multiplied at once
+  Index piece_;     ///< outputs that are summed at once
+  Panels panels_;
+  PackedWeights packed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Convolution> make_transposed(const KernelTable& kernels, const VolumeProblem& problem) {
+  return std::make_unique<Transposed>(kernels, problem);
+}
+
+}  // namespace tilefold

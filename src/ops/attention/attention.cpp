@@ -1,0 +1,243 @@
+// Attention, and the update of a key-value cache of fixed size.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "ops/attention/attention_engine.hpp"
+#include "ops/attention/heads.hpp"
+#include "ops/engines/convert.hpp"
+#include "ops/engines/strided_copy.hpp"
+#include "ops/environment.hpp"
+#include "ops/transformers.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+/// The inputs of ONNX's Attention. Outputs 1 and 2 are the caches of inputs 1 and 2.
+enum Input : std::uint8_t { queries, keys, values, mask, past_keys, past_values, lengths };
+constexpr std::size_t scores_output = 3;
+
+View with_four_axes(View view) {
+  view.strides.insert(view.strides.begin(), 4 - view.rank(), 0);
+  view.shape.insert(view.shape.begin(), 4 - view.rank(), 1);
+  return view;
+}
+
+Shape scores_shape(const AttentionShape& shape) {
+  return {shape.queries.shape[0], shape.queries.shape[1], shape.queries.shape[2], shape.keys.shape[2]};
+}
+
+void check_heads(const AttentionShape& shape) {
+  const Shape& q = shape.queries.shape;
+  const Shape& k = shape.keys.shape;
+  const Shape& v = shape.values.shape;
+  require(k[0] == q[0] && k[1] > 0 && q[1] % k[1] == 0 && k[3] == q[3] &&
+              std::equal(k.begin(), k.end() - 1, v.begin()),
+          "queries ", q, ", keys ", k, " and values ", v, " do not suit each other");
+}
+
+AttentionMask mask_over(const OpContext& op, std::size_t index, const Shape& scores) {
+  const bool is_boolean = op.input(index).type == DataType::boolean;
+  const Value& value = is_boolean ? op.input(index) : op.float_input(index);
+  require(broadcast_shape(value.shape, scores) == scores, "the mask ", value.shape, " does not broadcast to ",
+          scores);
+  return {index,
+          {scores, broadcast_strides(value, scores)},
+          is_boolean,
+          true,
+          -std::numeric_limits<float>::infinity()};
+}
+
+/// Keys or values, joined to those of the past in an output, or in scratch memory if nothing else reads them.
+class Cache {
+ public:
+  Cache(OpContext& op, Input current, Input past, const View& heads)
+      : current_(current), past_(past), view_(heads), fresh_(heads) {
+    Shape shape = heads.shape;
+    if (op.has_input(past)) {
+      const Shape& before = op.float_input(past).shape;
+      require(before.size() == 4 && before == Shape{shape[0], shape[1], before[2], shape[3]}, "the cache ",
+              before, " does not suit ", shape);
+      shape[2] += before[2];
+      old_ = op.input_view(past);
+      view_ = planar_view(shape);
+    }
+    op.set_output(DataType::float32, shape, current);
+    is_output_ = op.has_output(current);
+  }
+
+  /// Adds what it needs to the node's scratch memory.
+  void prepare(KernelInfo& info) {
+    View part = planar_view(view_.shape);
+    if (old_) {
+      part.shape = old_->shape;
+      copies_.emplace_back(past_, StridedCopy(*old_, part, DataType::float32));
+      part.offset = part.shape[2] * part.strides[2];
+    }
+    part.shape = fresh_.shape;
+    if (old_ || is_output_) copies_.emplace_back(current_, StridedCopy(fresh_, part, DataType::float32));
+    scratch_offset_ = info.scratch_bytes;
+    if (old_ && !is_output_) info.scratch_bytes += static_cast<std::size_t>(view_.count()) * sizeof(float);
+  }
+
+  [[nodiscard]] const View& view() const { return view_; }
+
+  [[nodiscard]] const float* update(const RunContext& run) const {
+    std::byte* all = is_output_ ? run.outputs[current_] : run.workers.scratch<std::byte>(0) + scratch_offset_;
+    for (const auto& [input, copy] : copies_) copy.run(run.inputs[input], all, run);
+    return old_ ? reinterpret_cast<const float*>(all) : run.input(current_);
+  }
+
+ private:
+  Input current_;
+  Input past_;
+  View view_;
+  View fresh_;
+  std::optional<View> old_;
+  bool is_output_ = false;
+  std::size_t scratch_offset_ = 0;
+  std::vector<std::pair<Input, StridedCopy>> copies_;
+};
+
+Index window_size(OpContext& op, std::string_view name) {
+  const Index size = op.opset() >= 25 ? op.integer(name, -1) : -1;
+  require(size >= -1, "attribute ", quote(name), " must not be below -1");
+  return size == -1 ? max_size : size;
+}
+
+void read_options(OpContext& op, AttentionShape& shape) {
+  shape.scale = op.real("scale", 1 / std::sqrt(static_cast<float>(shape.queries.shape[3])));
+  shape.softcap = op.real("softcap", 0);
+  shape.window_before = window_size(op, "left_window_size");
+  shape.window_after = window_size(op, "right_window_size");
+  if (op.flag("is_causal")) shape.window_after = 0;
+  const Index stage = op.integer("qk_matmul_output_mode", 0);
+  require(stage >= 0 && stage <= 3, "attribute 'qk_matmul_output_mode' must be from 0 to 3");
+  shape.shown_stage = static_cast<ScoreStage>(stage);
+  op.ignore("softmax_precision");
+
+  Shape scores = scores_shape(shape);
+  op.set_output(DataType::float32, scores, scores_output);
+  if (op.has_input(mask)) {
+    // A short mask hides the keys past its end, but one of a single column was broadcast until opset 24.
+    const Shape& given = op.input(mask).shape;
+    if (!given.empty() && (given.back() != 1 || op.opset() >= 24))
+      scores[3] = std::min(scores[3], given.back());
+    shape.masks = {mask_over(op, mask, scores)};
+  }
+  if (op.has_input(lengths)) {
+    require(op.opset() >= 24 && !op.has_input(past_keys), "'nonpad_kv_seqlen' needs opset 24 and no past");
+    require(op.input(lengths).type == DataType::int64 && op.input(lengths).shape == Shape{scores[0]},
+            "'nonpad_kv_seqlen' must hold an int64 for each batch");
+  }
+}
+
+}  // namespace
+
+Kernel attention(OpContext& op) {
+  const std::size_t rank = op.float_input(queries).rank();
+  require(op.float_input(keys).rank() == rank && op.float_input(values).rank() == rank,
+          "Q, K and V differ in their numbers of axes");
+  require(op.has_input(past_keys) == op.has_input(past_values), "the past needs both keys and values");
+  const Index heads = op.integer("q_num_heads", 0);
+  const Index shared_heads = op.integer("kv_num_heads", 0);
+  Cache key_cache(op, keys, past_keys, split_heads(op.input_view(keys), shared_heads));
+  Cache value_cache(op, values, past_values, split_heads(op.input_view(values), shared_heads));
+  AttentionShape shape{split_heads(op.input_view(queries), heads), key_cache.view(), value_cache.view()};
+  check_heads(shape);
+  if (op.has_input(past_keys)) shape.first_position = op.input(past_keys).shape[2];
+  read_options(op, shape);
+  const Shape q = shape.queries.shape;
+  const Index features = shape.values.shape[3];
+  op.set_output(DataType::float32, rank == 4 ? Shape{q[0], q[1], q[2], features}
+                                             : Shape{q[0], q[2], checked_product({q[1], features})});
+  if (rank == 4) op.traits.output_order = heads_within_positions();
+  if (op.shapes_only()) return {};
+
+  if (op.has_output(0)) shape.output = split_heads(op.output(), q[1]);
+  const Index key_count = shape.keys.shape[2];
+  const Attention engine(*op.environment().backend().kernels, std::move(shape));
+  op.info = engine.info();
+  key_cache.prepare(op.info);
+  value_cache.prepare(op.info);
+  const Index length_step = op.has_input(lengths) ? op.input(lengths).strides[0] : 0;
+  const auto is_wanted = [&](std::size_t index) {
+    return op.has_output(index) && op.output(index).count() > 0;
+  };
+  return [=, attends = is_wanted(0) || is_wanted(scores_output),
+          has_lengths = op.has_input(lengths)](const RunContext& run) {
+    AttentionArgs args{run.input(queries), key_cache.update(run), value_cache.update(run), run.output()};
+    if (run.outputs.size() > scores_output) args.scores = run.output(scores_output);
+    if (has_lengths) args.lengths = run.input<std::int64_t>(lengths);
+    args.length_step = length_step;
+    for (Index batch = 0; has_lengths && batch < q[0]; ++batch) {
+      const std::int64_t length = args.lengths[batch * length_step];
+      require(length >= 0 && length <= key_count, "a length of ", length, " does not suit ", key_count,
+              " keys");
+    }
+    if (attends) engine.run(args, run);
+  };
+}
+
+/// Made by `fuse_attention`, which has checked the shapes. The inputs are Q, K, V and then the masks, in
+/// turn.
+Kernel spelled_attention(OpContext& op) {
+  AttentionShape shape{with_four_axes(op.input_view(queries)), with_four_axes(op.input_view(keys)),
+                       with_four_axes(op.input_view(values))};
+  if (op.flag("transposed_keys")) shape.keys = permuted(shape.keys, {0, 1, 3, 2});
+  shape.scale = op.real("scale", 1);
+  shape.softcap = op.real("softcap", 0);
+  shape.zero_rows = op.flag("replaces_nan") ? ZeroRows::not_a_number : ZeroRows::none;
+  for (std::size_t index = mask; index < op.input_count(); ++index) {
+    AttentionMask& added = shape.masks.emplace_back(mask_over(op, index, scores_shape(shape)));
+    added.keep = op.flag(concat("keep", index));
+    added.fill = op.real(concat("fill", index), 0);
+  }
+  if (op.shapes_only()) return {};
+
+  shape.output = with_four_axes(op.output());
+  const Attention engine(*op.environment().backend().kernels, std::move(shape));
+  op.info = engine.info();
+  return [=](const RunContext& run) {
+    engine.run({run.input(queries), run.input(keys), run.input(values), run.output()}, run);
+  };
+}
+
+Kernel tensor_scatter(OpContext& op) {
+  const Value& cache = op.input(0);
+  const Value& update = op.input(1);
+  const std::size_t axis = resolve_axis(op.integer("axis", -2), cache.rank());
+  const bool wraps = op.choice("mode", {"linear", "circular"}) == "circular";
+  require(axis > 0, "attribute 'axis' must not name the batch");
+  Shape expected = cache.shape;
+  if (update.rank() == cache.rank()) expected[axis] = std::min(expected[axis], update.shape[axis]);
+  require(update.type == cache.type && update.shape == expected, "cannot write ", update.type, " ",
+          update.shape, " into ", cache.type, " ", cache.shape);
+  const bool has_starts = op.has_input(2);
+  require(!has_starts || (op.input(2).type == DataType::int64 && op.input(2).shape == Shape{cache.shape[0]}),
+          "'write_indices' must hold an int64 for each batch");
+  op.set_output(cache.type, cache.shape);
+  if (op.shapes_only()) return {};
+
+  const Index size = cache.shape[axis];
+  const Index count = update.shape[axis];
+  const Index lines = count_between(cache.shape, 0, axis);
+  const Index lines_per_batch = lines / cache.shape[0];
+  const std::size_t width = cache.byte_size() / static_cast<std::size_t>(lines * size);
+  return [=, bytes = cache.byte_size()](const RunContext& run) {
+    std::memcpy(run.outputs[0], run.inputs[0], bytes);
+    for (Index line = 0; line < lines; ++line) {
+      const std::int64_t start = has_starts ? run.input<std::int64_t>(2)[line / lines_per_batch] : 0;
+      require(wraps || (start >= 0 && start <= size - count), "cannot write ", count, " positions at ", start,
+              " in a cache of ", size);
+      const auto first = static_cast<Index>(start % size) + size;
+      for (Index i = 0; i < count; ++i) {
+        std::memcpy(element_at(run.outputs[0], line * size + (first + i) % size, width),
+                    element_at(run.inputs[1], line * count + i, width), width);
+      }
+    }
+  };
+}
+
+}  // namespace tilefold::ops

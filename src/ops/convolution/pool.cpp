@@ -1,0 +1,127 @@
+#include <algorithm>
+
+#include "conv/integer/direct.hpp"
+#include "core/memory_account.hpp"
+#include "ops/analysis.hpp"
+#include "ops/convolution/planar_pool.hpp"
+#include "ops/engines/sliding.hpp"
+#include "ops/engines/staging.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+std::vector<Stretch> stretches_of(const SlidingAxis& axis, bool counts_padding, bool merge) {
+  require_room(axis.output, sizeof(Stretch));
+  std::vector<Stretch> stretches;
+  for (Index output = 0; output < axis.output; ++output) {
+    const Stretch next = window_at(axis, output, counts_padding);
+    Stretch* last = merge && output > 0 ? &stretches.back() : nullptr;
+    if (last != nullptr && last->taps == next.taps && last->divisor == next.divisor &&
+        last->first_input + last->outputs * axis.window.stride == next.first_input) {
+      ++last->outputs;
+    } else {
+      stretches.push_back(next);
+    }
+  }
+  return stretches;
+}
+
+Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
+  const Value& input = is_byte(op.input(0).type) ? op.input(0) : op.float_input(0);
+  const Sliding sliding =
+      read_sliding(op, op.integers("kernel_shape").value_or(Shape{}), op.flag("ceil_mode"));
+  const SlidingAxis y = sliding.y;
+  const SlidingAxis x = sliding.x;
+  const Index channels = input.shape[1];
+  op.set_output(input.type, sliding.output_shape(input, channels));
+  const auto copies = [](const SlidingAxis& axis) {
+    return axis.window.size == 1 && axis.window.stride == 1 &&
+           axis.window.pad_begin + axis.window.pad_end == 0;
+  };
+  op.traits.identity = copies(y) && copies(x);
+  if (op.shapes_only()) return {};
+
+  op.info.windows = {y.window, x.window};
+  op.info.row_window = y.window;
+  const std::vector<Stretch> rows = stretches_of(y, counts_padding, false);
+  const std::vector<Stretch> columns = stretches_of(x, counts_padding, true);
+  const Index in_stride = required_pixel_stride(input);
+  const Index out_stride = required_pixel_stride(op.output());
+  // Larger steps are never taken, and could overflow.
+  const PoolWindows steps{.op = reduction,
+                          .step = std::min(x.window.stride, x.input) * in_stride,
+                          .row_stride = std::min(y.window.dilation, y.input) * x.input * in_stride,
+                          .pixel_stride = std::min(x.window.dilation, x.input) * in_stride};
+  const double cycles = static_cast<double>(x.output * channels) * static_cast<double>(y.window.size) *
+                        static_cast<double>(x.window.size) / 6;
+  return [=, lines = input.shape[0] * y.output, type = input.type](const RunContext& run) {
+    const Range all = run.rows.up_to(lines);
+    run.workers.parallel_for(all.size(), cycles, [&](Range share, int) {
+      share = share.shifted(all.begin);
+      PoolWindows windows = steps;
+      for (Index line = share.begin; line < share.end; ++line) {
+        const Stretch& row = rows[static_cast<std::size_t>(line % y.output)];
+        const Index first_pixel = (line / y.output * y.input + row.first_input) * x.input;
+        windows.height = row.taps;
+        for (const Stretch& part : columns) {
+          windows.width = part.taps;
+          if (reduction == PoolOp::sum) {
+            windows.scale = 1 / (static_cast<float>(row.divisor) * static_cast<float>(part.divisor));
+          }
+          const Index first = line * x.output + part.first_output;
+          for_each_wanted_run(run.wanted.marks, {first, first + part.outputs}, [&](Range pixels) {
+            const Index from =
+                (first_pixel + part.first_input) * in_stride + (pixels.begin - first) * steps.step;
+            if (is_byte(type)) {
+              run.kernels.bytes.max_pool(windows, run.input<std::uint8_t>(0) + from, type,
+                                         {run.output<std::uint8_t>() + pixels.begin * out_stride, out_stride,
+                                          pixels.size(), channels});
+              return;
+            }
+            windows.input = run.input(0) + from;
+            run.kernels.pool(windows,
+                             {run.output() + pixels.begin * out_stride, out_stride, pixels.size(), channels});
+          });
+        }
+      }
+    });
+  };
+}
+
+bool suits_vectors(const OpContext& op) {
+  const Value& input = op.input(0);
+  return input.rank() <= 4 && is_floating(input.type) && input.type != DataType::float64 && !op.has_output(1);
+}
+
+Shape kernel_of(OpContext& op) { return op.integers("kernel_shape").value_or(Shape{}); }
+
+Pooling norm_of(OpContext& op) {
+  const Index p = op.integer("p", 2);
+  require(p > 0, "attribute 'p' must be positive");
+  return {.kind = Pooling::Kind::norm, .p = static_cast<double>(p)};
+}
+
+}  // namespace
+
+Kernel max_pool(OpContext& op) {
+  const bool column_major = op.flag("storage_order");
+  const bool on_bytes = is_byte(op.input(0).type) && op.input(0).rank() <= 4 && !op.has_output(1);
+  if (on_bytes || suits_vectors(op)) return pool(op, PoolOp::max, false);
+  return planar_pool(op, {.column_major = column_major}, kernel_of(op));
+}
+
+Kernel average_pool(OpContext& op) {
+  const bool counts_padding = op.flag("count_include_pad");
+  if (suits_vectors(op)) return pool(op, PoolOp::sum, counts_padding);
+  return planar_pool(op, {Pooling::Kind::average, counts_padding}, kernel_of(op));
+}
+
+Kernel lp_pool(OpContext& op) { return planar_pool(op, norm_of(op), kernel_of(op)); }
+
+Kernel global_lp_pool(OpContext& op) {
+  const Value& input = op.input(0);
+  require_rank(input, 3);
+  return planar_pool(op, norm_of(op), {input.shape.begin() + 2, input.shape.end()});
+}
+
+}  // namespace tilefold::ops

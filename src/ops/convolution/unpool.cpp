@@ -1,0 +1,122 @@
+// Operators that put the contents of windows back into an image.
+#include <algorithm>
+#include <cstring>
+
+#include "core/memory_account.hpp"
+#include "ops/analysis.hpp"
+#include "ops/engines/combine.hpp"
+#include "ops/engines/sliding.hpp"
+#include "ops/engines/staging.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+constexpr Index in_padding = -1;
+
+/// The pixel under one tap of one window. Both are numbered in row-major order.
+Index pixel_under(const std::vector<SlidingAxis>& axes, Index tap, Index window) {
+  Index pixel = 0;
+  Index stride = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    const Window& filter = axis->window;
+    const Index position =
+        window % axis->output * filter.stride + tap % filter.size * filter.dilation - filter.pad_begin;
+    if (position < 0 || position >= axis->input) return in_padding;
+    pixel += position * stride;
+    stride *= axis->input;
+    window /= axis->output;
+    tap /= filter.size;
+  }
+  return pixel;
+}
+
+std::vector<SlidingAxis> read_blocks(OpContext& op, const Shape& image, const Shape& block) {
+  const std::size_t count = image.size();
+  const std::vector<Index> strides = read_list(op, "strides", count, 1);
+  const std::vector<Index> dilations = read_list(op, "dilations", count, 1);
+  const std::vector<Index> pads = read_list(op, "pads", 2 * count, 0);
+  std::vector<SlidingAxis> axes;
+  for (std::size_t i = 0; i < count; ++i) {
+    require(checked_product({block[i], dilations[i]}) > 0, "a block cannot be empty");
+    const Window window{block[i], strides[i], dilations[i], pads[i], pads[count + i]};
+    axes.push_back({window, image[i], window.output_size(image[i])});
+  }
+  return axes;
+}
+
+}  // namespace
+
+Kernel col2im(OpContext& op) {
+  const Value& input = op.input(0);
+  require_rank(input, 3, 3);
+  Shape shape = op.constant_integers(1);
+  const Shape block = op.constant_integers(2);
+  const Index pixels = checked_product(shape);
+  const Index taps = checked_product(block);
+  require(!shape.empty() && block.size() == shape.size(), "blocks of ", block, " do not suit an image of ",
+          shape);
+  const std::vector<SlidingAxis> axes = read_blocks(op, shape, block);
+  Index windows = 1;
+  for (const SlidingAxis& axis : axes) windows = checked_product({windows, axis.output});
+  require(input.shape[1] % taps == 0 && input.shape[2] == windows, "the input is ", input.shape,
+          ", but the image has ", windows, " blocks of ", taps);
+  shape.insert(shape.begin(), {input.shape[0], input.shape[1] / taps});
+  op.set_output(input.type, shape);
+  if (op.shapes_only()) return {};
+
+  require_room(checked_product({taps, windows}), sizeof(Index));
+  std::vector<Index> targets(static_cast<std::size_t>(taps * windows));
+  for (Index i = 0; Index & target : targets) {
+    target = pixel_under(axes, i / windows, i % windows);
+    ++i;
+  }
+  return with_working_type(input.type, [&]<class T>(T) -> Kernel {
+    return [=, source = Source<T>(op, 0), output = Sink<T>(op),
+            planes = shape[0] * shape[1]](const RunContext& run) {
+      const T* x = source.read(run);
+      T* y = output.data(run);
+      std::fill_n(y, planes * pixels, T{});
+      for (Index plane = 0; plane < planes; ++plane, y += pixels) {
+        for (const Index target : targets) {
+          if (target != in_padding) y[target] = wrapping_sum(y[target], *x);
+          ++x;
+        }
+      }
+      output.commit(run);
+    };
+  });
+}
+
+Kernel max_unpool(OpContext& op) {
+  const Value& input = op.input(0);
+  require_rank(input, 3);
+  require_shape(index_input(op, 1), input.shape);
+  const std::size_t count = input.rank() - 2;
+  require(op.has_attribute("kernel_shape"), "attribute 'kernel_shape' is missing");
+  const std::vector<Index> kernel = read_list(op, "kernel_shape", count, 1);
+  const std::vector<Index> strides = read_list(op, "strides", count, 1);
+  const std::vector<Index> pads = read_list(op, "pads", 2 * count, 0);
+  Shape shape = input.shape;
+  for (std::size_t i = 0; i < count; ++i) {
+    shape[2 + i] =
+        checked_product({shape[2 + i], strides[i]}) - strides[i] + kernel[i] - pads[i] - pads[count + i];
+  }
+  op.set_output(input.type, shape);
+  // ONNX's tests count the indices within the smaller of the two shapes, and its runtimes within the larger.
+  require(!op.has_input(2) || op.constant_integers(2) == shape, "an 'output_shape' other than ", shape,
+          " is not supported");
+  if (op.shapes_only()) return {};
+
+  return [source = Source<std::int64_t>(op, 1), inputs = input.count(), outputs = op.output().count(),
+          width = size_of(input.type)](const RunContext& run) {
+    const std::int64_t* indices = source.read(run);
+    std::memset(run.outputs[0], 0, static_cast<std::size_t>(outputs) * width);
+    for (Index i = 0; i < inputs; ++i) {
+      require(indices[i] >= 0, "index ", indices[i], " is negative");
+      std::memcpy(element_at(run.outputs[0], checked_index(indices[i], outputs), width),
+                  element_at(run.inputs[0], i, width), width);
+    }
+  };
+}
+
+}  // namespace tilefold::ops

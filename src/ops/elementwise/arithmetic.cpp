@@ -1,0 +1,174 @@
+// Element-wise operators of several inputs, and Cast.
+#include <cmath>
+#include <type_traits>
+
+#include "ops/engines/broadcast.hpp"
+#include "ops/engines/combine.hpp"
+#include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
+#include "ops/precision.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+template <class Function>
+Kernel binary(OpContext& op, BinaryOp code, const Function& function) {
+  Broadcast inputs = two_inputs(op);
+  const DataType type = inputs.common_type();
+  if (type == DataType::float32) return inputs.compute({{code, {0}, {1}}});
+  return inputs.map(type, [function](auto x) { return function(x[0], x[1]); });
+}
+
+Formula chain(BinaryOp code, std::size_t count) {
+  Formula formula{{code, {0}, {1}}};
+  for (std::size_t index = 2; index < count; ++index) formula.push_back({code, {index - 2, true}, {index}});
+  return formula;
+}
+
+/// Combines any number of inputs, from the left.
+template <class Function>
+Kernel variadic(OpContext& op, BinaryOp code, const Function& function) {
+  const std::size_t count = op.input_count();
+  if (count == 1) return identity(op);
+  Broadcast inputs(op, count);
+  const DataType type = inputs.common_type();
+  if (type == DataType::float32) return inputs.compute(chain(code, count));
+  return inputs.map(type, [function, count](auto x) {
+    auto result = x[0];
+    for (std::size_t i = 1; i < count; ++i) result = static_cast<decltype(result)>(function(result, x[i]));
+    return result;
+  });
+}
+
+template <class Function>
+Kernel comparison(OpContext& op, const Function& function) {
+  Broadcast inputs = two_inputs(op);
+  static_cast<void>(inputs.common_type());
+  return inputs.choose(DataType::boolean, [function](auto x) { return function(x[0], x[1]); });
+}
+
+template <class Wide>
+Wide quotient(Wide a, Wide b) {
+  if constexpr (std::is_integral_v<Wide>) require(b != 0, "an integer is divided by zero");
+  if constexpr (std::is_same_v<Wide, std::int64_t>) {
+    if (b == -1) return static_cast<Wide>(0 - wrapping(a));  // the lowest int64 would trap
+  }
+  return a / b;
+}
+
+/// Has the sign of `a`.
+template <class Wide>
+Wide remainder_of(Wide a, Wide b) {
+  if constexpr (std::is_floating_point_v<Wide>)
+    return std::fmod(a, b);
+  else
+    return static_cast<Wide>(wrapping(a) - wrapping(quotient(a, b)) * wrapping(b));
+}
+
+Kernel cast_to(OpContext& op, DataType type) {
+  op.ignore("saturate");  // both concern only 8-bit floats
+  op.ignore("round_mode");
+  if (type == op.input(0).type) return identity(op);
+  if (type == DataType::float32 && is_half(op.input(0).type)) return cast_from_half(op);
+  return Broadcast(op, 1).map(type, [](auto x) { return x[0]; });
+}
+
+/// Exact, where a double would round.
+std::uint64_t integer_power(std::int64_t base, std::int64_t exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return wrapping(quotient<std::int64_t>(1, base));
+  std::uint64_t result = 1;
+  std::uint64_t square = wrapping(base);
+  for (std::uint64_t bits = wrapping(exponent); bits != 0; bits /= 2, square *= square) {
+    if (bits % 2 != 0) result *= square;
+  }
+  return result;
+}
+
+}  // namespace
+
+Kernel add(OpContext& op) { return binary(op, BinaryOp::add, wrapping_sum); }
+
+Kernel sub(OpContext& op) {
+  return binary(op, BinaryOp::subtract, [](auto a, auto b) { return wrapping(a) - wrapping(b); });
+}
+
+Kernel mul(OpContext& op) { return binary(op, BinaryOp::multiply, wrapping_product); }
+
+Kernel div(OpContext& op) {
+  return binary(op, BinaryOp::divide, [](auto a, auto b) { return quotient(a, b); });
+}
+
+Kernel sum(OpContext& op) { return variadic(op, BinaryOp::add, wrapping_sum); }
+
+Kernel max(OpContext& op) { return variadic(op, BinaryOp::max, larger); }
+Kernel min(OpContext& op) { return variadic(op, BinaryOp::min, smaller); }
+
+Kernel mean(OpContext& op) {
+  const std::size_t count = op.input_count();
+  Broadcast inputs(op, count);
+  const DataType type = inputs.common_type();
+  real_input(op, 0);
+  if (count == 1) return identity(op);
+  if (type == DataType::float32) {
+    Formula formula = chain(BinaryOp::add, count);
+    formula.push_back({BinaryOp::divide, {count - 2, true}, {count}});
+    return inputs.compute(std::move(formula), {scalar_of(type, static_cast<double>(count))});
+  }
+  return inputs.map_as<double>(type, [count](auto x) {
+    double total = 0;
+    for (std::size_t i = 0; i < count; ++i) total += x[i];
+    return total / static_cast<double>(count);
+  });
+}
+
+Kernel mod(OpContext& op) {
+  const bool truncates = op.flag("fmod");
+  Broadcast inputs(op, 2);
+  return inputs.map(inputs.common_type(), [truncates](auto x) {
+    const auto rest = remainder_of(x[0], x[1]);
+    const decltype(rest) zero{};
+    return truncates || rest == zero || (rest > zero) == (x[1] > zero) ? rest : rest + x[1];
+  });
+}
+
+Kernel pow(OpContext& op) {
+  Broadcast inputs = two_inputs(op);
+  const DataType type = op.input(0).type;
+  if (const Value& exponent = op.input(1); type == DataType::float32 && exponent.constant &&
+                                           exponent.count() == 1 && exponent.rank() <= op.input(0).rank()) {
+    const double power = op.constant_reals(1)[0];
+    const Instruction square{BinaryOp::multiply, {0}, {0}};
+    if (power == 2) return inputs.compute({square});
+    if (power == 3) return inputs.compute({square, {BinaryOp::multiply, {0, true}, {0}}});
+    if (power == 4) return inputs.compute({square, {BinaryOp::multiply, {0, true}, {0, true}}});
+  }
+  if (type == DataType::float32 && op.input(1).type == type) {
+    return inputs.map_as<float>(type, [](auto x) { return std::pow(x[0], x[1]); });
+  }
+  if (is_floating(type) || is_floating(op.input(1).type)) {
+    return inputs.map_as<double>(type, [](auto x) { return std::pow(x[0], x[1]); });
+  }
+  return inputs.map_as<std::int64_t>(type, [](auto x) { return integer_power(x[0], x[1]); });
+}
+
+Kernel equal(OpContext& op) { return comparison(op, std::equal_to()); }
+Kernel less(OpContext& op) { return comparison(op, std::less()); }
+Kernel greater(OpContext& op) { return comparison(op, std::greater()); }
+Kernel less_or_equal(OpContext& op) { return comparison(op, std::less_equal()); }
+Kernel greater_or_equal(OpContext& op) { return comparison(op, std::greater_equal()); }
+
+Kernel where(OpContext& op) {
+  require(op.input(0).type == DataType::boolean, "the condition must be bool, not ", op.input(0).type);
+  Broadcast inputs(op, 3);
+  return inputs.choose(inputs.common_type(1), [](auto x) {
+    // Both are read first, so that the choice needs no branch.
+    const auto yes = x[1];
+    const auto no = x[2];
+    return x[0] != 0 ? yes : no;
+  });
+}
+
+Kernel cast(OpContext& op) { return cast_to(op, type_attribute(op, "to")); }
+Kernel cast_like(OpContext& op) { return cast_to(op, op.input(1).type); }
+
+}  // namespace tilefold::ops

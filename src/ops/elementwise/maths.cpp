@@ -1,0 +1,136 @@
+// Functions of one tensor that the kernel table lacks. Some are short formulas of those that it has.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/engines/broadcast.hpp"
+#include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+using Kind = Activation::Kind;
+using enum BinaryOp;
+
+constexpr Term result(std::size_t index) { return {index, true}; }
+
+bool has_vectors(const OpContext& op) { return op.input(0).type == DataType::float32; }
+
+/// Terms 1 and on are the `constants`.
+Kernel formula(OpContext& op, Formula steps, std::initializer_list<float> constants) {
+  std::vector<Tensor> tensors;
+  for (const float value : constants) tensors.push_back(scalar_of(DataType::float32, value));
+  return Broadcast(op, 1).compute(std::move(steps), std::move(tensors));
+}
+
+Kernel apply(OpContext& op, const std::function<double(double)>& function) {
+  return Broadcast(op, 1).map_as<double>(real_input(op, 0).type, [=](auto x) { return function(x[0]); });
+}
+
+Kernel call(OpContext& op, double (*function)(double)) { return apply(op, function); }
+
+/// gain * x above zero, and depth * (exp(rate * x) - 1) below.
+Kernel exponential_unit(OpContext& op, double gain, double depth, double rate) {
+  if (!has_vectors(op)) {
+    return apply(op, [=](double x) { return x > 0 ? gain * x : depth * std::expm1(rate * x); });
+  }
+  // exp(x) - 1 would lose its digits near zero, where 2t / (1 - t) with t = tanh(x / 2) does not.
+  return formula(op,
+                 {{.activation = {Kind::clamp, -INFINITY, 0}},
+                  {multiply, result(0), {1}},
+                  {.a = result(1), .activation = {Kind::tanh}},
+                  {subtract, {2}, result(2)},
+                  {divide, result(2), result(3)},
+                  {multiply, result(4), {3}},
+                  {.activation = {Kind::clamp, 0, INFINITY}},
+                  {multiply, result(6), {4}},
+                  {BinaryOp::add, result(5), result(7)}},
+                 {static_cast<float>(rate / 2), 1, static_cast<float>(2 * depth), static_cast<float>(gain)});
+}
+
+double soft_plus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
+
+}  // namespace
+
+Kernel sin(OpContext& op) { return call(op, std::sin); }
+Kernel cos(OpContext& op) { return call(op, std::cos); }
+Kernel tan(OpContext& op) { return call(op, std::tan); }
+Kernel asin(OpContext& op) { return call(op, std::asin); }
+Kernel acos(OpContext& op) { return call(op, std::acos); }
+Kernel atan(OpContext& op) { return call(op, std::atan); }
+Kernel sinh(OpContext& op) { return call(op, std::sinh); }
+Kernel cosh(OpContext& op) { return call(op, std::cosh); }
+Kernel asinh(OpContext& op) { return call(op, std::asinh); }
+Kernel acosh(OpContext& op) { return call(op, std::acosh); }
+Kernel atanh(OpContext& op) { return call(op, std::atanh); }
+Kernel round(OpContext& op) { return call(op, std::nearbyint); }
+Kernel softplus(OpContext& op) { return call(op, soft_plus); }
+
+Kernel reciprocal(OpContext& op) {
+  if (has_vectors(op)) return formula(op, {{divide, {1}, {0}}}, {1});
+  return call(op, [](double x) { return 1 / x; });
+}
+
+Kernel sign(OpContext& op) {
+  return Broadcast(op, 1).map_as<double>(op.input(0).type, [](auto x) {
+    return x[0] == 0 || std::isnan(x[0]) ? x[0] : std::copysign(1.0, x[0]);
+  });
+}
+
+Kernel elu(OpContext& op) { return exponential_unit(op, 1, op.real("alpha", 1), 1); }
+
+Kernel selu(OpContext& op) {
+  const double gamma = op.real("gamma", 1.05070102F);
+  return exponential_unit(op, gamma, gamma * op.real("alpha", 1.67326319F), 1);
+}
+
+Kernel celu(OpContext& op) {
+  const double alpha = op.real("alpha", 1);
+  require(alpha != 0, "attribute 'alpha' cannot be 0");
+  if (alpha > 0) return exponential_unit(op, 1, alpha, 1 / alpha);
+  return apply(op, [=](double x) { return x > 0 ? x : alpha * std::expm1(x / alpha); });
+}
+
+Kernel softsign(OpContext& op) {
+  if (!has_vectors(op)) return call(op, [](double x) { return x / (1 + std::abs(x)); });
+  return formula(op, {{.activation = {Kind::abs}}, {BinaryOp::add, result(0), {1}}, {divide, {0}, result(1)}},
+                 {1});
+}
+
+Kernel mish(OpContext& op) {
+  if (!has_vectors(op)) return call(op, [](double x) { return x * std::tanh(soft_plus(x)); });
+  // tanh(log(1 + e)) is n / (n + 2) with n = e * (e + 2), and rounds to 1 long before n overflows.
+  return formula(op,
+                 {{.activation = {Kind::clamp, -INFINITY, 20}},
+                  {.a = result(0), .activation = {Kind::exp}},
+                  {BinaryOp::add, result(1), {1}},
+                  {multiply, result(1), result(2)},
+                  {BinaryOp::add, result(3), {1}},
+                  {divide, result(3), result(4)},
+                  {multiply, {0}, result(5)}},
+                 {2});
+}
+
+Kernel swish(OpContext& op) {
+  const float alpha = op.real("alpha", 1);
+  if (!has_vectors(op)) return apply(op, [=](double x) { return x / (1 + std::exp(-alpha * x)); });
+  if (alpha == 1) return formula(op, {{.activation = {Kind::silu}}}, {});
+  return formula(
+      op, {{multiply, {0}, {1}}, {.a = result(0), .activation = {Kind::sigmoid}}, {multiply, {0}, result(1)}},
+      {alpha});
+}
+
+Kernel thresholded_relu(OpContext& op) {
+  return apply(op, [alpha = op.real("alpha", 1)](double x) { return x > alpha ? x : 0; });
+}
+
+Kernel shrink(OpContext& op) {
+  const double bias = op.real("bias", 0);
+  const double limit = op.real("lambd", 0.5F);
+  return Broadcast(op, 1).map_as<double>(op.input(0).type, [=](auto x) {
+    if (x[0] < -limit) return x[0] + bias;
+    return x[0] > limit ? x[0] - bias : 0;
+  });
+}
+
+}  // namespace tilefold::ops

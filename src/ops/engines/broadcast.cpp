@@ -1,0 +1,229 @@
+#include "ops/engines/broadcast.hpp"
+
+#include <utility>
+
+#include "conv/integer/direct.hpp"
+#include "ops/engines/strided_copy.hpp"
+#include "ops/engines/strided_loops.hpp"
+
+namespace tilefold {
+namespace {
+
+/// Runs a formula a patch at a time, so that its intermediate results stay in L1.
+class FormulaKernel {
+ public:
+  FormulaKernel(Formula formula, std::vector<Tensor> constants, Loops loops, const Fusion& fusion)
+      : formula_(std::move(formula)),
+        constants_(std::move(constants)),
+        loops_(std::move(loops)),
+        quantized_inputs_(fusion.quantized_inputs),
+        quantized_output_(fusion.quantized_output) {
+    loops_.cut(patch_size, patch_size);
+  }
+
+  /// A slot for each result, and two for gathering operands.
+  [[nodiscard]] std::size_t scratch_bytes() const {
+    return (formula_.size() + 2) * patch_size * sizeof(float);
+  }
+
+  void operator()(const RunContext& run) const {
+    const auto compute_planes = [&](const Patch& patch, int worker) {
+      for (Index plane = 0; plane < patch.planes; ++plane)
+        compute({run, patch, plane, run.workers.scratch(worker)});
+    };
+    loops_.for_each(run.workers, static_cast<double>(formula_.size()), compute_planes, run.wanted);
+  }
+
+ private:
+  static constexpr Index patch_size = 2048;
+  static constexpr Index short_row = 8;
+
+  struct Place {
+    const RunContext& run;
+    const Patch& patch;
+    Index plane;
+    float* scratch;
+
+    [[nodiscard]] float* slot(std::size_t index) const { return scratch + index * patch_size; }
+  };
+
+  /// Rows shorter than a vector are slow, so such a patch is gathered and computed as one long row.
+  [[nodiscard]] bool flattens() const { return loops_.columns() < short_row; }
+
+  [[nodiscard]] bool in_place(Steps steps, Index column_step) const {
+    const bool one_row = loops_.rows() == 1 || steps.row == column_step * loops_.columns();
+    return steps.column == column_step && (one_row || !flattens());
+  }
+
+  [[nodiscard]] Block block_at(float* data, Index row_stride, const Patch& patch) const {
+    const Index count = patch.rows * patch.columns;
+    return flattens() ? Block{data, count, 1, count} : Block{data, row_stride, patch.rows, patch.columns};
+  }
+
+  /// Gathers the operand into the slot `spare` if a kernel cannot read it in place.
+  [[nodiscard]] MatrixView fetch(const Place& at, Term term, std::size_t spare, bool may_repeat) const {
+    const Index columns = at.patch.columns;
+    if (term.is_result) return {at.slot(term.index), columns};
+    if (!quantized_inputs_.empty()) {
+      if (const auto& quantization = quantized_inputs_[term.index])
+        return dequantize(at, term.index, *quantization, at.slot(spare));
+    }
+    const std::size_t inputs = at.run.inputs.size();
+    const float* data = term.index < inputs ? at.run.input(term.index)
+                                            : constants_[term.index - inputs].values<float>().data();
+    const Steps steps = loops_.steps(term.index + 1);
+    const MatrixView view{data + loops_.offset(term.index + 1, at.patch, at.plane), steps.row, steps.column};
+    if (in_place(steps, 1) || (may_repeat && in_place(steps, 0))) return view;
+    copy_matrix(at.run.kernels, at.patch.rows, columns, view, at.slot(spare), {0, columns, 1});
+    return {at.slot(spare), columns};
+  }
+
+  [[nodiscard]] MatrixView dequantize(const Place& at, std::size_t input, const Quantization& quantization,
+                                      float* to) const {
+    const Patch& patch = at.patch;
+    const Steps steps = loops_.steps(input + 1);
+    const std::uint8_t* from = at.run.input<std::uint8_t>(input) + loops_.offset(input + 1, patch, at.plane);
+    if (steps.column == 1) {
+      at.run.kernels.bytes.dequantize(from, steps.row, quantization,
+                                      {to, patch.columns, patch.rows, patch.columns});
+      return {to, patch.columns};
+    }
+    for (Index i = 0; i < patch.rows; ++i) {
+      for (Index j = 0; j < patch.columns; ++j) {
+        const std::int32_t level = byte_value(from[i * steps.row + j * steps.column], quantization.type);
+        to[i * patch.columns + j] = static_cast<float>(level - quantization.zero_point) * quantization.scale;
+      }
+    }
+    return {to, patch.columns};
+  }
+
+  /// Writes the last result as bytes. The slot after it is free by now.
+  void quantize(const Place& at, const Quantization& quantization) const {
+    const Patch& patch = at.patch;
+    const Steps steps = loops_.steps(0);
+    std::uint8_t* output = at.run.output<std::uint8_t>() + loops_.offset(0, patch, at.plane);
+    auto* draft = reinterpret_cast<std::uint8_t*>(at.slot(formula_.size()));
+    const bool direct = steps.column == 1;
+    at.run.kernels.bytes.quantize(
+        at.slot(formula_.size() - 1), patch.columns, quantization,
+        {direct ? output : draft, direct ? steps.row : patch.columns, patch.rows, patch.columns});
+    for (Index i = 0; !direct && i < patch.rows; ++i) {
+      for (Index j = 0; j < patch.columns; ++j) output[i * steps.row + j * steps.column] = *draft++;
+    }
+  }
+
+  void compute(const Place& at) const {
+    const Patch& patch = at.patch;
+    const Steps steps = loops_.steps(0);
+    float* output = quantized_output_ ? nullptr : at.run.output() + loops_.offset(0, patch, at.plane);
+    const bool direct = !quantized_output_ && in_place(steps, 1);
+    const std::size_t count = formula_.size();
+    for (std::size_t index = 0; index < count; ++index) {
+      const Instruction& step = formula_[index];
+      const Block result = direct && index + 1 == count ? block_at(output, steps.row, patch)
+                                                        : block_at(at.slot(index), patch.columns, patch);
+      const MatrixView a = fetch(at, step.a, count, step.op.has_value());
+      if (step.op) {
+        at.run.kernels.binary(*step.op, a, fetch(at, step.b, count + 1, true), result);
+      } else {
+        at.run.kernels.activate(step.activation, a.data, a.row_stride, result);
+      }
+    }
+    if (direct) return;
+    if (quantized_output_) return quantize(at, *quantized_output_);
+    copy_matrix(at.run.kernels, patch.rows, patch.columns, {at.slot(count - 1), patch.columns}, output,
+                steps);
+  }
+
+  Formula formula_;
+  std::vector<Tensor> constants_;
+  Loops loops_;
+  std::vector<std::optional<Quantization>> quantized_inputs_;
+  std::optional<Quantization> quantized_output_;
+};
+
+}  // namespace
+
+Broadcast::Broadcast(OpContext& op, std::size_t count, std::optional<std::size_t> second_axis) : op_(op) {
+  for (std::size_t index = 0; index < count; ++index) views_.push_back(op.input_view(index));
+  while (second_axis && *second_axis + views_[1].rank() < views_[0].rank()) {
+    views_[1].shape.push_back(1);
+    views_[1].strides.push_back(0);
+    realigned_ = true;
+  }
+  for (const View& view : views_) shape_ = broadcast_shape(shape_, view.shape);
+}
+
+DataType Broadcast::common_type(std::size_t first) const {
+  const DataType type = op_.input(first).type;
+  for (std::size_t index = first + 1; index < views_.size(); ++index) {
+    require(op_.input(index).type == type, "its inputs mix ", type, " and ", op_.input(index).type);
+  }
+  return type;
+}
+
+std::vector<Strides> Broadcast::all_strides(const std::vector<View>& views) const {
+  std::vector<Strides> strides{op_.output().strides};
+  for (const View& view : views) strides.push_back(broadcast_strides(view, shape_));
+  return strides;
+}
+
+Kernel Broadcast::compute(Formula formula, std::vector<Tensor> constants) {
+  op_.set_output(DataType::float32, shape_);
+  if (op_.shapes_only()) {
+    if (!realigned_) {
+      op_.traits.formula = std::move(formula);
+      op_.traits.constants = std::move(constants);
+    }
+    return {};
+  }
+  std::vector<View> views = views_;
+  views.resize(op_.input_count());
+  for (const Tensor& constant : constants) views.push_back(planar_view(constant.shape()));
+  FormulaKernel kernel(std::move(formula), std::move(constants), Loops(shape_, all_strides(views)),
+                       op_.node().fusion);
+  op_.info.scratch_bytes = kernel.scratch_bytes();
+  return kernel;
+}
+
+template <class Wide>
+Kernel Broadcast::map_rows(DataType output_type, std::function<void(Wide*, Index)> function) {
+  op_.set_output(output_type, shape_);
+  if (op_.shapes_only()) return {};
+
+  std::vector<DataType> types(views_.size());
+  for (std::size_t index = 0; index < types.size(); ++index) types[index] = op_.input(index).type;
+  Loops loops(shape_, all_strides(views_));
+  loops.cut(row_size, max_size);
+  op_.info.scratch_bytes = types.size() * row_size * sizeof(Wide);
+  return [=, function = std::move(function)](const RunContext& run) {
+    Wide* rows = run.workers.scratch<Wide>(0);
+    loops.for_each_row([&](const Patch& patch) {
+      const auto count = static_cast<std::size_t>(patch.columns);
+      for (std::size_t i = 0; i < types.size(); ++i) {
+        widen<Wide>(types[i], element_at(run.inputs[i], loops.offset(i + 1, patch), size_of(types[i])),
+                    loops.steps(i + 1).column, {rows + i * row_size, count});
+      }
+      function(rows, patch.columns);
+      narrow<Wide>({rows, count}, output_type,
+                   element_at(run.outputs[0], loops.offset(0, patch), size_of(output_type)),
+                   loops.steps(0).column);
+    });
+  };
+}
+
+template Kernel Broadcast::map_rows(DataType, std::function<void(float*, Index)>);
+template Kernel Broadcast::map_rows(DataType, std::function<void(double*, Index)>);
+template Kernel Broadcast::map_rows(DataType, std::function<void(std::int64_t*, Index)>);
+template Kernel Broadcast::map_rows(DataType, std::function<void(std::uint64_t*, Index)>);
+
+Broadcast two_inputs(OpContext& op) {
+  if (op.opset() >= 7) return {op, 2};
+  op.ignore("broadcast");
+  if (!op.has_attribute("axis")) return {op, 2};
+  return {op, 2, resolve_axis(op.integer("axis"), op.input(0).rank())};
+}
+
+Kernel fused_formula(OpContext& op) { return Broadcast(op, op.input_count()).compute(op.node().formula); }
+
+}  // namespace tilefold

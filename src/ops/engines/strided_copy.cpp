@@ -1,0 +1,131 @@
+#include "ops/engines/strided_copy.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "ops/engines/convert.hpp"
+
+namespace tilefold {
+namespace {
+
+struct Box {
+  Index planes = 1;
+  Index rows = 0;
+  Index columns = 0;
+  Steps from;
+  Steps to;
+};
+
+template <class CopyRow>
+void for_each_row(const Box& box, const std::byte* from, std::byte* to, std::size_t width,
+                  const CopyRow& copy_row) {
+  for (Index plane = 0; plane < box.planes; ++plane) {
+    for (Index row = 0; row < box.rows; ++row) {
+      copy_row(element_at(from, plane * box.from.plane + row * box.from.row, width),
+               element_at(to, plane * box.to.plane + row * box.to.row, width));
+    }
+  }
+}
+
+template <std::size_t width>
+void copy_elements(const std::byte* from, Index from_step, std::byte* to, Index to_step, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    std::memcpy(element_at(to, i * to_step, width), element_at(from, i * from_step, width), width);
+  }
+}
+
+/// Constant steps let the compiler use vector loads and a shuffle.
+void copy_every_other(const float* __restrict from, float* __restrict to, Index count) {
+  for (Index i = 0; i < count; ++i) to[i] = from[2 * i];
+}
+
+template <std::size_t width>
+void copy_box(Box box, const std::byte* from, std::byte* to) {
+  constexpr Index short_row = 8;
+  if (box.columns < short_row && box.rows > box.columns) {
+    std::swap(box.rows, box.columns);
+    std::swap(box.from.row, box.from.column);
+    std::swap(box.to.row, box.to.column);
+  }
+  for_each_row(box, from, to, width, [box](const std::byte* source, std::byte* target) {
+    if (box.to.column == 1 && box.from.column == 1) {
+      std::memcpy(target, source, static_cast<std::size_t>(box.columns) * width);
+    } else if (width == sizeof(float) && box.to.column == 1 && box.from.column == 2) {
+      copy_every_other(reinterpret_cast<const float*>(source), reinterpret_cast<float*>(target), box.columns);
+    } else {
+      copy_elements<width>(source, box.from.column, target, box.to.column, box.columns);
+    }
+  });
+}
+
+bool is_transpose(const Box& box) {
+  return box.to.column == 1 && box.from.row == 1 && box.from.column > 1 && box.rows > 1;
+}
+
+void copy_floats(const KernelTable& kernels, const Box& box, const float* from, float* to) {
+  if (!is_transpose(box)) {
+    copy_box<sizeof(float)>(box, reinterpret_cast<const std::byte*>(from), reinterpret_cast<std::byte*>(to));
+    return;
+  }
+  for (Index plane = 0; plane < box.planes; ++plane) {
+    kernels.transpose(from + plane * box.from.plane, box.from.column,
+                      {to + plane * box.to.plane, box.to.row, box.rows, box.columns});
+  }
+}
+
+}  // namespace
+
+StridedCopy::StridedCopy(const View& from, const View& to, DataType type)
+    : loops_(to.shape, {to.strides, from.strides}),
+      from_offset_(from.offset),
+      to_offset_(to.offset),
+      width_(size_of(type)) {
+  constexpr Index patch_size = 8192;
+  constexpr Index transposed_columns = 128;  // so that a patch reads and writes whole cache lines
+  const bool transposes = loops_.steps(1).column > 1 && loops_.take_rows_from(1);
+  loops_.cut(transposes ? std::max(transposed_columns, patch_size / loops_.rows()) : patch_size, patch_size);
+}
+
+void StridedCopy::run(const std::byte* source, std::byte* destination, const RunContext& context) const {
+  constexpr double cycles_per_element = 0.5;
+  const auto copy = [&](const Patch& patch, int) {
+    const Box box{patch.planes, patch.rows, patch.columns, loops_.steps(1), loops_.steps(0)};
+    const std::byte* from = element_at(source, from_offset_ + loops_.offset(1, patch), width_);
+    std::byte* to = element_at(destination, to_offset_ + loops_.offset(0, patch), width_);
+    switch (width_) {
+      case 1: copy_box<1>(box, from, to); break;
+      case 2: copy_box<2>(box, from, to); break;
+      case 8: copy_box<8>(box, from, to); break;
+      default:
+        copy_floats(context.kernels, box, reinterpret_cast<const float*>(from), reinterpret_cast<float*>(to));
+    }
+  };
+  loops_.for_each(context.workers, cycles_per_element, copy, context.wanted);
+}
+
+void copy_matrix(const KernelTable& kernels, Index rows, Index columns, const MatrixView& from, float* to,
+                 Steps to_steps) {
+  copy_floats(kernels, {1, rows, columns, {0, from.row_stride, from.column_stride}, to_steps}, from.data, to);
+}
+
+Kernel copy_views(OpContext& op, std::vector<View> views) {
+  if (op.shapes_only()) {
+    op.traits.layout = Layout::view;
+    op.traits.views = std::move(views);
+    return {};
+  }
+  std::vector<std::pair<std::size_t, StridedCopy>> copies;
+  for (std::size_t index = 0; index < views.size(); ++index) {
+    if (!op.has_output(index)) continue;
+    const Value& output = op.output(index);
+    const std::optional<View> target = reshaped({output.shape, output.strides}, views[index].shape);
+    if (!target) fail("the output's layout does not suit its view");
+    copies.emplace_back(index, StridedCopy(views[index], *target, output.type));
+  }
+  return [copies = std::move(copies)](const RunContext& run) {
+    for (const auto& [index, copy] : copies) copy.run(run.inputs[0], run.outputs[index], run);
+  };
+}
+
+}  // namespace tilefold

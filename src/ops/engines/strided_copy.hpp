@@ -1,0 +1,30 @@
+// The strided-copy engine, behind every change of layout, transpose, slice and concatenation.
+#pragma once
+
+#include "ops/context.hpp"
+#include "ops/engines/strided_loops.hpp"
+
+namespace tilefold {
+
+/// Copies between two views of one shape, with their offsets. Only the source may have strides below 1.
+class StridedCopy {
+ public:
+  StridedCopy(const View& from, const View& to, DataType type);
+
+  void run(const std::byte* source, std::byte* destination, const RunContext& context) const;
+
+ private:
+  Loops loops_;
+  Index from_offset_;
+  Index to_offset_;
+  std::size_t width_;
+};
+
+/// Copies a matrix of floats, on the calling thread.
+void copy_matrix(const KernelTable& kernels, Index rows, Index columns, const MatrixView& from, float* to,
+                 Steps to_steps);
+
+/// Ends a view operator: each output, already set, has the elements of its view in row-major order.
+Kernel copy_views(OpContext& op, std::vector<View> views);
+
+}  // namespace tilefold

@@ -1,0 +1,166 @@
+#include <algorithm>
+
+#include "core/memory_account.hpp"
+#include "ops/engines/convert.hpp"
+#include "ops/engines/fused_epilogue.hpp"
+#include "ops/engines/stacked_products.hpp"
+#include "ops/engines/strided_copy.hpp"
+#include "ops/environment.hpp"
+#include "ops/transformers.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+/// Packs B now if it is constant. `b` gives only its strides.
+std::shared_ptr<const Gemm> prepare_product(OpContext& op, GemmShape shape, MatrixView b) {
+  const Backend& backend = op.environment().backend();
+  const bool packs = op.input(1).constant.has_value();
+  auto product =
+      packs ? std::make_shared<const Gemm>(backend, shape, op.weights(1), b.row_stride, b.column_stride)
+            : std::make_shared<const Gemm>(backend, shape);
+  const double flops = 2 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k);
+  op.info = {product->workspace_bytes(), product->packed_bytes(), product->algorithm(), flops};
+  return product;
+}
+
+MatrixView at(MatrixView matrix, const float* data) {
+  matrix.data = data;
+  return matrix;
+}
+
+/// One product of planar matrices, and its epilogue.
+Kernel single_product(OpContext& op, GemmShape shape, MatrixView a, MatrixView b, float alpha,
+                      const std::vector<double>& bias) {
+  const FusedEpilogue epilogue(op.node().fusion, bias, shape.n);
+  return [=, product = prepare_product(op, shape, b)](const RunContext& run) {
+    product->run(
+        {shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, epilogue.bind(run)},
+        run.workers);
+  };
+}
+
+bool varies_by_row(const Value& c) { return c.rank() > 1 && c.count() != c.shape.back(); }
+
+/// Gemm's C, times beta, as a bias for each column; nothing if it varies by row or by run.
+std::optional<std::vector<double>> column_bias(const OpContext& op, Index columns, float beta) {
+  if (!op.has_input(2) || beta == 0) return std::vector<double>{};
+  const Value& c = op.input(2);
+  if (!c.constant || varies_by_row(c)) return {};
+  std::vector<double> bias = op.constant_reals(2);
+  require_room(columns, sizeof(double));
+  if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(columns), bias[0]);
+  for (double& value : bias) value *= beta;
+  return bias;
+}
+
+/// Multiplies the two inputs, with their axes in these orders.
+Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder& b_order, float alpha) {
+  View a = permuted(op.input_view(0), a_order);
+  View b = permuted(op.input_view(1), b_order);
+  const DataType type = product_type(op);
+  require(a.rank() > 0 && b.rank() > 0, "cannot multiply a scalar");
+  // A vector is a row on the left and a column on the right, and its axis is absent from the result.
+  const bool a_is_matrix = a.rank() > 1;
+  const bool b_is_matrix = b.rank() > 1;
+  require(a.shape.back() == b.shape[b_is_matrix ? b.rank() - 2 : 0], "cannot multiply ", a.shape, " by ",
+          b.shape);
+  const bool reads_rows = std::ranges::is_sorted(a_order);
+  const bool transposes_b =
+      b_is_matrix && b_order[b.rank() - 2] == b.rank() - 1 && b_order.back() == b.rank() - 2;
+  if (type == DataType::float32 && reads_rows && (transposes_b || std::ranges::is_sorted(b_order)))
+    op.traits.product = {alpha, transposes_b};
+  if (!a_is_matrix) a = {{1, a.shape[0]}, {0, a.strides[0]}};
+  if (!b_is_matrix) b = {{b.shape[0], 1}, {b.strides[0], 1}};
+  const Shape b_batch(b.shape.begin(), b.shape.end() - 2);
+  Shape result = broadcast_shape({a.shape.begin(), a.shape.end() - 2}, b_batch);
+  if (a_is_matrix) result.push_back(a.shape[a.rank() - 2]);
+  if (b_is_matrix) result.push_back(b.shape.back());
+  op.set_output(type, result);
+
+  // Where all rows of A meet the same B, they make one matrix.
+  const bool is_single =
+      type == DataType::float32 && checked_product(b_batch) == 1 && (reads_rows || a.rank() == 2);
+  if (!is_single) op.traits.layout = Layout::strided;
+  if (is_single) op.traits.packed_inputs = {1};
+  if (is_single && b_is_matrix && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
+  if (op.shapes_only()) return {};
+
+  if (is_single) {
+    const GemmShape shape{count_between(a.shape, 0, a.rank() - 1), b.shape.back(), a.shape.back()};
+    const MatrixView rows = reads_rows ? MatrixView{nullptr, shape.k} : matrix_of(a);
+    return single_product(op, shape, rows, matrix_of(b), alpha, {});
+  }
+  const Products products(op.environment().backend(), type, a, b, alpha);
+  op.info = products.info();
+  return
+      [=](const RunContext& run) { products.run(run.inputs[0], run.inputs[1], run.outputs[0], run.workers); };
+}
+
+/// For an operand of FusedMatMul. Transposing its batch brings the first axis next to the last.
+AxisOrder operand_order(OpContext& op, std::size_t input, const char* name) {
+  AxisOrder order = planar_order(op.input(input).rank());
+  const bool moves_batch = op.flag(concat("transBatch", name));
+  const bool transposes = op.flag(concat("trans", name));
+  if (order.size() < 2) return order;
+  if (moves_batch) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+  if (transposes) std::swap(order.back(), order[order.size() - 2]);
+  return order;
+}
+
+}  // namespace
+
+Kernel gemm(OpContext& op) {
+  const Shape& a_shape = op.float_input(0).shape;
+  const Shape& b_shape = op.float_input(1).shape;
+  require(!a_shape.empty() && b_shape.size() == 2, "cannot multiply ", a_shape, " by ", b_shape);
+  const bool transpose_a = op.flag("transA") && a_shape.size() > 1;
+  require(!transpose_a || a_shape.size() == 2, "attribute 'transA' is not supported for an A of ", a_shape);
+  const bool transpose_b = op.flag("transB");
+  const float alpha = op.real("alpha", 1);
+  const float beta = op.real("beta", 1);
+  if (op.opset() < 7) op.ignore("broadcast");
+  Shape result = transpose_a ? Shape{a_shape[1], a_shape[0]} : a_shape;
+  const GemmShape shape{count_between(result, 0, result.size() - 1), b_shape[transpose_b ? 0 : 1],
+                        result.back()};
+  require(shape.k == b_shape[transpose_b ? 1 : 0], "cannot multiply ", a_shape, " by ", b_shape);
+  result.back() = shape.n;
+  require(!op.has_input(2) || broadcast_shape(op.float_input(2).shape, result) == result,
+          "C does not broadcast to ", result);
+  op.set_output(DataType::float32, result);
+  op.traits.packed_inputs = {1};
+  const auto bias = column_bias(op, shape.n, beta);
+  if (bias && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
+  op.traits.maps_rows =
+      op.traits.channel_axis && !transpose_a && !(op.has_input(2) && varies_by_row(op.input(2)));
+  if (op.shapes_only()) return {};
+
+  const MatrixView a = transpose_a ? MatrixView{nullptr, 1, shape.m} : MatrixView{nullptr, shape.k, 1};
+  const MatrixView b = transpose_b ? MatrixView{nullptr, 1, shape.k} : MatrixView{nullptr, shape.n, 1};
+  if (bias) return single_product(op, shape, a, b, alpha, *bias);
+
+  const StridedCopy spread_c({result, broadcast_strides(op.input(2), result)}, planar_view(result),
+                             DataType::float32);
+  return [=, product = prepare_product(op, shape, b)](const RunContext& run) {
+    spread_c.run(run.inputs[2], run.outputs[0], run);
+    const Epilogue add_c{nullptr, run.output(), shape.n, beta};
+    product->run({shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, add_c},
+                 run.workers);
+  };
+}
+
+Kernel fused_gemm(OpContext&) {
+  // Every other node of this kind has been taken apart by `unfuse_layers`.
+  fail("it must have one output, and attribute 'activation' must name one that ONNX Runtime fuses");
+}
+
+Kernel matmul(OpContext& op) {
+  return multiply_inputs(op, planar_order(op.input(0).rank()), planar_order(op.input(1).rank()), 1);
+}
+
+Kernel fused_matmul(OpContext& op) {
+  const float alpha = op.real("alpha", 1);
+  require(is_floating(op.input(0).type), "its inputs must be floating-point, not ", op.input(0).type);
+  return multiply_inputs(op, operand_order(op, 0, "A"), operand_order(op, 1, "B"), alpha);
+}
+
+}  // namespace tilefold::ops

@@ -1,0 +1,126 @@
+// Operators whose outputs depend on positions: ranges, diagonals, triangles and one-hot codes.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "ops/engines/combine.hpp"
+#include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+double steps_between(double start, double limit, double delta) { return std::ceil((limit - start) / delta); }
+
+/// Exact for any count that could be stored, where the difference of two doubles would not be.
+double steps_between(std::int64_t start, std::int64_t limit, std::int64_t delta) {
+  if (delta > 0 ? limit <= start : limit >= start) return 0;
+  const std::uint64_t distance =
+      delta > 0 ? wrapping(limit) - wrapping(start) : wrapping(start) - wrapping(limit);
+  const std::uint64_t steps = (distance - 1) / (delta > 0 ? wrapping(delta) : 0 - wrapping(delta)) + 1;
+  return static_cast<double>(steps);
+}
+
+template <class Wide>
+Kernel range_of(OpContext& op) {
+  const auto scalar = [&](std::size_t index) {
+    const DataType type = scalar_input(op, index).type;
+    require(type == op.input(0).type, "its inputs mix ", op.input(0).type, " and ", type);
+    return elements_of<Wide>(op.constant(index))[0];
+  };
+  const Wide start = scalar(0);
+  const Wide delta = scalar(2);
+  require(delta != 0, "'delta' is 0");
+  const double steps = std::max(steps_between(start, scalar(1), delta), 0.0);
+  require(steps <= static_cast<double>(max_size), "the range is too long, or is not a number");
+  const auto count = static_cast<Index>(steps);
+  op.set_output(op.input(0).type, {count});
+  if (op.shapes_only()) return {};
+  return [=, output = Sink<Wide>(op)](const RunContext& run) {
+    Wide* y = output.data(run);
+    for (Index i = 0; i < count; ++i)
+      y[i] = wrapping_sum(start, wrapping_product(static_cast<Wide>(i), delta));
+    output.commit(run);
+  };
+}
+
+}  // namespace
+
+Kernel size(OpContext& op) {
+  op.set_constant(Tensor::own<std::int64_t>({}, {op.input(0).count()}));
+  return {};
+}
+
+Kernel range(OpContext& op) {
+  op.ignore("stash_type");  // the least precision to count in, and none is above a double's
+  return is_floating(op.input(0).type) ? range_of<double>(op) : range_of<std::int64_t>(op);
+}
+
+Kernel eye_like(OpContext& op) {
+  const Value& input = op.input(0);
+  require_rank(input, 2, 2);
+  const Tensor one = scalar_of(type_attribute(op, "dtype", input.type), 1);
+  const Index diagonal = op.integer("k", 0);
+  op.set_output(one.type(), input.shape);
+  if (op.shapes_only()) return {};
+  return [=, rows = input.shape[0], columns = input.shape[1],
+          bytes = op.output().byte_size()](const RunContext& run) {
+    std::memset(run.outputs[0], 0, bytes);
+    for (Index row = std::max<Index>(-diagonal, 0); row < std::min(rows, columns - diagonal); ++row) {
+      std::ranges::copy(one.bytes(),
+                        element_at(run.outputs[0], row * columns + row + diagonal, one.bytes().size()));
+    }
+  };
+}
+
+Kernel trilu(OpContext& op) {
+  const Value& input = op.input(0);
+  require_rank(input, 2);
+  const bool upper = op.flag("upper", true);
+  op.set_output(input.type, input.shape);
+  const Index diagonal = op.has_input(1) ? constant_integer(op, 1) : 0;
+  if (op.shapes_only()) return {};
+  return [=, rows = Lines(input.shape, input.rank() - 2), width = size_of(input.type),
+          bytes = input.byte_size()](const RunContext& run) {
+    std::memcpy(run.outputs[0], run.inputs[0], bytes);
+    for (Index row = 0; row < rows.outer * rows.size; ++row) {
+      const Index edge = std::clamp<Index>(row % rows.size + diagonal + (upper ? 0 : 1), 0, rows.inner);
+      const Range cleared = upper ? Range{0, edge} : Range{edge, rows.inner};
+      std::memset(element_at(run.outputs[0], row * rows.inner + cleared.begin, width), 0,
+                  static_cast<std::size_t>(cleared.size()) * width);
+    }
+  };
+}
+
+Kernel one_hot(OpContext& op) {
+  const Value& values = op.input(2);
+  require_shape(values, {2});
+  Shape shape = op.input(0).shape;
+  const std::size_t axis = resolve_axis(op.integer("axis", -1), shape.size() + 1);
+  scalar_input(op, 1);
+  const double depth = op.constant_reals(1)[0];
+  require(depth >= 0 && depth <= static_cast<double>(max_size), "'depth' cannot be ", depth);
+  shape.insert(shape.begin() + static_cast<Index>(axis), static_cast<Index>(depth));
+  op.set_output(values.type, shape);
+  if (op.shapes_only()) return {};
+
+  const Lines lines(shape, axis);
+  const Index lowest = op.opset() >= 11 ? -lines.size : 0;
+  return [=, source = Source<double>(op, 0), width = size_of(values.type)](const RunContext& run) {
+    const auto put = [&](Index position, Index value) {
+      std::memcpy(element_at(run.outputs[0], position, width), element_at(run.inputs[2], value, width),
+                  width);
+    };
+    for (Index i = 0; i < lines.count() * lines.size; ++i) put(i, 0);
+    const double* indices = source.read(run);
+    for (Index line = 0; line < lines.count(); ++line) {
+      // An index out of range is no error: it leaves its line off.
+      const double index = std::trunc(indices[line]);
+      if (index >= static_cast<double>(lowest) && index < static_cast<double>(lines.size)) {
+        put(lines.start(line) + checked_index(static_cast<Index>(index), lines.size) * lines.inner, 1);
+      }
+    }
+  };
+}
+
+}  // namespace tilefold::ops

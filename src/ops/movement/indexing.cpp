@@ -1,0 +1,170 @@
+// Gathers and scatters. Each turns its indices into checked offsets, and then moves slices.
+#include <algorithm>
+
+#include <cstring>
+#include <utility>
+
+#include "ops/engines/combine.hpp"
+#include "ops/engines/staging.hpp"
+#include "ops/engines/strided_loops.hpp"
+#include "ops/operators.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+/// The slices of input 0 that input 1 picks.
+struct Slices {
+  Shape shape;  ///< of all together
+  Index count;
+  Index length;
+  /// Writes the offset of each slice's first element.
+  std::function<void(const std::int64_t* indices, Index* offsets)> locate;
+};
+
+Slices along_axis(OpContext& op) {
+  const Value& data = op.input(0);
+  const Shape& shape = index_input(op, 1).shape;
+  const std::size_t axis = resolve_axis(op.integer("axis", 0), data.rank());
+  for (std::size_t other = 0; other < data.rank(); ++other) {
+    require(shape.size() == data.rank() && (other == axis || shape[other] <= data.shape[other]),
+            "indices of ", shape, " do not fit data of ", data.shape);
+  }
+  Strides strides = planar_view(data.shape).strides;
+  const Index stride = std::exchange(strides[axis], 0);
+  const Loops loops(shape, {planar_view(shape).strides, strides});
+  return {shape, checked_product(shape), 1,
+          [=, size = data.shape[axis]](const std::int64_t* indices, Index* offsets) {
+            loops.for_each_row([&](const Patch& row) {
+              const Index first = loops.offset(0, row);
+              const Index base = loops.offset(1, row);
+              const Index step = loops.steps(1).column;
+              for (Index i = 0; i < row.columns; ++i) {
+                offsets[first + i] = base + i * step + checked_index(indices[first + i], size) * stride;
+              }
+            });
+          }};
+}
+
+Slices by_coordinates(OpContext& op, Index batch_axes) {
+  const Shape& data = op.input(0).shape;
+  Shape shape = index_input(op, 1).shape;
+  require(batch_axes >= 0 && batch_axes < std::ssize(shape) &&
+              batch_axes + shape.back() <= std::ssize(data) &&
+              std::equal(shape.begin(), shape.begin() + batch_axes, data.begin()),
+          "indices of ", shape, " do not fit data of ", data, " with ", batch_axes, " batch axes");
+  const auto first = static_cast<std::size_t>(batch_axes);
+  const auto last = first + static_cast<std::size_t>(shape.back());
+  shape.pop_back();
+  const Index count = checked_product(shape);
+  const Index per_batch = count_between(shape, first, shape.size());
+  const Index length = count_between(data, last, data.size());
+  shape.insert(shape.end(), data.begin() + static_cast<Index>(last), data.end());
+  return {shape, count, length, [=](const std::int64_t* indices, Index* offsets) {
+            for (Index i = 0; i < count; ++i) {
+              Index slice = i / per_batch;
+              for (std::size_t axis = first; axis < last; ++axis) {
+                slice = slice * data[axis] + checked_index(*indices++, data[axis]);
+              }
+              offsets[i] = slice * length;
+            }
+          }};
+}
+
+using Offsets = std::function<const Index*(const RunContext&)>;
+
+Offsets offsets_of(OpContext& op, const Slices& slices) {
+  const Source<std::int64_t> indices(op, 1);
+  const Scratch<Index> offsets(op, slices.count);
+  return [=, locate = slices.locate](const RunContext& run) {
+    locate(indices.read(run), offsets.data(run));
+    return offsets.data(run);
+  };
+}
+
+/// A constant size spares the commonest case a call.
+void copy_slice(std::byte* to, const std::byte* from, std::size_t bytes) {
+  bytes == sizeof(float) ? std::memcpy(to, from, sizeof(float)) : std::memcpy(to, from, bytes);
+}
+
+Kernel gather_slices(OpContext& op, const Slices& slices) {
+  const std::size_t width = size_of(op.input(0).type);
+  op.set_output(op.input(0).type, slices.shape);
+  if (op.shapes_only()) return {};
+  const std::size_t bytes = static_cast<std::size_t>(slices.length) * width;
+  return [=, find = offsets_of(op, slices), count = slices.count](const RunContext& run) {
+    const Index* offsets = find(run);
+    run.workers.parallel_for(count, 3 + static_cast<double>(bytes) / 8, [&](Range share, int) {
+      for (Index i = share.begin; i < share.end; ++i) {
+        copy_slice(element_at(run.outputs[0], i, bytes), element_at(run.inputs[0], offsets[i], width), bytes);
+      }
+    });
+  };
+}
+
+Kernel overwrite(OpContext& op, const Slices& slices) {
+  const std::size_t width = size_of(op.input(0).type);
+  const std::size_t bytes = static_cast<std::size_t>(slices.length) * width;
+  return [=, find = offsets_of(op, slices), count = slices.count,
+          total = op.output().byte_size()](const RunContext& run) {
+    const Index* offsets = find(run);
+    std::memcpy(run.outputs[0], run.inputs[0], total);
+    for (Index i = 0; i < count; ++i) {
+      copy_slice(element_at(run.outputs[0], offsets[i], width), element_at(run.inputs[2], i, bytes), bytes);
+    }
+  };
+}
+
+template <class T>
+using Merge = void (*)(T* totals, const T* updates, Index count);
+
+template <class T, auto combine>
+void merge(T* totals, const T* updates, Index count) {
+  for (Index i = 0; i < count; ++i) totals[i] = static_cast<T>(combine(totals[i], updates[i]));
+}
+
+template <class T>
+Merge<T> merge_for(std::string_view reduction) {
+  if (reduction == "add") return merge<T, wrapping_sum>;
+  if (reduction == "mul") return merge<T, wrapping_product>;
+  return reduction == "max" ? merge<T, larger> : merge<T, smaller>;
+}
+
+/// On one thread, as slices may repeat and the order of sums matters.
+template <class T>
+Kernel accumulate(OpContext& op, const Slices& slices, Merge<T> combine) {
+  const Source<T> updates(op, 2);
+  const Sink<T> output(op);
+  return [=, find = offsets_of(op, slices), count = slices.count, length = slices.length,
+          type = op.output().type,
+          total = static_cast<std::size_t>(op.output().count())](const RunContext& run) {
+    const Index* offsets = find(run);
+    const T* from = updates.read(run);
+    T* to = output.data(run);
+    widen<T>(type, run.inputs[0], 1, {to, total});
+    for (Index i = 0; i < count; ++i) combine(to + offsets[i], from + i * length, length);
+    output.commit(run);
+  };
+}
+
+Kernel scatter_slices(OpContext& op, const Slices& slices) {
+  const Value& data = op.input(0);
+  const std::string_view reduction = op.choice("reduction", {"none", "add", "mul", "max", "min"});
+  require(op.input(2).type == data.type, "its inputs mix ", data.type, " and ", op.input(2).type);
+  require_shape(op.input(2), slices.shape);
+  require(data.count() > 0 || op.input(2).count() == 0, "every index is out of range for data of ",
+          data.shape);
+  op.set_output(data.type, data.shape);
+  if (op.shapes_only()) return {};
+  if (reduction == "none") return overwrite(op, slices);
+  return with_working_type(data.type,
+                           [&]<class T>(T) { return accumulate(op, slices, merge_for<T>(reduction)); });
+}
+
+}  // namespace
+
+Kernel gather_elements(OpContext& op) { return gather_slices(op, along_axis(op)); }
+Kernel gather_nd(OpContext& op) { return gather_slices(op, by_coordinates(op, op.integer("batch_dims", 0))); }
+Kernel scatter_elements(OpContext& op) { return scatter_slices(op, along_axis(op)); }
+Kernel scatter_nd(OpContext& op) { return scatter_slices(op, by_coordinates(op, 0)); }
+
+}  // namespace tilefold::ops

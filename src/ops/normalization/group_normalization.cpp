@@ -1,0 +1,183 @@
+// InstanceNormalization and GroupNormalization, on the kernel table, for planar and channels-last images.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/analysis.hpp"
+#include "ops/engines/sliding.hpp"
+#include "ops/engines/staging.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+/// Cuts each image into pieces that stay in cache: a chunk of pixels, in one channel if the image is planar
+/// and in all of them otherwise. The pieces' moments are merged in a fixed order, so threads change no
+/// result.
+class GroupNorm {
+ public:
+  GroupNorm(OpContext& op, Index groups, double epsilon)
+      : batch_(op.input(0).shape[0]),
+        channels_(op.input(0).shape[1]),
+        pixels_(op.input(0).count() / batch_ / channels_),
+        group_size_(channels_ / groups),
+        channels_per_gain_(channels_ / op.input(1).count()),
+        epsilon_(epsilon),
+        planar_(op.traits.layout == Layout::planar),
+        width_(planar_ ? 1 : channels_),
+        chunk_(std::max<Index>(piece_size / width_, 32)),
+        chunks_(ceil_div(pixels_, chunk_)),
+        x_stride_(planar_ ? 1 : required_pixel_stride(op.input(0))),
+        y_stride_(planar_ ? 1 : required_pixel_stride(op.output())),
+        gains_(op, 1),
+        biases_(op, 2),
+        work_(op, chunk_ * width_),
+        means_(op, chunks_ * channels_),
+        squares_(op, chunks_ * channels_),
+        terms_(op, 3 * channels_) {}
+
+  void operator()(const RunContext& run) const {
+    for (Index image = 0; image < batch_; ++image) {
+      for_each_piece(run, image, &GroupNorm::measure);
+      merge(run);
+      for_each_piece(run, image, &GroupNorm::apply);
+    }
+  }
+
+ private:
+  static constexpr Index piece_size = 4096;
+
+  struct Piece {
+    MatrixView x;
+    Block y;
+    Index channel;  ///< the first
+    Index chunk;
+    float* work;
+  };
+
+  [[nodiscard]] Index pixels_in(Index chunk) const { return std::min(chunk_, pixels_ - chunk * chunk_); }
+  /// Repeats one value for each channel over a piece.
+  [[nodiscard]] MatrixView spread(const float* values) const { return {values, 0, planar_ ? 0 : 1}; }
+
+  void for_each_piece(const RunContext& run, Index image,
+                      void (GroupNorm::*visit)(const RunContext&, const Piece&) const) const {
+    const Index planes = channels_ / width_;
+    const auto cycles = static_cast<double>(pixels_in(0) * width_);
+    run.workers.parallel_for(planes * chunks_, cycles, [&](Range share, int worker) {
+      for (Index index = share.begin; index < share.end; ++index) {
+        const Index plane = index / chunks_;
+        const Index chunk = index % chunks_;
+        const Index first = (image * planes + plane) * pixels_ + chunk * chunk_;
+        const Index count = pixels_in(chunk);
+        const Block y{run.output() + first * y_stride_, y_stride_, planar_ ? 1 : count,
+                      planar_ ? count : width_};
+        (this->*visit)(
+            run, {{run.input(0) + first * x_stride_, x_stride_}, y, plane, chunk, work_.data(run, worker)});
+      }
+    });
+  }
+
+  void average(const KernelTable& kernels, const MatrixView& x, Index pixels, float* means) const {
+    const float scale = 1 / static_cast<float>(pixels);
+    if (planar_) {
+      *means = scale * kernels.sum(x.data, pixels);
+      return;
+    }
+    kernels.pool(
+        {.op = PoolOp::sum, .input = x.data, .width = pixels, .pixel_stride = x.row_stride, .scale = scale},
+        {means, width_, 1, width_});
+  }
+
+  /// Squares are taken about the piece's own mean, or a large mean would swamp them.
+  void measure(const RunContext& run, const Piece& piece) const {
+    const Index slot = piece.chunk * channels_ + piece.channel;
+    const Block work{piece.work, piece.y.columns, piece.y.rows, piece.y.columns};
+    const MatrixView centred{work.data, work.row_stride};
+    average(run.kernels, piece.x, pixels_in(piece.chunk), means_.data(run) + slot);
+    run.kernels.binary(BinaryOp::subtract, piece.x, spread(means_.data(run) + slot), work);
+    run.kernels.binary(BinaryOp::multiply, centred, centred, work);
+    average(run.kernels, centred, pixels_in(piece.chunk), squares_.data(run) + slot);
+  }
+
+  /// The mean of `term(slot)` over a group's pixels.
+  template <class Term>
+  [[nodiscard]] double mean_over(Range group, const Term& term) const {
+    double total = 0;
+    for (Index chunk = 0; chunk < chunks_; ++chunk) {
+      const auto weight = static_cast<double>(pixels_in(chunk));
+      for (Index c = group.begin; c < group.end; ++c) total += weight * term(chunk * channels_ + c);
+    }
+    return total / static_cast<double>(pixels_ * group.size());
+  }
+
+  /// Finds each channel's terms in (x - mean) * factor + bias.
+  void merge(const RunContext& run) const {
+    const float* means = means_.data(run);
+    const float* squares = squares_.data(run);
+    const float* gains = gains_.read(run);
+    const float* biases = biases_.read(run);
+    float* terms = terms_.data(run);
+    for_each_block({0, channels_}, group_size_, [&](Range group) {
+      const double mean = mean_over(group, [&](Index slot) { return means[slot]; });
+      const double variance = mean_over(
+          group, [&](Index slot) { return squares[slot] + (means[slot] - mean) * (means[slot] - mean); });
+      for (Index c = group.begin; c < group.end; ++c) {
+        terms[c] = static_cast<float>(mean);
+        terms[channels_ + c] =
+            static_cast<float>(gains[c / channels_per_gain_] / std::sqrt(variance + epsilon_));
+        terms[2 * channels_ + c] = biases[c / channels_per_gain_];
+      }
+    });
+  }
+
+  void apply(const RunContext& run, const Piece& piece) const {
+    const float* terms = terms_.data(run) + piece.channel;
+    const MatrixView y{piece.y.data, piece.y.row_stride};
+    run.kernels.binary(BinaryOp::subtract, piece.x, spread(terms), piece.y);
+    run.kernels.binary(BinaryOp::multiply, y, spread(terms + channels_), piece.y);
+    run.kernels.binary(BinaryOp::add, y, spread(terms + 2 * channels_), piece.y);
+  }
+
+  Index batch_, channels_, pixels_, group_size_, channels_per_gain_;
+  double epsilon_;
+  bool planar_;
+  Index width_;  ///< channels in a piece
+  Index chunk_, chunks_, x_stride_, y_stride_;
+  Source<float> gains_, biases_;
+  Scratch<float> work_, means_, squares_, terms_;
+};
+
+Index channels_of(const OpContext& op) {
+  require_rank(op.float_input(0), 2);
+  return op.input(0).shape[1];
+}
+
+Kernel normalize_groups(OpContext& op, Index groups, Index gains) {
+  const Value& input = op.input(0);
+  const double epsilon = op.real("epsilon", 1e-5F);
+  require_shape(real_input(op, 1), {gains});
+  require_shape(real_input(op, 2), {gains});
+  op.set_output(input.type, input.shape);
+  // Images come from convolutions. Three axes are most often a GroupNormalization that an exporter spelled
+  // out.
+  if (input.rank() > 3 && input.shape[1] >= 8) op.traits.layout = Layout::channels_last;
+  if (op.shapes_only()) return {};
+  return GroupNorm(op, groups, epsilon);
+}
+
+}  // namespace
+
+Kernel instance_normalization(OpContext& op) {
+  return normalize_groups(op, channels_of(op), channels_of(op));
+}
+
+Kernel group_normalization(OpContext& op) {
+  const Index channels = channels_of(op);
+  const Index groups = op.integer("num_groups");
+  require(groups > 0 && channels % groups == 0, "cannot split ", channels, " channels into ", groups,
+          " groups");
+  op.ignore("stash_type");  // moments are merged in double precision
+  // The definition of opset 18, since withdrawn, had a gain for each group.
+  const bool per_group = op.opset() < 21 && op.input(1).count() == groups;
+  return normalize_groups(op, groups, per_group ? groups : channels);
+}
+
+}  // namespace tilefold::ops

@@ -1,0 +1,123 @@
+// The rarer normalisations, which have no weights.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/analysis.hpp"
+#include "ops/engines/sliding.hpp"
+#include "ops/engines/staging.hpp"
+#include "ops/engines/strided_loops.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+/// Overwrites `bases`.
+void divide_by_power(const KernelTable& kernels, const float* x, float* bases, float exponent,
+                     const Block& y) {
+  if (exponent == 0.75F) {  // nearly always
+    const Block roots{bases, y.columns, 1, y.columns};
+    kernels.activate({Activation::Kind::sqrt}, bases, y.columns, roots);
+    kernels.binary(BinaryOp::divide, {x}, {bases}, y);
+    kernels.activate({Activation::Kind::sqrt}, bases, y.columns, roots);
+    kernels.binary(BinaryOp::divide, {y.data}, {bases}, y);
+    return;
+  }
+  for (Index i = 0; i < y.columns; ++i) y.data[i] = x[i] / std::pow(bases[i], exponent);
+}
+
+}  // namespace
+
+Kernel lrn(OpContext& op) {
+  const Value& input = op.float_input(0);
+  require_rank(input, 2);
+  const Index size = op.integer("size");
+  require(size > 0, "attribute 'size' must be positive");
+  const float scale = op.real("alpha", 1e-4F) / static_cast<float>(size);
+  const float beta = op.real("beta", 0.75F);
+  const float bias = op.real("bias", 1);
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+
+  const Index channels = input.shape[1];
+  const Index before = std::min((size - 1) / 2, channels);
+  const Index taps = before + 1 + std::min(size / 2, channels);
+  const Scratch<float> square_rows(op, channels + taps);
+  const Scratch<float> base_rows(op, channels);
+  return [=, pixels = input.count() / channels, x_stride = required_pixel_stride(input),
+          y_stride = required_pixel_stride(op.output())](const RunContext& run) {
+    run.workers.parallel_for(pixels, 4 * static_cast<double>(channels), [&](Range share, int worker) {
+      float* squares = square_rows.data(run, worker);
+      const Block bases{base_rows.data(run, worker), channels, 1, channels};
+      std::fill_n(squares, channels + taps, 0.0F);
+      for (Index pixel = share.begin; pixel < share.end; ++pixel) {
+        const float* x = run.input(0) + pixel * x_stride;
+        run.kernels.binary(BinaryOp::multiply, {x}, {x}, {squares + before, channels, 1, channels});
+        run.kernels.pool(
+            {.op = PoolOp::sum, .input = squares, .width = taps, .pixel_stride = 1, .scale = scale}, bases);
+        run.kernels.binary(BinaryOp::add, {bases.data}, {&bias, 0, 0}, bases);
+        divide_by_power(run.kernels, x, bases.data, beta,
+                        {run.output() + pixel * y_stride, channels, 1, channels});
+      }
+    });
+  };
+}
+
+Kernel lp_normalization(OpContext& op) {
+  const Value& input = real_input(op, 0);
+  const Lines lines(input.shape, resolve_axis(op.integer("axis", -1), input.rank()));
+  const Index p = op.integer("p", 2);
+  require(p == 1 || p == 2, "attribute 'p' must be 1 or 2");
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+  return [=, source = Source<double>(op, 0), output = Sink<double>(op)](const RunContext& run) {
+    const double* all = source.read(run);
+    for (Index line = 0; line < lines.count(); ++line) {
+      const double* x = all + lines.start(line);
+      double* y = output.data(run) + lines.start(line);
+      const Index end = lines.size * lines.inner;
+      double norm = 0;
+      for (Index i = 0; i < end; i += lines.inner) norm += p == 1 ? std::abs(x[i]) : x[i] * x[i];
+      if (p == 2) norm = std::sqrt(norm);
+      for (Index i = 0; i < end; i += lines.inner) y[i] = norm == 0 ? 0 : x[i] / norm;
+    }
+    output.commit(run);
+  };
+}
+
+Kernel mean_variance_normalization(OpContext& op) {
+  const Value& input = real_input(op, 0);
+  const AxisOrder axes =
+      resolve_axes(op.integers("axes").value_or(std::vector<Index>{0, 2, 3}), input.rank());
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+
+  Shape kept = input.shape;
+  for (const std::size_t axis : axes.empty() ? planar_order(input.rank()) : axes) kept[axis] = 1;
+  const Index groups = checked_product(kept);
+  const double share = static_cast<double>(groups) / static_cast<double>(input.count());
+  const Loops loops(input.shape,
+                    {planar_view(input.shape).strides, broadcast_strides(planar_view(kept), kept)});
+  const Scratch<double> moments(op, 2 * groups);
+  return [=, source = Source<double>(op, 0), output = Sink<double>(op)](const RunContext& run) {
+    const auto each = [&](FunctionRef<void(Index element, Index group)> visit) {
+      loops.for_each_row([&](const Patch& row) {
+        const Index element = loops.offset(0, row);
+        const Index group = loops.offset(1, row);
+        for (Index i = 0; i < row.columns; ++i) visit(element + i, group + i * loops.steps(1).column);
+      });
+    };
+    const double* x = source.read(run);
+    double* y = output.data(run);
+    double* sums = moments.data(run);
+    double* squares = sums + groups;
+    std::fill_n(sums, 2 * groups, 0.0);
+    each([&](Index i, Index group) { sums[group] += x[i]; });
+    each([&](Index i, Index group) {
+      y[i] = x[i] - sums[group] * share;
+      squares[group] += y[i] * y[i];
+    });
+    each([&](Index i, Index group) { y[i] /= std::sqrt(squares[group] * share) + 1e-9; });
+    output.commit(run);
+  };
+}
+
+}  // namespace tilefold::ops

@@ -1,0 +1,123 @@
+// LogSoftmax, and the losses that are built on it.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/analysis.hpp"
+#include "ops/engines/softmax_axis.hpp"
+#include "ops/engines/staging.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+/// The logarithm of the softmax of each line.
+class LogSoftmax {
+ public:
+  LogSoftmax(OpContext& op, const Lines& lines) : lines_(lines), powers_(op, lines.size) {}
+
+  void operator()(const RunContext& run, const float* x, float* y) const {
+    if (lines_.size == 0) return;
+    run.workers.parallel_for(
+        lines_.count(), 6 * static_cast<double>(lines_.size), [&](Range share, int worker) {
+          for (Index line = share.begin; line < share.end; ++line) {
+            compute(run.kernels, x + lines_.start(line), y + lines_.start(line), powers_.data(run, worker));
+          }
+        });
+  }
+
+ private:
+  void compute(const KernelTable& kernels, const float* x, float* y, float* powers) const {
+    const Index size = lines_.size;
+    const Index step = lines_.inner;
+    float peak = x[0];
+    for (Index i = 0; i < size; ++i) peak = std::max(peak, x[i * step]);
+    for (Index i = 0; i < size; ++i) powers[i] = x[i * step] - peak;
+    kernels.activate({Activation::Kind::exp}, powers, size, {powers, size, 1, size});
+    const float logarithm = std::log(kernels.sum(powers, size));
+    for (Index i = 0; i < size; ++i) y[i * step] = x[i * step] - peak - logarithm;
+  }
+
+  Lines lines_;
+  Scratch<float> powers_;
+};
+
+/// Takes the log-probabilities.
+using Loss = std::function<void(const RunContext&, const float*)>;
+
+/// Sets output 0. Empty if there is nothing to compute.
+Loss read_loss(OpContext& op) {
+  const Value& input = real_input(op, 0);
+  require_rank(input, 2);
+  const Lines lines(input.shape, 1);
+  Shape shape = input.shape;
+  shape.erase(shape.begin() + 1);
+  require_shape(index_input(op, 1), shape);
+  if (op.has_input(2)) require_shape(real_input(op, 2), {lines.size});
+  const std::string_view reduction = op.choice("reduction", {"mean", "sum", "none"});
+  std::optional<std::int64_t> ignored;
+  if (const std::optional<Tensor> value = op.tensor("ignore_index")) {
+    require(value->values<std::int64_t>().size() == 1, "attribute 'ignore_index' must be an integer");
+    ignored = value->values<std::int64_t>()[0];
+  }
+  op.set_output(input.type, reduction == "none" ? shape : Shape{});
+  if (op.shapes_only() || !op.has_output(0)) return {};
+
+  const Source<std::int64_t> label_source(op, 1);
+  const Source<double> weight_source(op, 2);
+  return [=, output = Sink<double>(op), reduces = reduction != "none", averages = reduction == "mean"](
+             const RunContext& run, const float* x) {
+    const std::int64_t* labels = label_source.read(run);
+    const double* weights = weight_source.read(run);
+    double* y = output.data(run);
+    double total = 0;
+    double total_weight = 0;
+    for (Index line = 0; line < lines.count(); ++line) {
+      double loss = 0;
+      if (const std::int64_t label = labels[line]; label != ignored) {
+        require(label >= 0 && label < lines.size, "label ", label, " is out of range for ", lines.size,
+                " classes");
+        const double weight = weights != nullptr ? weights[label] : 1;
+        loss = -weight * x[lines.start(line) + label * lines.inner];
+        total_weight += weight;
+      }
+      total += loss;
+      if (!reduces) y[line] = loss;
+    }
+    if (reduces) *y = averages ? total / total_weight : total;
+    output.commit(run);
+  };
+}
+
+}  // namespace
+
+Kernel log_softmax(OpContext& op) {
+  const Value& input = real_input(op, 0);
+  const Lines lines = softmax_axis(op);
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+  return [compute = LogSoftmax(op, lines), source = Source<float>(op, 0),
+          output = Sink<float>(op)](const RunContext& run) {
+    compute(run, source.read(run), output.data(run));
+    output.commit(run);
+  };
+}
+
+Kernel negative_log_likelihood_loss(OpContext& op) {
+  const Loss loss = read_loss(op);
+  if (!loss) return {};
+  return [=, source = Source<float>(op, 0)](const RunContext& run) { loss(run, source.read(run)); };
+}
+
+Kernel softmax_cross_entropy_loss(OpContext& op) {
+  const Loss loss = read_loss(op);
+  const Value& input = op.input(0);
+  op.set_output(input.type, input.shape, 1);
+  if (op.shapes_only()) return {};
+  return [=, compute = LogSoftmax(op, {input.shape, 1}), source = Source<float>(op, 0),
+          logarithms = Sink<float>(op, 1, input.count())](const RunContext& run) {
+    compute(run, source.read(run), logarithms.data(run));
+    if (loss) loss(run, logarithms.data(run));
+    logarithms.commit(run);
+  };
+}
+
+}  // namespace tilefold::ops

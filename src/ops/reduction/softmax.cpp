@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "gemm/copy.hpp"
+#include "ops/engines/strided_copy.hpp"
+#include "ops/operators.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+/// The axis along which each softmax runs.
+struct Line {
+  Index size;
+  Index input_stride;
+  Index output_stride;
+};
+
+/// The softmax of each column of a dense block, after which there is room for one more row.
+void softmax_columns(const KernelTable& kernels, const Block& block) {
+  const Block totals{block.data + block.rows * block.columns, 0, 1, block.columns};
+  PoolWindows column{.input = block.data, .height = block.rows, .row_stride = block.columns};
+  kernels.pool(column, totals);
+  kernels.binary(BinaryOp::subtract, view_of(block), view_of(totals), block);
+  kernels.activate({Activation::Kind::exp}, block.data, block.row_stride, block);
+  column.op = PoolOp::sum;
+  kernels.pool(column, totals);
+  kernels.binary(BinaryOp::divide, view_of(block), view_of(totals), block);
+}
+
+Kernel softmax_lines(OpContext& op, Loops others, Line line) {
+  constexpr Index patch_size = 4096;
+  constexpr double cycles_per_element = 4;
+  const Index most_lines = std::max<Index>(patch_size / line.size, 16);
+  others.cut(most_lines, most_lines);
+  // Short lines would leave most lanes idle, so each takes one lane instead.
+  const bool in_lanes = line.size <= 8;
+  const bool contiguous = !in_lanes && line.input_stride == 1 && line.output_stride == 1;
+  const Index gathered = contiguous ? 0 : std::min(most_lines, others.columns()) * (line.size + 1);
+  op.info.scratch_bytes = static_cast<std::size_t>(gathered) * sizeof(float);
+
+  return [=](const RunContext& run) {
+    const Index x_step = others.steps(1).column;
+    const Index y_step = others.steps(0).column;
+    const double cycles = cycles_per_element * static_cast<double>(line.size);
+    others.for_each(run.workers, cycles, [&](const Patch& patch, int worker) {
+      for (Index row = 0; row < patch.planes * patch.rows; ++row) {
+        const float* x = run.input(0) + others.offset(1, patch, row / patch.rows, row % patch.rows);
+        float* y = run.output() + others.offset(0, patch, row / patch.rows, row % patch.rows);
+        if (contiguous) {
+          run.kernels.softmax(x, x_step, {y, y_step, patch.columns, line.size});
+          continue;
+        }
+        float* lines = run.workers.scratch(worker);
+        if (in_lanes) {
+          copy_matrix(run.kernels, line.size, patch.columns, {x, line.input_stride, x_step}, lines,
+                      {0, patch.columns, 1});
+          softmax_columns(run.kernels, {lines, patch.columns, line.size, patch.columns});
+          copy_matrix(run.kernels, line.size, patch.columns, {lines, patch.columns, 1}, y,
+                      {0, line.output_stride, y_step});
+          continue;
+        }
+        copy_matrix(run.kernels, patch.columns, line.size, {x, x_step, line.input_stride}, lines,
+                    {0, line.size, 1});
+        run.kernels.softmax(lines, line.size, {lines, line.size, patch.columns, line.size});
+        copy_matrix(run.kernels, line.size, patch.columns, {lines, 1, line.size}, y,
+                    {0, line.output_stride, y_step});
+      }
+    });
+  };
+}
+
+}  // namespace
+
+Kernel softmax(OpContext& op) {
+  const Value& input = op.float_input(0);
+  const std::size_t axis = resolve_axis(op.integer("axis", op.opset() < 13 ? 1 : -1), input.rank());
+  // Before opset 13, the axis and all that follow it count as one.
+  const Index size = count_between(input.shape, axis, op.opset() < 13 ? input.rank() : axis + 1);
+  const bool flattens = size != input.shape[axis];
+  if (flattens) op.traits.layout = Layout::planar;
+  op.traits.along_last_axis = axis + 1 == input.rank();
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+
+  if (flattens) return softmax_lines(op, Loops({input.count() / size}, {{size}, {size}}), {size, 1, 1});
+  Shape others = input.shape;
+  others[axis] = 1;
+  const Strides& strides = op.output().strides;
+  return softmax_lines(op, Loops(others, {strides, input.strides}),
+                       {size, input.strides[axis], strides[axis]});
+}
+
+}  // namespace tilefold::ops

@@ -1,0 +1,72 @@
+#include "passes/infer/float32.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/nesting.hpp"
+#include "ops/precision.hpp"
+
+namespace tilefold {
+
+bool Float32Rewriter::helps(const Node& node) const {
+  // These take their meaning from the type itself.
+  if (node.op == "CastLike" || node.op == "BitCast") return false;
+  const auto is_constant = [&](ValueId id) { return id != no_value && graph_.values[id].constant; };
+  // Arithmetic is faster in float32 and can be fused. Moving elements is not, unless it saves a cast.
+  const auto gains = [&](ValueId id) {
+    return id != no_value && is_half(graph_.values[id].type) &&
+           (node.traits.layout == Layout::follows || twins_.contains(id));
+  };
+  return std::ranges::any_of(node.inputs, gains) && std::ranges::none_of(node.outputs, is_constant);
+}
+
+bool Float32Rewriter::rewrite(const Node& node, bool every_float) {
+  Node wide = node;
+  for (ValueId& id : wide.inputs) {
+    if (id != no_value && (every_float ? is_other_float : is_half)(graph_.values[id].type)) id = twin_of(id);
+  }
+  for (ValueId& id : wide.outputs) {
+    if (id != no_value) id = graph_.add_value(graph_.values[id].name);
+  }
+  std::optional<Traits> traits = describe(wide, operands_of(graph_, wide), environment_);
+  if (!traits) return false;
+  wide.traits = std::move(*traits);
+  const std::vector<ValueId> drafts = wide.outputs;
+  std::ranges::replace_if(
+      wide.outputs, [&](ValueId id) { return id != no_value && graph_.values[id].constant; }, no_value);
+  nodes_.push_back(std::move(wide));
+
+  const Operands operands = operands_of(graph_, node);
+  for (std::size_t index = 0; index < drafts.size(); ++index) {
+    const Value* output = operands.outputs[index];
+    if (output == nullptr) continue;
+    const DataType computed = graph_.values[drafts[index]].type;
+    const DataType type = every_float ? restored_type(node, operands, index, computed) : output->type;
+    add_cast(drafts[index], node.outputs[index], type);
+    if (computed == DataType::float32 && type != computed) twins_[node.outputs[index]] = drafts[index];
+  }
+  return true;
+}
+
+ValueId Float32Rewriter::twin_of(ValueId id) {
+  const auto [entry, is_new] = twins_.try_emplace(id);
+  if (!is_new) return entry->second;
+  const ValueId twin = entry->second = graph_.add_value(graph_.values[id].name);
+  if (graph_.values[id].constant) {
+    graph_.values[twin] = graph_.values[id];
+    convert_constant(graph_.values[twin], DataType::float32, environment_);
+  } else {
+    add_cast(id, twin, DataType::float32);
+  }
+  return twin;
+}
+
+void Float32Rewriter::add_cast(ValueId from, ValueId to, DataType type) {
+  Node cast = make_node(graph_.values[from].name, "Cast", {from}, to);
+  cast.attributes = {{"to", static_cast<std::int64_t>(type)}};
+  graph_.values[to].has_shape = false;
+  cast.traits = describe(cast, operands_of(graph_, cast), environment_).value_or(Traits{});
+  nodes_.push_back(std::move(cast));
+}
+
+}  // namespace tilefold

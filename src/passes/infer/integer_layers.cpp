@@ -1,0 +1,139 @@
+#include "passes/infer/integer_layers.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "conv/integer/direct.hpp"
+#include "graph/nesting.hpp"
+#include "ops/invoke.hpp"
+#include "passes/patterns.hpp"
+
+namespace tilefold {
+namespace {
+
+bool is_layer(const Node& node) {
+  return node.domain.empty() && (node.op == "Conv" || node.op == "MatMul" || node.op == "Gemm") &&
+         node.inputs.size() >= 2 && node.inputs.size() <= (node.op == "MatMul" ? 2 : 3) &&
+         node.outputs.size() == 1;
+}
+
+template <class T>
+bool holds(const Attribute& attribute, T expected) {
+  const T* value = std::get_if<T>(&attribute.value);
+  return value != nullptr && *value == expected;
+}
+
+/// The weights' axis of output channels, for a layer that has an integer form. Leaves that form's attributes.
+std::optional<std::size_t> output_axis(Node& layer, std::size_t rank) {
+  if (layer.op == "Conv") return rank == 3 || rank == 4 ? std::optional<std::size_t>(0) : std::nullopt;
+  if (rank != 2) return {};
+  if (layer.op == "Gemm") {
+    std::erase_if(layer.attributes, [](const Attribute& attribute) {
+      if (attribute.name == "alpha" || attribute.name == "beta") return holds(attribute, 1.0F);
+      return attribute.name.starts_with("trans") && holds<std::int64_t>(attribute, 0);
+    });
+    const std::vector<Attribute>& rest = layer.attributes;
+    if (rest.size() == 1 && rest[0].name == "transB" && holds<std::int64_t>(rest[0], 1)) return 0;
+  }
+  return layer.attributes.empty() ? std::optional<std::size_t>(1) : std::nullopt;
+}
+
+bool has_constant_inputs(const Graph& graph, const Node& node) {
+  return std::ranges::all_of(node.inputs,
+                             [&](ValueId id) { return id == no_value || graph.values[id].constant; });
+}
+
+ValueId third_input(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2] : no_value; }
+
+}  // namespace
+
+std::vector<bool> find_weights(const Graph& graph) {
+  std::vector<bool> found(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    if (is_layer(node) && node.inputs[1] != no_value) found[node.inputs[1]] = true;
+  }
+  return found;
+}
+
+bool dequantizes_weights(const Graph& graph, const Node& node, const std::vector<bool>& weights) {
+  return node.op == "DequantizeLinear" && node.outputs.size() == 1 && node.outputs[0] < weights.size() &&
+         weights[node.outputs[0]] && has_constant_inputs(graph, node);
+}
+
+std::vector<Node> interpolation_in_float(Graph& graph, const Node& node) {
+  if (node.op != "Resize" || node.inputs.empty() || node.inputs[0] == no_value || node.outputs.size() != 1)
+    return {};
+  const DataType type = graph.values[node.inputs[0]].type;
+  const auto interpolates = [](const Attribute& attribute) {
+    return attribute.name == "mode" && !holds<std::string>(attribute, "nearest");
+  };
+  if (!is_byte(type) || std::ranges::none_of(node.attributes, interpolates)) return {};
+
+  const ValueId one = graph.add_value(node.name);
+  const ValueId zero = graph.add_value(node.name);
+  graph.values[one].set_constant(Tensor::own({}, std::vector{1.0F}));
+  graph.values[zero].set_constant(type == DataType::int8 ? Tensor::own({}, std::vector<std::int8_t>{0})
+                                                         : Tensor::own({}, std::vector<std::uint8_t>{0}));
+  Node resize = node;
+  resize.inputs[0] = graph.add_value(node.name);
+  resize.outputs[0] = graph.add_value(node.name);
+  return {make_node(node.name, "DequantizeLinear", {node.inputs[0], one, zero}, resize.inputs[0]), resize,
+          make_node(node.name, "QuantizeLinear", {resize.outputs[0], one, zero}, node.outputs[0])};
+}
+
+void IntegerLayers::remember(const Node& node) {
+  if (node.op == "DequantizeLinear" && (node.traits.quantization || node.traits.scale_axis))
+    dequantizers_.insert_or_assign(node.outputs[0], node);
+}
+
+const Node* IntegerLayers::dequantizer(const Node& layer, std::size_t input) const {
+  const auto found = dequantizers_.find(layer.inputs[input]);
+  return found != dequantizers_.end() ? &found->second : nullptr;
+}
+
+std::optional<Node> IntegerLayers::lowered(const Node& layer) {
+  if (!is_layer(layer)) return {};
+  const Node* x = dequantizer(layer, 0);
+  const Node* w = dequantizer(layer, 1);
+  if (x == nullptr || w == nullptr || !x->traits.quantization) return {};
+  const Value& weights = graph_.values[w->inputs[0]];
+  if (!has_constant_inputs(graph_, *w) || !is_byte(weights.type) || weights.count() == 0 ||
+      graph_.values[w->inputs[1]].type != DataType::float32 ||
+      graph_.values[w->outputs[0]].type != DataType::float32) {
+    return {};
+  }
+
+  Node integer = layer;
+  const std::optional<std::size_t> axis = output_axis(integer, weights.rank());
+  if (!axis || w->traits.scale_axis.value_or(*axis) != *axis) return {};
+  const Index channels = weights.shape[*axis];
+  if (weights.count() / channels > max_exact_depth) return {};
+  const ValueId bias = third_input(layer);
+  if (bias != no_value) {
+    const Value& given = graph_.values[bias];
+    if (!given.constant || given.type != DataType::float32 || given.count() != channels ||
+        (given.rank() > 1 && given.shape != Shape{1, channels})) {
+      return {};
+    }
+  }
+
+  std::vector<float> products;
+  for (const float scale : graph_.values[w->inputs[1]].constant.value().values<float>())
+    products.push_back(scale * x->traits.quantization->scale);
+  if (!std::ranges::all_of(products, [](float scale) { return std::isnormal(scale); })) return {};
+  const ValueId scales = graph_.add_value(layer.name);
+  const Shape shape{std::ssize(products)};
+  graph_.values[scales].set_constant(Tensor::own(shape, std::move(products)));
+
+  make_internal(integer, layer.op == "Conv" ? "IntegerConv" : "IntegerMatMul",
+                {x->inputs[0], w->inputs[0], bias, third_input(*x), third_input(*w), scales},
+                integer.attributes);
+  try {
+    integer.traits = describe(integer, operands_of(graph_, integer), environment_).value();
+  } catch (const Error&) {
+    return {};  // the float operator reports it, under the name that the file has
+  }
+  return integer.traits.faster_in_float ? std::nullopt : std::optional(std::move(integer));
+}
+
+}  // namespace tilefold

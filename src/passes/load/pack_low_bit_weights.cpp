@@ -1,0 +1,192 @@
+// This runs at load, before the weights would be folded into floats. No node has traits by then, so it reads
+// attributes. It leaves alone whatever it does not understand, for the operators to compute or to refuse.
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "graph/nesting.hpp"
+#include "ops/engines/convert.hpp"
+#include "ops/registry.hpp"
+#include "passes/passes.hpp"
+
+namespace tilefold {
+namespace {
+
+/// Reads a node's attributes, and tells whether any was left over or had another type.
+class AttributeTally {
+ public:
+  explicit AttributeTally(const Node& node) : attributes_(node.attributes) {}
+
+  template <class T = std::int64_t>
+  T take(std::string_view name, std::type_identity_t<T> otherwise) {
+    const auto found = std::ranges::find(attributes_, name, &Attribute::name);
+    const T* value = found != attributes_.end() ? std::get_if<T>(&found->value) : nullptr;
+    if (value == nullptr) return otherwise;
+    ++taken_;
+    return *value;
+  }
+
+  [[nodiscard]] bool complete() const { return taken_ == attributes_.size(); }
+
+ private:
+  const std::vector<Attribute>& attributes_;
+  std::size_t taken_ = 0;
+};
+
+/// A constant of 4-bit or 8-bit integers.
+struct StoredLevels {
+  ValueId bytes;
+  Shape shape;
+  std::int64_t bits;
+  bool is_signed;
+};
+
+class LowBitMatcher {
+ public:
+  explicit LowBitMatcher(const Graph& graph) : graph_(graph), links_(graph) {}
+
+  [[nodiscard]] std::optional<Node> match(const Node& product) const {
+    const bool is_gemm = is_a(product, "Gemm");
+    if (!(is_gemm || is_a(product, "MatMul")) || input_of(product, 0) == no_value) return {};
+
+    AttributeTally attributes(product);
+    if (is_gemm && attributes.take("transA", 0) != 0) return {};
+    bool transposed = is_gemm && attributes.take("transB", 0) != 0;
+    const float alpha = is_gemm ? attributes.take<float>("alpha", 1) : 1;
+    const float beta = is_gemm ? attributes.take<float>("beta", 1) : 1;
+    ValueId weights = input_of(product, 1);
+    if (const Node* transpose = producer(weights, "Transpose");
+        transpose != nullptr && swaps_two_axes(*transpose)) {
+      weights = transpose->inputs[0];
+      transposed = !transposed;
+    }
+    const Node* dequantize = producer(weights, "DequantizeLinear");
+    if (dequantize == nullptr || !attributes.complete() || multiplies_integers(product, *dequantize))
+      return {};
+
+    Node node = make_node(product.name, "LowBitMatMul", {product.inputs[0]}, product.outputs[0]);
+    const std::optional<Index> n = take_weights(*dequantize, transposed, node);
+    const ValueId bias = input_of(product, 2);
+    if (!n || (bias != no_value && !is_column_bias(graph_.values[bias], *n))) return {};
+    node.inputs.insert(node.inputs.end(), {no_value, beta != 0 ? bias : no_value});
+    node.attributes.insert(node.attributes.end(), {{"alpha", alpha}, {"beta", beta}});
+    node.internal = true;
+    node.label = "DequantizeLinear+" + product.label;
+    return node;
+  }
+
+ private:
+  static bool is_a(const Node& node, std::string_view op) {
+    if (node.op != op || node.outputs.size() != 1) return false;
+    const Definition* definition = find_definition(node);
+    return definition != nullptr && definition->inputs.contains(std::ssize(node.inputs));
+  }
+
+  static ValueId input_of(const Node& node, std::size_t index) {
+    return index < node.inputs.size() ? node.inputs[index] : no_value;
+  }
+
+  static bool swaps_two_axes(const Node& transpose) {
+    const std::vector<std::int64_t> swap{1, 0};
+    AttributeTally attributes(transpose);
+    return attributes.take<std::vector<std::int64_t>>("perm", swap) == swap && attributes.complete();
+  }
+
+  static bool is_column_bias(const Value& c, Index n) {
+    return c.constant && c.rank() <= 2 && (c.count() == 1 || c.shape == Shape{n} || c.shape == Shape{1, n});
+  }
+
+  [[nodiscard]] const Node* producer(ValueId id, std::string_view op) const {
+    if (id == no_value || links_.producer[id] == Links::no_node) return nullptr;
+    const Node& node = graph_.nodes[links_.producer[id]];
+    return is_a(node, op) ? &node : nullptr;
+  }
+
+  /// Bytes by bytes, with no blocks, make an integer layer instead.
+  [[nodiscard]] bool multiplies_integers(const Node& product, const Node& weights) const {
+    const Node* activations = producer(product.inputs[0], "DequantizeLinear");
+    if (activations == nullptr || producer(input_of(weights, 0), "UnpackInt4") != nullptr) return false;
+    const ValueId zero = input_of(*activations, 2);
+    const bool is_wide =
+        zero != no_value && graph_.values[zero].constant && size_of(graph_.values[zero].type) > 1;
+    return !is_wide && AttributeTally(weights).take("block_size", 0) == 0;
+  }
+
+  [[nodiscard]] std::optional<StoredLevels> levels_of(ValueId id) const {
+    if (const Node* unpack = producer(id, "UnpackInt4")) {
+      AttributeTally attributes(*unpack);
+      const auto shape = attributes.take<std::vector<std::int64_t>>("shape", {});
+      return StoredLevels{
+          unpack->inputs[0], {shape.begin(), shape.end()}, 4, attributes.take("signed", 0) != 0};
+    }
+    if (id == no_value || !graph_.values[id].constant) return {};
+    const Value& value = graph_.values[id];
+    if (value.type != DataType::int8 && value.type != DataType::uint8) return {};
+    return StoredLevels{id, value.shape, 8, value.type == DataType::int8};
+  }
+
+  /// Gives `node` the weights, if each scale covers whole words of columns. Returns the number of columns.
+  std::optional<Index> take_weights(const Node& dequantize, bool transposed, Node& node) const {
+    const std::optional<StoredLevels> levels = levels_of(input_of(dequantize, 0));
+    const ValueId scale_id = input_of(dequantize, 1);
+    if (!levels || levels->shape.size() != 2 || std::ranges::count(levels->shape, 0) > 0 ||
+        scale_id == no_value)
+      return {};
+    const Value& scales = graph_.values[scale_id];
+    if (!scales.constant || !is_floating(scales.type)) return {};
+
+    AttributeTally attributes(dequantize);
+    const std::int64_t axis = attributes.take("axis", 1);
+    const std::int64_t block = attributes.take("block_size", 0);
+    const auto output_type = static_cast<std::int64_t>(scales.type);
+    const std::int64_t given_type = attributes.take("output_dtype", output_type);
+    if (!attributes.complete() || (given_type != 0 && given_type != output_type)) return {};
+
+    const std::size_t depth_axis = transposed ? 1 : 0;
+    const Index k = levels->shape[depth_axis];
+    const Index n = levels->shape[1 - depth_axis];
+    const auto is_along = [&](std::size_t index) {
+      const auto wanted = static_cast<std::int64_t>(index);
+      return dequantize.opset >= 13 && (axis == wanted || axis == wanted - 2);
+    };
+    const auto is_single = [](const Shape& shape) { return shape.empty() || shape == Shape{1}; };
+    const auto depth = static_cast<Index>(std::clamp<std::int64_t>(block, 1, k));
+    Shape blocks = levels->shape;
+    blocks[depth_axis] = ceil_div(k, depth);
+    const bool fits =
+        block == 0
+            ? is_single(scales.shape) || (is_along(1 - depth_axis) && scales.shape == Shape{n})
+            : block > 0 && is_along(depth_axis) && scales.shape == blocks && (depth == k || depth % 8 == 0);
+    if (!fits) return {};
+
+    const std::optional<StoredLevels> zeros = levels_of(input_of(dequantize, 2));
+    const bool zeros_fit =
+        zeros && zeros->bits == levels->bits && zeros->is_signed == levels->is_signed &&
+        (zeros->shape == scales.shape || (is_single(zeros->shape) && is_single(scales.shape)));
+    if (input_of(dequantize, 2) != no_value && !zeros_fit) return {};
+
+    node.inputs.insert(node.inputs.end(), {levels->bytes, scale_id, zeros ? zeros->bytes : no_value});
+    node.attributes = {{"K", std::int64_t{k}},
+                       {"N", std::int64_t{n}},
+                       {"transB", std::int64_t{transposed ? 1 : 0}},
+                       {"block_size", std::int64_t{block > 0 ? depth : 0}},
+                       {"bits", levels->bits},
+                       {"signed", std::int64_t{levels->is_signed ? 1 : 0}},
+                       {"source", mention(dequantize)}};
+    return n;
+  }
+
+  const Graph& graph_;
+  Links links_;
+};
+
+}  // namespace
+
+void pack_low_bit_weights(Graph& graph) {
+  const LowBitMatcher matcher(graph);
+  for (Node& node : graph.nodes) {
+    if (std::optional<Node> packed = matcher.match(node)) node = std::move(*packed);
+  }
+}
+
+}  // namespace tilefold

@@ -1,0 +1,194 @@
+// Each quantized operator is defined as a float one between DequantizeLinear and QuantizeLinear. Spelling
+// that out leaves the later passes one form to turn into integer arithmetic.
+#include <algorithm>
+#include <utility>
+
+#include "graph/nesting.hpp"
+#include "ops/quantized/scaled_inputs.hpp"
+#include "ops/registry.hpp"
+#include "passes/passes.hpp"
+
+namespace tilefold {
+namespace {
+
+class QuantizedParts {
+ public:
+  QuantizedParts(Graph& graph, Node whole) : graph_(graph), whole_(std::move(whole)) {}
+
+  void write() {
+    const std::string& op = whole_.op;
+    if (op == "QuantizeLinear" || op == "DequantizeLinear") {
+      add_main(op, whole_.inputs);
+    } else if (op == "DynamicQuantizeMatMul" || op == "MatMulIntegerToFloat") {
+      write_dynamic_product();
+    } else if (op == "QGemm") {
+      write_gemm();
+    } else if (op == "DynamicQuantizeLSTM") {
+      write_lstm();
+    } else {
+      write_linear(op.substr(std::string_view("QLinear").size()));
+    }
+    graph_.nodes.back().outputs = whole_.outputs;
+  }
+
+ private:
+  [[nodiscard]] ValueId input(std::size_t index) const {
+    return index < whole_.inputs.size() ? whole_.inputs[index] : no_value;
+  }
+
+  ValueId add(const std::string& op, std::vector<ValueId> inputs, std::vector<Attribute> attributes = {}) {
+    Node& node = graph_.nodes.emplace_back(
+        make_node(whole_.name, op, std::move(inputs), graph_.add_value(whole_.name)));
+    node.attributes = std::move(attributes);
+    return node.outputs[0];
+  }
+
+  /// The part that takes the attributes.
+  ValueId add_main(const std::string& op, std::vector<ValueId> inputs) {
+    return add(op, std::move(inputs), whole_.attributes);
+  }
+
+  ValueId as_float(ValueId id) {
+    return add("Cast", {id}, {{"to", static_cast<std::int64_t>(DataType::float32)}});
+  }
+
+  /// As float32. It is one number, unless it may vary over the tensor `of`.
+  ValueId scale(std::size_t index, ValueId of = no_value) {
+    const ValueId id = add("Scale", {input(index), of});
+    graph_.nodes.back().internal = true;
+    return id;
+  }
+
+  /// Of the three inputs from `first` on, with one scale.
+  ValueId dequantized(std::size_t first) {
+    return add("DequantizeLinear", {input(first), scale(first + 1), input(first + 2)});
+  }
+
+  /// The same where the scale, the zero point or both may vary along an axis.
+  ValueId dequantized(std::size_t first, std::int64_t axis) {
+    const auto repeated = [&](ValueId id, ValueId like) {
+      const auto count = [&](ValueId of) {
+        return of != no_value && graph_.values[of].constant ? graph_.values[of].count() : 0;
+      };
+      return count(id) == 1 && count(like) > 1 ? add("Expand", {id, add("Shape", {like})}) : id;
+    };
+    const ValueId scales = input(first + 1);
+    const ValueId zeros = input(first + 2);
+    return add("DequantizeLinear", {input(first), as_float(repeated(scales, zeros)), repeated(zeros, scales)},
+               {{"axis", axis}});
+  }
+
+  /// A layer's int32 bias counts in units of the product of its two scales.
+  ValueId bias(std::size_t index) {
+    return input(index) == no_value
+               ? no_value
+               : add("Mul", {as_float(input(index)), add("Mul", {as_float(input(1)), as_float(input(4))})});
+  }
+
+  /// By the two inputs from `first` on. Without a zero point, the type is that of input `like`.
+  void quantize(ValueId id, std::size_t first, std::size_t like = 0) {
+    ValueId zero = input(first + 1);
+    if (zero == no_value) {
+      zero = graph_.add_value(whole_.name);
+      graph_.values[zero].set_constant(Tensor::own({}, std::vector{0.0F}));
+      zero = add("CastLike", {zero, input(like)});
+    }
+    add("QuantizeLinear", {id, scale(first), zero});
+  }
+
+  template <class T>
+  [[nodiscard]] T attribute(std::string_view name, T otherwise) const {
+    const auto found = std::ranges::find(whole_.attributes, name, &Attribute::name);
+    const T* value = found != whole_.attributes.end() ? std::get_if<T>(&found->value) : nullptr;
+    return value != nullptr ? *value : otherwise;
+  }
+
+  void drop(std::string_view name) {
+    std::erase_if(whole_.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
+  }
+
+  void write_linear(const std::string& op) {
+    if (op == "Conv") return quantize(add_main(op, {dequantized(0), dequantized(3, 0), bias(8)}), 6);
+    if (op == "MatMul") return quantize(add_main(op, {dequantized(0, -2), dequantized(3, -1)}), 6);
+    if (op == "Add" || op == "Mul") return quantize(add_main(op, {dequantized(0), dequantized(3)}), 6);
+    if (op == "Where") return quantize(add_main(op, {input(0), dequantized(1), dequantized(4)}), 7, 1);
+    if (op == "Concat") {
+      std::vector<ValueId> parts;
+      for (std::size_t first = 2; first < whole_.inputs.size(); first += 3)
+        parts.push_back(dequantized(first));
+      return quantize(add_main(op, std::move(parts)), 0, 2);
+    }
+    // Any other value stays, for the operator to refuse.
+    if (attribute<std::int64_t>("channels_last", 1) == 0) drop("channels_last");
+    const auto opset = attribute<std::int64_t>("opset", 19);
+    drop("opset");
+    if (op == "Softmax" && std::ranges::count(whole_.attributes, "axis", &Attribute::name) == 0)
+      whole_.attributes.push_back({"axis", std::int64_t{-1}});
+    const ValueId result = add_main(op, {dequantized(0)});
+    graph_.nodes.back().opset = opset;
+    quantize(result, 3);
+  }
+
+  void write_gemm() {
+    whole_.attributes.push_back({"beta", attribute("alpha", 1.0F)});
+    const std::int64_t columns = attribute<std::int64_t>("transB", 0) != 0 ? 0 : 1;
+    const ValueId result = add_main("Gemm", {dequantized(0), dequantized(3, columns), bias(6)});
+    if (input(7) != no_value) quantize(result, 7);
+  }
+
+  void write_dynamic_product() {
+    // A, B, their scales, their zero points, and a bias.
+    std::vector<ValueId> operands;
+    if (whole_.op == "DynamicQuantizeMatMul") {
+      const ValueId a = add("DynamicQuantizeLinear", {input(0)});
+      std::vector<ValueId>& outputs = graph_.nodes.back().outputs;
+      outputs.insert(outputs.end(), {graph_.add_value(whole_.name), graph_.add_value(whole_.name)});
+      operands = {a, input(1), outputs[1], no_value, outputs[2], input(3), input(4)};
+      operands[3] = scale(2, input(1));
+    } else {
+      operands = {input(0), input(1), scale(2, input(0)), scale(3, input(1)), input(4), input(5), input(6)};
+    }
+    const ValueId scales = add("Mul", {operands[2], operands[3]});
+    const ValueId sums = add_main("MatMulInteger", {operands[0], operands[1], operands[4], operands[5]});
+    const ValueId product = add("Mul", {as_float(sums), scales});
+    const ValueId result = operands[6] != no_value ? add("Add", {product, as_float(operands[6])}) : product;
+    const ValueId given_scale = input(whole_.op == "DynamicQuantizeMatMul" ? 2 : 3);
+    if (given_scale != no_value && graph_.values[given_scale].type == DataType::float16)
+      add("Cast", {result}, {{"to", static_cast<std::int64_t>(DataType::float16)}});
+  }
+
+  /// Only the weights are quantized, so this is closer to the float model than ONNX Runtime's is.
+  void write_lstm() {
+    const ValueId by_direction = graph_.add_value(whole_.name);
+    graph_.values[by_direction].set_constant(Tensor::own({3}, std::vector<std::int64_t>{0, 1, -1}));
+    const auto spread = [&](ValueId id) { return add("Reshape", {id, by_direction}); };
+    const auto weights = [&](std::size_t index, std::size_t scales) {
+      const ValueId levels = add("Sub", {as_float(input(index)), spread(as_float(input(scales + 1)))});
+      return add("Transpose", {add("Mul", {levels, spread(scale(scales, input(index)))})},
+                 {{"perm", std::vector<std::int64_t>{0, 2, 1}}});
+    };
+    add_main("LSTM",
+             {input(0), weights(1, 8), weights(2, 10), input(3), input(4), input(5), input(6), input(7)});
+  }
+
+  Graph& graph_;
+  Node whole_;
+};
+
+}  // namespace
+
+void unfuse_quantized(Graph& graph) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const Definition* definition = find_definition(node);
+    // A node that is malformed stays, for its operator to report.
+    const bool outputs_fit = node.outputs.size() == 1 || node.op == "DynamicQuantizeLSTM";
+    if (definition != nullptr && definition->function == ops::taken_apart && outputs_fit &&
+        definition->inputs.contains(std::ssize(node.inputs)) && bodies_of(node).empty()) {
+      QuantizedParts(graph, std::move(node)).write();
+    } else {
+      graph.nodes.push_back(std::move(node));
+    }
+  }
+}
+
+}  // namespace tilefold

@@ -1,0 +1,35 @@
+#include "runtime/reuse/reuse.hpp"
+
+#include <algorithm>
+
+#include "core/build.hpp"
+#include "reuse/options.hpp"
+#include "runtime/program.hpp"
+
+namespace tilefold {
+
+std::shared_ptr<const ReusePlan> plan_reuse(Program& program) {
+  const ReuseOptions& options = program.options.reuse;
+  if (options.mode == ReuseMode::off) return nullptr;
+  require_reuse();
+  validate(options);
+  require(options.verified,
+          "unverified clustering is only for a single convolution, as its error has no bound");
+
+  StepTolerances tolerances;
+  std::size_t convolutions = 0;
+  for (const Step& step : program.steps) {
+    tolerances.push_back(step.info.layer ? tolerance_of(options, convolutions++) : std::nullopt);
+  }
+  // A plan that still waits for its shapes has yet to prepare its convolutions.
+  const bool waits = std::ranges::any_of(
+      program.graph.inputs, [&](const Port& input) { return !program.graph.values[input.value].has_shape; });
+  require(waits || options.layer_tolerances.empty() || options.layer_tolerances.size() == convolutions,
+          "the reuse settings are for ", options.layer_tolerances.size(), " convolutions, but the plan has ",
+          convolutions);
+  if (!has_reuse) return nullptr;
+  return options.mode == ReuseMode::frames ? plan_frames(program, tolerances)
+                                           : plan_clustering(program, tolerances);
+}
+
+}  // namespace tilefold
