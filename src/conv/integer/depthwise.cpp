@@ -2,7 +2,7 @@
 // sums exactly, so the float kernel computes them, on a band of rows at a time.
 #include <algorithm>
 
-#include "conv/integer/output.hpp"
+#include "gemm/integer/output.hpp"
 #include "conv/pixels.hpp"
 #include "core/cpu.hpp"
 #include "core/error.hpp"

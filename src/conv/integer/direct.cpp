@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "conv/integer/output.hpp"
-#include "conv/integer/panels.hpp"
+#include "gemm/integer/output.hpp"
+#include "gemm/integer/panels.hpp"
 #include "conv/pixels.hpp"
 #include "gemm/blocking.hpp"
 

@@ -1,4 +1,4 @@
-#include "conv/integer/output.hpp"
+#include "gemm/integer/output.hpp"
 
 #include <algorithm>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "conv/integer/panels.hpp"
+#include "gemm/integer/panels.hpp"
 
 #include <algorithm>
 
