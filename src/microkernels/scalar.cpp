@@ -49,11 +49,6 @@ struct Scalar {
   static void store_low_bytes(std::uint8_t* to, float x) {
     *to = static_cast<std::uint8_t>(__builtin_bit_cast(std::uint32_t, x));
   }
-
-  template <int Shift, int Bits>
-  static float bit_field(const std::uint32_t* from) {
-    return static_cast<float>(*from >> Shift & ((1U << Bits) - 1));
-  }
 };
 
 /// The sums are unsigned, so that they may wrap.

@@ -71,11 +71,6 @@ struct Neon {
     __builtin_memcpy(to, &bytes, sizeof bytes);
   }
 
-  template <int Shift, int Bits>
-  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
-    return vcvtq_f32_u32(vld1q_u32(from) >> Shift & vdupq_n_u32((1U << Bits) - 1));
-  }
-
 #ifdef __aarch64__
   TILEFOLD_INLINE static Vec div(Vec a, Vec b) { return vdivq_f32(a, b); }
   TILEFOLD_INLINE static Vec sqrt(Vec x) { return vsqrtq_f32(x); }

@@ -76,11 +76,6 @@ struct Sve {
   TILEFOLD_INLINE static void store_first_low_bytes(std::uint8_t* to, Vec value, Index count) {
     svst1b(first(count), to, svreinterpret_u32(value));
   }
-
-  template <int Shift, int Bits>
-  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
-    return svcvt_f32_x(all(), svand_x(all(), svlsr_x(all(), svld1(all(), from), Shift), (1U << Bits) - 1));
-  }
 };
 
 /// Assembly, or GCC moves sums from register to register.

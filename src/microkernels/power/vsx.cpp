@@ -84,11 +84,6 @@ struct Vsx {
     const auto bytes = vec_pack(shorts, shorts);
     __builtin_memcpy(to, &bytes, max_lanes);
   }
-
-  template <int Shift, int Width>
-  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
-    return vec_float(vec_xl(0, from) >> Shift & ((1U << Width) - 1));
-  }
 };
 
 /// Only the 32 AltiVec registers take this instruction.

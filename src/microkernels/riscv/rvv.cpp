@@ -70,12 +70,6 @@ struct Rvv {
     __riscv_vse8(to, __riscv_vncvt_x(__riscv_vncvt_x(__riscv_vreinterpret_u32m2(value), count), count),
                  count);
   }
-
-  template <int Shift, int Bits>
-  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
-    const vuint32m2_t shifted = __riscv_vsrl(__riscv_vle32_v_u32m2(from, lanes()), Shift, lanes());
-    return __riscv_vfcvt_f(__riscv_vand(shifted, (1U << Bits) - 1, lanes()), lanes());
-  }
 };
 
 /// A widening multiply-add of 16-bit numbers.

@@ -14,7 +14,6 @@
 //   low_bits_to_exponent          each lane's bits, shifted left by 23
 //   load_numbers                  from uint8, int8 or int32, each converted to a float
 //   store_low_bytes               the lowest byte of each lane's bits
-//   bit_field<Shift, Bits>        from uint32: those bits of each, as an unsigned number in a float
 // It may also have these, which speed up GEMM and must round as `fma` does:
 //   fma_in_place(a, b, c)         an fma that leaves its result in c's register
 //   fma_scalar(a, b, c)           an fma whose a is one float

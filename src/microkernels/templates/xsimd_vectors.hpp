@@ -40,15 +40,6 @@ struct XsimdVectors {
   TILEFOLD_INLINE static Vec low_bits_to_exponent(Vec x) {
     return __builtin_bit_cast(Vec, __builtin_bit_cast(xsimd::batch<std::uint32_t, Arch>, x) << 23);
   }
-
-  template <int Shift, int Bits>
-  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
-    using Words = xsimd::batch<std::uint32_t, Arch>;
-    Words words = Words::load_unaligned(from);
-    if constexpr (Shift > 0) words = words >> Shift;
-    if constexpr (Shift + Bits < 32) words = words & Words((1U << Bits) - 1);
-    return xsimd::to_float(__builtin_bit_cast(xsimd::batch<std::int32_t, Arch>, words));
-  }
 };
 
 }  // namespace tilefold::kernels
