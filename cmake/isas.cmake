@@ -106,9 +106,13 @@ function(tilefold_isa name source)
     set_source_files_properties("${object}" TARGET_DIRECTORY tilefold PROPERTIES GENERATED ON)
   endif()
 
-  string(TOUPPER ${name} upper)
-  set_property(SOURCE dispatch.cpp TARGET_DIRECTORY tilefold APPEND PROPERTY COMPILE_DEFINITIONS TILEFOLD_HAS_${upper})
   target_sources(tilefold PRIVATE "${object}")
   set_property(GLOBAL APPEND PROPERTY TILEFOLD_ISAS ${name})
   set_property(GLOBAL PROPERTY TILEFOLD_OBJECT_${name} "${object}")
+
+  # A comma on each side of every name lets dispatch.cpp tell avx2 from avx2_vnni.
+  get_property(built GLOBAL PROPERTY TILEFOLD_ISAS)
+  list(JOIN built "," built)
+  set_property(SOURCE dispatch.cpp TARGET_DIRECTORY tilefold
+    PROPERTY COMPILE_DEFINITIONS "TILEFOLD_BUILT_ISAS=\",${built},\"")
 endfunction()

@@ -1,9 +1,6 @@
 #include "microkernels/dispatch.hpp"
 
-#include <vector>
-
 #include "core/error.hpp"
-#include "microkernels/features.hpp"
 #include "microkernels/isas.hpp"
 
 namespace tilefold {
@@ -12,61 +9,72 @@ alignas(64) const float zero_row[max_kc] = {};
 
 namespace {
 
-[[maybe_unused]] KernelTable extended(KernelTable table, const char* isa, const IntegerKernel& integer) {
-  table.isa = isa;
-  table.integer = integer;
-  return table;
+using namespace kernels;
+
+template <IntegerKernel (*Kernel)()>
+void set_integer(KernelTable& table) {
+  table.integer = Kernel();
 }
 
-std::vector<KernelTable> detect_kernels() {
-  using namespace kernels;
-  std::vector<KernelTable> tables;
-  [[maybe_unused]] const CpuFeatures cpu = detect_features();
-#if defined(TILEFOLD_HAS_AVX512) && defined(TILEFOLD_HAS_AVX512_VNNI)
-  if (cpu.avx512_vnni) tables.push_back(extended(avx512_table(), "avx512_vnni", avx512_vnni_kernel()));
-#endif
-#ifdef TILEFOLD_HAS_AVX512
-  if (cpu.avx512) tables.push_back(avx512_table());
-#endif
-#if defined(TILEFOLD_HAS_AVX2) && defined(TILEFOLD_HAS_AVX2_VNNI)
-  if (cpu.avx2_vnni) tables.push_back(extended(avx2_table(), "avx2_vnni", avx2_vnni_kernel()));
-#endif
-#ifdef TILEFOLD_HAS_AVX2
-  if (cpu.avx2) tables.push_back(avx2_table());
-#endif
-#ifdef TILEFOLD_HAS_SSE2
-  if (cpu.sse2) tables.push_back(sse2_table());
-#endif
-#ifdef TILEFOLD_HAS_SVE
-  if (cpu.sve) tables.push_back(sve_table());
-#endif
-#if defined(TILEFOLD_HAS_SVE) && defined(TILEFOLD_HAS_NEON_I8MM)
-  // At NEON's length, the matrix instruction does twice the work of SVE's dot product.
-  if (cpu.sve && cpu.neon_i8mm && tables.back().lanes == 4) tables.back().integer = neon_i8mm_kernel();
-#endif
-#if defined(TILEFOLD_HAS_NEON) && defined(TILEFOLD_HAS_NEON_I8MM)
-  if (cpu.neon_i8mm) tables.push_back(extended(neon_table(), "neon_i8mm", neon_i8mm_kernel()));
-#endif
-#if defined(TILEFOLD_HAS_NEON) && defined(TILEFOLD_HAS_NEON_DOT)
-  if (cpu.neon_dot) tables.push_back(extended(neon_table(), "neon_dot", neon_dot_kernel()));
-#endif
-#ifdef TILEFOLD_HAS_NEON
-  if (cpu.neon) tables.push_back(neon_table());
-#endif
-#ifdef TILEFOLD_HAS_RVV
-  if (cpu.rvv) tables.push_back(rvv_table());
-#endif
-#ifdef TILEFOLD_HAS_VSX
-  if (cpu.vsx) tables.push_back(vsx_table());
-#endif
-  tables.push_back(scalar_table());
-  return tables;
-}
+constexpr std::string_view built_isas = TILEFOLD_BUILT_ISAS;  // such as ",scalar,avx2,"
+
+// clang-format off
+// The first three fields of a row. `if constexpr` lets it name a function that this build does not define.
+#define ISA(name, ...) .isa = #name, .feature = &CpuFeatures::name, .function = [] { \
+  if constexpr (built_isas.find("," #name ",") != std::string_view::npos) return __VA_ARGS__; \
+  else return nullptr; }()
+
+// Best first.
+constexpr BaseTable all_bases[] = {
+    {ISA(avx512, avx512_table)},
+    {ISA(avx2, avx2_table)},
+    {ISA(sse2, sse2_table)},
+    {ISA(sve, sve_table)},
+    {ISA(neon, neon_table)},
+    {ISA(rvv, rvv_table)},
+    {ISA(vsx, vsx_table)},
+    {ISA(scalar, scalar_table)},
+};
+// clang-format on
+
+// A base's patches accumulate in this order, so the best comes last.
+constexpr TablePatch all_patches[] = {
+    {ISA(avx512_vnni, set_integer<avx512_vnni_kernel>), .base = "avx512"},
+    {ISA(avx2_vnni, set_integer<avx2_vnni_kernel>), .base = "avx2"},
+    {ISA(neon_dot, set_integer<neon_dot_kernel>), .base = "neon"},
+    {ISA(neon_i8mm, set_integer<neon_i8mm_kernel>), .base = "neon"},
+    // At 128 bits, NEON's matrix instruction does twice the work of SVE's dot product.
+    {ISA(neon_i8mm, set_integer<neon_i8mm_kernel>), .base = "sve", .in_place = true, .lanes = 4},
+};
 
 }  // namespace
 
+std::span<const BaseTable> base_tables() { return all_bases; }
+std::span<const TablePatch> table_patches() { return all_patches; }
+
+std::vector<KernelTable> assemble_tables(const CpuFeatures& cpu, std::span<const BaseTable> bases,
+                                         std::span<const TablePatch> patches) {
+  const auto usable = [&](const auto& row) { return row.function != nullptr && cpu.*row.feature; };
+  std::vector<KernelTable> tables;
+  for (const BaseTable& base : bases) {
+    if (!usable(base)) continue;
+    auto best = tables.insert(tables.end(), base.function());
+    best->isa = base.isa;
+    for (const TablePatch& patch : patches) {
+      if (patch.base != base.isa || !usable(patch)) continue;
+      if (patch.lanes != 0 && patch.lanes != best->lanes) continue;
+      if (!patch.in_place) {
+        best = tables.insert(best, *best);
+        best->isa = patch.isa;
+      }
+      patch.function(*best);
+    }
+  }
+  return tables;
+}
+
 std::span<const KernelTable> available_kernels() {
-  static const std::vector<KernelTable> tables = detect_kernels();
+  static const std::vector<KernelTable> tables = assemble_tables(detect_features(), all_bases, all_patches);
   return tables;
 }
 

@@ -4,6 +4,7 @@ namespace tilefold {
 
 /// The ISAs that both this CPU and its operating system support.
 struct CpuFeatures {
+  bool scalar = true;
   bool sse2 = false;
   bool avx2 = false;
   bool avx2_vnni = false;

@@ -14,7 +14,7 @@ KernelTable sve_table();
 KernelTable rvv_table();
 KernelTable vsx_table();
 
-// Extensions that add only an integer kernel to the ISA that they are named after.
+// Extensions, whose kernels dispatch.cpp patches into a base table.
 IntegerKernel avx2_vnni_kernel();
 IntegerKernel avx512_vnni_kernel();
 IntegerKernel neon_dot_kernel();

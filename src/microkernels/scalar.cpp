@@ -80,8 +80,6 @@ using Tile = Registers<3, 4>;
 
 }  // namespace
 
-KernelTable scalar_table() {
-  return make_table<Scalar, Tile>("scalar", make_integer_kernel<ScalarDot, 2, 4>());
-}
+KernelTable scalar_table() { return make_table<Scalar, Tile>(make_integer_kernel<ScalarDot, 2, 4>()); }
 
 }  // namespace tilefold::kernels

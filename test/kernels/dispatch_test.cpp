@@ -42,5 +42,100 @@ TEST(Dispatch, CpuInfoAgreesWithTheTables) {
   EXPECT_GE(info->l1_bytes, 1024U);
 }
 
+/// The real rows with stubs for their functions, so that any host can assemble any CPU's tables.
+class TableAssembly : public testing::Test {
+ protected:
+  TableAssembly() {
+    for (BaseTable& base : bases) base.function = stub_base<4>;
+    for (TablePatch& patch : patches) patch.function = stub_patch<1>;
+  }
+
+  template <Index Lanes>
+  static KernelTable stub_base() {
+    return {.lanes = Lanes, .integer = {.tile = {}, .group = 0}};
+  }
+
+  /// Appends a digit to a field, which thus records the patches in order.
+  template <int Digit>
+  static void stub_patch(KernelTable& table) {
+    table.integer.group = table.integer.group * 10 + Digit;
+  }
+
+  template <class Row>
+  static void replace(std::vector<Row>& rows, std::string_view isa, decltype(Row::function) function) {
+    for (Row& row : rows) {
+      if (row.isa == isa) row.function = function;
+    }
+  }
+
+  /// Each table's name, followed by the digits of its patches.
+  [[nodiscard]] std::string tables_for(const CpuFeatures& cpu) const {
+    std::string text;
+    for (const KernelTable& table : assemble_tables(cpu, bases, patches)) {
+      text += concat(text.empty() ? "" : " ", table.isa);
+      if (table.integer.group != 0) text += concat("+", table.integer.group);
+    }
+    return text;
+  }
+
+  static constexpr CpuFeatures full_x86{
+      .sse2 = true, .avx2 = true, .avx2_vnni = true, .avx512 = true, .avx512_vnni = true};
+  static constexpr CpuFeatures full_arm{.neon = true, .neon_dot = true, .neon_i8mm = true, .sve = true};
+
+  std::vector<BaseTable> bases{base_tables().begin(), base_tables().end()};
+  std::vector<TablePatch> patches{table_patches().begin(), table_patches().end()};
+};
+
+TEST_F(TableAssembly, ListsTheIsasOfTheCpuBestFirst) {
+  EXPECT_EQ(tables_for({}), "scalar");
+  EXPECT_EQ(tables_for({.sse2 = true, .avx2 = true}), "avx2 sse2 scalar");
+  EXPECT_EQ(tables_for(full_x86), "avx512_vnni+1 avx512 avx2_vnni+1 avx2 sse2 scalar");
+  EXPECT_EQ(tables_for({.neon = true, .neon_dot = true}), "neon_dot+1 neon scalar");
+  EXPECT_EQ(tables_for({.rvv = true}), "rvv scalar");
+  EXPECT_EQ(tables_for({.vsx = true}), "vsx scalar");
+}
+
+TEST_F(TableAssembly, AccumulatesTheSupportedPatchesInOrder) {
+  replace(patches, "neon_i8mm", stub_patch<2>);
+  EXPECT_EQ(tables_for({.neon = true, .neon_dot = true, .neon_i8mm = true}),
+            "neon_i8mm+12 neon_dot+1 neon scalar");
+  EXPECT_EQ(tables_for({.neon = true, .neon_i8mm = true}), "neon_i8mm+2 neon scalar");
+}
+
+TEST_F(TableAssembly, GivesSveTheMatrixKernelOnlyAt128Bits) {
+  replace(patches, "neon_i8mm", stub_patch<2>);
+  EXPECT_EQ(tables_for(full_arm), "sve+2 neon_i8mm+12 neon_dot+1 neon scalar");
+  EXPECT_EQ(tables_for({.neon = true, .sve = true}), "sve neon scalar");
+  replace(bases, "sve", stub_base<8>);
+  EXPECT_EQ(tables_for(full_arm), "sve neon_i8mm+12 neon_dot+1 neon scalar");
+}
+
+TEST_F(TableAssembly, SkipsAPatchThatIsNotBuilt) {
+  replace(patches, "neon_i8mm", nullptr);
+  EXPECT_EQ(tables_for(full_arm), "sve neon_dot+1 neon scalar");
+}
+
+TEST_F(TableAssembly, SkipsABaseThatIsNotBuiltAndItsPatches) {
+  replace(bases, "avx512", nullptr);
+  EXPECT_EQ(tables_for(full_x86), "avx2_vnni+1 avx2 sse2 scalar");
+  replace(bases, "neon", nullptr);
+  EXPECT_EQ(tables_for(full_arm), "sve+1 scalar");
+}
+
+TEST_F(TableAssembly, PassesAnInPlacePatchOnToLaterTablesOnly) {
+  TablePatch tuning{"tuning", &CpuFeatures::avx2, stub_patch<2>, "avx2", true};
+  patches.insert(patches.begin(), tuning);
+  tuning.function = stub_patch<3>;
+  patches.push_back(tuning);
+  EXPECT_EQ(tables_for({.avx2 = true, .avx2_vnni = true}), "avx2_vnni+213 avx2+2 scalar");
+}
+
+// A misspelt base would silently disable its patch.
+TEST_F(TableAssembly, EveryPatchNamesABase) {
+  std::set<std::string_view> names;
+  for (const BaseTable& base : bases) names.insert(base.isa);
+  for (const TablePatch& patch : patches) EXPECT_TRUE(names.contains(patch.base)) << patch.base;
+}
+
 }  // namespace
 }  // namespace tilefold::test

@@ -142,12 +142,10 @@ struct NeonDot {
 
 #ifdef __aarch64__
 KernelTable neon_table() {
-  return make_table<Neon, Registers<5, 4>, Registers<6, 3>>("neon", make_integer_kernel<NeonDot, 5, 4>());
+  return make_table<Neon, Registers<5, 4>, Registers<6, 3>>(make_integer_kernel<NeonDot, 5, 4>());
 }
 #else
-KernelTable neon_table() {
-  return make_table<Neon, Registers<4, 2>>("neon", make_integer_kernel<NeonDot, 4, 2>());
-}
+KernelTable neon_table() { return make_table<Neon, Registers<4, 2>>(make_integer_kernel<NeonDot, 4, 2>()); }
 #endif
 
 }  // namespace tilefold::kernels

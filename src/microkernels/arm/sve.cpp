@@ -105,7 +105,7 @@ struct SveDot {
 }  // namespace
 
 KernelTable sve_table() {
-  return make_table<Sve, Registers<5, 4>, Registers<6, 3>>("sve", make_integer_kernel<SveDot, 6, 4>());
+  return make_table<Sve, Registers<5, 4>, Registers<6, 3>>(make_integer_kernel<SveDot, 6, 4>());
 }
 
 }  // namespace tilefold::kernels

@@ -110,8 +110,6 @@ struct VsxDot {
 
 }  // namespace
 
-KernelTable vsx_table() {
-  return make_table<Vsx, Registers<4, 4>>("vsx", make_integer_kernel<VsxDot, 4, 4>());
-}
+KernelTable vsx_table() { return make_table<Vsx, Registers<4, 4>>(make_integer_kernel<VsxDot, 4, 4>()); }
 
 }  // namespace tilefold::kernels

@@ -98,7 +98,7 @@ struct RvvDot {
 }  // namespace
 
 KernelTable rvv_table() {
-  return make_table<Rvv, Registers<6, 2>, Registers<4, 3>>("rvv", make_integer_kernel<RvvDot, 6, 2>());
+  return make_table<Rvv, Registers<6, 2>, Registers<4, 3>>(make_integer_kernel<RvvDot, 6, 2>());
 }
 
 }  // namespace tilefold::kernels

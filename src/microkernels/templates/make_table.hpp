@@ -26,11 +26,10 @@ void fill_winograd(KernelTable& table, Indices<Variant...> /*variants*/) {
   ((table.winograd[Variant] = {&Winograd<S, Variant>::input, &Winograd<S, Variant>::output}), ...);
 }
 
-/// The whole table from the shared templates. An ISA may then replace entries with kernels of its own.
+/// A base table from the shared templates. An ISA may then replace entries with kernels of its own.
 template <class S, class Usual, class... Others>
-KernelTable make_table(const char* isa, const IntegerKernel& integer) {
+KernelTable make_table(const IntegerKernel& integer) {
   KernelTable table{
-      .isa = isa,
       .lanes = S::lanes(),
       .gemm = {{{Usual::rows, Usual::vectors * S::lanes()}, &gemm<S, Usual::rows, Usual::vectors>},
                {{Others::rows, Others::vectors * S::lanes()}, &gemm<S, Others::rows, Others::vectors>}...},

@@ -54,7 +54,7 @@ struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
 }  // namespace
 
 KernelTable avx2_table() {
-  return make_table<Avx2, Registers<6, 2>, Registers<4, 3>>("avx2", make_integer_kernel<Avx2Dot, 6, 2>());
+  return make_table<Avx2, Registers<6, 2>, Registers<4, 3>>(make_integer_kernel<Avx2Dot, 6, 2>());
 }
 
 }  // namespace tilefold::kernels

@@ -72,7 +72,7 @@ struct Avx512 : XsimdVectors<xsimd::avx512f> {
 // Taller tiles would run out of general registers, as each row of A has its own pointer.
 KernelTable avx512_table() {
   KernelTable table =
-      make_table<Avx512, Registers<6, 4>, Registers<8, 3>>("avx512", make_integer_kernel<Avx2Dot, 6, 2>());
+      make_table<Avx512, Registers<6, 4>, Registers<8, 3>>(make_integer_kernel<Avx2Dot, 6, 2>());
   table.grouped = &grouped<Avx512>;
   return table;
 }

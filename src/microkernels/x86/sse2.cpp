@@ -74,8 +74,6 @@ struct Sse2Dot {
 }  // namespace
 
 // Without a fused multiply-add, each product needs a register of its own.
-KernelTable sse2_table() {
-  return make_table<Sse2, Registers<5, 2>>("sse2", make_integer_kernel<Sse2Dot, 5, 2>());
-}
+KernelTable sse2_table() { return make_table<Sse2, Registers<5, 2>>(make_integer_kernel<Sse2Dot, 5, 2>()); }
 
 }  // namespace tilefold::kernels
