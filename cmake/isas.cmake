@@ -25,7 +25,7 @@ function(tilefold_borrow_clang result target probe)
   if(NOT TILEFOLD_CLANG)
     return()
   endif()
-  # It reads the main compiler's C and C++ headers, wherever that toolchain keeps them, but its own intrinsics.
+  # Clang uses the main compiler's C and C++ headers, wherever that toolchain keeps them, but its own intrinsics.
   set(command "${TILEFOLD_CLANG}" --target=${target} -std=c++20 -nostdlibinc)
   foreach(folder IN LISTS CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
     list(APPEND command -idirafter${folder})
@@ -45,11 +45,12 @@ endfunction()
 function(tilefold_isa name source)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADER;PROBE;CLANG_TARGET" "FLAGS;CLANG_FLAGS")
   set_property(GLOBAL APPEND PROPERTY TILEFOLD_KNOWN_ISAS ${name})
-  # An extension, such as avx2_vnni, needs the ISA that its name begins with.
+  # Asking for an extension, such as avx2_vnni, also keeps its base: the ISA that its name begins with.
   if(TILEFOLD_ISAS AND NOT "scalar,${TILEFOLD_ISAS}," MATCHES "(^|[,; ])${name}[,; _]")
     return()
   endif()
-  # Optimised in every build type: only inlining keeps sums in registers, and xsimd's functions out of the linker's reach.
+  # Optimised in every build type. Without inlining, sums would leave their registers, and the linker could share
+  # xsimd's functions between ISAs.
   set(flags -O2 -ffp-contract=off -fno-math-errno -fno-exceptions ${arg_FLAGS})
   if(TILEFOLD_OPERATORS AND NOT TILEFOLD_OPERATORS MATCHES "MatMulNBits|DequantizeLinear")
     list(APPEND flags -DTILEFOLD_WITHOUT_LOW_BIT)
@@ -73,7 +74,7 @@ function(tilefold_isa name source)
     target_link_libraries(tilefold_${name} PRIVATE tilefold_xsimd)
     target_compile_options(tilefold_${name} PRIVATE ${flags})
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-      # It would otherwise reorder an unrolled loop: running out of registers, or moving loads next to their use.
+      # GCC would otherwise reorder unrolled loops, which spills registers or moves loads too close to their use.
       target_compile_options(tilefold_${name} PRIVATE -fno-tree-ter -fno-schedule-insns -fno-schedule-fusion)
     elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
       target_compile_options(tilefold_${name} PRIVATE ${arg_CLANG_FLAGS})

@@ -3,7 +3,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/isas.cmake)
 target_sources(tilefold PRIVATE dispatch.cpp features.cpp)
 tilefold_isa(scalar scalar.cpp)
 
-# CLANG_FLAGS keep Clang to the order of the source, where its own would spill.
+# CLANG_FLAGS stop Clang from reordering instructions where that would spill registers.
 tilefold_architecture(architecture)
 if(architecture STREQUAL "x86")
   tilefold_isa(sse2 x86/sse2.cpp FLAGS -msse2 HEADER emmintrin.h PROBE "_mm_setzero_ps()")
@@ -26,7 +26,7 @@ elseif(architecture STREQUAL "arm")
   tilefold_isa(neon arm/neon.cpp FLAGS -march=armv7-a -mfpu=neon HEADER arm_neon.h PROBE "vdupq_n_f32(0)"
     CLANG_FLAGS "SHELL:-mllvm -pre-RA-sched=source")
 elseif(architecture STREQUAL "riscv64")
-  # Without relaxation, the object has its branches filled in, which test/objects follows.
+  # -mno-relax resolves branch targets in the object file, which test/objects needs to find loops.
   tilefold_isa(rvv riscv/rvv.cpp FLAGS -march=rv64gcv -mno-relax HEADER riscv_vector.h
     PROBE "__riscv_vfmv_v_f_f32m2(0, 1)" CLANG_TARGET riscv64-linux-gnu)
 elseif(architecture STREQUAL "ppc64")

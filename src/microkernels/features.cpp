@@ -10,7 +10,7 @@ namespace tilefold {
 
 #if defined(__x86_64__) || defined(__i386__)
 
-// These also ask whether the operating system saves the wider registers.
+// __builtin_cpu_supports also checks that the operating system saves the wider registers.
 CpuFeatures detect_features() {
   __builtin_cpu_init();  // in case a static constructor is the caller
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
@@ -39,7 +39,7 @@ CpuFeatures detect_features() { return {.neon = hwcap(12)}; }
 
 CpuFeatures detect_features() {
   if (!hwcap('V' - 'A')) return {};
-  // Some vendors' kernels report the incompatible draft 0.7 as V. It grants no length for `ta, ma`.
+  // Some vendors' kernels report the incompatible draft 0.7 as V. There, this vsetvli gives length 0.
   unsigned long length = 0;
   asm volatile(".insn i 0x57, 7, %0, zero, 0xc0" : "=r"(length));  // vsetvli length, zero, e8, m1, ta, ma
   return {.rvv = length != 0};

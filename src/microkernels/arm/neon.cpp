@@ -1,5 +1,5 @@
-// NEON, for both AArch64 and ARMv7. Not on xsimd, which lacks lanes and only estimates quotients and roots.
-// GEMM's multiply-adds are assembly: given intrinsics, GCC moves sums between registers, and spills some.
+// NEON, for both AArch64 and ARMv7. xsimd has no multiply by lane, and only estimates division and square
+// root, so this uses intrinsics. GEMM's multiply-adds are assembly, to keep GCC from spilling sums.
 #include <arm_neon.h>
 
 #include "microkernels/isas.hpp"

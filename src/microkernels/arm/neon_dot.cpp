@@ -7,7 +7,7 @@
 namespace tilefold::kernels {
 namespace {
 
-/// Assembly, or GCC moves sums from register to register.
+/// `dot` is assembly because, with the intrinsic, GCC copies sums between registers.
 struct Sdot {
   using Element = std::int8_t;
   using Sum = int32x4_t;

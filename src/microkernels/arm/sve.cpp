@@ -34,7 +34,7 @@ struct Sve {
   TILEFOLD_INLINE static Vec max(Vec bound, Vec x) { return svmax_x(all(), x, bound); }
   TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return svmin_x(all(), x, bound); }
 
-  // Assembly, as given intrinsics GCC moves sums from register to register.
+  // These two are assembly because, with intrinsics, GCC copies sums between registers.
   TILEFOLD_INLINE static Vec fma_in_place(Vec a, Vec b, Vec c) {
     asm("fmla %0.s, %1/m, %2.s, %3.s" : "+w"(c) : "Upl"(all()), "w"(a), "w"(b));
     return c;
@@ -78,7 +78,7 @@ struct Sve {
   }
 };
 
-/// Assembly, or GCC moves sums from register to register.
+/// `dot` is assembly because, with the intrinsic, GCC copies sums between registers.
 struct SveDot {
   using Element = std::int8_t;
   using Sum = svint32_t;

@@ -45,13 +45,13 @@ struct Vsx {
   TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return select_le(bound, x, bound, x); }
   TILEFOLD_INLINE static Vec select_le(Vec a, Vec b, Vec x, Vec y) { return vec_sel(y, x, vec_cmple(a, b)); }
 
-  /// Left to choose the instruction's form, GCC moves sums from register to register, and spills some.
+  /// Assembly fixes the instruction's form. Otherwise GCC copies sums between registers and spills some.
   TILEFOLD_INLINE static Vec fma_in_place(Vec a, Vec b, Vec c) {
     asm("xvmaddasp %x0, %x1, %x2" : "+wa"(c) : "wa"(a), "wa"(b));
     return c;
   }
 
-  /// Opaque, or GCC loads the four floats one by one.
+  /// The empty assembly keeps GCC from splitting this into four scalar loads.
   TILEFOLD_INLINE static Vec load_quad(const float* from) {
     Vec quad = load(from);
     asm("" : "+wa"(quad));
@@ -86,7 +86,7 @@ struct Vsx {
   }
 };
 
-/// Only the 32 AltiVec registers take this instruction.
+/// `vmsummbm` can use only the 32 AltiVec registers, half of VSX's 64.
 struct VsxDot {
   using Element = std::uint8_t;
   using Sum = __vector int;

@@ -10,7 +10,7 @@ namespace {
 
 struct Rvv {
   using Vec = vfloat32m2_t;
-  static constexpr Index max_lanes = 64;  // registers of over 1024 bits are used in part
+  static constexpr Index max_lanes = 64;  // only the first 1024 bits of a longer register are used
 
   TILEFOLD_INLINE static Index lanes() {
     return lesser(static_cast<Index>(__riscv_vsetvlmax_e32m2()), max_lanes);

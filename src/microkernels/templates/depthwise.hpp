@@ -11,13 +11,13 @@ template <class S, int Stride, int Rows>
 struct SlidingFilter {
   static void run(const DepthwiseRow& shared_row) {
     const DepthwiseRow row = shared_row;  // a copy that the stores cannot alias
-    // A dilated filter takes as many passes, whose outputs alternate.
+    // A dilation of d takes d passes, each of which computes every d-th output.
     for (Index first = 0; first < lesser(row.dilation, row.count); ++first) {
       if (row.channels < S::lanes()) {
         start(row, first, 0, PartVector<S>{row.channels}, IndicesTo<3 * Rows>{});
         continue;
       }
-      // A last vector that would stick out steps back, and computes some outputs again.
+      // The last vector overlaps its neighbour, which avoids a partial one.
       for (Index next = 0; next < row.channels; next += S::lanes()) {
         start(row, first, lesser(next, row.channels - S::lanes()), WholeVector<S>{}, IndicesTo<3 * Rows>{});
       }
@@ -60,7 +60,7 @@ struct SlidingFilter {
       return sum;
     };
 
-    // The sums of the outputs that have met one column of the filter, and two.
+    // Partial sums of the next outputs, after one filter column and after two.
     next_column();
     Vec<S> after_one = add_column(0, bias);
     Vec<S> after_two = after_one;
@@ -105,7 +105,7 @@ struct DepthwiseStrips {
 
   static void run(const DepthwiseRow& shared_row) {
     const DepthwiseRow row = shared_row;  // a copy that the stores cannot alias
-    // A last strip or vector that would stick out steps back, and computes some outputs again.
+    // The last strip and the last vector overlap their neighbours, which avoids partial ones.
     for (Index next_pixel = 0; next_pixel < row.count; next_pixel += Width) {
       const Index pixel = lesser(next_pixel, row.count - Width);
       for (Index next_channel = 0; next_channel < row.channels; next_channel += S::lanes()) {

@@ -1,4 +1,4 @@
-// Squared distances between rows, by which reuse tells how far a pixel has moved.
+// Squared distances between rows, by which reuse measures how much a pixel has changed.
 #pragma once
 
 #include "microkernels/templates/vectors.hpp"
@@ -11,7 +11,7 @@ TILEFOLD_INLINE Vec<S> add_squared_gap(const float* a, const float* b, Lanes lan
   return S::fma(gap, gap, sum);
 }
 
-/// Several rows at once, as one row's sum waits on itself.
+/// Sums several rows at once, to hide the latency of the multiply-add.
 template <class S, int... I, class... Sums>
 TILEFOLD_INLINE void along_rows(const MatrixView& a, const MatrixView& b, Index row, Index columns, float* y,
                                 Indices<I...> /*rows*/, Sums... sums) {

@@ -1,11 +1,11 @@
-// One row times a matrix that is read where it lies. Each element is used once, so packing would not repay.
+// One row times an unpacked matrix. Each element is used once, so packing would cost more than it saves.
 #pragma once
 
 #include "microkernels/templates/vectors.hpp"
 
 namespace tilefold::kernels {
 
-/// Adds `depth` rows of B, each times its element of `a`, to as many vectors of y as there are `sums`.
+/// y += alpha * a[p] * (row p of B), for each p below `depth`. `sums` are y's vectors on entry.
 template <class S, class Lanes, int... I, class... Sums>
 TILEFOLD_INLINE void add_rows(float alpha, const float* a, const float* b, Index b_stride, Index depth,
                               float* y, Lanes lanes, Indices<I...> /*vectors*/, Sums... sums) {
@@ -19,7 +19,7 @@ TILEFOLD_INLINE void add_rows(float alpha, const float* a, const float* b, Index
 template <class S, int... I>
 void gemv_by_rows(float alpha, const float* a, const float* b, Index b_stride, Index k, Index n, float* y,
                   Indices<I...> vectors) {
-  // Few enough rows at a time for the hardware to prefetch each. The sums resume from y, so the order stays.
+  // The hardware prefetcher can follow only a few rows. Sums resume from y, so blocking keeps their order.
   constexpr Index most_rows = 8;
   const Index width = Index{sizeof...(I)} * S::lanes();
   for (Index p = 0; p < k; p += most_rows) {
@@ -37,7 +37,7 @@ void gemv_by_rows(float alpha, const float* a, const float* b, Index b_stride, I
   }
 }
 
-/// Adds the product of `a` with one column of B to each of as many elements of y as there are `sums`.
+/// y[I] += alpha * dot(a, column I of B), for each I.
 template <class S, int... I, class... Sums>
 TILEFOLD_INLINE void add_dot_products(float alpha, const float* a, const float* b, Index b_stride, Index k,
                                       float* y, Indices<I...> /*columns*/, Sums... sums) {

@@ -1,5 +1,5 @@
-// Convolution in groups of no more channels than a vector holds, which would leave a GEMM tile mostly empty.
-// A vector spans several groups instead, and each input channel in turn is spread over its group's lanes.
+// Grouped convolution whose groups fit in one vector, and so would leave a GEMM tile mostly empty.
+// A vector spans several groups, and each input channel in turn is broadcast to its group's lanes.
 #pragma once
 
 #include "microkernels/templates/epilogue.hpp"
@@ -43,7 +43,7 @@ void grouped_strips(const DepthwiseRow row, Index group_size, Indices<I...> outp
   }
 }
 
-/// Needs S::spread(x, size, member): each run of `size` lanes, a power of two, takes that member's value.
+/// Needs S::spread(x, size, member): broadcasts lane `member` within each group of `size` = 2^n lanes.
 template <class S>
 void grouped(const DepthwiseRow& row, Index group_size) {
   grouped_strips<S>(row, group_size, IndicesTo<8>{});

@@ -5,8 +5,8 @@
 //   Sum, lanes()          a vector of sums, which may be sizeless, and the columns in it
 //   rows                  the rows of A in one vector of sums: 1, or 2 for a matrix instruction
 //   speed                 see `IntegerKernel`
-//   start(sums)           a vector of the columns' first sums
-//   load_a(rows, p)       the group at rows[0] + p, for every column; and that at rows[1] + p, if it has two
+//   start(sums)           a vector of the columns' initial sums
+//   load_a(rows, p)       broadcasts the group at rows[0] + p, and with two rows also that at rows[1] + p
 //   load_b(panel)         one group for each of `lanes()` columns
 //   dot(sum, a, b)        adds each column's products, exactly
 //   store(to, stride, sum)
@@ -81,7 +81,7 @@ void multiply_integer_tiles(const IntegerBlock& block, Indices<I...> /*shapes*/)
   std::uintptr_t ahead = block.ahead;
   Index row = 0;
   for (Index left = (block.m + D::rows - 1) / D::rows; left > 0;) {
-    // The last two tiles share their rows, as a tile of one would wait on the latency of its few sums.
+    // The last two tiles split their rows evenly, as a short tile has too few sums to hide latency.
     const Index height = left <= Rows ? left : lesser(Rows, (left + 1) / 2);
     tiles[(height - 1) * Vectors + vectors - 1](block, row, ahead);
     ahead += block.ahead_step * static_cast<std::uintptr_t>(block.tap_count * block.steps);

@@ -37,8 +37,8 @@ class LowBit {
   static constexpr int fields = 32 / Bits;
   static constexpr int vectors = low_bit_vectors;
 
-  /// A field times 2 to the power of its position, which spares a shift. The last is shifted all the same, as
-  /// it holds the word's sign.
+  /// Masks a field without shifting it down; `low_bit_factor` undoes the resulting scale. The top field is
+  /// shifted, because the conversion to float would read its highest bit as a sign.
   template <int Field>
   TILEFOLD_INLINE static Vec<S> field(const std::uint32_t* words) {
     constexpr std::uint32_t ones = (1U << Bits) - 1;
@@ -87,8 +87,8 @@ class LowBit {
     finish_tile(block, row, column, {totals, vectors * S::lanes(), Rows, columns});
   }
 
-  /// Sum I is row I / vectors, vector I % vectors. Registers hold the sums of one group, and `totals` the
-  /// rest.
+  /// Sum I is row I / vectors, vector I % vectors. Each group is summed in registers, then scaled and added
+  /// to `totals`.
   template <int... I>
   [[gnu::noinline]] static void sum_tile(const LowBitBlock& block, Index row, Index column, float* totals,
                                          Indices<I...> all) {
@@ -148,7 +148,7 @@ class LowBit {
   }
 };
 
-/// `Sums` registers can hold a float GEMM's sums. Here a third of them go to words and masks.
+/// `Sums` is the float GEMM's count of accumulators. A third of those registers hold words and masks here.
 template <class S, int Bits, int Sums>
 LowBitKernels make_low_bit_kernels() {
   using Kernels = LowBit<S, Bits, greater(1, Sums * 2 / 3 / low_bit_vectors)>;

@@ -24,8 +24,8 @@ TILEFOLD_INLINE Vec<S> by_sign(Vec<S> x, Vec<S> negative, Vec<S> other) {
   return S::select_le(S::broadcast(0), x, other, negative);
 }
 
-/// Returns `combine(power, rest)`, whose product is exp(Sign * x) = 2^(n-1) * 2 exp(r), where Sign * x is
-/// n ln 2 + r. Halving the power lets both ends of the range fit.
+/// Reduces Sign * x to n ln 2 + r, and returns `combine(2^(n-1), 2 exp(r))`. The product of the two is
+/// exp(Sign * x). The power is halved because 2^n would overflow at the top of the range.
 template <class S, int Sign, class Combine>
 TILEFOLD_INLINE Vec<S> split_exp(Vec<S> x, const Combine& combine) {
   x = Sign > 0 ? clamp<S>(x, -87.5F, 88.8F) : clamp<S>(x, -88.8F, 87.5F);

@@ -24,8 +24,8 @@ TILEFOLD_INLINE void pool_vectors(const PoolWindows& windows, const X& x_at, con
   (lanes.store(y_at(I), totals), ...);
 }
 
-/// The four are neighbouring windows if there are enough, and otherwise neighbouring channels. Any that would
-/// stick out step back, and repeat some work.
+/// Takes four vectors at a time: from adjacent windows if channels are few, and otherwise from adjacent
+/// channels. At the end of a row they overlap, and repeat some work.
 template <class S, PoolOp Op>
 void pool_with(const PoolWindows windows, const Block y) {
   const auto reduce = [&](auto lanes, auto output_of, auto channel_of) TILEFOLD_INLINE_LAMBDA {
@@ -57,8 +57,8 @@ void pool(const PoolWindows& windows, const Block& y) {
   pool_with<S, PoolOp::sum>(windows, y);
 }
 
-/// The sum of `term(position, access)` over each vector from `begin` to `end`. It adds pairwise above a few
-/// dozen vectors for each of its totals, which keeps the rounding error of a long row small.
+/// The sum of `term(position, access)` over each vector from `begin` to `end`. Long rows use pairwise
+/// summation, which keeps their rounding error small.
 template <class S, class Term>
 float sum_terms(Index begin, Index end, const Term term) {
   const Index group = 4 * S::lanes();
@@ -87,7 +87,7 @@ float sum(const float* x, Index count) {
                       [x](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA { return lanes.load(x + i); });
 }
 
-/// What a NaN in the row does to the result is left open.
+/// The result is unspecified if the row has a NaN.
 template <class S>
 TILEFOLD_INLINE float largest(const float* x, Index count) {
   const auto larger = [](auto a, auto b) TILEFOLD_INLINE_LAMBDA { return a > b ? a : b; };
@@ -111,7 +111,7 @@ TILEFOLD_INLINE float exponentiate(const float* x, float shift, float* y, Index 
   });
 }
 
-/// Each step waits for the whole of the one before, so short rows take each step several at a time.
+/// Each of a row's three passes depends on the last. Short rows go in batches, to hide that latency.
 template <class S>
 void softmax(const float* x, Index x_stride, const Block& shared_y) {
   constexpr Index most_rows = 8;
@@ -138,7 +138,7 @@ void softmax(const float* x, Index x_stride, const Block& shared_y) {
 template <class S>
 RowMoments normalize(const RowNormalization& how, const float* x, float* y, Index count) {
   const float mean = how.centres ? sum<S>(x, count) / static_cast<float>(count) : 0;
-  // Loaded as x is, so that the lanes beyond the row stay zero.
+  // The mean goes through memory so that a partial load zeroes the same lanes in it as in x.
   float means[S::max_lanes];
   S::store(means, S::broadcast(mean));
   const float squares = sum_terms<S>(0, count, [x, &means](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {

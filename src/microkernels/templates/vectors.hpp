@@ -3,7 +3,7 @@
 // An ISA describes its vectors in a class, called S in the templates, which has:
 //   Vec                           the vector type. It may be sizeless, so it is never an array element or a
 //                                 member; accumulators live in parameter packs.
-//   lanes(), max_lanes            floats in a vector, and a bound on that which is known when compiling
+//   lanes(), max_lanes            floats in a vector, and a compile-time upper bound on that
 //   broadcast, load, store
 //   load_first, store_first       for fewer floats than a vector, but at least one; the rest read as 0
 //   add, sub, mul, div, sqrt, abs
@@ -18,8 +18,7 @@
 //   fma_in_place(a, b, c)         an fma that leaves its result in c's register
 //   fma_scalar(a, b, c)           an fma whose a is one float
 //   fma_lane<L>(a, b, c)          an fma by float L of the four that load_quad put in a
-// And `masks_freely`, if load_first and store_first also take a whole vector, and cost no more than load and
-// store.
+// Set `masks_freely` if load_first and store_first accept a whole vector and are as fast as load and store.
 //
 // S lives in an unnamed namespace, so every kernel has internal linkage.
 #pragma once
@@ -103,8 +102,8 @@ TILEFOLD_INLINE void for_each_vector(Index count, const Body& body) {
   }
 }
 
-/// Combines the lanes of a vector. `combine` takes floats, and the compiler's own vectors of four, which stay
-/// in registers.
+/// Horizontal reduction. `combine` must accept both floats and GCC vectors of four floats, which keep the
+/// work in registers.
 template <class S, class Combine>
 TILEFOLD_INLINE float fold_lanes(Vec<S> vector, const Combine& combine) {
   if constexpr (S::max_lanes == 1) {

@@ -13,7 +13,7 @@ struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
   TILEFOLD_INLINE static Vec max(Vec bound, Vec x) { return _mm256_max_ps(bound, x); }
   TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return _mm256_min_ps(bound, x); }
 
-  /// Left to choose the instruction's form, GCC moves sums from register to register, and spills one.
+  /// Assembly fixes the instruction's form. Otherwise GCC copies sums between registers and spills one.
   TILEFOLD_INLINE static Vec fma_in_place(__m256 a, __m256 b, __m256 sum) {
     asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;

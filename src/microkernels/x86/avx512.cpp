@@ -1,4 +1,4 @@
-// AVX-512F alone, which every CPU with any part of AVX-512 has.
+// Uses only AVX-512F, the subset that every AVX-512 CPU has.
 
 // GCC 12 warns of the lanes that its own intrinsics leave undefined on purpose.
 #pragma GCC diagnostic push
@@ -24,7 +24,7 @@ struct Avx512 : XsimdVectors<xsimd::avx512f> {
   TILEFOLD_INLINE static Vec max(Vec bound, Vec x) { return _mm512_max_ps(bound, x); }
   TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return _mm512_min_ps(bound, x); }
 
-  /// Left to choose the instruction's form, GCC moves sums from register to register, and spills some.
+  /// Assembly fixes the instruction's form. Otherwise GCC copies sums between registers and spills some.
   TILEFOLD_INLINE static Vec fma_in_place(__m512 a, __m512 b, __m512 sum) {
     asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;

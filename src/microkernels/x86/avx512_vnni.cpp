@@ -7,7 +7,7 @@
 namespace tilefold::kernels {
 namespace {
 
-/// Assembly, or GCC moves sums from register to register.
+/// `dot` is assembly because, with the intrinsic, GCC copies sums between registers.
 struct Avx512Vnni {
   using Element = std::uint8_t;
   using Sum = __m512i;

@@ -12,7 +12,7 @@ struct Sse2 : XsimdVectors<xsimd::sse2> {
   TILEFOLD_INLINE static Vec load_first(const float* from, Index count) { return load_few(from, count); }
   TILEFOLD_INLINE static void store_first(float* to, Vec value, Index count) { store_few(to, value, count); }
 
-  /// Left to itself, GCC adds each sum to its product, moves it back, and spills one.
+  /// Assembly, because GCC would add into the product's register, copy the result back and spill a sum.
   TILEFOLD_INLINE static Vec fma_in_place(__m128 a, __m128 b, __m128 sum) {
     asm("addps %1, %0" : "+x"(sum) : "x"(_mm_mul_ps(a, b)));
     return sum;
