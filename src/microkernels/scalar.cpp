@@ -49,11 +49,6 @@ struct Scalar {
   static void store_low_bytes(std::uint8_t* to, float x) {
     *to = static_cast<std::uint8_t>(__builtin_bit_cast(std::uint32_t, x));
   }
-
-  template <int Shift, int Bits>
-  static float bit_field(const std::uint32_t* from) {
-    return static_cast<float>(*from >> Shift & ((1U << Bits) - 1));
-  }
 };
 
 /// The sums are unsigned, so that they may wrap.
@@ -85,8 +80,6 @@ using Tile = Registers<3, 4>;
 
 }  // namespace
 
-KernelTable scalar_table() {
-  return make_table<Scalar, Tile>("scalar", make_integer_kernel<ScalarDot, 2, 4>());
-}
+KernelTable scalar_table() { return make_table<Scalar, Tile>(make_integer_kernel<ScalarDot, 2, 4>()); }
 
 }  // namespace tilefold::kernels

@@ -1,5 +1,5 @@
-// NEON, for both AArch64 and ARMv7. Not on xsimd, which lacks lanes and only estimates quotients and roots.
-// GEMM's multiply-adds are assembly: given intrinsics, GCC moves sums between registers, and spills some.
+// NEON, for both AArch64 and ARMv7. xsimd has no multiply by lane, and only estimates division and square
+// root, so this uses intrinsics. GEMM's multiply-adds are assembly, to keep GCC from spilling sums.
 #include <arm_neon.h>
 
 #include "microkernels/isas.hpp"
@@ -69,11 +69,6 @@ struct Neon {
     const std::uint32_t bytes =
         vget_lane_u32(vreinterpret_u32_u8(vmovn_u16(vcombine_u16(shorts, shorts))), 0);
     __builtin_memcpy(to, &bytes, sizeof bytes);
-  }
-
-  template <int Shift, int Bits>
-  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
-    return vcvtq_f32_u32(vld1q_u32(from) >> Shift & vdupq_n_u32((1U << Bits) - 1));
   }
 
 #ifdef __aarch64__
@@ -147,12 +142,10 @@ struct NeonDot {
 
 #ifdef __aarch64__
 KernelTable neon_table() {
-  return make_table<Neon, Registers<5, 4>, Registers<6, 3>>("neon", make_integer_kernel<NeonDot, 5, 4>());
+  return make_table<Neon, Registers<5, 4>, Registers<6, 3>>(make_integer_kernel<NeonDot, 5, 4>());
 }
 #else
-KernelTable neon_table() {
-  return make_table<Neon, Registers<4, 2>>("neon", make_integer_kernel<NeonDot, 4, 2>());
-}
+KernelTable neon_table() { return make_table<Neon, Registers<4, 2>>(make_integer_kernel<NeonDot, 4, 2>()); }
 #endif
 
 }  // namespace tilefold::kernels

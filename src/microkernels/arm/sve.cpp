@@ -34,7 +34,7 @@ struct Sve {
   TILEFOLD_INLINE static Vec max(Vec bound, Vec x) { return svmax_x(all(), x, bound); }
   TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return svmin_x(all(), x, bound); }
 
-  // Assembly, as given intrinsics GCC moves sums from register to register.
+  // These two are assembly because, with intrinsics, GCC copies sums between registers.
   TILEFOLD_INLINE static Vec fma_in_place(Vec a, Vec b, Vec c) {
     asm("fmla %0.s, %1/m, %2.s, %3.s" : "+w"(c) : "Upl"(all()), "w"(a), "w"(b));
     return c;
@@ -76,14 +76,9 @@ struct Sve {
   TILEFOLD_INLINE static void store_first_low_bytes(std::uint8_t* to, Vec value, Index count) {
     svst1b(first(count), to, svreinterpret_u32(value));
   }
-
-  template <int Shift, int Bits>
-  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
-    return svcvt_f32_x(all(), svand_x(all(), svlsr_x(all(), svld1(all(), from), Shift), (1U << Bits) - 1));
-  }
 };
 
-/// Assembly, or GCC moves sums from register to register.
+/// `dot` is assembly because, with the intrinsic, GCC copies sums between registers.
 struct SveDot {
   using Element = std::int8_t;
   using Sum = svint32_t;
@@ -110,7 +105,7 @@ struct SveDot {
 }  // namespace
 
 KernelTable sve_table() {
-  return make_table<Sve, Registers<5, 4>, Registers<6, 3>>("sve", make_integer_kernel<SveDot, 6, 4>());
+  return make_table<Sve, Registers<5, 4>, Registers<6, 3>>(make_integer_kernel<SveDot, 6, 4>());
 }
 
 }  // namespace tilefold::kernels

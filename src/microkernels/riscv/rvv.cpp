@@ -10,7 +10,7 @@ namespace {
 
 struct Rvv {
   using Vec = vfloat32m2_t;
-  static constexpr Index max_lanes = 64;  // registers of over 1024 bits are used in part
+  static constexpr Index max_lanes = 64;  // only the first 1024 bits of a longer register are used
 
   TILEFOLD_INLINE static Index lanes() {
     return lesser(static_cast<Index>(__riscv_vsetvlmax_e32m2()), max_lanes);
@@ -70,12 +70,6 @@ struct Rvv {
     __riscv_vse8(to, __riscv_vncvt_x(__riscv_vncvt_x(__riscv_vreinterpret_u32m2(value), count), count),
                  count);
   }
-
-  template <int Shift, int Bits>
-  TILEFOLD_INLINE static Vec bit_field(const std::uint32_t* from) {
-    const vuint32m2_t shifted = __riscv_vsrl(__riscv_vle32_v_u32m2(from, lanes()), Shift, lanes());
-    return __riscv_vfcvt_f(__riscv_vand(shifted, (1U << Bits) - 1, lanes()), lanes());
-  }
 };
 
 /// A widening multiply-add of 16-bit numbers.
@@ -104,7 +98,7 @@ struct RvvDot {
 }  // namespace
 
 KernelTable rvv_table() {
-  return make_table<Rvv, Registers<6, 2>, Registers<4, 3>>("rvv", make_integer_kernel<RvvDot, 6, 2>());
+  return make_table<Rvv, Registers<6, 2>, Registers<4, 3>>(make_integer_kernel<RvvDot, 6, 2>());
 }
 
 }  // namespace tilefold::kernels
