@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include <tilefold/tensor.hpp>
@@ -18,7 +19,7 @@ enum class Layout : std::uint8_t {
   channels_last,  ///< the first input and the output have a `pixel_stride`; other inputs are planar
   follows,        ///< any; the output takes the axis order of the largest input
   strided,        ///< any; the outputs are planar, or the first is in `Traits::output_order`
-  view,           ///< any; the outputs are `Traits::views`, and share the input's memory where they can
+  view,           ///< any; the outputs are `kind::Views`, and share the input's memory where they can
 };
 
 /// An operand of an instruction.
@@ -40,51 +41,83 @@ struct Instruction {
 /// Element-wise float arithmetic on broadcast inputs. The last instruction gives the output.
 using Formula = std::vector<Instruction>;
 
-/// The node computes scale * A * B, or the same with each matrix of B transposed.
-struct MatrixProduct {
-  float scale = 1;
-  bool transposes_b = false;
+/// What a node computes, in the terms that passes match on.
+namespace kind {
+
+/// For each output, its elements in row-major order, within the first input.
+struct Views {
+  std::vector<View> outputs;
+};
+/// `constants` are numbered after the node's inputs.
+struct Elementwise {
+  Formula formula;
+  std::vector<Tensor> constants;
+};
+struct Concat {
+  std::size_t axis;
+};
+/// Adds zeros: `pads` counts those before each axis, and then those after each.
+struct ZeroPad {
+  std::vector<Index> pads;
+};
+/// scale * A * B, in float32.
+struct MatMul {
+  float scale;
+  bool transposes_b;
+};
+struct LastAxisSoftmax {};
+struct MaxPool {};
+/// Between float32 and 8 bits, with one constant scale.
+struct Quantize : Quantization {};
+struct Dequantize : Quantization {};
+/// Has a scale for each position along `axis`.
+struct DequantizePerAxis {
+  std::size_t axis;
+};
+/// A convolution or matrix product of bytes with constant weights.
+struct IntegerLayer {
+  bool faster_in_float = false;
+};
+
+}  // namespace kind
+
+/// What passes may merge into a node.
+struct Fusable {
+  /// The node takes an epilogue, with channels along this axis of its output.
+  std::optional<std::size_t> channel_axis;
+  bool pads = false;
+  bool gate = false;
+  bool quantized_output = false;
+  /// Reshapes of the leading axes, as the node maps each row of its first input to a row of its output.
+  bool row_reshapes = false;
 };
 
 /// What an operator says of one node, once its shapes are known.
 struct Traits {
-  Layout layout = Layout::planar;
-  AxisOrder output_order;
-  /// The one output equals the first input.
+  std::variant<std::monostate, kind::Views, kind::Elementwise, kind::Concat, kind::ZeroPad, kind::MatMul,
+               kind::LastAxisSoftmax, kind::MaxPool, kind::Quantize, kind::Dequantize,
+               kind::DequantizePerAxis, kind::IntegerLayer>
+      kind;
+  /// The one output equals the first input. A node of any kind may, such as a view or a 1x1 pool.
   bool identity = false;
-  /// For each output, its elements in row-major order, within the first input.
-  std::vector<View> views;
-  /// The node computes this. `constants` are numbered after its inputs.
-  Formula formula;
-  std::vector<Tensor> constants;
-  /// The output is the inputs, joined along this axis.
-  std::optional<std::size_t> concat_axis;
-  /// The node only adds these zeros: before each axis, and then after each.
-  std::vector<Index> zero_pads;
+  Fusable fusable;
+
+  Layout layout = Layout::planar;
+  bool reads_any_layout = false;  ///< frees the first input of a `channels_last` node
+  AxisOrder output_order;
   /// Inputs that, where constant, are packed when the kernel is prepared, and never read by it.
   std::vector<std::size_t> packed_inputs;
 
-  /// The node honours a `Fusion`'s epilogue, with channels along this axis of its output.
-  std::optional<std::size_t> channel_axis;
-  std::optional<MatrixProduct> product;
-  /// The node maps each row of its first input to a row of its output, whatever the leading axes.
-  bool maps_rows = false;
-  /// For a softmax.
-  bool along_last_axis = false;
-  bool takes_pads = false;
-  bool takes_gate = false;
-  bool reads_any_layout = false;
-  /// For an integer layer.
-  bool faster_in_float = false;
-  /// Set by a per-tensor QuantizeLinear or DequantizeLinear between float32 and 8 bits, with constant scale.
-  std::optional<Quantization> quantization;
-  /// Set by a DequantizeLinear that has one scale for each position along an axis.
-  std::optional<std::size_t> scale_axis;
+  /// Null if the node is of another kind.
+  template <class Kind>
+  [[nodiscard]] const Kind* as() const {
+    return std::get_if<Kind>(&kind);
+  }
 };
 
 /// What passes have merged into a node: activation(node(pad(x) * gate) * scale + shift + residual).
 struct Fusion {
-  std::vector<Index> pads;  ///< as `Traits::zero_pads`, or empty
+  std::vector<Index> pads;  ///< as in `kind::ZeroPad`, or empty
   std::optional<std::size_t> gate_input;
   std::vector<float> scale;  ///< for each channel, or empty
   std::vector<float> shift;

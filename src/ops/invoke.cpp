@@ -57,13 +57,12 @@ View channels_last_view(const Value& value) {
 }
 
 /// Gives each output that is a contiguous part of the input those bytes, so that reshaping a weight is free.
-void share_contiguous_views(const Traits& traits, const Operands& operands) {
-  for (std::size_t index = 0; index < traits.views.size(); ++index) {
+void share_contiguous_views(const std::vector<View>& views, const Operands& operands) {
+  for (std::size_t index = 0; index < views.size(); ++index) {
     Value* output = operands.outputs[index];
     const std::optional<Tensor>& whole = operands.inputs[0]->constant;
-    if (!is_pending(output) || !whole || output->count() == 0 || !is_planar(traits.views[index])) continue;
-    const std::byte* first =
-        element_at(whole->bytes().data(), traits.views[index].offset, size_of(output->type));
+    if (!is_pending(output) || !whole || output->count() == 0 || !is_planar(views[index])) continue;
+    const std::byte* first = element_at(whole->bytes().data(), views[index].offset, size_of(output->type));
     output->constant = Tensor(output->type, output->shape, {first, output->byte_size()}, whole->owner());
   }
 }
@@ -146,7 +145,7 @@ void evaluate(const Node& node, const Operands& operands, Environment& environme
     return;
   }
   if (!traits) fail(mention(node), ": an input has no data");
-  share_contiguous_views(*traits, operands);
+  if (const auto* views = traits->as<kind::Views>()) share_contiguous_views(views->outputs, operands);
   Operands rest = operands;
   std::ranges::replace_if(rest.outputs, std::not_fn(is_pending), nullptr);
   if (std::ranges::none_of(rest.outputs, is_pending)) return;

@@ -83,17 +83,17 @@ class LayoutPass {
       if (id == no_value) continue;
       if (need_of(node, index) == Need::channels_last || passes_wish_to(node, value(id)))
         wants_channels_last_[id] = true;
-      if (const std::optional<std::size_t> axis = node.traits.concat_axis) {
-        slots_.insert_or_assign(id, Slot{node.outputs[0], *axis, start});
-        start += value(id).shape[*axis];
+      if (const auto* join = node.traits.as<kind::Concat>()) {
+        slots_.insert_or_assign(id, Slot{node.outputs[0], join->axis, start});
+        start += value(id).shape[join->axis];
       }
     }
   }
 
   bool passes_wish_to(const Node& node, const Value& input) {
-    const Traits& traits = node.traits;
-    const bool keeps_axes = traits.layout == Layout::follows ||
-                            (traits.layout == Layout::view && traits.views[0].strides == input.strides);
+    const auto* views = node.traits.as<kind::Views>();
+    const bool keeps_axes = node.traits.layout == Layout::follows ||
+                            (views != nullptr && views->outputs[0].strides == input.strides);
     return keeps_axes && std::ranges::any_of(node.outputs, [&](ValueId id) {
              return wants_channels_last(id) && value(id).rank() == input.rank();
            });
@@ -173,8 +173,8 @@ class LayoutPass {
 
   void lay_out_view(Node node) {
     // The views are asked for again, now that the input's strides are settled.
-    const std::vector<View> views =
-        describe(node, operands_of(graph_, node), environment_).value_or(Traits{}).views;
+    const Traits traits = describe(node, operands_of(graph_, node), environment_).value_or(Traits{});
+    const std::vector<View>& views = std::get<kind::Views>(traits.kind).outputs;
     const Value& input = value(node.inputs[0]);
     bool copies = false;
     for (std::size_t index = 0; index < views.size(); ++index) {

@@ -41,7 +41,8 @@ const Node* Patterns::sole_step(ValueId id, BinaryOp op) const {
 
 std::optional<ValueId> Patterns::before_reshape(ValueId id) const {
   const Node* node = producer(id);
-  if (node == nullptr || node->traits.views.size() != 1 || !is_planar(node->traits.views[0])) return {};
+  const auto* views = kind_of<kind::Views>(node);
+  if (views == nullptr || views->outputs.size() != 1 || !is_planar(views->outputs[0])) return {};
   return value(node->inputs[0]).count() == value(id).count() ? std::optional(node->inputs[0]) : std::nullopt;
 }
 

@@ -45,6 +45,12 @@ class Patterns {
   Links links_;
 };
 
+/// Null if there is no node, or it is of another kind.
+template <class Kind>
+const Kind* kind_of(const Node* node) {
+  return node != nullptr ? node->traits.as<Kind>() : nullptr;
+}
+
 /// Whether a node is the one-instruction formula `op`.
 bool is_step(const Node& node, BinaryOp op);
 

@@ -39,7 +39,9 @@ class Copier {
   }
 
   void copy_within(Node& node) {
-    for (Tensor& constant : node.traits.constants) copy(constant);
+    if (auto* elementwise = std::get_if<kind::Elementwise>(&node.traits.kind)) {
+      for (Tensor& constant : elementwise->constants) copy(constant);
+    }
     for (Attribute& attribute : node.attributes) {
       if (auto* tensor = std::get_if<Tensor>(&attribute.value)) copy(*tensor);
       if (auto* nested = std::get_if<std::shared_ptr<const Graph>>(&attribute.value)) {

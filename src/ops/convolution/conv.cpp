@@ -41,10 +41,8 @@ Kernel conv(OpContext& op) {
           shape.out_channels, " elements");
   const Weights weights = op.weights(1);
   const std::vector<double> bias = op.has_input(2) ? op.constant_reals(2) : std::vector<double>{};
-  op.traits.channel_axis = 1;
+  op.traits.fusable = {.channel_axis = 1, .pads = true, .gate = takes_gate(shape)};
   op.traits.packed_inputs = {1};
-  op.traits.takes_pads = true;
-  op.traits.takes_gate = takes_gate(shape);
   op.traits.reads_any_layout = reads_any_layout(shape);
   if (op.shapes_only()) return {};
 

@@ -47,7 +47,7 @@ VolumeProblem read_problem(OpContext& op, const std::vector<SlidingAxis>& axes, 
     shape.push_back(axes[index].output);
   }
   op.set_output(DataType::float32, shape);
-  op.traits.channel_axis = 1;
+  op.traits.fusable.channel_axis = 1;
   op.traits.packed_inputs = {1};
   if (!op.shapes_only()) problem.pixel_stride = required_pixel_stride(input);
   return problem;

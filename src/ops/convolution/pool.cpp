@@ -38,6 +38,7 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
     return axis.window.size == 1 && axis.window.stride == 1 &&
            axis.window.pad_begin + axis.window.pad_end == 0;
   };
+  if (reduction == PoolOp::max) op.traits.kind = kind::MaxPool{};
   op.traits.identity = copies(y) && copies(x);
   if (op.shapes_only()) return {};
 

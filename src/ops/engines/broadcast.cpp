@@ -171,10 +171,7 @@ std::vector<Strides> Broadcast::all_strides(const std::vector<View>& views) cons
 Kernel Broadcast::compute(Formula formula, std::vector<Tensor> constants) {
   op_.set_output(DataType::float32, shape_);
   if (op_.shapes_only()) {
-    if (!realigned_) {
-      op_.traits.formula = std::move(formula);
-      op_.traits.constants = std::move(constants);
-    }
+    if (!realigned_) op_.traits.kind = kind::Elementwise{std::move(formula), std::move(constants)};
     return {};
   }
   std::vector<View> views = views_;

@@ -112,7 +112,7 @@ void copy_matrix(const KernelTable& kernels, Index rows, Index columns, const Ma
 Kernel copy_views(OpContext& op, std::vector<View> views) {
   if (op.shapes_only()) {
     op.traits.layout = Layout::view;
-    op.traits.views = std::move(views);
+    op.traits.kind = kind::Views{std::move(views)};
     return {};
   }
   std::vector<std::pair<std::size_t, StridedCopy>> copies;

@@ -68,7 +68,7 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
   const bool transposes_b =
       b_is_matrix && b_order[b.rank() - 2] == b.rank() - 1 && b_order.back() == b.rank() - 2;
   if (type == DataType::float32 && reads_rows && (transposes_b || std::ranges::is_sorted(b_order)))
-    op.traits.product = {alpha, transposes_b};
+    op.traits.kind = kind::MatMul{alpha, transposes_b};
   if (!a_is_matrix) a = {{1, a.shape[0]}, {0, a.strides[0]}};
   if (!b_is_matrix) b = {{b.shape[0], 1}, {b.strides[0], 1}};
   const Shape b_batch(b.shape.begin(), b.shape.end() - 2);
@@ -82,7 +82,7 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
       type == DataType::float32 && checked_product(b_batch) == 1 && (reads_rows || a.rank() == 2);
   if (!is_single) op.traits.layout = Layout::strided;
   if (is_single) op.traits.packed_inputs = {1};
-  if (is_single && b_is_matrix && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
+  if (is_single && b_is_matrix && op.input(1).constant) op.traits.fusable.channel_axis = result.size() - 1;
   if (op.shapes_only()) return {};
 
   if (is_single) {
@@ -129,9 +129,10 @@ Kernel gemm(OpContext& op) {
   op.set_output(DataType::float32, result);
   op.traits.packed_inputs = {1};
   const auto bias = column_bias(op, shape.n, beta);
-  if (bias && op.input(1).constant) op.traits.channel_axis = result.size() - 1;
-  op.traits.maps_rows =
-      op.traits.channel_axis && !transpose_a && !(op.has_input(2) && varies_by_row(op.input(2)));
+  if (bias && op.input(1).constant) {
+    op.traits.fusable = {.channel_axis = result.size() - 1,
+                         .row_reshapes = !transpose_a && !(op.has_input(2) && varies_by_row(op.input(2)))};
+  }
   if (op.shapes_only()) return {};
 
   const MatrixView a = transpose_a ? MatrixView{nullptr, 1, shape.m} : MatrixView{nullptr, shape.k, 1};

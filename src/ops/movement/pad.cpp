@@ -71,7 +71,7 @@ Kernel pad(OpContext& op) {
   op.traits.identity = std::ranges::all_of(pads, [](Index count) { return count == 0; });
   if (mode == "constant" && fills_zeros &&
       std::ranges::all_of(pads, [](Index count) { return count >= 0; })) {
-    op.traits.zero_pads = pads;
+    op.traits.kind = kind::ZeroPad{pads};
   }
   if (op.shapes_only()) return {};
 

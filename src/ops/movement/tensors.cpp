@@ -89,7 +89,7 @@ Kernel concatenate(OpContext& op) {
     shape[axis] = checked_product({shape[axis] + input.shape[axis]});
   }
   op.set_output(first.type, shape);
-  op.traits.concat_axis = axis;
+  op.traits.kind = kind::Concat{axis};
   if (op.shapes_only()) return {};
 
   const Value& whole = op.output();

@@ -109,12 +109,12 @@ Kernel convolve(OpContext& op, bool scaled) {
   IntegerWeights weights = weights_of(op, zeros, shape.out_channels);
   weights.input_stride = shape.taps();
   weights.output_stride = shape.taps() * shape.group_inputs();
-  op.traits.channel_axis = 1;
+  op.traits.fusable = {.channel_axis = 1, .quantized_output = scaled};
   op.traits.packed_inputs = {1};
   op.traits.reads_any_layout = reads_any_layout(shape);
   if (op.shapes_only()) {
-    op.traits.faster_in_float =
-        scaled && op.environment().options().allow_float && is_faster_in_float(op, shape);
+    op.traits.kind =
+        kind::IntegerLayer{scaled && op.environment().options().allow_float && is_faster_in_float(op, shape)};
     return {};
   }
   const Value& input = op.input(0);
@@ -135,7 +135,8 @@ Kernel multiply_by_weights(OpContext& op, bool scaled) {
   IntegerWeights weights = weights_of(op, scaled ? scaled_zeros : plain_zeros, shape.n);
   weights.output_stride = transposed ? shape.k : 1;
   weights.input_stride = transposed ? 1 : shape.n;
-  op.traits.channel_axis = result.size() - 1;
+  op.traits.kind = kind::IntegerLayer{};
+  op.traits.fusable = {.channel_axis = result.size() - 1, .quantized_output = scaled};
   op.traits.packed_inputs = {1};
   if (op.shapes_only()) return {};
   return layer_kernel(op, product_as_convolution(shape, shape.k, a.type), weights, scaled,

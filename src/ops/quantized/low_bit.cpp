@@ -67,8 +67,7 @@ Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
   const GemmShape shape{count_between(result, 0, result.size() - 1), layer.n, layer.k};
   result.back() = shape.n;
   op.set_output(DataType::float32, result);
-  op.traits.channel_axis = result.size() - 1;
-  op.traits.maps_rows = true;
+  op.traits.fusable = {.channel_axis = result.size() - 1, .row_reshapes = true};
   for (std::size_t index = input::levels; index <= input::bias; ++index) {
     if (has_own_input(op, index)) op.traits.packed_inputs.push_back(index);
   }

@@ -99,6 +99,7 @@ void require_zero_point_of(const OpContext& op, DataType type) {
 }
 
 /// Tells the passes of a conversion that the vector kernels can do.
+template <class Kind>
 void offer_to_passes(OpContext& op, DataType integers, DataType floats) {
   const Value& scale = op.input(1);
   const bool zero_is_known = !op.has_input(2) || op.input(2).constant;
@@ -106,8 +107,8 @@ void offer_to_passes(OpContext& op, DataType integers, DataType floats) {
       scale.count() != 1 || !zero_is_known) {
     return;
   }
-  op.traits.quantization = {integers, scale.constant->values<float>()[0],
-                            op.has_input(2) ? static_cast<std::int32_t>(op.constant_reals(2)[0]) : 0};
+  op.traits.kind = Kind{{integers, scale.constant->values<float>()[0],
+                         op.has_input(2) ? static_cast<std::int32_t>(op.constant_reals(2)[0]) : 0}};
 }
 
 }  // namespace
@@ -150,7 +151,7 @@ Kernel quantize_linear(OpContext& op) {
       [=, levels = levels_of(type), is_short = size_of(precision) == 2](float x, float scale, float zero) {
         return levels.nearest(is_short ? rounded_to(precision, x / scale) : x / scale, zero);
       });
-  if (precision == DataType::float32) offer_to_passes(op, type, op.input(0).type);
+  if (precision == DataType::float32) offer_to_passes<kind::Quantize>(op, type, op.input(0).type);
   return kernel;
 }
 
@@ -162,9 +163,9 @@ Kernel dequantize_linear(OpContext& op) {
   require(is_floating(output_type), "the output must be floating-point, not ", output_type);
   Kernel kernel =
       rescale(op, output_type, [](float x, float scale, float zero) { return (x - zero) * scale; });
-  offer_to_passes(op, type, output_type);
+  offer_to_passes<kind::Dequantize>(op, type, output_type);
   if (op.input(1).count() > 1 && op.integer("block_size", 0) == 0)
-    op.traits.scale_axis = resolve_axis(op.integer("axis", 1), op.input(0).rank());
+    op.traits.kind = kind::DequantizePerAxis{resolve_axis(op.integer("axis", 1), op.input(0).rank())};
   return kernel;
 }
 

@@ -77,7 +77,7 @@ Kernel softmax(OpContext& op) {
   const Index size = count_between(input.shape, axis, op.opset() < 13 ? input.rank() : axis + 1);
   const bool flattens = size != input.shape[axis];
   if (flattens) op.traits.layout = Layout::planar;
-  op.traits.along_last_axis = axis + 1 == input.rank();
+  if (axis + 1 == input.rank()) op.traits.kind = kind::LastAxisSoftmax{};
   op.set_output(input.type, input.shape);
   if (op.shapes_only()) return {};
 

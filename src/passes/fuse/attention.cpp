@@ -52,9 +52,8 @@ class AttentionFuser : Patterns {
   void fuse(Node& node) const {
     const ValueId weights = without_nan_guard(node.inputs[0]);
     const bool replaces_nan = weights != node.inputs[0];
-    const Node* softmax = producer(weights, "Softmax");
-    if (softmax == nullptr || uses(weights) != (replaces_nan ? 2 : 1) || !softmax->traits.along_last_axis)
-      return;
+    const Node* softmax = producer(weights);
+    if (!kind_of<kind::LastAxisSoftmax>(softmax) || uses(weights) != (replaces_nan ? 2 : 1)) return;
     std::optional<Scores> scores = find_scores(softmax->inputs[0], longest_run);
     if (!scores) return;
 
@@ -118,10 +117,10 @@ class AttentionFuser : Patterns {
       softcap = scale;
       source = unscaled(cap->inputs[0], scale);
     }
-    if (const Node* node = sole_producer(source); node != nullptr && node->traits.product) {
-      const MatrixProduct& product = *node->traits.product;
-      return Scores{node->inputs[0], node->inputs[1], !product.transposes_b, scale * product.scale, softcap};
-    }
+    const Node* node = sole_producer(source);
+    if (const auto* product = kind_of<kind::MatMul>(node))
+      return Scores{node->inputs[0], node->inputs[1], !product->transposes_b, scale * product->scale,
+                    softcap};
     for (const auto& [rest, mask] : masks_of(id)) {
       if (most_masks == 0 || shape(rest) != shape(id)) continue;
       if (std::optional<Scores> scores = find_scores(rest, most_masks - 1)) {
@@ -174,7 +173,7 @@ class AttentionFuser : Patterns {
       if (node == nullptr || sizes.size() < 2 ||
           !std::equal(sizes.end() - 2, sizes.end(), shape(id).end() - 2))
         return false;
-      const View& view = node->traits.views[0];
+      const View& view = kind_of<kind::Views>(node)->outputs[0];
       return is_planar({with_last_two_swapped(view.shape), with_last_two_swapped(view.strides)});
     };
     const std::optional<ValueId> result = find_reshaped(id, transposes);

@@ -4,6 +4,7 @@
 
 #include "core/memory_account.hpp"
 #include "passes/passes.hpp"
+#include "passes/patterns.hpp"
 
 namespace tilefold {
 namespace {
@@ -59,8 +60,8 @@ class Fuser {
   explicit Fuser(Graph& graph) : graph_(graph), links_(graph) {}
 
   void visit(Node& node) {
-    if (node.traits.takes_gate && absorb_gate(node)) return;
-    if (node.traits.takes_pads) absorb_padding(node);
+    if (node.traits.fusable.gate && absorb_gate(node)) return;
+    if (node.traits.fusable.pads) absorb_padding(node);
     if (!node.formula.empty()) join_layer(node);
   }
 
@@ -74,8 +75,7 @@ class Fuser {
   /// Squeeze-and-excitation: the layer scales its input as it reads it.
   bool absorb_gate(Node& layer) {
     const Node* product = sole_producer(layer.inputs[0]);
-    if (product == nullptr || product->formula.size() != 1 || product->formula[0].op != BinaryOp::multiply)
-      return false;
+    if (product == nullptr || !is_step(*product, BinaryOp::multiply)) return false;
     const Shape& shape = graph_.values[layer.inputs[0]].shape;
     Shape gate_shape = shape;
     std::fill(gate_shape.begin() + 2, gate_shape.end(), 1);
@@ -94,8 +94,8 @@ class Fuser {
 
   void absorb_padding(Node& layer) {
     const Node* pad = sole_producer(layer.inputs[0]);
-    if (pad == nullptr || pad->traits.zero_pads.empty() || graph_.values[pad->inputs[0]].count() == 0) return;
-    const std::vector<Index>& pads = pad->traits.zero_pads;
+    if (!kind_of<kind::ZeroPad>(pad) || graph_.values[pad->inputs[0]].count() == 0) return;
+    const std::vector<Index>& pads = kind_of<kind::ZeroPad>(pad)->pads;
     const std::size_t rank = pads.size() / 2;
     if (pads[0] + pads[1] + pads[rank] + pads[rank + 1] != 0) return;
     layer.inputs[0] = pad->inputs[0];
@@ -122,7 +122,7 @@ class Fuser {
 
   /// Changes the layer only if its epilogue can take the whole formula, whose input `side` it makes.
   bool absorb_formula(Node& layer, const Node& node, std::size_t side) {
-    const std::optional<std::size_t> axis = layer.traits.channel_axis;
+    const std::optional<std::size_t> axis = layer.traits.fusable.channel_axis;
     const Value& output = graph_.values[node.outputs[0]];
     if (!axis || graph_.values[node.inputs[side]].shape != output.shape || output.count() == 0) return false;
 

@@ -16,15 +16,19 @@ bool scales_channels(const Value& scales, const Value& output, std::size_t axis)
 
 /// Whether the node's output is elements of its data inputs, whatever their scale.
 bool only_selects(const Node& node) {
-  const bool is_max_pool = node.op == "MaxPool" && node.traits.layout == Layout::channels_last;
-  return node.outputs.size() == 1 && (is_max_pool || node.traits.layout == Layout::view);
+  return node.outputs.size() == 1 && (node.traits.as<kind::MaxPool>() || node.traits.as<kind::Views>());
+}
+
+bool dequantizes_as(const Node* node, const Quantization& quantization) {
+  const Quantization* found = kind_of<kind::Dequantize>(node);
+  return found != nullptr && *found == quantization;
 }
 
 bool can_quantize_output(const Node& node) {
   if (node.fusion.quantized_output) return false;
   if (!node.formula.empty()) return true;
   const Activation::Kind kind = node.fusion.activation.kind;
-  return node.internal && node.op.starts_with("Integer") && !node.fusion.residual_input &&
+  return node.traits.fusable.quantized_output && !node.fusion.residual_input &&
          (kind == Activation::Kind::identity || kind == Activation::Kind::clamp);
 }
 
@@ -36,9 +40,9 @@ void quantize_before_joining(Graph& graph) {
   };
   std::vector<Node> nodes;
   for (const Node& node : graph.nodes) {
-    const std::optional<Quantization>& quantization = node.traits.quantization;
-    const Node* whole = quantization && node.op == "QuantizeLinear" ? producer(node.inputs[0]) : nullptr;
-    if (whole == nullptr || !whole->traits.concat_axis || links.uses[node.inputs[0]] != 1) {
+    const auto* quantization = node.traits.as<kind::Quantize>();
+    const Node* whole = quantization != nullptr ? producer(node.inputs[0]) : nullptr;
+    if (!kind_of<kind::Concat>(whole) || links.uses[node.inputs[0]] != 1) {
       nodes.push_back(node);
       continue;
     }
@@ -46,9 +50,7 @@ void quantize_before_joining(Graph& graph) {
     join.outputs = node.outputs;
     join.label += "+" + node.label;
     for (ValueId& id : join.inputs) {
-      const Node* source = producer(id);
-      if (source != nullptr && source->op == "DequantizeLinear" &&
-          source->traits.quantization == quantization) {
+      if (const Node* source = producer(id); dequantizes_as(source, *quantization)) {
         id = source->inputs[0];
         continue;
       }
@@ -69,16 +71,16 @@ class QuantizationFuser {
   explicit QuantizationFuser(Graph& graph) : graph_(graph), links_(graph) {}
 
   void visit(Node& node) {
-    const std::optional<Quantization> quantization = node.traits.quantization;
-    if (!quantization) {
-      if (!node.formula.empty()) read_bytes(node);
-    } else if (node.op == "DequantizeLinear") {
+    if (const auto* dequantize = node.traits.as<kind::Dequantize>()) {
       make_formula(node);
-      node.fusion.quantized_inputs = {quantization};
-    } else if (!join_producer(node, *quantization)) {
+      node.fusion.quantized_inputs = {*dequantize};
+    } else if (const auto* quantize = node.traits.as<kind::Quantize>()) {
+      if (join_producer(node, *quantize)) return;
       make_formula(node);
       read_bytes(node);
-      node.fusion.quantized_output = quantization;
+      node.fusion.quantized_output = *quantize;
+    } else if (!node.formula.empty()) {
+      read_bytes(node);
     }
   }
 
@@ -86,11 +88,6 @@ class QuantizationFuser {
   Node* producer(ValueId id) {
     Node* node = links_.producer[id] != Links::no_node ? &graph_.nodes[links_.producer[id]] : nullptr;
     return node != nullptr && !node->deferred ? node : nullptr;
-  }
-
-  const Node* dequantizer(ValueId id) {
-    const Node* node = producer(id);
-    return node != nullptr && node->op == "DequantizeLinear" && node->traits.quantization ? node : nullptr;
   }
 
   /// One that copies its input.
@@ -102,18 +99,19 @@ class QuantizationFuser {
 
   void read_bytes(Node& formula) {
     for (std::size_t index = 0; index < formula.inputs.size(); ++index) {
-      const Node* source = dequantizer(formula.inputs[index]);
-      if (source == nullptr) continue;
+      const Node* source = producer(formula.inputs[index]);
+      const auto* quantization = kind_of<kind::Dequantize>(source);
+      if (quantization == nullptr) continue;
       formula.fusion.quantized_inputs.resize(formula.inputs.size());
-      formula.fusion.quantized_inputs[index] = source->traits.quantization;
+      formula.fusion.quantized_inputs[index] = *quantization;
       formula.inputs[index] = source->inputs[0];
     }
   }
 
   /// Moves a node that only selects onto the bytes behind its input, if they have this quantization.
   bool select_bytes(Node& node, const Quantization& quantization) {
-    const Node* source = only_selects(node) ? dequantizer(node.inputs[0]) : nullptr;
-    if (source == nullptr || source->traits.quantization != quantization) return false;
+    const Node* source = only_selects(node) ? producer(node.inputs[0]) : nullptr;
+    if (!dequantizes_as(source, quantization)) return false;
     node.inputs[0] = source->inputs[0];
     return true;
   }
@@ -121,7 +119,7 @@ class QuantizationFuser {
   /// Has the node before a QuantizeLinear write its bytes.
   bool join_producer(Node& node, const Quantization& quantization) {
     Node* before = links_.uses[node.inputs[0]] == 1 ? producer(node.inputs[0]) : nullptr;
-    if (before == nullptr || before == dequantizer(node.inputs[0])) return false;
+    if (before == nullptr || kind_of<kind::Dequantize>(before)) return false;
     if (can_quantize_output(*before)) {
       before->fusion.quantized_output = quantization;
     } else if (!select_bytes(*before, quantization)) {
@@ -146,8 +144,9 @@ void fuse_integer_scales(Graph& graph) {
     for (const auto& [floats, scales] : either_order(node)) {
       const Node* cast = patterns.sole_producer(floats, "Cast");
       const Node* layer = cast != nullptr ? patterns.sole_producer(cast->inputs[0]) : nullptr;
-      if (layer == nullptr || !layer->op.ends_with("Integer") || !layer->traits.channel_axis ||
-          !scales_channels(patterns.value(scales), patterns.value(floats), *layer->traits.channel_axis)) {
+      if (!kind_of<kind::IntegerLayer>(layer) || layer->internal ||
+          !scales_channels(patterns.value(scales), patterns.value(floats),
+                           *layer->traits.fusable.channel_axis)) {
         continue;
       }
       std::vector<ValueId> inputs = layer->inputs;
@@ -156,6 +155,7 @@ void fuse_integer_scales(Graph& graph) {
                     {inputs[0], inputs[1], no_value, inputs[2], inputs[3], scales}, layer->attributes);
       node.name = layer->name;
       node.traits = layer->traits;
+      node.traits.fusable.quantized_output = true;
       break;
     }
   }
@@ -163,9 +163,10 @@ void fuse_integer_scales(Graph& graph) {
 }
 
 void fuse_quantization(Graph& graph) {
-  if (std::ranges::none_of(graph.nodes,
-                           [](const Node& node) { return node.traits.quantization.has_value(); }))
-    return;
+  const auto converts = [](const Node& node) {
+    return node.traits.as<kind::Quantize>() || node.traits.as<kind::Dequantize>();
+  };
+  if (std::ranges::none_of(graph.nodes, converts)) return;
   quantize_before_joining(graph);
   QuantizationFuser fuser(graph);
   for (Node& node : graph.nodes) fuser.visit(node);

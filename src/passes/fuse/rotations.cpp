@@ -31,9 +31,9 @@ class RotationFuser : Patterns {
  private:
   [[nodiscard]] bool is_half(ValueId id, ValueId x, Index which) const {
     const Node* slice = producer(id);
-    if (slice == nullptr || slice->traits.views.empty() || slice->inputs[0] != x) return false;
+    if (!kind_of<kind::Views>(slice) || slice->inputs[0] != x) return false;
     const auto output = std::ranges::find(slice->outputs, id) - slice->outputs.begin();
-    const View& view = slice->traits.views[static_cast<std::size_t>(output)];
+    const View& view = kind_of<kind::Views>(slice)->outputs[static_cast<std::size_t>(output)];
     Shape half = shape(x);
     half[3] /= 2;
     return shape(id) == half && view.shape == half && view.strides == value(x).strides &&
@@ -41,8 +41,8 @@ class RotationFuser : Patterns {
   }
 
   [[nodiscard]] bool is_quarter_turn(ValueId id, ValueId x) const {
-    const Node* join = sole_producer(id, "Concat");
-    if (join == nullptr || join->inputs.size() != 2 || shape(id) != shape(x)) return false;
+    const Node* join = sole_producer(id);
+    if (!kind_of<kind::Concat>(join) || join->inputs.size() != 2 || shape(id) != shape(x)) return false;
     const Node* negation = sole_step(join->inputs[0], BinaryOp::multiply);
     return negation != nullptr && scalar(negation->inputs[1]) == -1 && is_half(negation->inputs[0], x, 1) &&
            is_half(join->inputs[1], x, 0);

@@ -10,8 +10,9 @@ namespace {
 
 /// Afterwards the node has one input for each term that its formula reads, and nothing else.
 void adopt_formula(Graph& graph, Node& node) {
+  auto [formula, constants] = std::get<kind::Elementwise>(std::exchange(node.traits.kind, {}));
   std::vector<ValueId> operands = std::exchange(node.inputs, {});
-  for (Tensor& constant : node.traits.constants) {
+  for (Tensor& constant : constants) {
     operands.push_back(graph.add_value(node.name));
     graph.values.back().set_constant(std::move(constant));
   }
@@ -20,7 +21,7 @@ void adopt_formula(Graph& graph, Node& node) {
     node.inputs.push_back(operands[term.index]);
     term.index = node.inputs.size() - 1;
   };
-  node.formula = std::move(node.traits.formula);
+  node.formula = std::move(formula);
   for (Instruction& instruction : node.formula) {
     renumber(instruction.a);
     if (instruction.op) renumber(instruction.b);
@@ -32,10 +33,12 @@ void adopt_formula(Graph& graph, Node& node) {
 void nest_concats(Graph& graph) {
   std::map<ValueId, Node> latest;  // by first input, as they were
   for (Node& node : graph.nodes) {
-    if (!node.traits.concat_axis || node.outputs[0] == no_value) continue;
+    const auto* join = node.traits.as<kind::Concat>();
+    if (join == nullptr || node.outputs[0] == no_value) continue;
     const Node earlier = std::exchange(latest[node.inputs[0]], node);
     const std::size_t shared = earlier.inputs.size();
-    if (earlier.traits.concat_axis != node.traits.concat_axis || shared >= node.inputs.size() ||
+    if (shared == 0 || earlier.traits.as<kind::Concat>()->axis != join->axis ||
+        shared >= node.inputs.size() ||
         !std::equal(earlier.inputs.begin(), earlier.inputs.end(), node.inputs.begin()))
       continue;
     node.inputs.erase(node.inputs.begin() + 1, node.inputs.begin() + static_cast<Index>(shared));
@@ -54,7 +57,7 @@ void simplify(Graph& graph) {
     }
     if (node.traits.identity) {
       same_as[node.outputs[0]] = node.inputs[0];
-    } else if (!node.traits.formula.empty()) {
+    } else if (node.traits.as<kind::Elementwise>()) {
       adopt_formula(graph, node);
     }
   }

@@ -10,7 +10,7 @@ void unflatten_products(Graph& graph) {
   for (Node& node : graph.nodes) {
     if (node.outputs.size() != 1 || !patterns.before_reshape(node.outputs[0])) continue;
     const Node* product = patterns.sole_producer(node.inputs[0]);
-    if (product == nullptr || !product->traits.maps_rows) continue;
+    if (product == nullptr || !product->traits.fusable.row_reshapes) continue;
     const std::optional<ValueId> rows = patterns.before_reshape(product->inputs[0]);
     Shape leading = patterns.shape(node.outputs[0]);
     const Shape& flat = patterns.shape(node.inputs[0]);
@@ -21,7 +21,7 @@ void unflatten_products(Graph& graph) {
     Node& layer = graph.nodes[patterns.position(node.inputs[0])];
     layer.inputs[0] = *rows;
     layer.outputs = node.outputs;
-    layer.traits.channel_axis = leading.size() - 1;
+    layer.traits.fusable.channel_axis = leading.size() - 1;
     node = std::exchange(layer, {});
   }
   remove_dead_nodes(graph);

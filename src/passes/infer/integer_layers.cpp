@@ -82,7 +82,7 @@ std::vector<Node> interpolation_in_float(Graph& graph, const Node& node) {
 }
 
 void IntegerLayers::remember(const Node& node) {
-  if (node.op == "DequantizeLinear" && (node.traits.quantization || node.traits.scale_axis))
+  if (node.traits.as<kind::Dequantize>() || node.traits.as<kind::DequantizePerAxis>())
     dequantizers_.insert_or_assign(node.outputs[0], node);
 }
 
@@ -95,7 +95,8 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
   if (!is_layer(layer)) return {};
   const Node* x = dequantizer(layer, 0);
   const Node* w = dequantizer(layer, 1);
-  if (x == nullptr || w == nullptr || !x->traits.quantization) return {};
+  const auto* quantization = kind_of<kind::Dequantize>(x);
+  if (quantization == nullptr || w == nullptr) return {};
   const Value& weights = graph_.values[w->inputs[0]];
   if (!has_constant_inputs(graph_, *w) || !is_byte(weights.type) || weights.count() == 0 ||
       graph_.values[w->inputs[1]].type != DataType::float32 ||
@@ -105,7 +106,8 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
 
   Node integer = layer;
   const std::optional<std::size_t> axis = output_axis(integer, weights.rank());
-  if (!axis || w->traits.scale_axis.value_or(*axis) != *axis) return {};
+  const auto* per_axis = kind_of<kind::DequantizePerAxis>(w);
+  if (!axis || (per_axis != nullptr && per_axis->axis != *axis)) return {};
   const Index channels = weights.shape[*axis];
   if (weights.count() / channels > max_exact_depth) return {};
   const ValueId bias = third_input(layer);
@@ -119,7 +121,7 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
 
   std::vector<float> products;
   for (const float scale : graph_.values[w->inputs[1]].constant.value().values<float>())
-    products.push_back(scale * x->traits.quantization->scale);
+    products.push_back(scale * quantization->scale);
   if (!std::ranges::all_of(products, [](float scale) { return std::isnormal(scale); })) return {};
   const ValueId scales = graph_.add_value(layer.name);
   const Shape shape{std::ssize(products)};
@@ -133,7 +135,8 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
   } catch (const Error&) {
     return {};  // the float operator reports it, under the name that the file has
   }
-  return integer.traits.faster_in_float ? std::nullopt : std::optional(std::move(integer));
+  if (kind_of<kind::IntegerLayer>(&integer)->faster_in_float) return {};
+  return integer;
 }
 
 }  // namespace tilefold

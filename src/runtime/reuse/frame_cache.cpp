@@ -78,12 +78,13 @@ std::optional<Tiling> tiling_of(const Graph& graph, const Step& step) {
   if (const auto& windows = step.info.windows) {
     return window_tiling(input, output, windows->first, windows->second, light_run);
   }
-  const std::vector<Index>& pads = node.traits.zero_pads;
-  if (output.rank() == 4 && pads.size() == 8 && pads[0] == 0 && pads[4] == 0 && input.count() > 0) {
-    return window_tiling(input, output, {.pad_begin = pads[2]}, {.pad_begin = pads[3]}, 1);
+  const auto* pad = node.traits.as<kind::ZeroPad>();
+  if (pad != nullptr && output.rank() == 4 && pad->pads[0] == 0 && pad->pads[4] == 0 && input.count() > 0) {
+    return window_tiling(input, output, {.pad_begin = pad->pads[2]}, {.pad_begin = pad->pads[3]}, 1);
   }
-  const bool by_pixel = !node.formula.empty() || !node.traits.formula.empty() ||
-                        node.traits.concat_axis == 1 || node.op == "Identity";
+  const auto* join = node.traits.as<kind::Concat>();
+  const bool by_pixel = !node.formula.empty() || node.traits.as<kind::Elementwise>() ||
+                        (join != nullptr && join->axis == 1) || node.op == "Identity";
   if (!by_pixel) return {};
   return Tiling::flat(pixels_of(output).count(), 1);
 }
@@ -126,7 +127,7 @@ class FramesPlanner {
     if (kept.links.empty() || std::ranges::any_of(kept.links, defeats)) return {};
 
     // Pad copies to an offset within its output, where the marks would not line up.
-    if (tiling && node.traits.zero_pads.empty())
+    if (tiling && !node.traits.as<kind::ZeroPad>())
       kept.pixel_stride = pixel_stride(graph_.values[node.outputs[0]]).value_or(0);
     kept.bytes = kept.plan.bytes();
     for (const ValueId id : node.outputs) {
@@ -159,7 +160,7 @@ class FramesPlanner {
   /// For a step that has a tiling.
   [[nodiscard]] Reach reach_of(const Step& step, std::size_t index) const {
     const Node& node = graph_.nodes[step.node];
-    if (step.info.layer || step.info.windows || !node.traits.zero_pads.empty()) {
+    if (step.info.layer || step.info.windows || node.traits.as<kind::ZeroPad>()) {
       if (index == 0) return Reach::through_window;
       if (index != node.fusion.residual_input) return Reach::everywhere;
     }
