@@ -9,7 +9,7 @@
 namespace tilefold {
 namespace {
 
-/// Runs a formula a patch at a time, so that its intermediate results stay in L1.
+/// Runs a formula a box at a time, so that its intermediate results stay in L1.
 class FormulaKernel {
  public:
   FormulaKernel(Formula formula, std::vector<Tensor> constants, Loops loops, const Fusion& fusion)
@@ -18,36 +18,34 @@ class FormulaKernel {
         loops_(std::move(loops)),
         quantized_inputs_(fusion.quantized_inputs),
         quantized_output_(fusion.quantized_output) {
-    loops_.cut(patch_size, patch_size);
+    loops_.cut(box_size, box_size);
   }
 
   /// A slot for each result, and two for gathering operands.
-  [[nodiscard]] std::size_t scratch_bytes() const {
-    return (formula_.size() + 2) * patch_size * sizeof(float);
-  }
+  [[nodiscard]] std::size_t scratch_bytes() const { return (formula_.size() + 2) * box_size * sizeof(float); }
 
   void operator()(const RunContext& run) const {
-    const auto compute_planes = [&](const Patch& patch, int worker) {
-      for (Index plane = 0; plane < patch.planes; ++plane)
-        compute({run, patch, plane, run.workers.scratch(worker)});
+    const auto compute_planes = [&](const LoopBox& box, int worker) {
+      for (Index plane = 0; plane < box.planes; ++plane)
+        compute({run, box, plane, run.workers.scratch(worker)});
     };
     loops_.for_each(run.workers, static_cast<double>(formula_.size()), compute_planes, run.wanted);
   }
 
  private:
-  static constexpr Index patch_size = 2048;
+  static constexpr Index box_size = 2048;
   static constexpr Index short_row = 8;
 
   struct Place {
     const RunContext& run;
-    const Patch& patch;
+    const LoopBox& box;
     Index plane;
     float* scratch;
 
-    [[nodiscard]] float* slot(std::size_t index) const { return scratch + index * patch_size; }
+    [[nodiscard]] float* slot(std::size_t index) const { return scratch + index * box_size; }
   };
 
-  /// Rows shorter than a vector are slow, so such a patch is gathered and computed as one long row.
+  /// Rows shorter than a vector are slow, so such a box is gathered and computed as one long row.
   [[nodiscard]] bool flattens() const { return loops_.columns() < short_row; }
 
   [[nodiscard]] bool in_place(Steps steps, Index column_step) const {
@@ -55,14 +53,14 @@ class FormulaKernel {
     return steps.column == column_step && (one_row || !flattens());
   }
 
-  [[nodiscard]] Block block_at(float* data, Index row_stride, const Patch& patch) const {
-    const Index count = patch.rows * patch.columns;
-    return flattens() ? Block{data, count, 1, count} : Block{data, row_stride, patch.rows, patch.columns};
+  [[nodiscard]] Block block_at(float* data, Index row_stride, const LoopBox& box) const {
+    const Index count = box.rows * box.columns;
+    return flattens() ? Block{data, count, 1, count} : Block{data, row_stride, box.rows, box.columns};
   }
 
   /// Gathers the operand into the slot `spare` if a kernel cannot read it in place.
   [[nodiscard]] MatrixView fetch(const Place& at, Term term, std::size_t spare, bool may_repeat) const {
-    const Index columns = at.patch.columns;
+    const Index columns = at.box.columns;
     if (term.is_result) return {at.slot(term.index), columns};
     if (!quantized_inputs_.empty()) {
       if (const auto& quantization = quantized_inputs_[term.index])
@@ -72,56 +70,56 @@ class FormulaKernel {
     const float* data = term.index < inputs ? at.run.input(term.index)
                                             : constants_[term.index - inputs].values<float>().data();
     const Steps steps = loops_.steps(term.index + 1);
-    const MatrixView view{data + loops_.offset(term.index + 1, at.patch, at.plane), steps.row, steps.column};
+    const MatrixView view{data + loops_.offset(term.index + 1, at.box, at.plane), steps.row, steps.column};
     if (in_place(steps, 1) || (may_repeat && in_place(steps, 0))) return view;
-    copy_matrix(at.run.kernels, at.patch.rows, columns, view, at.slot(spare), {0, columns, 1});
+    copy_matrix(at.run.kernels, at.box.rows, columns, view, at.slot(spare), {0, columns, 1});
     return {at.slot(spare), columns};
   }
 
   [[nodiscard]] MatrixView dequantize(const Place& at, std::size_t input, const Quantization& quantization,
                                       float* to) const {
-    const Patch& patch = at.patch;
+    const LoopBox& box = at.box;
     const Steps steps = loops_.steps(input + 1);
-    const std::uint8_t* from = at.run.input<std::uint8_t>(input) + loops_.offset(input + 1, patch, at.plane);
+    const std::uint8_t* from = at.run.input<std::uint8_t>(input) + loops_.offset(input + 1, box, at.plane);
     if (steps.column == 1) {
       at.run.kernels.bytes.dequantize(from, steps.row, quantization,
-                                      {to, patch.columns, patch.rows, patch.columns});
-      return {to, patch.columns};
+                                      {to, box.columns, box.rows, box.columns});
+      return {to, box.columns};
     }
-    for (Index i = 0; i < patch.rows; ++i) {
-      for (Index j = 0; j < patch.columns; ++j) {
+    for (Index i = 0; i < box.rows; ++i) {
+      for (Index j = 0; j < box.columns; ++j) {
         const std::int32_t level = byte_value(from[i * steps.row + j * steps.column], quantization.type);
-        to[i * patch.columns + j] = static_cast<float>(level - quantization.zero_point) * quantization.scale;
+        to[i * box.columns + j] = static_cast<float>(level - quantization.zero_point) * quantization.scale;
       }
     }
-    return {to, patch.columns};
+    return {to, box.columns};
   }
 
   /// Writes the last result as bytes. The slot after it is free by now.
   void quantize(const Place& at, const Quantization& quantization) const {
-    const Patch& patch = at.patch;
+    const LoopBox& box = at.box;
     const Steps steps = loops_.steps(0);
-    std::uint8_t* output = at.run.output<std::uint8_t>() + loops_.offset(0, patch, at.plane);
+    std::uint8_t* output = at.run.output<std::uint8_t>() + loops_.offset(0, box, at.plane);
     auto* draft = reinterpret_cast<std::uint8_t*>(at.slot(formula_.size()));
     const bool direct = steps.column == 1;
     at.run.kernels.bytes.quantize(
-        at.slot(formula_.size() - 1), patch.columns, quantization,
-        {direct ? output : draft, direct ? steps.row : patch.columns, patch.rows, patch.columns});
-    for (Index i = 0; !direct && i < patch.rows; ++i) {
-      for (Index j = 0; j < patch.columns; ++j) output[i * steps.row + j * steps.column] = *draft++;
+        at.slot(formula_.size() - 1), box.columns, quantization,
+        {direct ? output : draft, direct ? steps.row : box.columns, box.rows, box.columns});
+    for (Index i = 0; !direct && i < box.rows; ++i) {
+      for (Index j = 0; j < box.columns; ++j) output[i * steps.row + j * steps.column] = *draft++;
     }
   }
 
   void compute(const Place& at) const {
-    const Patch& patch = at.patch;
+    const LoopBox& box = at.box;
     const Steps steps = loops_.steps(0);
-    float* output = quantized_output_ ? nullptr : at.run.output() + loops_.offset(0, patch, at.plane);
+    float* output = quantized_output_ ? nullptr : at.run.output() + loops_.offset(0, box, at.plane);
     const bool direct = !quantized_output_ && in_place(steps, 1);
     const std::size_t count = formula_.size();
     for (std::size_t index = 0; index < count; ++index) {
       const Instruction& step = formula_[index];
-      const Block result = direct && index + 1 == count ? block_at(output, steps.row, patch)
-                                                        : block_at(at.slot(index), patch.columns, patch);
+      const Block result = direct && index + 1 == count ? block_at(output, steps.row, box)
+                                                        : block_at(at.slot(index), box.columns, box);
       const MatrixView a = fetch(at, step.a, count, step.op.has_value());
       if (step.op) {
         at.run.kernels.binary(*step.op, a, fetch(at, step.b, count + 1, true), result);
@@ -131,8 +129,7 @@ class FormulaKernel {
     }
     if (direct) return;
     if (quantized_output_) return quantize(at, *quantized_output_);
-    copy_matrix(at.run.kernels, patch.rows, patch.columns, {at.slot(count - 1), patch.columns}, output,
-                steps);
+    copy_matrix(at.run.kernels, box.rows, box.columns, {at.slot(count - 1), box.columns}, output, steps);
   }
 
   Formula formula_;
@@ -195,15 +192,15 @@ Kernel Broadcast::map_rows(DataType output_type, std::function<void(Wide*, Index
   op_.info.scratch_bytes = types.size() * row_size * sizeof(Wide);
   return [=, function = std::move(function)](const RunContext& run) {
     Wide* rows = run.workers.scratch<Wide>(0);
-    loops.for_each_row([&](const Patch& patch) {
-      const auto count = static_cast<std::size_t>(patch.columns);
+    loops.for_each_row([&](const LoopBox& box) {
+      const auto count = static_cast<std::size_t>(box.columns);
       for (std::size_t i = 0; i < types.size(); ++i) {
-        widen<Wide>(types[i], element_at(run.inputs[i], loops.offset(i + 1, patch), size_of(types[i])),
+        widen<Wide>(types[i], element_at(run.inputs[i], loops.offset(i + 1, box), size_of(types[i])),
                     loops.steps(i + 1).column, {rows + i * row_size, count});
       }
-      function(rows, patch.columns);
+      function(rows, box.columns);
       narrow<Wide>({rows, count}, output_type,
-                   element_at(run.outputs[0], loops.offset(0, patch), size_of(output_type)),
+                   element_at(run.outputs[0], loops.offset(0, box), size_of(output_type)),
                    loops.steps(0).column);
     });
   };

@@ -81,18 +81,18 @@ StridedCopy::StridedCopy(const View& from, const View& to, DataType type)
       from_offset_(from.offset),
       to_offset_(to.offset),
       width_(size_of(type)) {
-  constexpr Index patch_size = 8192;
-  constexpr Index transposed_columns = 128;  // so that a patch reads and writes whole cache lines
+  constexpr Index box_size = 8192;
+  constexpr Index transposed_columns = 128;  // so that a box reads and writes whole cache lines
   const bool transposes = loops_.steps(1).column > 1 && loops_.take_rows_from(1);
-  loops_.cut(transposes ? std::max(transposed_columns, patch_size / loops_.rows()) : patch_size, patch_size);
+  loops_.cut(transposes ? std::max(transposed_columns, box_size / loops_.rows()) : box_size, box_size);
 }
 
 void StridedCopy::run(const std::byte* source, std::byte* destination, const RunContext& context) const {
   constexpr double cycles_per_element = 0.5;
-  const auto copy = [&](const Patch& patch, int) {
-    const Box box{patch.planes, patch.rows, patch.columns, loops_.steps(1), loops_.steps(0)};
-    const std::byte* from = element_at(source, from_offset_ + loops_.offset(1, patch), width_);
-    std::byte* to = element_at(destination, to_offset_ + loops_.offset(0, patch), width_);
+  const auto copy = [&](const LoopBox& part, int) {
+    const Box box{part.planes, part.rows, part.columns, loops_.steps(1), loops_.steps(0)};
+    const std::byte* from = element_at(source, from_offset_ + loops_.offset(1, part), width_);
+    std::byte* to = element_at(destination, to_offset_ + loops_.offset(0, part), width_);
     switch (width_) {
       case 1: copy_box<1>(box, from, to); break;
       case 2: copy_box<2>(box, from, to); break;

@@ -54,43 +54,43 @@ std::size_t Loops::depth() const {
       std::ranges::count_if(loops_, [](const Loop& loop) { return loop.size != 1; }));
 }
 
-Index Loops::offset(std::size_t operand, const Patch& patch, Index plane, Index row) const {
+Index Loops::offset(std::size_t operand, const LoopBox& box, Index plane, Index row) const {
   Index sum = plane * inner(2).strides[operand] + row * inner(1).strides[operand];
   for (std::size_t level = 0; level < loops_.size(); ++level) {
-    sum += patch.start[level] * loops_[level].strides[operand];
+    sum += box.start[level] * loops_[level].strides[operand];
   }
   return sum;
 }
 
-Index Loops::patch_count() const {
+Index Loops::box_count() const {
   Index count = 1;
   for (const Loop& loop : loops_) count *= ceil_div(loop.size, loop.block);
   return count;
 }
 
-Patch Loops::patch_at(Index index) const {
-  Patch patch{};
+LoopBox Loops::box_at(Index index) const {
+  LoopBox box{};
   for (std::size_t level = loops_.size(); level-- > 0 && index > 0;) {
     const Index blocks = ceil_div(loops_[level].size, loops_[level].block);
-    patch.start[level] = index % blocks * loops_[level].block;
+    box.start[level] = index % blocks * loops_[level].block;
     index /= blocks;
   }
   const auto extent = [&](std::size_t level) {
-    return std::min(inner(level).block, inner(level).size - patch.start[loops_.size() - 1 - level]);
+    return std::min(inner(level).block, inner(level).size - box.start[loops_.size() - 1 - level]);
   };
-  patch.planes = extent(2);
-  patch.rows = extent(1);
-  patch.columns = extent(0);
-  return patch;
+  box.planes = extent(2);
+  box.rows = extent(1);
+  box.columns = extent(0);
+  return box;
 }
 
-void Loops::for_each_wanted_part(const Patch& patch, WantedPixels wanted,
-                                 FunctionRef<void(const Patch&)> visit) const {
+void Loops::for_each_wanted_part(const LoopBox& box, WantedPixels wanted,
+                                 FunctionRef<void(const LoopBox&)> visit) const {
   const bool row_per_pixel = depth() == 2 && inner(1).size > 1 && steps(0).row == wanted.stride;
   const bool one_long_row = depth() == 1 && steps(0).column == 1;
-  if (!row_per_pixel && !one_long_row) return visit(patch);
+  if (!row_per_pixel && !one_long_row) return visit(box);
 
-  Patch part = patch;
+  LoopBox part = box;
   Index& start = part.start[loops_.size() - (row_per_pixel ? 2 : 1)];
   Index& size = row_per_pixel ? part.rows : part.columns;
   const Index unit = row_per_pixel ? 1 : wanted.stride;
@@ -103,30 +103,30 @@ void Loops::for_each_wanted_part(const Patch& patch, WantedPixels wanted,
 }
 
 void Loops::for_each(const Workers& workers, double cycles_per_element,
-                     FunctionRef<void(const Patch&, int)> visit, WantedPixels wanted) const {
+                     FunctionRef<void(const LoopBox&, int)> visit, WantedPixels wanted) const {
   const auto elements = static_cast<double>(inner(0).block * inner(1).block * inner(2).block);
-  workers.parallel_for(patch_count(), cycles_per_element * elements, [&](Range share, int worker) {
+  workers.parallel_for(box_count(), cycles_per_element * elements, [&](Range share, int worker) {
     for (Index index = share.begin; index < share.end; ++index) {
       if (wanted.marks == nullptr) {
-        visit(patch_at(index), worker);
+        visit(box_at(index), worker);
       } else {
-        for_each_wanted_part(patch_at(index), wanted, [&](const Patch& part) { visit(part, worker); });
+        for_each_wanted_part(box_at(index), wanted, [&](const LoopBox& part) { visit(part, worker); });
       }
     }
   });
 }
 
-void Loops::for_each_row(FunctionRef<void(const Patch&)> visit) const {
-  const Index count = patch_count();
+void Loops::for_each_row(FunctionRef<void(const LoopBox&)> visit) const {
+  const Index count = box_count();
   for (Index index = 0; index < count; ++index) {
-    const Patch patch = patch_at(index);
-    Patch line = patch;
+    const LoopBox box = box_at(index);
+    LoopBox line = box;
     line.planes = line.rows = 1;
     const std::size_t planes_level = loops_.size() - 3;
-    for (Index plane = 0; plane < patch.planes; ++plane) {
-      line.start[planes_level] = patch.start[planes_level] + plane;
-      for (Index row = 0; row < patch.rows; ++row) {
-        line.start[planes_level + 1] = patch.start[planes_level + 1] + row;
+    for (Index plane = 0; plane < box.planes; ++plane) {
+      line.start[planes_level] = box.start[planes_level] + plane;
+      for (Index row = 0; row < box.rows; ++row) {
+        line.start[planes_level + 1] = box.start[planes_level + 1] + row;
         visit(line);
       }
     }

@@ -10,7 +10,7 @@
 namespace tilefold {
 
 /// A box in the three innermost loops: the unit of work, large enough to hide the index arithmetic.
-struct Patch {
+struct LoopBox {
   std::array<Index, 2 * max_rank> start;  ///< in every loop; a view may split each axis in two
   Index planes;
   Index rows;
@@ -31,7 +31,7 @@ class Loops {
 
   /// Makes rows of the outer loop along which the operand is contiguous. False if there is none.
   bool take_rows_from(std::size_t operand);
-  /// Limits the size of a patch.
+  /// Limits the size of a box.
   void cut(Index most_columns, Index most_elements);
 
   /// The number of loops of more than one step.
@@ -41,14 +41,14 @@ class Loops {
   [[nodiscard]] Steps steps(std::size_t operand) const {
     return {inner(2).strides[operand], inner(1).strides[operand], inner(0).strides[operand]};
   }
-  /// Of one row of a patch.
-  [[nodiscard]] Index offset(std::size_t operand, const Patch& patch, Index plane = 0, Index row = 0) const;
+  /// Of one row of a box.
+  [[nodiscard]] Index offset(std::size_t operand, const LoopBox& box, Index plane = 0, Index row = 0) const;
 
   /// May leave out pixels of the first operand that are not wanted.
   void for_each(const Workers& workers, double cycles_per_element,
-                FunctionRef<void(const Patch&, int worker)> visit, WantedPixels wanted = {}) const;
-  /// Visits patches of one row, on the calling thread, so `visit` may throw.
-  void for_each_row(FunctionRef<void(const Patch&)> visit) const;
+                FunctionRef<void(const LoopBox&, int worker)> visit, WantedPixels wanted = {}) const;
+  /// Visits boxes of one row, on the calling thread, so `visit` may throw.
+  void for_each_row(FunctionRef<void(const LoopBox&)> visit) const;
 
  private:
   struct Loop {
@@ -58,10 +58,10 @@ class Loops {
   };
 
   [[nodiscard]] const Loop& inner(std::size_t level) const { return loops_[loops_.size() - 1 - level]; }
-  [[nodiscard]] Index patch_count() const;
-  [[nodiscard]] Patch patch_at(Index index) const;
-  void for_each_wanted_part(const Patch& patch, WantedPixels wanted,
-                            FunctionRef<void(const Patch&)> visit) const;
+  [[nodiscard]] Index box_count() const;
+  [[nodiscard]] LoopBox box_at(Index index) const;
+  void for_each_wanted_part(const LoopBox& box, WantedPixels wanted,
+                            FunctionRef<void(const LoopBox&)> visit) const;
 
   std::vector<Loop> loops_;  ///< outermost first, and at least three
 };

@@ -34,7 +34,7 @@ Slices along_axis(OpContext& op) {
   const Loops loops(shape, {planar_view(shape).strides, strides});
   return {shape, checked_product(shape), 1,
           [=, size = data.shape[axis]](const std::int64_t* indices, Index* offsets) {
-            loops.for_each_row([&](const Patch& row) {
+            loops.for_each_row([&](const LoopBox& row) {
               const Index first = loops.offset(0, row);
               const Index base = loops.offset(1, row);
               const Index step = loops.steps(1).column;

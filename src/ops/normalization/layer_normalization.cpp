@@ -66,9 +66,9 @@ class Normalization {
     if (run.outputs[0] == nullptr) return;
     for (const BroadcastOperand& operand : last_) {
       const Loops& loops = operand.loops;
-      loops.for_each_row([&](const Patch& patch) {
-        const Block y{run.output() + loops.offset(0, patch), 0, 1, patch.columns};
-        const float* other = run.input(operand.input) + loops.offset(1, patch);
+      loops.for_each_row([&](const LoopBox& box) {
+        const Block y{run.output() + loops.offset(0, box), 0, 1, box.columns};
+        const float* other = run.input(operand.input) + loops.offset(1, box);
         run.kernels.binary(operand.op, view_of(y), {other, 0, loops.steps(1).column}, y);
       });
     }

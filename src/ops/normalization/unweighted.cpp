@@ -99,7 +99,7 @@ Kernel mean_variance_normalization(OpContext& op) {
   const Scratch<double> moments(op, 2 * groups);
   return [=, source = Source<double>(op, 0), output = Sink<double>(op)](const RunContext& run) {
     const auto each = [&](FunctionRef<void(Index element, Index group)> visit) {
-      loops.for_each_row([&](const Patch& row) {
+      loops.for_each_row([&](const LoopBox& row) {
         const Index element = loops.offset(0, row);
         const Index group = loops.offset(1, row);
         for (Index i = 0; i < row.columns; ++i) visit(element + i, group + i * loops.steps(1).column);

@@ -177,24 +177,24 @@ Kernel dynamic_quantize_linear(OpContext& op) {
   if (op.shapes_only()) return {};
   const Sink<float> scale_output(op, 1, 1), zero_output(op, 2, 1);
   Loops loops(input.shape, {op.has_output(0) ? op.output().strides : input.strides, input.strides});
-  constexpr Index patch_size = 8192;
-  loops.cut(patch_size, patch_size);
+  constexpr Index box_size = 8192;
+  loops.cut(box_size, box_size);
   const bool contiguous = loops.steps(0).column == 1 && loops.steps(1).column == 1;
   // Calls `visit(output offset, input offset, count)` for runs that are contiguous in both.
-  const auto for_each_run = [=](const Patch& patch, const auto& visit) {
-    const Index length = contiguous ? patch.columns : 1;
-    for (Index line = 0; line < patch.planes * patch.rows; ++line) {
-      const Index to = loops.offset(0, patch, line / patch.rows, line % patch.rows);
-      const Index from = loops.offset(1, patch, line / patch.rows, line % patch.rows);
-      for (Index i = 0; i < patch.columns; i += length)
+  const auto for_each_run = [=](const LoopBox& box, const auto& visit) {
+    const Index length = contiguous ? box.columns : 1;
+    for (Index line = 0; line < box.planes * box.rows; ++line) {
+      const Index to = loops.offset(0, box, line / box.rows, line % box.rows);
+      const Index from = loops.offset(1, box, line / box.rows, line % box.rows);
+      for (Index i = 0; i < box.columns; i += length)
         visit(to + i * loops.steps(0).column, from + i * loops.steps(1).column, length);
     }
   };
   return [=](const RunContext& run) {
     const float* x = run.input(0);
     float range[2] = {};
-    loops.for_each_row([&](const Patch& patch) {
-      for_each_run(patch, [&](Index, Index from, Index count) {
+    loops.for_each_row([&](const LoopBox& box) {
+      for_each_run(box, [&](Index, Index from, Index count) {
         run.kernels.bytes.widen_range(x + from, count, range);
         require(std::isfinite(range[1] - range[0]), "its input's range is not finite");
       });
@@ -205,8 +205,8 @@ Kernel dynamic_quantize_linear(OpContext& op) {
     const float zero = levels.nearest(-range[0] / scale, 0);
     if (auto* y = run.output<std::uint8_t>()) {
       const Quantization quantization{DataType::uint8, scale, static_cast<std::int32_t>(zero)};
-      loops.for_each(run.workers, 0.5, [&](const Patch& patch, int) {
-        for_each_run(patch, [&](Index to, Index from, Index count) {
+      loops.for_each(run.workers, 0.5, [&](const LoopBox& box, int) {
+        for_each_run(box, [&](Index to, Index from, Index count) {
           run.kernels.bytes.quantize(x + from, 0, quantization, {y + to, 0, 1, count});
         });
       });

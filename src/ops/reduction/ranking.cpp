@@ -93,7 +93,7 @@ Kernel arg_extreme(OpContext& op, bool smallest) {
   Loops loops(others.shape, {op.output().strides, others.strides});
   loops.cut(64, 1);
   return [=, has_nan = is_floating(input.type)](const RunContext& run) {
-    loops.for_each(run.workers, reader.cycles(), [&](const Patch& row, int worker) {
+    loops.for_each(run.workers, reader.cycles(), [&](const LoopBox& row, int worker) {
       std::int64_t* y = run.output<std::int64_t>() + loops.offset(0, row);
       for (Index i = 0, first = loops.offset(1, row); i < row.columns; ++i) {
         const std::span keys = reader.read(run, first + i * loops.steps(1).column, worker);

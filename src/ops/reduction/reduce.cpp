@@ -45,11 +45,11 @@ Kernel reduce_vectors(const Partition& axes, Reduction reduction) {
   if (reduction != Reduction::max && window.depth() == 1 && window.steps(0).column == 1) {
     outputs.cut(64, 64);
     return [=](const RunContext& run) {
-      outputs.for_each(run.workers, cycles, [&](const Patch& patch, int) {
-        for (Index line = 0; line < patch.planes * patch.rows; ++line) {
-          const float* x = run.input(0) + outputs.offset(0, patch, line / patch.rows, line % patch.rows);
-          float* y = run.output() + outputs.offset(1, patch, line / patch.rows, line % patch.rows);
-          for (Index i = 0; i < patch.columns; ++i) {
+      outputs.for_each(run.workers, cycles, [&](const LoopBox& box, int) {
+        for (Index line = 0; line < box.planes * box.rows; ++line) {
+          const float* x = run.input(0) + outputs.offset(0, box, line / box.rows, line % box.rows);
+          float* y = run.output() + outputs.offset(1, box, line / box.rows, line % box.rows);
+          for (Index i = 0; i < box.columns; ++i) {
             y[i * outputs.steps(1).column] = scale * run.kernels.sum(x + i * outputs.steps(0).column, count);
           }
         }
@@ -67,12 +67,12 @@ Kernel reduce_vectors(const Partition& axes, Reduction reduction) {
                             .pixel_stride = window.steps(0).column,
                             .scale = scale};
   return [=](const RunContext& run) {
-    outputs.for_each(run.workers, cycles, [&](const Patch& patch, int) {
+    outputs.for_each(run.workers, cycles, [&](const LoopBox& box, int) {
       PoolWindows part = windows;
-      for (Index plane = 0; plane < patch.planes; ++plane) {
-        part.input = run.input(0) + outputs.offset(0, patch, plane);
-        run.kernels.pool(part, {run.output() + outputs.offset(1, patch, plane), outputs.steps(1).row,
-                                patch.rows, patch.columns});
+      for (Index plane = 0; plane < box.planes; ++plane) {
+        part.input = run.input(0) + outputs.offset(0, box, plane);
+        run.kernels.pool(part, {run.output() + outputs.offset(1, box, plane), outputs.steps(1).row, box.rows,
+                                box.columns});
       }
     });
   };
@@ -155,16 +155,16 @@ Kernel reduce_wide(OpContext& op, const Partition& axes, Reduction reduction) {
     Wide* row = run.workers.scratch<Wide>(0);
     Wide* totals = row + row_size;
     std::fill_n(totals, total_count, neutral<Wide>(reduction, type));
-    inputs.for_each_row([&](const Patch& patch) {
-      widen<Wide>(type, element_at(run.inputs[0], inputs.offset(0, patch), size_of(type)),
-                  inputs.steps(0).column, {row, static_cast<std::size_t>(patch.columns)});
-      accumulate<Wide>(reduction, {row, static_cast<std::size_t>(patch.columns)},
-                       totals + inputs.offset(1, patch), inputs.steps(1).column);
+    inputs.for_each_row([&](const LoopBox& box) {
+      widen<Wide>(type, element_at(run.inputs[0], inputs.offset(0, box), size_of(type)),
+                  inputs.steps(0).column, {row, static_cast<std::size_t>(box.columns)});
+      accumulate<Wide>(reduction, {row, static_cast<std::size_t>(box.columns)},
+                       totals + inputs.offset(1, box), inputs.steps(1).column);
     });
     for (Index i = 0; i < total_count; ++i) totals[i] = finish(reduction, totals[i], count);
-    outputs.for_each_row([&](const Patch& patch) {
-      narrow<Wide>({totals + outputs.offset(0, patch), static_cast<std::size_t>(patch.columns)}, type,
-                   element_at(run.outputs[0], outputs.offset(1, patch), size_of(type)),
+    outputs.for_each_row([&](const LoopBox& box) {
+      narrow<Wide>({totals + outputs.offset(0, box), static_cast<std::size_t>(box.columns)}, type,
+                   element_at(run.outputs[0], outputs.offset(1, box), size_of(type)),
                    outputs.steps(1).column);
     });
   };

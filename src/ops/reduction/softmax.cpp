@@ -27,9 +27,9 @@ void softmax_columns(const KernelTable& kernels, const Block& block) {
 }
 
 Kernel softmax_lines(OpContext& op, Loops others, Line line) {
-  constexpr Index patch_size = 4096;
+  constexpr Index box_size = 4096;
   constexpr double cycles_per_element = 4;
-  const Index most_lines = std::max<Index>(patch_size / line.size, 16);
+  const Index most_lines = std::max<Index>(box_size / line.size, 16);
   others.cut(most_lines, most_lines);
   // Short lines would leave most lanes idle, so each takes one lane instead.
   const bool in_lanes = line.size <= 8;
@@ -41,27 +41,27 @@ Kernel softmax_lines(OpContext& op, Loops others, Line line) {
     const Index x_step = others.steps(1).column;
     const Index y_step = others.steps(0).column;
     const double cycles = cycles_per_element * static_cast<double>(line.size);
-    others.for_each(run.workers, cycles, [&](const Patch& patch, int worker) {
-      for (Index row = 0; row < patch.planes * patch.rows; ++row) {
-        const float* x = run.input(0) + others.offset(1, patch, row / patch.rows, row % patch.rows);
-        float* y = run.output() + others.offset(0, patch, row / patch.rows, row % patch.rows);
+    others.for_each(run.workers, cycles, [&](const LoopBox& box, int worker) {
+      for (Index row = 0; row < box.planes * box.rows; ++row) {
+        const float* x = run.input(0) + others.offset(1, box, row / box.rows, row % box.rows);
+        float* y = run.output() + others.offset(0, box, row / box.rows, row % box.rows);
         if (contiguous) {
-          run.kernels.softmax(x, x_step, {y, y_step, patch.columns, line.size});
+          run.kernels.softmax(x, x_step, {y, y_step, box.columns, line.size});
           continue;
         }
         float* lines = run.workers.scratch(worker);
         if (in_lanes) {
-          copy_matrix(run.kernels, line.size, patch.columns, {x, line.input_stride, x_step}, lines,
-                      {0, patch.columns, 1});
-          softmax_columns(run.kernels, {lines, patch.columns, line.size, patch.columns});
-          copy_matrix(run.kernels, line.size, patch.columns, {lines, patch.columns, 1}, y,
+          copy_matrix(run.kernels, line.size, box.columns, {x, line.input_stride, x_step}, lines,
+                      {0, box.columns, 1});
+          softmax_columns(run.kernels, {lines, box.columns, line.size, box.columns});
+          copy_matrix(run.kernels, line.size, box.columns, {lines, box.columns, 1}, y,
                       {0, line.output_stride, y_step});
           continue;
         }
-        copy_matrix(run.kernels, patch.columns, line.size, {x, x_step, line.input_stride}, lines,
+        copy_matrix(run.kernels, box.columns, line.size, {x, x_step, line.input_stride}, lines,
                     {0, line.size, 1});
-        run.kernels.softmax(lines, line.size, {lines, line.size, patch.columns, line.size});
-        copy_matrix(run.kernels, line.size, patch.columns, {lines, 1, line.size}, y,
+        run.kernels.softmax(lines, line.size, {lines, line.size, box.columns, line.size});
+        copy_matrix(run.kernels, line.size, box.columns, {lines, 1, line.size}, y,
                     {0, line.output_stride, y_step});
       }
     });
