@@ -1,4 +1,4 @@
-// One function for each operator, by the file that holds it. The table in registry.cpp lists them.
+// One function for each operator, by the folder that holds it. The table in registry.cpp lists them.
 #pragma once
 
 #include "ops/context.hpp"
@@ -10,39 +10,47 @@ namespace tilefold::ops {
 /// outputs.
 using Operator = Kernel(OpContext& op);
 
-// activations.cpp
-Operator abs, ceil, clip, erf, exp, floor, gelu, hard_sigmoid, hard_swish, leaky_relu, log, neg, prelu, relu,
-    sigmoid, sqrt, tanh;
-// arithmetic.cpp
-Operator add, cast, cast_like, div, equal, greater, greater_or_equal, less, less_or_equal, max, mean, min,
-    mod, mul, pow, sub, sum, where;
-// conv.cpp, pool.cpp, matmul.cpp
-Operator conv, average_pool, max_pool, gemm, matmul;
-// generators.cpp
-Operator eye_like, one_hot, range, size, trilu;
-// indexing.cpp
-Operator gather_elements, gather_nd, scatter_elements, scatter_nd;
-// logic.cpp
-Operator bit_shift, bitwise_and, bitwise_not, bitwise_or, bitwise_xor, is_inf, is_nan, logical_and,
-    logical_not, logical_or, logical_xor;
-// maths.cpp
-Operator acos, acosh, asin, asinh, atan, atanh, celu, cos, cosh, elu, mish, reciprocal, round, selu, shrink,
-    sign, sin, sinh, softplus, softsign, swish, tan, thresholded_relu;
-// batch_normalization.cpp
-Operator batch_normalization;
-// softmax.cpp
-Operator softmax;
-// pad.cpp, resize.cpp
-Operator pad, resize, upsample;
-// reduce.cpp
-Operator global_average_pool, global_max_pool, reduce_l1, reduce_l2, reduce_log_sum, reduce_log_sum_exp,
-    reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum, reduce_sum_square;
-// scans.cpp
-Operator cum_prod, cum_sum, reverse_sequence;
-// tensors.cpp
-Operator concatenate, constant, constant_of_shape, gather, shape;
-// views.cpp
-Operator depth_to_space, dropout, expand, flatten, identity, reshape, slice, space_to_depth, split, squeeze,
-    tile, transpose, unsqueeze;
+/// For an operator that a pass decomposes at load. Only a malformed node is left, which this reports.
+Operator rewritten_at_load;
+
+// attention/
+Operator attention, causal_conv_with_state, decomposed_attention, decomposed_rotary_embedding,
+    linear_attention, rotary_embedding, tensor_scatter;
+// control/
+Operator branch, loop, scan;
+// convolution/
+Operator average_pool, col2im, conv, conv_transpose, conv_volume, deform_conv, global_lp_pool, lp_pool,
+    max_pool, max_unpool;
+// elementwise/
+Operator abs, acos, acosh, add, asin, asinh, atan, atanh, bias_gelu, bit_cast, bit_shift, bitwise_and,
+    bitwise_not, bitwise_or, bitwise_xor, cast, cast_like, ceil, celu, clip, cos, cosh, div, elu, equal, erf,
+    exp, fast_gelu, floor, gelu, greater, greater_or_equal, hard_sigmoid, hard_swish, is_inf, is_nan,
+    leaky_relu, less, less_or_equal, log, logical_and, logical_not, logical_or, logical_xor, max, mean, min,
+    mish, mod, mul, neg, pow, prelu, quick_gelu, reciprocal, relu, round, selu, shrink, sigmoid, sign, sin,
+    sinh, softplus, softsign, sqrt, sub, sum, swiglu, swish, tan, tanh, thresholded_relu, where;
+// linear/
+Operator det, einsum, fused_matmul, gemm, matmul;
+// movement/
+Operator center_crop_pad, concatenate, constant, constant_of_shape, depth_to_space, dropout, expand, eye_like,
+    flatten, gather, gather_elements, gather_nd, identity, one_hot, pad, range, reshape, scatter_elements,
+    scatter_nd, shape, size, slice, space_to_depth, split, squeeze, tile, transpose, trilu, unsqueeze;
+// normalization/
+Operator batch_normalization, group_normalization, instance_normalization, layer_normalization,
+    lp_normalization, lrn, mean_variance_normalization, rms_normalization, skip_layer_normalization,
+    skip_rms_normalization;
+// quantized/
+Operator checked_scale, conv_integer, dequantize_linear, dequantizing_matmul, dynamic_quantize_linear,
+    matmul_integer, matmul_nbits, quantize_linear, scaled_conv_integer, scaled_matmul_integer, unpack_int4;
+// recurrent/
+Operator gru, lstm, rnn;
+// reduction/
+Operator arg_max, arg_min, compress, cum_prod, cum_sum, global_average_pool, global_max_pool, hardmax,
+    log_softmax, negative_log_likelihood_loss, non_zero, reduce_l1, reduce_l2, reduce_log_sum,
+    reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum, reduce_sum_square,
+    reverse_sequence, softmax, softmax_cross_entropy_loss, top_k, unique;
+// signal/
+Operator blackman_window, dft, hamming_window, hann_window, mel_weight_matrix, stft;
+// vision/
+Operator affine_grid, grid_sample, max_roi_pool, non_max_suppression, resize, roi_align, upsample;
 
 }  // namespace tilefold::ops

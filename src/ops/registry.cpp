@@ -6,12 +6,7 @@
 #include <map>
 
 #include "core/build.hpp"
-#include "ops/analysis.hpp"
 #include "ops/engines/broadcast.hpp"
-#include "ops/flow.hpp"
-#include "ops/low_bit.hpp"
-#include "ops/quantized/scaled_inputs.hpp"
-#include "ops/transformers.hpp"
 
 namespace tilefold {
 namespace {
@@ -68,13 +63,13 @@ constexpr Definition definitions[] = {
     {"DeformConv", "", {19, latest}, {3, 5}, channels_last, ops::deform_conv},
     {"DepthToSpace", "", {1, latest}, {1, 1}, view, ops::depth_to_space},
     {"DequantizeLinear", "", {10, latest}, {2, 3}, planar, ops::dequantize_linear},
-    {"DequantizeLinear", "com.microsoft", {1, 1}, {2, 3}, planar, ops::taken_apart},
+    {"DequantizeLinear", "com.microsoft", {1, 1}, {2, 3}, planar, ops::rewritten_at_load},
     {"Det", "", {11, latest}, {1, 1}, planar, ops::det},
     {"Div", "", {6, latest}, {2, 2}, follows, ops::div},
     {"Dropout", "", {6, latest}, {1, 3}, view, ops::dropout},
-    {"DynamicQuantizeLSTM", "com.microsoft", {1, 1}, {12, 12}, planar, ops::taken_apart},
+    {"DynamicQuantizeLSTM", "com.microsoft", {1, 1}, {12, 12}, planar, ops::rewritten_at_load},
     {"DynamicQuantizeLinear", "", {11, latest}, {1, 1}, follows, ops::dynamic_quantize_linear},
-    {"DynamicQuantizeMatMul", "com.microsoft", {1, 1}, {3, 5}, planar, ops::taken_apart},
+    {"DynamicQuantizeMatMul", "com.microsoft", {1, 1}, {3, 5}, planar, ops::rewritten_at_load},
     {"Einsum", "", {12, latest}, {1, any}, strided, ops::einsum},
     {"Elu", "", {6, latest}, {1, 1}, follows, ops::elu},
     {"Equal", "", {1, latest}, {2, 2}, follows, ops::equal},
@@ -85,8 +80,8 @@ constexpr Definition definitions[] = {
     {"FastGelu", "com.microsoft", {1, 1}, {1, 2}, follows, ops::fast_gelu},
     {"Flatten", "", {1, latest}, {1, 1}, view, ops::flatten},
     {"Floor", "", {6, latest}, {1, 1}, follows, ops::floor},
-    {"FusedConv", "com.microsoft", {1, 1}, {2, 4}, channels_last, ops::fused_conv},
-    {"FusedGemm", "com.microsoft", {1, 1}, {2, 3}, planar, ops::fused_gemm},
+    {"FusedConv", "com.microsoft", {1, 1}, {2, 4}, channels_last, ops::rewritten_at_load},
+    {"FusedGemm", "com.microsoft", {1, 1}, {2, 3}, planar, ops::rewritten_at_load},
     {"FusedMatMul", "com.microsoft", {1, 1}, {2, 2}, planar, ops::fused_matmul},
     {"GRU", "", {1, latest}, {3, 6}, planar, ops::gru},
     {"Gather", "", {1, latest}, {2, 2}, planar, ops::gather},
@@ -126,7 +121,7 @@ constexpr Definition definitions[] = {
     {"LpPool", "", {2, latest}, {1, 1}, planar, ops::lp_pool},
     {"MatMul", "", {1, latest}, {2, 2}, planar, ops::matmul},
     {"MatMulInteger", "", {10, latest}, {2, 4}, planar, ops::matmul_integer},
-    {"MatMulIntegerToFloat", "com.microsoft", {1, 1}, {4, 7}, planar, ops::taken_apart},
+    {"MatMulIntegerToFloat", "com.microsoft", {1, 1}, {4, 7}, planar, ops::rewritten_at_load},
     {"MatMulNBits", "com.microsoft", {1, 1}, {3, 6}, planar, ops::matmul_nbits},
     {"Max", "", {6, latest}, {1, any}, follows, ops::max},
     {"MaxPool", "", {1, latest}, {1, 1}, channels_last, ops::max_pool},
@@ -149,20 +144,20 @@ constexpr Definition definitions[] = {
     {"PRelu", "", {6, latest}, {2, 2}, follows, ops::prelu},
     {"Pad", "", {2, latest}, {1, 4}, follows, ops::pad},
     {"Pow", "", {1, latest}, {2, 2}, follows, ops::pow},
-    {"QGemm", "com.microsoft", {1, 1}, {5, 9}, planar, ops::taken_apart},
-    {"QLinearAdd", "com.microsoft", {1, 1}, {7, 8}, planar, ops::taken_apart},
-    {"QLinearAveragePool", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
-    {"QLinearConcat", "com.microsoft", {1, 1}, {5, any}, planar, ops::taken_apart},
-    {"QLinearConv", "", {10, latest}, {8, 9}, planar, ops::taken_apart},
-    {"QLinearGlobalAveragePool", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
-    {"QLinearLeakyRelu", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
-    {"QLinearMatMul", "", {10, latest}, {8, 8}, planar, ops::taken_apart},
-    {"QLinearMul", "com.microsoft", {1, 1}, {7, 8}, planar, ops::taken_apart},
-    {"QLinearSigmoid", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
-    {"QLinearSoftmax", "com.microsoft", {1, 1}, {4, 5}, planar, ops::taken_apart},
-    {"QLinearWhere", "com.microsoft", {1, 1}, {9, 9}, planar, ops::taken_apart},
+    {"QGemm", "com.microsoft", {1, 1}, {5, 9}, planar, ops::rewritten_at_load},
+    {"QLinearAdd", "com.microsoft", {1, 1}, {7, 8}, planar, ops::rewritten_at_load},
+    {"QLinearAveragePool", "com.microsoft", {1, 1}, {4, 5}, planar, ops::rewritten_at_load},
+    {"QLinearConcat", "com.microsoft", {1, 1}, {5, any}, planar, ops::rewritten_at_load},
+    {"QLinearConv", "", {10, latest}, {8, 9}, planar, ops::rewritten_at_load},
+    {"QLinearGlobalAveragePool", "com.microsoft", {1, 1}, {4, 5}, planar, ops::rewritten_at_load},
+    {"QLinearLeakyRelu", "com.microsoft", {1, 1}, {4, 5}, planar, ops::rewritten_at_load},
+    {"QLinearMatMul", "", {10, latest}, {8, 8}, planar, ops::rewritten_at_load},
+    {"QLinearMul", "com.microsoft", {1, 1}, {7, 8}, planar, ops::rewritten_at_load},
+    {"QLinearSigmoid", "com.microsoft", {1, 1}, {4, 5}, planar, ops::rewritten_at_load},
+    {"QLinearSoftmax", "com.microsoft", {1, 1}, {4, 5}, planar, ops::rewritten_at_load},
+    {"QLinearWhere", "com.microsoft", {1, 1}, {9, 9}, planar, ops::rewritten_at_load},
     {"QuantizeLinear", "", {10, latest}, {2, 3}, planar, ops::quantize_linear},
-    {"QuantizeLinear", "com.microsoft", {1, 1}, {2, 3}, planar, ops::taken_apart},
+    {"QuantizeLinear", "com.microsoft", {1, 1}, {2, 3}, planar, ops::rewritten_at_load},
     {"QuickGelu", "com.microsoft", {1, 1}, {1, 1}, follows, ops::quick_gelu},
     {"RMSNormalization", "", {23, latest}, {2, 2}, planar, ops::rms_normalization},
     {"RNN", "", {1, latest}, {3, 6}, planar, ops::rnn},
@@ -250,13 +245,13 @@ consteval ops::Operator* made_from(std::string_view op, ops::Operator* function)
 }
 
 constexpr Definition internal_definitions[] = {
-    {"Attention", "", {}, {3, any}, strided, made_from("Softmax", ops::spelled_attention)},
+    {"Attention", "", {}, {3, any}, strided, made_from("Softmax", ops::decomposed_attention)},
     {"IntegerConv", "", {}, {6, 6}, channels_last, has_integer_layers ? ops::scaled_conv_integer : nullptr},
     {"IntegerMatMul", "", {}, {6, 6}, planar, has_integer_layers ? ops::scaled_matmul_integer : nullptr},
     {"LayerNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", ops::layer_normalization)},
     {"LowBitMatMul", "", {}, {6, 6}, planar, made_from("DequantizeLinear", ops::dequantizing_matmul)},
     {"RMSNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", ops::rms_normalization)},
-    {"RotaryEmbedding", "", {}, {3, 3}, strided, made_from("Concat", ops::spelled_rotary_embedding)},
+    {"RotaryEmbedding", "", {}, {3, 3}, strided, made_from("Concat", ops::decomposed_rotary_embedding)},
     {"Scale", "", {}, {1, 2}, planar, has_quantization ? ops::checked_scale : nullptr},
     {"UnpackInt4", "", {}, {1, 1}, planar, ops::unpack_int4},
 };
@@ -282,6 +277,19 @@ void find_missing(const Graph& graph, std::map<std::string, Missing>& missing) {
 }
 
 }  // namespace
+
+Kernel ops::rewritten_at_load(OpContext& op) {
+  if constexpr (keeps("FusedConv")) {
+    require(op.node().op != "FusedConv",
+            "attributes 'activation' and 'activation_params' must give Relu, Sigmoid, Tanh, LeakyRelu, "
+            "HardSigmoid or Clip, with its parameters");
+  }
+  if constexpr (keeps("FusedGemm")) {
+    require(op.node().op != "FusedGemm",
+            "it must have one output, and attribute 'activation' must name one that ONNX Runtime fuses");
+  }
+  fail("it cannot have ", op.input_count(), " inputs and ", op.output_count(), " outputs, or hold a graph");
+}
 
 std::span<const Definition> all_definitions() { return kept_definitions; }
 

@@ -9,7 +9,7 @@
 #include "ops/engines/convert.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
-#include "ops/transformers.hpp"
+#include "ops/internal.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -182,7 +182,7 @@ Kernel attention(OpContext& op) {
 
 /// Made by `fuse_attention`, which has checked the shapes. The inputs are Q, K, V and then the masks, in
 /// turn.
-Kernel spelled_attention(OpContext& op) {
+Kernel decomposed_attention(OpContext& op) {
   AttentionShape shape{with_four_axes(op.input_view(queries)), with_four_axes(op.input_view(keys)),
                        with_four_axes(op.input_view(values))};
   if (op.flag("transposed_keys")) shape.keys = permuted(shape.keys, {0, 1, 3, 2});

@@ -5,9 +5,6 @@
 
 namespace tilefold {
 
-/// How attention lays its output out. Nearly every model joins the heads next, which then costs nothing.
-inline AxisOrder heads_within_positions() { return {0, 2, 1, 3}; }
-
 /// As [batch, heads, positions, features], from that or from [batch, positions, heads * features].
 inline View split_heads(const View& view, Index heads) {
   if (view.rank() == 4) return {view.shape, view.strides};

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/analysis.hpp"
 #include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

@@ -5,7 +5,7 @@
 #include "gemm/copy.hpp"
 #include "ops/attention/heads.hpp"
 #include "ops/engines/strided_copy.hpp"
-#include "ops/transformers.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -160,7 +160,7 @@ Kernel rotary_embedding(OpContext& op) {
 }
 
 /// Made by `fuse_rotations`: x cos + concat(-second half, first half) sin, where x has four axes.
-Kernel spelled_rotary_embedding(OpContext& op) {
+Kernel decomposed_rotary_embedding(OpContext& op) {
   const Shape& shape = op.input(0).shape;
   const Index half = shape[3] / 2;
   return kernel_for(

@@ -7,7 +7,7 @@
 #include "ops/bodies.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
-#include "ops/flow.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

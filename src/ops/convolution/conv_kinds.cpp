@@ -5,7 +5,7 @@
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/environment.hpp"
-#include "ops/flow.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -174,13 +174,6 @@ Kernel deform_conv(OpContext& op) {
                     args.displacements = run.input(2);
                     args.modulation = masked ? run.input(4) : nullptr;
                   });
-}
-
-Kernel fused_conv(OpContext&) {
-  // Every other node of this kind has been taken apart by `unfuse_layers`.
-  fail(
-      "attributes 'activation' and 'activation_params' must give Relu, Sigmoid, Tanh, LeakyRelu, HardSigmoid "
-      "or Clip, with its parameters");
 }
 
 }  // namespace tilefold::ops

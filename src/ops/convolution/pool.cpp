@@ -2,10 +2,10 @@
 
 #include "conv/integer/direct.hpp"
 #include "core/memory_account.hpp"
-#include "ops/analysis.hpp"
 #include "ops/convolution/planar_pool.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

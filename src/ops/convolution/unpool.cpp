@@ -3,10 +3,10 @@
 #include <cstring>
 
 #include "core/memory_account.hpp"
-#include "ops/analysis.hpp"
 #include "ops/engines/combine.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

@@ -1,6 +1,6 @@
 // Gated activations: SwiGLU, and the variants of GELU that ONNX Runtime's optimiser leaves in a model.
 #include "ops/engines/broadcast.hpp"
-#include "ops/transformers.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

@@ -75,6 +75,31 @@ Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode) {
   return {axes.size() == 2 ? axes[0] : SlidingAxis{}, axes.back()};
 }
 
+ImageStrides image_strides(const Value& input, const ConvShape& shape) {
+  if (const std::optional<Index> stride = pixel_stride(input)) return channels_last_strides(shape, *stride);
+  if (is_planar(input)) return planar_strides(shape);
+  return {input.strides[0], input.rank() == 4 ? input.strides[2] : 0, input.strides.back(), input.strides[1]};
+}
+
+ConvShape read_conv_shape(OpContext& op, DataType output_type) {
+  const Value& input = op.input(0);
+  const Value& filter = op.input(1);
+  require(filter.rank() == input.rank() && filter.rank() > 2, "weights of ", filter.shape,
+          " do not suit an input of ", input.shape);
+  const Shape kernel(filter.shape.begin() + 2, filter.shape.end());
+  require(op.integers("kernel_shape").value_or(kernel) == kernel,
+          "attribute 'kernel_shape' does not match the weights, which are ", filter.shape);
+  const Sliding sliding = read_sliding(op, kernel, false);
+  const Index groups = op.integer("group", 1);
+  require(groups > 0 && filter.shape[0] % groups == 0, "attribute 'group' does not divide the ",
+          filter.shape[0], " output channels");
+  require(checked_product({filter.shape[1], groups}) == input.shape[1], "the input has ", input.shape[1],
+          " channels, but the weights take ", filter.shape[1] * groups);
+  op.set_output(output_type, sliding.output_shape(input, filter.shape[0]));
+  return {input.shape[0],  sliding.y.input, sliding.x.input,  input.shape[1],
+          filter.shape[0], groups,          sliding.y.window, sliding.x.window};
+}
+
 Index required_pixel_stride(const Value& value) {
   const std::optional<Index> stride = pixel_stride(value);
   if (!stride) fail("value ", quote(value.name), " is not channels-last");

@@ -1,6 +1,7 @@
 // What convolutions and pools share. An image with one spatial axis counts as one row.
 #pragma once
 
+#include "conv/convolution.hpp"
 #include "ops/context.hpp"
 
 namespace tilefold {
@@ -25,6 +26,10 @@ std::vector<Index> read_list(OpContext& op, std::string_view name, std::size_t c
 std::vector<SlidingAxis> read_sliding_axes(OpContext& op, const Shape& kernel, bool ceil_mode);
 /// For one or two spatial axes.
 Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode);
+
+/// For a convolution of input 0 with input 1, over one or two spatial axes. Sets the output.
+ConvShape read_conv_shape(OpContext& op, DataType output_type);
+ImageStrides image_strides(const Value& input, const ConvShape& shape);
 
 /// Of a value that the layout pass has made channels-last.
 Index required_pixel_stride(const Value& value);

@@ -6,7 +6,7 @@
 #include "ops/engines/stacked_products.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
-#include "ops/transformers.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -29,10 +29,10 @@ Labels ellipsis_labels(std::size_t count) {
 struct Subscripts {
   explicit Subscripts(const std::string& text) : before(text.substr(0, text.find("..."))) {
     if (before.size() < text.size()) after = text.substr(before.size() + 3);
-    require(std::ranges::all_of(spelled_out(0), is_letter), "the equation has the bad term ", quote(text));
+    require(std::ranges::all_of(decomposed_out(0), is_letter), "the equation has the bad term ", quote(text));
   }
 
-  [[nodiscard]] Labels spelled_out(std::size_t hidden_axes) const {
+  [[nodiscard]] Labels decomposed_out(std::size_t hidden_axes) const {
     return after ? before + ellipsis_labels(hidden_axes) + *after : before;
   }
 
@@ -47,7 +47,8 @@ struct Equation {
 };
 
 void add_operand(Equation& equation, const Subscripts& term, const Shape& shape) {
-  const Labels labels = term.spelled_out(shape.size() - std::min(shape.size(), term.spelled_out(0).size()));
+  const Labels labels =
+      term.decomposed_out(shape.size() - std::min(shape.size(), term.decomposed_out(0).size()));
   require(labels.size() == shape.size(), "the equation does not suit an input of shape ", shape);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     Index& size = equation.sizes.try_emplace(labels[axis], 1).first->second;
@@ -76,8 +77,9 @@ Equation parse_equation(OpContext& op) {
     if (!is_letter(label)) ++hidden_axes;
     if (is_letter(label) && std::ranges::count(left, label) == 1) equation.output += label;
   }
-  equation.output = arrow == std::string::npos ? ellipsis_labels(hidden_axes) + equation.output
-                                               : Subscripts(text.substr(arrow + 2)).spelled_out(hidden_axes);
+  equation.output = arrow == std::string::npos
+                        ? ellipsis_labels(hidden_axes) + equation.output
+                        : Subscripts(text.substr(arrow + 2)).decomposed_out(hidden_axes);
   for (const char label : equation.output) {
     require(equation.sizes.contains(label) && std::ranges::count(equation.output, label) == 1,
             "the output of ", quote(text), " has an unknown or repeated label");

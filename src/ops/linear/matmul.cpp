@@ -6,7 +6,7 @@
 #include "ops/engines/stacked_products.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
-#include "ops/transformers.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -147,11 +147,6 @@ Kernel gemm(OpContext& op) {
     product->run({shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, add_c},
                  run.workers);
   };
-}
-
-Kernel fused_gemm(OpContext&) {
-  // Every other node of this kind has been taken apart by `unfuse_layers`.
-  fail("it must have one output, and attribute 'activation' must name one that ONNX Runtime fuses");
 }
 
 Kernel matmul(OpContext& op) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/memory_account.hpp"
-#include "ops/analysis.hpp"
 #include "ops/engines/convert.hpp"
 #include "ops/engines/resample.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

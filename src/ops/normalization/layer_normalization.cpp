@@ -4,7 +4,7 @@
 
 #include "gemm/copy.hpp"
 #include "ops/engines/strided_loops.hpp"
-#include "ops/transformers.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

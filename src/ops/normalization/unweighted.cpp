@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/analysis.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/engines/strided_loops.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

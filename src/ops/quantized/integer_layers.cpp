@@ -2,12 +2,11 @@
 #include <algorithm>
 
 #include "conv/integer/direct.hpp"
-#include "ops/convolution/conv_shape.hpp"
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
-#include "ops/quantized/scaled_inputs.hpp"
+#include "ops/internal.hpp"
 
 namespace tilefold::ops {
 namespace {

@@ -1,6 +1,4 @@
 // Products of floats with weights of 4 or 8 bits.
-#include "ops/low_bit.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -9,6 +7,7 @@
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

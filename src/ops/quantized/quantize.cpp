@@ -5,7 +5,7 @@
 #include "conv/integer/direct.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/engines/strided_loops.hpp"
-#include "ops/quantized/scaled_inputs.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -27,6 +27,12 @@ Levels levels_of(DataType type) {
     case DataType::uint16: return {0, 65535};
     case DataType::int16: return {-32768, 32767};
     default: fail("quantized values must be integers of 8 or 16 bits, not ", type);
+  }
+}
+
+void check_scales(std::span<const float> scales) {
+  for (const float scale : scales) {
+    require(scale > 0 && std::isfinite(scale), "a scale must be positive and finite, but one is ", scale);
   }
 }
 
@@ -112,12 +118,6 @@ void offer_to_passes(OpContext& op, DataType integers, DataType floats) {
 }
 
 }  // namespace
-
-void check_scales(std::span<const float> scales) {
-  for (const float scale : scales) {
-    require(scale > 0 && std::isfinite(scale), "a scale must be positive and finite, but one is ", scale);
-  }
-}
 
 Kernel checked_scale(OpContext& op) {
   const Value& scale = real_input(op, 0);
@@ -216,11 +216,6 @@ Kernel dynamic_quantize_linear(OpContext& op) {
     scale_output.commit(run);
     zero_output.commit(run);
   };
-}
-
-Kernel taken_apart(OpContext& op) {
-  // Every other node of these kinds has been replaced by `unfuse_quantized`.
-  fail("it cannot have ", op.input_count(), " inputs and ", op.output_count(), " outputs, or hold a graph");
 }
 
 }  // namespace tilefold::ops

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/environment.hpp"
-#include "ops/flow.hpp"
+#include "ops/operators.hpp"
 #include "ops/recurrent/cells.hpp"
 
 namespace tilefold::ops {

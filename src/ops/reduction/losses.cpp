@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/analysis.hpp"
 #include "ops/engines/softmax_axis.hpp"
 #include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

@@ -8,10 +8,10 @@
 #include <numeric>
 
 #include "core/memory_account.hpp"
-#include "ops/analysis.hpp"
 #include "ops/engines/softmax_axis.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/engines/strided_loops.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

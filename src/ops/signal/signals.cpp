@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/analysis.hpp"
 #include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
 #include "ops/signal/fourier.hpp"
 
 namespace tilefold::ops {

@@ -3,9 +3,9 @@
 #include <array>
 #include <cmath>
 
-#include "ops/analysis.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {

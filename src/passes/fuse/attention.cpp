@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "ops/attention/heads.hpp"
+#include "ops/internal.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "graph/nesting.hpp"
-#include "ops/quantized/scaled_inputs.hpp"
 #include "ops/registry.hpp"
 #include "passes/passes.hpp"
 
@@ -182,7 +181,8 @@ void unfuse_quantized(Graph& graph) {
     const Definition* definition = find_definition(node);
     // A node that is malformed stays, for its operator to report.
     const bool outputs_fit = node.outputs.size() == 1 || node.op == "DynamicQuantizeLSTM";
-    if (definition != nullptr && definition->function == ops::taken_apart && outputs_fit &&
+    if (definition != nullptr && definition->function == ops::rewritten_at_load &&
+        !node.op.starts_with("Fused") && outputs_fit &&
         definition->inputs.contains(std::ssize(node.inputs)) && bodies_of(node).empty()) {
       QuantizedParts(graph, std::move(node)).write();
     } else {
