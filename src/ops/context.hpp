@@ -107,6 +107,10 @@ class OpContext {
   // Inputs.
   [[nodiscard]] std::size_t input_count() const { return operands_.inputs.size(); }
   [[nodiscard]] bool has_input(std::size_t index) const;
+  /// False for a fused residual, which may have taken the place of an omitted input.
+  [[nodiscard]] bool has_own_input(std::size_t index) const {
+    return has_input(index) && node_.fusion.residual_input != index;
+  }
   [[nodiscard]] const Value& input(std::size_t index) const;
   /// Always float32: for another float, the operator is called again with its inputs converted.
   [[nodiscard]] const Value& float_input(std::size_t index) const;

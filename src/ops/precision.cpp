@@ -21,6 +21,8 @@ float from_float16(std::uint32_t bits) {
   return std::bit_cast<float>((bits & 0x8000U) << 16U | (tiny & is_tiny) | (ordinary & ~is_tiny));
 }
 
+}  // namespace
+
 void widen_halves(DataType type, const std::byte* source, float* to, Range range) {
   const auto* from = reinterpret_cast<const std::uint16_t*>(source);
   if (type == DataType::float16) {
@@ -31,18 +33,7 @@ void widen_halves(DataType type, const std::byte* source, float* to, Range range
   }
 }
 
-}  // namespace
-
 bool is_half(DataType type) { return type == DataType::float16 || type == DataType::bfloat16; }
-
-Kernel cast_from_half(OpContext& op) {
-  op.traits.layout = Layout::planar;
-  op.set_output(DataType::float32, op.input(0).shape);
-  return [type = op.input(0).type, count = op.input(0).count()](const RunContext& run) {
-    run.workers.parallel_for(
-        count, 1, [&](Range share, int) { widen_halves(type, run.inputs[0], run.output(), share); });
-  };
-}
 
 bool is_other_float(DataType type) { return is_floating(type) && type != DataType::float32; }
 

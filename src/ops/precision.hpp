@@ -15,9 +15,8 @@ bool is_other_float(DataType type);
 /// Whether the type is float16 or bfloat16.
 bool is_half(DataType type);
 
-/// A cast of input 0 from one of those to float32, which is at the edge of every such graph and so is
-/// vectorised.
-Kernel cast_from_half(OpContext& op);
+/// From one of those to float32. It is vectorised, as every such graph has this cast at its edges.
+void widen_halves(DataType type, const std::byte* source, float* to, Range range);
 
 /// Converts a constant. Plans share the float32 copy of a weight, and the forms that are packed from it.
 void convert_constant(Value& value, DataType type, const Environment& environment);

@@ -1,13 +1,10 @@
-// Attention, and the update of a key-value cache of fixed size.
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "ops/attention/attention_engine.hpp"
 #include "ops/attention/heads.hpp"
-#include "ops/engines/convert.hpp"
-#include "ops/engines/strided_copy.hpp"
+#include "ops/attention/kv_cache.hpp"
 #include "ops/environment.hpp"
 #include "ops/internal.hpp"
 
@@ -48,57 +45,6 @@ AttentionMask mask_over(const OpContext& op, std::size_t index, const Shape& sco
           true,
           -std::numeric_limits<float>::infinity()};
 }
-
-/// Keys or values, joined to those of the past in an output, or in scratch memory if nothing else reads them.
-class Cache {
- public:
-  Cache(OpContext& op, Input current, Input past, const View& heads)
-      : current_(current), past_(past), view_(heads), fresh_(heads) {
-    Shape shape = heads.shape;
-    if (op.has_input(past)) {
-      const Shape& before = op.float_input(past).shape;
-      require(before.size() == 4 && before == Shape{shape[0], shape[1], before[2], shape[3]}, "the cache ",
-              before, " does not suit ", shape);
-      shape[2] += before[2];
-      old_ = op.input_view(past);
-      view_ = planar_view(shape);
-    }
-    op.set_output(DataType::float32, shape, current);
-    is_output_ = op.has_output(current);
-  }
-
-  /// Adds what it needs to the node's scratch memory.
-  void prepare(KernelInfo& info) {
-    View part = planar_view(view_.shape);
-    if (old_) {
-      part.shape = old_->shape;
-      copies_.emplace_back(past_, StridedCopy(*old_, part, DataType::float32));
-      part.offset = part.shape[2] * part.strides[2];
-    }
-    part.shape = fresh_.shape;
-    if (old_ || is_output_) copies_.emplace_back(current_, StridedCopy(fresh_, part, DataType::float32));
-    scratch_offset_ = info.scratch_bytes;
-    if (old_ && !is_output_) info.scratch_bytes += static_cast<std::size_t>(view_.count()) * sizeof(float);
-  }
-
-  [[nodiscard]] const View& view() const { return view_; }
-
-  [[nodiscard]] const float* update(const RunContext& run) const {
-    std::byte* all = is_output_ ? run.outputs[current_] : run.workers.scratch<std::byte>(0) + scratch_offset_;
-    for (const auto& [input, copy] : copies_) copy.run(run.inputs[input], all, run);
-    return old_ ? reinterpret_cast<const float*>(all) : run.input(current_);
-  }
-
- private:
-  Input current_;
-  Input past_;
-  View view_;
-  View fresh_;
-  std::optional<View> old_;
-  bool is_output_ = false;
-  std::size_t scratch_offset_ = 0;
-  std::vector<std::pair<Input, StridedCopy>> copies_;
-};
 
 Index window_size(OpContext& op, std::string_view name) {
   const Index size = op.opset() >= 25 ? op.integer(name, -1) : -1;
@@ -142,8 +88,8 @@ Kernel attention(OpContext& op) {
   require(op.has_input(past_keys) == op.has_input(past_values), "the past needs both keys and values");
   const Index heads = op.integer("q_num_heads", 0);
   const Index shared_heads = op.integer("kv_num_heads", 0);
-  Cache key_cache(op, keys, past_keys, split_heads(op.input_view(keys), shared_heads));
-  Cache value_cache(op, values, past_values, split_heads(op.input_view(values), shared_heads));
+  KvCache key_cache(op, keys, past_keys, split_heads(op.input_view(keys), shared_heads));
+  KvCache value_cache(op, values, past_values, split_heads(op.input_view(values), shared_heads));
   AttentionShape shape{split_heads(op.input_view(queries), heads), key_cache.view(), value_cache.view()};
   check_heads(shape);
   if (op.has_input(past_keys)) shape.first_position = op.input(past_keys).shape[2];
@@ -201,42 +147,6 @@ Kernel decomposed_attention(OpContext& op) {
   op.info = engine.info();
   return [=](const RunContext& run) {
     engine.run({run.input(queries), run.input(keys), run.input(values), run.output()}, run);
-  };
-}
-
-Kernel tensor_scatter(OpContext& op) {
-  const Value& cache = op.input(0);
-  const Value& update = op.input(1);
-  const std::size_t axis = resolve_axis(op.integer("axis", -2), cache.rank());
-  const bool wraps = op.choice("mode", {"linear", "circular"}) == "circular";
-  require(axis > 0, "attribute 'axis' must not name the batch");
-  Shape expected = cache.shape;
-  if (update.rank() == cache.rank()) expected[axis] = std::min(expected[axis], update.shape[axis]);
-  require(update.type == cache.type && update.shape == expected, "cannot write ", update.type, " ",
-          update.shape, " into ", cache.type, " ", cache.shape);
-  const bool has_starts = op.has_input(2);
-  require(!has_starts || (op.input(2).type == DataType::int64 && op.input(2).shape == Shape{cache.shape[0]}),
-          "'write_indices' must hold an int64 for each batch");
-  op.set_output(cache.type, cache.shape);
-  if (op.shapes_only()) return {};
-
-  const Index size = cache.shape[axis];
-  const Index count = update.shape[axis];
-  const Index lines = count_between(cache.shape, 0, axis);
-  const Index lines_per_batch = lines / cache.shape[0];
-  const std::size_t width = cache.byte_size() / static_cast<std::size_t>(lines * size);
-  return [=, bytes = cache.byte_size()](const RunContext& run) {
-    std::memcpy(run.outputs[0], run.inputs[0], bytes);
-    for (Index line = 0; line < lines; ++line) {
-      const std::int64_t start = has_starts ? run.input<std::int64_t>(2)[line / lines_per_batch] : 0;
-      require(wraps || (start >= 0 && start <= size - count), "cannot write ", count, " positions at ", start,
-              " in a cache of ", size);
-      const auto first = static_cast<Index>(start % size) + size;
-      for (Index i = 0; i < count; ++i) {
-        std::memcpy(element_at(run.outputs[0], line * size + (first + i) % size, width),
-                    element_at(run.inputs[1], line * count + i, width), width);
-      }
-    }
   };
 }
 

@@ -1,4 +1,4 @@
-// Element-wise operators of several inputs, and Cast.
+// Element-wise operators of several inputs.
 #include <cmath>
 #include <type_traits>
 
@@ -6,7 +6,6 @@
 #include "ops/engines/combine.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/operators.hpp"
-#include "ops/precision.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -63,14 +62,6 @@ Wide remainder_of(Wide a, Wide b) {
     return std::fmod(a, b);
   else
     return static_cast<Wide>(wrapping(a) - wrapping(quotient(a, b)) * wrapping(b));
-}
-
-Kernel cast_to(OpContext& op, DataType type) {
-  op.ignore("saturate");  // both concern only 8-bit floats
-  op.ignore("round_mode");
-  if (type == op.input(0).type) return identity(op);
-  if (type == DataType::float32 && is_half(op.input(0).type)) return cast_from_half(op);
-  return Broadcast(op, 1).map(type, [](auto x) { return x[0]; });
 }
 
 /// Exact, where a double would round.
@@ -167,8 +158,5 @@ Kernel where(OpContext& op) {
     return x[0] != 0 ? yes : no;
   });
 }
-
-Kernel cast(OpContext& op) { return cast_to(op, type_attribute(op, "to")); }
-Kernel cast_like(OpContext& op) { return cast_to(op, op.input(1).type); }
 
 }  // namespace tilefold::ops

@@ -1,5 +1,4 @@
 // Element-wise operators on truth values and on the bits of integers.
-#include <algorithm>
 #include <cmath>
 
 #include "ops/engines/broadcast.hpp"
@@ -55,16 +54,6 @@ Kernel bit_shift(OpContext& op) {
     if (x[1] >= 64) return 0;
     return left ? x[0] << x[1] : x[0] >> x[1];
   });
-}
-
-Kernel bit_cast(OpContext& op) {
-  const Value& input = op.input(0);
-  const DataType type = type_attribute(op, "to");
-  require(size_of(type) == size_of(input.type), input.type, " and ", type, " differ in width");
-  op.set_output(type, input.shape);
-  return [bytes = input.byte_size()](const RunContext& run) {
-    std::copy_n(run.inputs[0], bytes, run.outputs[0]);
-  };
 }
 
 Kernel is_nan(OpContext& op) {

@@ -1,10 +1,11 @@
-// Operators whose outputs depend on positions: ranges, diagonals, triangles and one-hot codes.
+// Operators that make tensors: constants, shapes, ranges, diagonals, triangles and one-hot codes.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "ops/engines/combine.hpp"
 #include "ops/engines/staging.hpp"
+#include "ops/engines/strided_copy.hpp"
 #include "ops/operators.hpp"
 
 namespace tilefold::ops {
@@ -45,6 +46,41 @@ Kernel range_of(OpContext& op) {
 }
 
 }  // namespace
+
+Kernel constant(OpContext& op) {
+  for (const char* name : {"value", "value_float", "value_floats", "value_int", "value_ints"}) {
+    if (std::optional<Tensor> value = op.tensor(name)) {
+      op.set_constant(std::move(*value));
+      return {};
+    }
+  }
+  op.check_attributes_read();
+  fail("attribute 'value' is missing");
+}
+
+Kernel constant_of_shape(OpContext& op) {
+  const Tensor value = op.tensor("value").value_or(Tensor::own<float>({}, {0}));
+  require(checked_product(value.shape()) == 1, "attribute 'value' must have one element");
+  const Shape shape = op.constant_integers(0);
+  op.set_output(value.type(), shape);
+  if (op.shapes_only()) return {};
+  const StridedCopy fill({shape, Strides(shape.size())}, planar_view(shape), value.type());
+  return [=](const RunContext& run) { fill.run(value.bytes().data(), run.outputs[0], run); };
+}
+
+Kernel shape(OpContext& op) {
+  const Shape& sizes = op.input(0).shape;
+  const Index rank = std::ssize(sizes);
+  const auto bound = [&](std::string_view name, Index otherwise) {
+    const Index axis = op.opset() >= 15 ? op.integer(name, otherwise) : otherwise;
+    return std::clamp<Index>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const Index start = bound("start", 0);
+  const Index end = std::max(start, bound("end", rank));
+  op.set_constant(
+      Tensor::own({end - start}, std::vector<std::int64_t>(sizes.begin() + start, sizes.begin() + end)));
+  return {};
+}
 
 Kernel size(OpContext& op) {
   op.set_constant(Tensor::own<std::int64_t>({}, {op.input(0).count()}));

@@ -1,12 +1,11 @@
 // Gathers and scatters. Each turns its indices into checked offsets, and then moves slices.
 #include <algorithm>
-
 #include <cstring>
 #include <utility>
 
 #include "ops/engines/combine.hpp"
 #include "ops/engines/staging.hpp"
-#include "ops/engines/strided_loops.hpp"
+#include "ops/engines/strided_copy.hpp"
 #include "ops/operators.hpp"
 
 namespace tilefold::ops {
@@ -101,6 +100,30 @@ Kernel gather_slices(OpContext& op, const Slices& slices) {
   };
 }
 
+Kernel gather_rows(OpContext& op, std::size_t axis) {
+  const Value& data = op.input(0);
+  const Index size = data.shape[axis];
+  const Index count = op.input(1).count();
+  const Index rows = count_between(data.shape, 0, axis) * count;
+  const auto row_bytes =
+      static_cast<std::size_t>(count_between(data.shape, axis + 1, data.rank())) * size_of(data.type);
+  op.info.scratch_bytes = static_cast<std::size_t>(count) * sizeof(std::int64_t);
+  return [=, index_type = op.input(1).type](const RunContext& run) {
+    auto* indices = run.workers.scratch<std::int64_t>(0);
+    widen<std::int64_t>(index_type, run.inputs[1], 1, {indices, static_cast<std::size_t>(count)});
+    for (Index i = 0; i < count; ++i) indices[i] = checked_index(indices[i], size);
+    run.workers.parallel_for(rows, 10 + static_cast<double>(row_bytes) / 8, [&](Range share, int) {
+      Index outer = share.begin / count;
+      for (Index row = share.begin; row < share.end; ++row) {
+        if (row == (outer + 1) * count) ++outer;
+        const Index source = outer * size + static_cast<Index>(indices[row - outer * count]);
+        std::memcpy(element_at(run.outputs[0], row, row_bytes), element_at(run.inputs[0], source, row_bytes),
+                    row_bytes);
+      }
+    });
+  };
+}
+
 Kernel overwrite(OpContext& op, const Slices& slices) {
   const std::size_t width = size_of(op.input(0).type);
   const std::size_t bytes = static_cast<std::size_t>(slices.length) * width;
@@ -161,6 +184,26 @@ Kernel scatter_slices(OpContext& op, const Slices& slices) {
 }
 
 }  // namespace
+
+Kernel gather(OpContext& op) {
+  const Value& data = op.input(0);
+  const Value& indices = op.input(1);
+  require(indices.type == DataType::int64 || indices.type == DataType::int32,
+          "the indices must be int64 or int32, not ", indices.type);
+  const std::size_t axis = resolve_axis(op.integer("axis", 0), data.rank());
+  Shape shape = data.shape;
+  shape.insert(shape.erase(shape.begin() + static_cast<Index>(axis)), indices.shape.begin(),
+               indices.shape.end());
+  op.set_output(data.type, shape);
+
+  if (indices.constant && indices.count() == 1) {
+    View view = op.input_view(0);
+    view.offset = checked_index(op.constant_integers(1)[0], data.shape[axis]) * view.strides[axis];
+    view.shape[axis] = 1;
+    return copy_views(op, {view});
+  }
+  return op.shapes_only() ? Kernel() : gather_rows(op, axis);
+}
 
 Kernel gather_elements(OpContext& op) { return gather_slices(op, along_axis(op)); }
 Kernel gather_nd(OpContext& op) { return gather_slices(op, by_coordinates(op, op.integer("batch_dims", 0))); }

@@ -17,11 +17,6 @@ namespace low_bit_input {
 constexpr std::size_t a = 0, levels = 1, scales = 2, zero_points = 3, group_indices = 4, bias = 5;
 }
 
-/// A fused residual takes the first free place, which may be that of an omitted input.
-bool has_own_input(const OpContext& op, std::size_t index) {
-  return op.has_input(index) && op.node().fusion.residual_input != index;
-}
-
 const std::uint8_t* constant_bytes(const OpContext& op, std::size_t index) {
   return reinterpret_cast<const std::uint8_t*>(op.constant(index).bytes().data());
 }
@@ -68,10 +63,10 @@ Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
   op.set_output(DataType::float32, result);
   op.traits.fusable = {.channel_axis = result.size() - 1, .row_reshapes = true};
   for (std::size_t index = input::levels; index <= input::bias; ++index) {
-    if (has_own_input(op, index)) op.traits.packed_inputs.push_back(index);
+    if (op.has_own_input(index)) op.traits.packed_inputs.push_back(index);
   }
   std::vector<double> bias;
-  if (has_own_input(op, input::bias)) bias = op.constant_reals(input::bias);
+  if (op.has_own_input(input::bias)) bias = op.constant_reals(input::bias);
   if (op.shapes_only()) return {};
 
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(shape.n), bias[0]);
@@ -79,7 +74,7 @@ Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
   Weights shared{.scale = op.node().fusion.scale, .cache = op.environment().cache()};
   std::string origin = op.node().op;
   for (const std::size_t index : {input::zero_points, input::scales, input::levels}) {
-    if (!has_own_input(op, index)) continue;
+    if (!op.has_own_input(index)) continue;
     shared.id = op.input(index).weight_id;
     if (shared.id == 0) shared.cache = nullptr;
     origin += concat(" ", shared.id);
@@ -105,7 +100,7 @@ Kernel matmul_nbits(OpContext& op) {
   require(block >= 16 && std::has_single_bit(static_cast<std::size_t>(block)),
           "attribute 'block_size' must be a power of two from 16 on, not ", block);
   require(op.integer("weight_prepacked", 0) == 0, "attribute 'weight_prepacked' is not supported");
-  require(!has_own_input(op, input::group_indices), "input 'g_idx' is not supported");
+  require(!op.has_own_input(input::group_indices), "input 'g_idx' is not supported");
   op.ignore("accuracy_level");  // it allows less than float32, and asks for no more
 
   const Index blocks = ceil_div(layer.k, block);
@@ -114,10 +109,10 @@ Kernel matmul_nbits(OpContext& op) {
   require(levels.type == DataType::uint8, "the weights must be uint8, not ", levels.type);
   require_shape(levels, {layer.n, blocks, block / per_byte});
   require_block_shape(op.float_input(input::scales), {layer.n, blocks});
-  if (has_own_input(op, input::bias)) require_shape(op.float_input(input::bias), {layer.n});
+  if (op.has_own_input(input::bias)) require_shape(op.float_input(input::bias), {layer.n});
 
   LowBitWeights& b = layer.weights;
-  if (has_own_input(op, input::zero_points)) {
+  if (op.has_own_input(input::zero_points)) {
     if (const Value& zeros = op.input(input::zero_points); zeros.type == DataType::uint8) {
       require_block_shape(zeros, {layer.n, ceil_div(blocks, per_byte)});
       b.zero_points = {constant_bytes(op, input::zero_points), 1, round_up(blocks, per_byte)};
@@ -156,8 +151,8 @@ Kernel dequantizing_matmul(OpContext& op) {
   b.levels.data = constant_bytes(op, input::levels);
   if (op.float_input(input::scales).count() > 1) b.zero_points = strides_for(ceil_div(layer.k, b.block));
   b.scales = {constant_floats(op, input::scales), b.zero_points.row_stride, b.zero_points.column_stride};
-  if (has_own_input(op, input::zero_points)) b.zero_points.data = constant_bytes(op, input::zero_points);
-  if (has_own_input(op, input::bias)) static_cast<void>(op.float_input(input::bias));
+  if (op.has_own_input(input::zero_points)) b.zero_points.data = constant_bytes(op, input::zero_points);
+  if (op.has_own_input(input::bias)) static_cast<void>(op.float_input(input::bias));
   return multiply_low_bit(op, layer);
 }
 

@@ -1,44 +1,8 @@
-// LogSoftmax, and the losses that are built on it.
-#include <algorithm>
-#include <cmath>
-
-#include "ops/engines/softmax_axis.hpp"
-#include "ops/engines/staging.hpp"
 #include "ops/operators.hpp"
+#include "ops/reduction/log_softmax.hpp"
 
 namespace tilefold::ops {
 namespace {
-
-/// The logarithm of the softmax of each line.
-class LogSoftmax {
- public:
-  LogSoftmax(OpContext& op, const Lines& lines) : lines_(lines), powers_(op, lines.size) {}
-
-  void operator()(const RunContext& run, const float* x, float* y) const {
-    if (lines_.size == 0) return;
-    run.workers.parallel_for(
-        lines_.count(), 6 * static_cast<double>(lines_.size), [&](Range share, int worker) {
-          for (Index line = share.begin; line < share.end; ++line) {
-            compute(run.kernels, x + lines_.start(line), y + lines_.start(line), powers_.data(run, worker));
-          }
-        });
-  }
-
- private:
-  void compute(const KernelTable& kernels, const float* x, float* y, float* powers) const {
-    const Index size = lines_.size;
-    const Index step = lines_.inner;
-    float peak = x[0];
-    for (Index i = 0; i < size; ++i) peak = std::max(peak, x[i * step]);
-    for (Index i = 0; i < size; ++i) powers[i] = x[i * step] - peak;
-    kernels.activate({Activation::Kind::exp}, powers, size, {powers, size, 1, size});
-    const float logarithm = std::log(kernels.sum(powers, size));
-    for (Index i = 0; i < size; ++i) y[i * step] = x[i * step] - peak - logarithm;
-  }
-
-  Lines lines_;
-  Scratch<float> powers_;
-};
 
 /// Takes the log-probabilities.
 using Loss = std::function<void(const RunContext&, const float*)>;
@@ -88,18 +52,6 @@ Loss read_loss(OpContext& op) {
 }
 
 }  // namespace
-
-Kernel log_softmax(OpContext& op) {
-  const Value& input = real_input(op, 0);
-  const Lines lines = softmax_axis(op);
-  op.set_output(input.type, input.shape);
-  if (op.shapes_only()) return {};
-  return [compute = LogSoftmax(op, lines), source = Source<float>(op, 0),
-          output = Sink<float>(op)](const RunContext& run) {
-    compute(run, source.read(run), output.data(run));
-    output.commit(run);
-  };
-}
 
 Kernel negative_log_likelihood_loss(OpContext& op) {
   const Loss loss = read_loss(op);

@@ -1,6 +1,7 @@
-// Operators that order elements. Elements of any type become integer keys, so that there is one sort.
-#include <algorithm>
+// Operators that order elements.
+#include "ops/reduction/ranking.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <compare>
@@ -8,15 +9,12 @@
 #include <numeric>
 
 #include "core/memory_account.hpp"
-#include "ops/engines/softmax_axis.hpp"
-#include "ops/engines/staging.hpp"
 #include "ops/engines/strided_loops.hpp"
 #include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
 
-using Key = std::uint64_t;
 constexpr Key sign_bit = Key{1} << 63;
 constexpr Key last_key = ~Key{0};
 
@@ -25,54 +23,6 @@ Key key_of(double value) {
   const auto bits = std::bit_cast<Key>(value + 0.0);
   if (std::isnan(value)) return last_key;
   return (bits & sign_bit) != 0 ? ~bits : bits | sign_bit;
-}
-
-void read_keys(DataType type, const std::byte* first, Index stride, std::span<Key> keys) {
-  if (type == DataType::float32) {
-    const auto* x = reinterpret_cast<const float*>(first);
-    for (Index i = 0; Key & key : keys) key = key_of(x[i++ * stride]);
-  } else if (is_floating(type)) {
-    for (Index i = 0; Key & key : keys) {
-      double value = 0;
-      widen<double>(type, element_at(first, i++ * stride, size_of(type)), 1, {&value, 1});
-      key = key_of(value);
-    }
-  } else {
-    widen(type, first, stride, keys);
-    for (Key& key : keys) key ^= type == DataType::uint64 ? 0 : sign_bit;
-  }
-}
-
-/// Reads lines of input 0 as keys, into a worker's scratch memory.
-class KeyReader {
- public:
-  KeyReader(OpContext& op, Index size, Index stride)
-      : type_(op.input(0).type), width_(size_of(type_)), size_(size), stride_(stride), keys_(op, size) {}
-
-  [[nodiscard]] std::span<Key> read(const RunContext& run, Index offset, int worker) const {
-    const std::span keys(keys_.data(run, worker), static_cast<std::size_t>(size_));
-    read_keys(type_, element_at(run.inputs[0], offset, width_), stride_, keys);
-    return keys;
-  }
-  [[nodiscard]] double cycles() const { return 4 * static_cast<double>(size_); }
-
- private:
-  DataType type_;
-  std::size_t width_;
-  Index size_;
-  Index stride_;
-  Scratch<Key> keys_;
-};
-
-Index position_of_largest(std::span<const Key> keys, bool prefer_last) {
-  Index best = 0;
-  Key largest = 0;
-  for (Index i = 0; const Key key : keys) {
-    if (prefer_last ? key >= largest : key > largest) best = i;
-    largest = std::max(largest, key);
-    ++i;
-  }
-  return best;
 }
 
 Kernel arg_extreme(OpContext& op, bool smallest) {
@@ -186,24 +136,24 @@ void set_list(OpContext& op, std::size_t index, std::vector<std::int64_t> values
 
 }  // namespace
 
+void read_keys(DataType type, const std::byte* first, Index stride, std::span<Key> keys) {
+  if (type == DataType::float32) {
+    const auto* x = reinterpret_cast<const float*>(first);
+    for (Index i = 0; Key & key : keys) key = key_of(x[i++ * stride]);
+  } else if (is_floating(type)) {
+    for (Index i = 0; Key & key : keys) {
+      double value = 0;
+      widen<double>(type, element_at(first, i++ * stride, size_of(type)), 1, {&value, 1});
+      key = key_of(value);
+    }
+  } else {
+    widen(type, first, stride, keys);
+    for (Key& key : keys) key ^= type == DataType::uint64 ? 0 : sign_bit;
+  }
+}
+
 Kernel arg_max(OpContext& op) { return arg_extreme(op, false); }
 Kernel arg_min(OpContext& op) { return arg_extreme(op, true); }
-
-Kernel hardmax(OpContext& op) {
-  const Value& input = real_input(op, 0);
-  const Lines lines = softmax_axis(op);
-  op.set_output(input.type, input.shape);
-  if (op.shapes_only()) return {};
-  return [=, reader = KeyReader(op, lines.size, lines.inner), one = scalar_of(input.type, 1),
-          bytes = input.byte_size()](const RunContext& run) {
-    std::memset(run.outputs[0], 0, bytes);
-    for (Index line = 0; line < lines.count(); ++line) {
-      const Index best = position_of_largest(reader.read(run, lines.start(line), 0), false);
-      std::ranges::copy(one.bytes(), element_at(run.outputs[0], lines.start(line) + best * lines.inner,
-                                                one.bytes().size()));
-    }
-  };
-}
 
 Kernel top_k(OpContext& op) {
   const Value& input = op.input(0);

@@ -1,11 +1,24 @@
+// Softmax, LogSoftmax and Hardmax.
 #include <algorithm>
+#include <cstring>
 
 #include "gemm/copy.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/operators.hpp"
+#include "ops/reduction/log_softmax.hpp"
+#include "ops/reduction/ranking.hpp"
 
 namespace tilefold::ops {
 namespace {
+
+std::size_t softmax_axis(OpContext& op) {
+  return resolve_axis(op.integer("axis", op.opset() < 13 ? 1 : -1), op.input(0).rank());
+}
+
+/// Before opset 13, the axis and all that follow it count as one.
+Lines lines_along(const OpContext& op, std::size_t axis) {
+  return {op.input(0).shape, axis, op.opset() < 13 ? op.input(0).rank() : axis + 1};
+}
 
 /// The axis along which each softmax runs.
 struct Line {
@@ -72,9 +85,8 @@ Kernel softmax_lines(OpContext& op, Loops others, Line line) {
 
 Kernel softmax(OpContext& op) {
   const Value& input = op.float_input(0);
-  const std::size_t axis = resolve_axis(op.integer("axis", op.opset() < 13 ? 1 : -1), input.rank());
-  // Before opset 13, the axis and all that follow it count as one.
-  const Index size = count_between(input.shape, axis, op.opset() < 13 ? input.rank() : axis + 1);
+  const std::size_t axis = softmax_axis(op);
+  const Index size = lines_along(op, axis).size;
   const bool flattens = size != input.shape[axis];
   if (flattens) op.traits.layout = Layout::planar;
   if (axis + 1 == input.rank()) op.traits.kind = kind::LastAxisSoftmax{};
@@ -87,6 +99,34 @@ Kernel softmax(OpContext& op) {
   const Strides& strides = op.output().strides;
   return softmax_lines(op, Loops(others, {strides, input.strides}),
                        {size, input.strides[axis], strides[axis]});
+}
+
+Kernel log_softmax(OpContext& op) {
+  const Value& input = real_input(op, 0);
+  const Lines lines = lines_along(op, softmax_axis(op));
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+  return [compute = LogSoftmax(op, lines), source = Source<float>(op, 0),
+          output = Sink<float>(op)](const RunContext& run) {
+    compute(run, source.read(run), output.data(run));
+    output.commit(run);
+  };
+}
+
+Kernel hardmax(OpContext& op) {
+  const Value& input = real_input(op, 0);
+  const Lines lines = lines_along(op, softmax_axis(op));
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+  return [=, reader = KeyReader(op, lines.size, lines.inner), one = scalar_of(input.type, 1),
+          bytes = input.byte_size()](const RunContext& run) {
+    std::memset(run.outputs[0], 0, bytes);
+    for (Index line = 0; line < lines.count(); ++line) {
+      const Index best = position_of_largest(reader.read(run, lines.start(line), 0), false);
+      std::ranges::copy(one.bytes(), element_at(run.outputs[0], lines.start(line) + best * lines.inner,
+                                                one.bytes().size()));
+    }
+  };
 }
 
 }  // namespace tilefold::ops

@@ -1,19 +1,29 @@
-// Conv in three dimensions, ConvTranspose, DeformConv and FusedConv.
-#include <algorithm>
+// Conv in three dimensions, and DeformConv.
+#include "ops/convolution/conv_volume.hpp"
 
-#include "conv/volume/volume.hpp"
 #include "ops/engines/fused_epilogue.hpp"
-#include "ops/engines/sliding.hpp"
 #include "ops/environment.hpp"
-#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
 
-/// Whether the node had this input before a residual was fused into it.
-bool has_own_input(const OpContext& op, std::size_t index) {
-  return op.has_input(index) && op.node().fusion.residual_input != index;
+/// The same problem in two dimensions, if the filter ignores depth or looks along nothing else.
+std::optional<ConvShape> flattened(const VolumeProblem& problem) {
+  const auto& [z, y, x] = problem.axes;
+  const auto is_ignored = [](const VolumeAxis& axis) {
+    return axis.window.size == 1 && axis.window.stride == 1 && axis.output == axis.input;
+  };
+  const Index inputs = problem.in_channels;
+  const Index outputs = problem.out_channels;
+  if (is_ignored(z))
+    return ConvShape{problem.batch * z.input, y.input,  x.input, inputs, outputs,
+                     problem.groups,          y.window, x.window};
+  if (is_ignored(y) && is_ignored(x))
+    return ConvShape{problem.batch, z.input, y.input * x.input, inputs, outputs, problem.groups, z.window};
+  return {};
 }
+
+}  // namespace
 
 Shape read_kernel(OpContext& op) {
   const Value& input = op.float_input(0);
@@ -28,7 +38,6 @@ Shape read_kernel(OpContext& op) {
   return kernel;
 }
 
-/// Checks the channels, and sets the output.
 VolumeProblem read_problem(OpContext& op, const std::vector<SlidingAxis>& axes, bool transposed) {
   const Value& input = op.input(0);
   const Shape& filter = op.input(1).shape;
@@ -53,10 +62,9 @@ VolumeProblem read_problem(OpContext& op, const std::vector<SlidingAxis>& axes, 
   return problem;
 }
 
-/// Also defers the node if its weights are not constant.
 std::vector<double> read_bias(const OpContext& op, std::size_t index, Index channels) {
   static_cast<void>(op.weights(1));
-  if (!has_own_input(op, index)) return {};
+  if (!op.has_own_input(index)) return {};
   require(op.float_input(index).count() == channels, "the bias must have ", channels, " elements");
   return op.constant_reals(index);
 }
@@ -66,10 +74,9 @@ std::shared_ptr<const Convolution> prepared(const OpContext& op, std::unique_ptr
   return convolution;
 }
 
-/// `pixels` is how often each weight is used. `complete` adds to the arguments of each run.
 Kernel convolve(OpContext& op, const std::shared_ptr<const Convolution>& convolution,
                 const std::vector<double>& bias, Index pixels,
-                const std::function<void(const RunContext&, ConvArgs&)>& complete = {}) {
+                const std::function<void(const RunContext&, ConvArgs&)>& complete) {
   op.info = {convolution->workspace_bytes(), convolution->packed_bytes(), convolution->algorithm(),
              2 * static_cast<double>(pixels) * static_cast<double>(op.input(1).count())};
   const Fusion& fusion = op.node().fusion;
@@ -81,57 +88,6 @@ Kernel convolve(OpContext& op, const std::shared_ptr<const Convolution>& convolu
     convolution->run(args, run.workers);
   };
 }
-
-/// The same problem in two dimensions, if the filter ignores depth or looks along nothing else.
-std::optional<ConvShape> flattened(const VolumeProblem& problem) {
-  const auto& [z, y, x] = problem.axes;
-  const auto is_ignored = [](const VolumeAxis& axis) {
-    return axis.window.size == 1 && axis.window.stride == 1 && axis.output == axis.input;
-  };
-  const Index inputs = problem.in_channels;
-  const Index outputs = problem.out_channels;
-  if (is_ignored(z))
-    return ConvShape{problem.batch * z.input, y.input,  x.input, inputs, outputs,
-                     problem.groups,          y.window, x.window};
-  if (is_ignored(y) && is_ignored(x))
-    return ConvShape{problem.batch, z.input, y.input * x.input, inputs, outputs, problem.groups, z.window};
-  return {};
-}
-
-std::vector<SlidingAxis> read_transposed_axes(OpContext& op, const Shape& kernel) {
-  const std::size_t count = kernel.size();
-  const std::vector<Index> strides = read_list(op, "strides", count, 1);
-  const std::vector<Index> dilations = read_list(op, "dilations", count, 1);
-  const std::vector<Index> pads = read_list(op, "pads", 2 * count, 0);
-  const std::vector<Index> extra = read_list(op, "output_padding", count, 0);
-  const std::string_view auto_pad = op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  require(auto_pad == "NOTSET" || std::ranges::max(pads) == 0, "attributes 'pads' and 'auto_pad' conflict");
-  // Some exporters list the batch and channels too.
-  const Shape wanted = op.integers("output_shape").value_or(Shape{});
-  require(wanted.empty() || wanted.size() == count || wanted.size() == count + 2,
-          "attribute 'output_shape' must have ", count, " entries");
-
-  std::vector<SlidingAxis> axes;
-  for (std::size_t i = 0; i < count; ++i) {
-    const Index input = op.input(0).shape[2 + i];
-    const Index spread = checked_product({input, strides[i]});
-    checked_product({kernel[i], dilations[i]});
-    Window window{kernel[i], strides[i], dilations[i], pads[i], pads[count + i]};
-    const Index whole = spread - window.stride + window.span() + extra[i];
-    Index output = whole - window.pad_begin - window.pad_end;
-    if (!wanted.empty() || auto_pad.starts_with("SAME")) {
-      output = wanted.empty() ? spread : wanted[wanted.size() - count + i];
-      // An output that is larger than the whole grows at its end.
-      const Index cut = std::max<Index>(whole - output, 0);
-      window.pad_begin = auto_pad == "SAME_UPPER" ? cut / 2 : cut - cut / 2;
-    }
-    require(output > 0, "the output would have size ", output, " along axis ", 2 + i);
-    axes.push_back({window, input, output});
-  }
-  return axes;
-}
-
-}  // namespace
 
 Kernel conv_volume(OpContext& op) {
   const VolumeProblem problem = read_problem(op, read_sliding_axes(op, read_kernel(op), false), false);
@@ -145,14 +101,6 @@ Kernel conv_volume(OpContext& op) {
   return convolve(op, prepared(op, make_sampled(*op.environment().backend().kernels, problem)), bias, pixels);
 }
 
-Kernel conv_transpose(OpContext& op) {
-  const VolumeProblem problem = read_problem(op, read_transposed_axes(op, read_kernel(op)), true);
-  const std::vector<double> bias = read_bias(op, 2, problem.out_channels);
-  if (op.shapes_only()) return {};
-  return convolve(op, prepared(op, make_transposed(*op.environment().backend().kernels, problem)), bias,
-                  problem.batch * problem.in_pixels());
-}
-
 Kernel deform_conv(OpContext& op) {
   const std::vector<SlidingAxis> axes = read_sliding_axes(op, read_kernel(op), false);
   const VolumeProblem problem = read_problem(op, axes, false);
@@ -161,7 +109,7 @@ Kernel deform_conv(OpContext& op) {
           "attribute 'offset_group' does not divide ", problem.in_channels, " channels");
   Shape shape{problem.batch, checked_product({offset_groups, problem.taps()})};
   for (const SlidingAxis& axis : axes) shape.push_back(axis.output);
-  const bool masked = has_own_input(op, 4);
+  const bool masked = op.has_own_input(4);
   require(!masked || op.float_input(4).shape == shape, "the mask must be ", shape);
   shape[1] *= std::ssize(axes);
   require(op.float_input(2).shape == shape, "the offsets must be ", shape);

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "ops/engines/strided_copy.hpp"
+
+namespace tilefold::ops {
+
+/// Keys or values, joined to those of the past in an output, or in scratch memory if nothing else reads them.
+class KvCache {
+ public:
+  /// `current` and `past` number inputs, and `current` also the output.
+  KvCache(OpContext& op, std::size_t current, std::size_t past, const View& heads);
+
+  /// Adds what it needs to the node's scratch memory.
+  void prepare(KernelInfo& info);
+  [[nodiscard]] const View& view() const { return view_; }
+  [[nodiscard]] const float* update(const RunContext& run) const;
+
+ private:
+  std::size_t current_;
+  std::size_t past_;
+  View view_;
+  View fresh_;
+  std::optional<View> old_;
+  bool is_output_ = false;
+  std::size_t scratch_offset_ = 0;
+  std::vector<std::pair<std::size_t, StridedCopy>> copies_;
+};
+
+}  // namespace tilefold::ops

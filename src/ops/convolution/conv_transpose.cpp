@@ -1,0 +1,52 @@
+#include <algorithm>
+
+#include "ops/convolution/conv_volume.hpp"
+#include "ops/environment.hpp"
+
+namespace tilefold::ops {
+namespace {
+
+std::vector<SlidingAxis> read_transposed_axes(OpContext& op, const Shape& kernel) {
+  const std::size_t count = kernel.size();
+  const std::vector<Index> strides = read_list(op, "strides", count, 1);
+  const std::vector<Index> dilations = read_list(op, "dilations", count, 1);
+  const std::vector<Index> pads = read_list(op, "pads", 2 * count, 0);
+  const std::vector<Index> extra = read_list(op, "output_padding", count, 0);
+  const std::string_view auto_pad = op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  require(auto_pad == "NOTSET" || std::ranges::max(pads) == 0, "attributes 'pads' and 'auto_pad' conflict");
+  // Some exporters list the batch and channels too.
+  const Shape wanted = op.integers("output_shape").value_or(Shape{});
+  require(wanted.empty() || wanted.size() == count || wanted.size() == count + 2,
+          "attribute 'output_shape' must have ", count, " entries");
+
+  std::vector<SlidingAxis> axes;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Index input = op.input(0).shape[2 + i];
+    const Index spread = checked_product({input, strides[i]});
+    checked_product({kernel[i], dilations[i]});
+    Window window{kernel[i], strides[i], dilations[i], pads[i], pads[count + i]};
+    const Index whole = spread - window.stride + window.span() + extra[i];
+    Index output = whole - window.pad_begin - window.pad_end;
+    if (!wanted.empty() || auto_pad.starts_with("SAME")) {
+      output = wanted.empty() ? spread : wanted[wanted.size() - count + i];
+      // An output that is larger than the whole grows at its end.
+      const Index cut = std::max<Index>(whole - output, 0);
+      window.pad_begin = auto_pad == "SAME_UPPER" ? cut / 2 : cut - cut / 2;
+    }
+    require(output > 0, "the output would have size ", output, " along axis ", 2 + i);
+    axes.push_back({window, input, output});
+  }
+  return axes;
+}
+
+}  // namespace
+
+Kernel conv_transpose(OpContext& op) {
+  const VolumeProblem problem = read_problem(op, read_transposed_axes(op, read_kernel(op)), true);
+  const std::vector<double> bias = read_bias(op, 2, problem.out_channels);
+  if (op.shapes_only()) return {};
+  return convolve(op, prepared(op, make_transposed(*op.environment().backend().kernels, problem)), bias,
+                  problem.batch * problem.in_pixels());
+}
+
+}  // namespace tilefold::ops

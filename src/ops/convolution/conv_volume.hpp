@@ -1,0 +1,21 @@
+// What the operators of a `VolumeProblem` share.
+#pragma once
+
+#include "conv/volume/volume.hpp"
+#include "ops/engines/sliding.hpp"
+#include "ops/operators.hpp"
+
+namespace tilefold::ops {
+
+Shape read_kernel(OpContext& op);
+/// Checks the channels, and sets the output.
+VolumeProblem read_problem(OpContext& op, const std::vector<SlidingAxis>& axes, bool transposed);
+/// Also defers the node if its weights are not constant.
+std::vector<double> read_bias(const OpContext& op, std::size_t index, Index channels);
+std::shared_ptr<const Convolution> prepared(const OpContext& op, std::unique_ptr<Convolution> convolution);
+/// `pixels` is how often each weight is used. `complete` adds to the arguments of each run.
+Kernel convolve(OpContext& op, const std::shared_ptr<const Convolution>& convolution,
+                const std::vector<double>& bias, Index pixels,
+                const std::function<void(const RunContext&, ConvArgs&)>& complete = {});
+
+}  // namespace tilefold::ops
