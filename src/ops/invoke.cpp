@@ -110,19 +110,21 @@ void evaluate_in_float32(const Node& node, const Operands& operands, Environment
 
 }  // namespace
 
-std::optional<Traits> describe(const Node& node, const Operands& operands, Environment& environment) {
-  return naming(node, [&]() -> std::optional<Traits> {
+Description describe(const Node& node, const Operands& operands, Environment& environment) {
+  return naming(node, [&]() -> Description {
     OpContext op(node, operands, environment, true);
     try {
       call(op);
     } catch (const NeedsData&) {
-      return {};
+      return {Description::Lack::data};
+    } catch (const NeedsFloat32&) {
+      return {Description::Lack::float32};
     }
     op.check_attributes_read();
     for (std::size_t index = 0; index < op.output_count(); ++index) {
       require(!op.has_output(index) || op.output(index).has_shape, "it has no output ", index);
     }
-    return std::move(op.traits);
+    return {.traits = std::move(op.traits)};
   });
 }
 
@@ -137,19 +139,17 @@ Prepared prepare(const Node& node, const Operands& operands, Environment& enviro
 }
 
 void evaluate(const Node& node, const Operands& operands, Environment& environment) {
-  std::optional<Traits> traits;
-  try {
-    traits = describe(node, operands, environment);
-  } catch (const NeedsFloat32&) {
+  const auto [lacks, traits] = describe(node, operands, environment);
+  if (lacks == Description::Lack::float32) {
     evaluate_in_float32(node, operands, environment);
     return;
   }
-  if (!traits) fail(mention(node), ": an input has no data");
-  if (const auto* views = traits->as<kind::Views>()) share_contiguous_views(views->outputs, operands);
+  if (lacks == Description::Lack::data) fail(mention(node), ": an input has no data");
+  if (const auto* views = traits.as<kind::Views>()) share_contiguous_views(views->outputs, operands);
   Operands rest = operands;
   std::ranges::replace_if(rest.outputs, std::not_fn(is_pending), nullptr);
   if (std::ranges::none_of(rest.outputs, is_pending)) return;
-  if (traits->layout != Layout::channels_last) {
+  if (traits.layout != Layout::channels_last) {
     run_once(node, rest, environment);
     return;
   }

@@ -1,16 +1,19 @@
 // The three ways to call a node's operator. Each throws an `Error` that names the node.
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "ops/context.hpp"
 
 namespace tilefold {
 
-/// Sets the outputs' types and shapes. Gives nothing if the operator needs data that is not constant; the
-/// outputs may be set even so. May throw `NeedsFloat32`.
-std::optional<Traits> describe(const Node& node, const Operands& operands, Environment& environment);
+struct Description {
+  /// What the operator lacked: the contents of an input that is not constant, or its floats as float32.
+  enum class Lack : std::uint8_t { nothing, data, float32 } lacks = Lack::nothing;
+  Traits traits{};
+};
+
+/// Sets the outputs' types and shapes. If the operator lacks something, they may or may not be set, and the
+/// traits are empty.
+Description describe(const Node& node, const Operands& operands, Environment& environment);
 
 struct Prepared {
   Kernel kernel;  ///< empty if there is nothing to do

@@ -173,7 +173,7 @@ class LayoutPass {
 
   void lay_out_view(Node node) {
     // The views are asked for again, now that the input's strides are settled.
-    const Traits traits = describe(node, operands_of(graph_, node), environment_).value_or(Traits{});
+    const Traits traits = describe(node, operands_of(graph_, node), environment_).traits;
     const std::vector<View>& views = std::get<kind::Views>(traits.kind).outputs;
     const Value& input = value(node.inputs[0]);
     bool copies = false;

@@ -28,9 +28,9 @@ bool Float32Rewriter::rewrite(const Node& node, bool every_float) {
   for (ValueId& id : wide.outputs) {
     if (id != no_value) id = graph_.add_value(graph_.values[id].name);
   }
-  std::optional<Traits> traits = describe(wide, operands_of(graph_, wide), environment_);
-  if (!traits) return false;
-  wide.traits = std::move(*traits);
+  auto [lacks, traits] = describe(wide, operands_of(graph_, wide), environment_);
+  if (lacks != Description::Lack::nothing) return false;
+  wide.traits = std::move(traits);
   const std::vector<ValueId> drafts = wide.outputs;
   std::ranges::replace_if(
       wide.outputs, [&](ValueId id) { return id != no_value && graph_.values[id].constant; }, no_value);
@@ -65,7 +65,7 @@ void Float32Rewriter::add_cast(ValueId from, ValueId to, DataType type) {
   Node cast = make_node(graph_.values[from].name, "Cast", {from}, to);
   cast.attributes = {{"to", static_cast<std::int64_t>(type)}};
   graph_.values[to].has_shape = false;
-  cast.traits = describe(cast, operands_of(graph_, cast), environment_).value_or(Traits{});
+  cast.traits = describe(cast, operands_of(graph_, cast), environment_).traits;
   nodes_.push_back(std::move(cast));
 }
 

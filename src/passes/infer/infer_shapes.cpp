@@ -5,7 +5,6 @@
 #include "core/build.hpp"
 #include "graph/nesting.hpp"
 #include "ops/invoke.hpp"
-#include "ops/precision.hpp"
 #include "ops/registry.hpp"
 #include "passes/infer/float32.hpp"
 #include "passes/infer/integer_layers.hpp"
@@ -104,7 +103,7 @@ class Inference {
   bool postpone(Node& node) {
     if (!dequantizes_weights(graph_, node, weights_)) return false;
     const ValueId id = node.outputs[0];
-    node.traits = describe(node, operands_of(graph_, node), environment_).value_or(Traits{});
+    node.traits = describe(node, operands_of(graph_, node), environment_).traits;
     integers_.remember(node);
     postponed_.emplace(id, std::move(node));
     return true;
@@ -131,14 +130,10 @@ class Inference {
 
   /// True if the node has been replaced.
   bool describe_or_replace(Node& node, const Operands& operands) {
-    try {
-      std::optional<Traits> traits = describe(node, operands, environment_);
-      node.deferred = !traits;
-      if (traits) node.traits = std::move(*traits);
-    } catch (const NeedsFloat32&) {
-      node.deferred = !float32_.rewrite(node, true);
-      return !node.deferred;
-    }
+    auto [lacks, traits] = describe(node, operands, environment_);
+    node.traits = std::move(traits);
+    node.deferred = lacks != Description::Lack::nothing;
+    if (lacks == Description::Lack::float32) return float32_.rewrite(node, true);
     return !node.deferred && float32_.helps(node) && float32_.rewrite(node, false);
   }
 

@@ -131,12 +131,13 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
                 {x->inputs[0], w->inputs[0], bias, third_input(*x), third_input(*w), scales},
                 integer.attributes);
   try {
-    integer.traits = describe(integer, operands_of(graph_, integer), environment_).value();
+    integer.traits = describe(integer, operands_of(graph_, integer), environment_).traits;
   } catch (const Error&) {
     return {};  // the float operator reports it, under the name that the file has
   }
-  if (kind_of<kind::IntegerLayer>(&integer)->faster_in_float) return {};
-  return integer;
+  const auto* described = kind_of<kind::IntegerLayer>(&integer);
+  return described != nullptr && !described->faster_in_float ? std::optional(std::move(integer))
+                                                             : std::nullopt;
 }
 
 }  // namespace tilefold
