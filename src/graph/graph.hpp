@@ -1,6 +1,7 @@
 // The intermediate representation: plain data, which a plan copies and rewrites.
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <deque>
 #include <limits>
@@ -70,6 +71,8 @@ struct Node {
   bool deferred = false;
   /// Made by a pass, and so defined by `internal_definitions`.
   bool internal = false;
+  /// What a pass tells an internal operator in place of attributes: a struct from ops/internal.hpp.
+  std::any parameters;
   Traits traits;
   Fusion fusion;
   /// Where not empty, the node computes this instead of its operator.

@@ -40,8 +40,7 @@ void check_four_bit_uses(const Graph& graph, std::vector<bool> is_four_bit) {
 Node unpacking_node(std::string name, const FourBitForm& form, ValueId bytes, ValueId output) {
   Node node = make_node(std::move(name), "UnpackInt4", {bytes}, output);
   node.internal = true;
-  node.attributes = {{"shape", std::vector<std::int64_t>(form.shape.begin(), form.shape.end())},
-                     {"signed", std::int64_t{form.is_signed ? 1 : 0}}};
+  node.parameters = form;
   return node;
 }
 

@@ -104,6 +104,12 @@ class OpContext {
   /// Throws if an attribute has not been read.
   void check_attributes_read() const;
 
+  /// For an internal operator.
+  template <class T>
+  [[nodiscard]] const T& parameters() const {
+    return *std::any_cast<T>(&node_.parameters);
+  }
+
   // Inputs.
   [[nodiscard]] std::size_t input_count() const { return operands_.inputs.size(); }
   [[nodiscard]] bool has_input(std::size_t index) const;

@@ -5,8 +5,44 @@
 
 namespace tilefold {
 
+/// For Attention, whose inputs are Q, K, V and then the masks.
+struct AttentionParameters {
+  /// A boolean mask sets a score to `fill` where it is not `keep`.
+  struct Mask {
+    bool keep = true;
+    float fill = 0;
+  };
+  float scale;
+  float softcap;
+  bool transposed_keys;
+  bool replaces_nan;
+  std::vector<Mask> masks{};
+};
+
 /// The order of attention's output axes. Nearly every model joins the heads next, which then costs nothing.
 inline AxisOrder heads_within_positions() { return {0, 2, 1, 3}; }
+
+struct NormalizationParameters {
+  Index axis;
+  float epsilon;
+};
+
+/// For LowBitMatMul: alpha * A * weights + beta * bias, with weights of k by n.
+struct LowBitParameters {
+  Index k;
+  Index n;
+  bool transposed;
+  Index block;  ///< how many of the k rows share a scale; 0 for all
+  int bits;
+  bool is_signed;
+  std::string source;  ///< the DequantizeLinear, for messages
+  float alpha = 1;
+  float beta = 1;
+};
+
+struct IntegerParameters {
+  bool outputs_first = false;  ///< whether IntegerMatMul's weights are n by k
+};
 
 /// The inputs of IntegerConv and IntegerMatMul, which give (x - x_zero) * (weights - weight_zeros) * scales +
 /// bias as floats, or as bytes where quantization is fused in. `weight_zeros` and `scales` have one entry, or

@@ -80,12 +80,12 @@ std::array<std::pair<ValueId, ValueId>, 2> either_order(const Node& node) {
   return {{{node.inputs[0], node.inputs[1]}, {node.inputs[1], node.inputs[0]}}};
 }
 
-void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs,
-                   std::vector<Attribute> attributes) {
+void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs, std::any parameters) {
   node.op = node.label = op;
   node.internal = true;
   node.inputs = std::move(inputs);
-  node.attributes = std::move(attributes);
+  node.parameters = std::move(parameters);
+  node.attributes = {};
   node.formula = {};
   node.traits = {};
 }

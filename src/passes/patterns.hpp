@@ -58,7 +58,6 @@ bool is_step(const Node& node, BinaryOp op);
 std::array<std::pair<ValueId, ValueId>, 2> either_order(const Node& node);
 
 /// Makes `node` an operator of the passes' own, which no file can name.
-void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs,
-                   std::vector<Attribute> attributes = {});
+void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs, std::any parameters = {});
 
 }  // namespace tilefold

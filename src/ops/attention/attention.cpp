@@ -126,19 +126,19 @@ Kernel attention(OpContext& op) {
   };
 }
 
-/// Made by `fuse_attention`, which has checked the shapes. The inputs are Q, K, V and then the masks, in
-/// turn.
+/// Made by `fuse_attention`, which has checked the shapes.
 Kernel decomposed_attention(OpContext& op) {
+  const auto& given = op.parameters<AttentionParameters>();
   AttentionShape shape{with_four_axes(op.input_view(queries)), with_four_axes(op.input_view(keys)),
                        with_four_axes(op.input_view(values))};
-  if (op.flag("transposed_keys")) shape.keys = permuted(shape.keys, {0, 1, 3, 2});
-  shape.scale = op.real("scale", 1);
-  shape.softcap = op.real("softcap", 0);
-  shape.zero_rows = op.flag("replaces_nan") ? ZeroRows::not_a_number : ZeroRows::none;
+  if (given.transposed_keys) shape.keys = permuted(shape.keys, {0, 1, 3, 2});
+  shape.scale = given.scale;
+  shape.softcap = given.softcap;
+  shape.zero_rows = given.replaces_nan ? ZeroRows::not_a_number : ZeroRows::none;
   for (std::size_t index = mask; index < op.input_count(); ++index) {
     AttentionMask& added = shape.masks.emplace_back(mask_over(op, index, scores_shape(shape)));
-    added.keep = op.flag(concat("keep", index));
-    added.fill = op.real(concat("fill", index), 0);
+    added.keep = given.masks[index - mask].keep;
+    added.fill = given.masks[index - mask].fill;
   }
   if (op.shapes_only()) return {};
 

@@ -4,7 +4,7 @@
 
 #include "gemm/copy.hpp"
 #include "ops/engines/strided_loops.hpp"
-#include "ops/operators.hpp"
+#include "ops/internal.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -129,7 +129,9 @@ class Normalization {
 Kernel plain(OpContext& op, bool centres) {
   require(op.output_count() <= (centres ? 3 : 1), "it has too many outputs");
   op.ignore("stash_type");
-  Normalization kernel(op, op.integer("axis", -1), centres, 1e-5F);
+  const auto [axis, epsilon] = op.node().internal ? op.parameters<NormalizationParameters>()
+                                                  : NormalizationParameters{op.integer("axis", -1), 1e-5F};
+  Normalization kernel(op, axis, centres, epsilon);
   kernel.apply_after(op, BinaryOp::multiply, 1);
   kernel.apply_after(op, BinaryOp::add, 2);
   return op.shapes_only() ? Kernel() : kernel;

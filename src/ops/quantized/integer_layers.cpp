@@ -125,7 +125,7 @@ Kernel convolve(OpContext& op, bool scaled) {
 Kernel multiply_by_weights(OpContext& op, bool scaled) {
   const Value& a = op.input(0);
   const Shape& b = op.input(1).shape;
-  const bool transposed = scaled && op.flag("transB");
+  const bool transposed = scaled && op.parameters<IntegerParameters>().outputs_first;
   require(a.rank() > 0 && a.shape.back() == b[transposed ? 1 : 0], "cannot multiply ", a.shape, " by ", b);
   const GemmShape shape{count_between(a.shape, 0, a.rank() - 1), b[transposed ? 0 : 1], a.shape.back()};
   Shape result = a.shape;

@@ -4,10 +4,11 @@
 #include <cmath>
 
 #include "gemm/low_bit_gemm.hpp"
+#include "onnx/four_bit.hpp"
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
-#include "ops/operators.hpp"
+#include "ops/internal.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -132,20 +133,20 @@ Kernel matmul_nbits(OpContext& op) {
 // The pass has checked the weights' types and shapes.
 Kernel dequantizing_matmul(OpContext& op) {
   namespace input = low_bit_input;
-  LowBitLayer layer{.k = op.integer("K"), .n = op.integer("N")};
+  const auto& given = op.parameters<LowBitParameters>();
+  LowBitLayer layer{.k = given.k,
+                    .n = given.n,
+                    .signed_scales = given.block > 0 && given.bits == 4,
+                    .bias_factor = given.beta,
+                    .scales_source = given.source + ": "};
   LowBitWeights& b = layer.weights;
-  const bool transposed = op.flag("transB");
-  const Index block = op.integer("block_size");
-  b.bits = static_cast<int>(op.integer("bits"));
-  b.is_signed = op.flag("signed");
-  b.block = block > 0 ? block : layer.k;
-  b.factor = op.real("alpha", 1);
-  layer.bias_factor = op.real("beta", 1);
-  layer.signed_scales = block > 0 && b.bits == 4;
-  layer.scales_source = op.text("source") + ": ";
+  b.bits = given.bits;
+  b.is_signed = given.is_signed;
+  b.block = given.block > 0 ? given.block : given.k;
+  b.factor = given.alpha;
 
   const auto strides_for = [&](Index rows) -> SmallIntegers {
-    return {nullptr, transposed ? 1 : layer.n, transposed ? rows : 1};
+    return {nullptr, given.transposed ? 1 : layer.n, given.transposed ? rows : 1};
   };
   b.levels = strides_for(layer.k);
   b.levels.data = constant_bytes(op, input::levels);
@@ -157,9 +158,9 @@ Kernel dequantizing_matmul(OpContext& op) {
 }
 
 Kernel unpack_int4(OpContext& op) {
-  const bool is_signed = op.flag("signed");
-  op.set_output(is_signed ? DataType::int8 : DataType::uint8, op.integers("shape").value_or(Shape{}));
-  return [count = op.output().count(), sign = is_signed ? 8 : 0](const RunContext& run) {
+  const auto& form = op.parameters<FourBitForm>();
+  op.set_output(form.is_signed ? DataType::int8 : DataType::uint8, form.shape);
+  return [count = op.output().count(), sign = form.is_signed ? 8 : 0](const RunContext& run) {
     const auto* from = run.input<std::uint8_t>(0);
     auto* to = run.output<std::uint8_t>();
     for (Index i = 0; i < count; ++i)

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
 #include "ops/internal.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
@@ -15,8 +14,7 @@ constexpr int longest_run = 4;
 
 struct Mask {
   ValueId value;
-  bool keep = true;  ///< for a boolean mask: where scores are kept
-  double fill = 0;
+  AttentionParameters::Mask use{};
 };
 
 struct Scores {
@@ -69,16 +67,13 @@ class AttentionFuser : Patterns {
     if (!std::isnormal(static_cast<float>(scores->scale))) return;
 
     std::vector<ValueId> inputs{queries, keys, values};
-    std::vector<Attribute> attributes{{"scale", static_cast<float>(scores->scale)},
-                                      {"softcap", static_cast<float>(scores->softcap)},
-                                      {"transposed_keys", std::int64_t{plain ? 0 : 1}},
-                                      {"replaces_nan", std::int64_t{replaces_nan ? 1 : 0}}};
+    AttentionParameters parameters{static_cast<float>(scores->scale), static_cast<float>(scores->softcap),
+                                   !plain, replaces_nan};
     for (const Mask& mask : scores->masks) {
-      attributes.push_back({concat("keep", inputs.size()), std::int64_t{mask.keep ? 1 : 0}});
-      attributes.push_back({concat("fill", inputs.size()), static_cast<float>(mask.fill)});
       inputs.push_back(mask.value);
+      parameters.masks.push_back(mask.use);
     }
-    make_internal(node, "Attention", std::move(inputs), std::move(attributes));
+    make_internal(node, "Attention", std::move(inputs), std::move(parameters));
     node.traits.layout = Layout::strided;
     if (shape(queries).size() == 4) node.traits.output_order = heads_within_positions();
   }
@@ -139,7 +134,7 @@ class AttentionFuser : Patterns {
     if (choice == nullptr) return {};
     for (const bool keep : {true, false}) {
       if (const std::optional<double> fill = scalar(choice->inputs[keep ? 2 : 1]))
-        return {{choice->inputs[keep ? 1 : 2], {choice->inputs[0], keep, *fill}}};
+        return {{choice->inputs[keep ? 1 : 2], {choice->inputs[0], {keep, static_cast<float>(*fill)}}}};
     }
     return {};
   }

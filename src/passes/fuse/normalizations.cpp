@@ -1,6 +1,7 @@
 // d / sqrt(mean(d²) + epsilon) is an RMS normalisation of d, and a layer normalisation where d = x - mean(x).
 #include <algorithm>
 
+#include "ops/internal.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 
@@ -60,7 +61,7 @@ class NormalizationFuser : Patterns {
       // Some exporters subtract the mean twice over.
       if (square->inputs[0] != d && (!x || uncentred(square->inputs[0], mean->axis) != x)) continue;
       make_internal(node, x ? "LayerNormalization" : "RMSNormalization", {x.value_or(d), no_value, no_value},
-                    {{"axis", std::int64_t{mean->axis}}, {"epsilon", static_cast<float>(*epsilon)}});
+                    NormalizationParameters{mean->axis, static_cast<float>(*epsilon)});
       return true;
     }
     return false;
@@ -69,7 +70,7 @@ class NormalizationFuser : Patterns {
   /// Takes a gain, and then a bias, into a normalisation made here.
   bool absorb(Node& node, ValueId normalized, ValueId parameter) {
     const Node* found = sole_producer(normalized);
-    if (found == nullptr || !found->internal || !found->op.ends_with("Normalization")) return false;
+    if (found == nullptr || !std::any_cast<NormalizationParameters>(&found->parameters)) return false;
     const std::size_t slot = is_step(node, BinaryOp::multiply) ? 1 : 2;
     if (found->inputs[slot] != no_value || found->inputs[2] != no_value || !value(parameter).constant ||
         shape(normalized) != shape(node.outputs[0])) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/internal.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 
@@ -152,7 +153,8 @@ void fuse_integer_scales(Graph& graph) {
       std::vector<ValueId> inputs = layer->inputs;
       inputs.resize(4, no_value);
       make_internal(node, layer->op == "ConvInteger" ? "IntegerConv" : "IntegerMatMul",
-                    {inputs[0], inputs[1], no_value, inputs[2], inputs[3], scales}, layer->attributes);
+                    {inputs[0], inputs[1], no_value, inputs[2], inputs[3], scales}, IntegerParameters{});
+      node.attributes = layer->attributes;
       node.name = layer->name;
       node.traits = layer->traits;
       node.traits.fusable.quantized_output = true;

@@ -5,7 +5,9 @@
 
 #include "conv/integer/direct.hpp"
 #include "graph/nesting.hpp"
+#include "ops/internal.hpp"
 #include "ops/invoke.hpp"
+#include "passes/attribute_reader.hpp"
 #include "passes/patterns.hpp"
 
 namespace tilefold {
@@ -17,25 +19,19 @@ bool is_layer(const Node& node) {
          node.outputs.size() == 1;
 }
 
-template <class T>
-bool holds(const Attribute& attribute, T expected) {
-  const T* value = std::get_if<T>(&attribute.value);
-  return value != nullptr && *value == expected;
-}
-
-/// The weights' axis of output channels, for a layer that has an integer form. Leaves that form's attributes.
-std::optional<std::size_t> output_axis(Node& layer, std::size_t rank) {
+/// The weights' axis of output channels, for a layer that has an integer form.
+std::optional<std::size_t> output_axis(const Node& layer, std::size_t rank) {
   if (layer.op == "Conv") return rank == 3 || rank == 4 ? std::optional<std::size_t>(0) : std::nullopt;
-  if (rank != 2) return {};
+  AttributeReader attributes{layer.attributes};
+  std::int64_t transposed = 0;
   if (layer.op == "Gemm") {
-    std::erase_if(layer.attributes, [](const Attribute& attribute) {
-      if (attribute.name == "alpha" || attribute.name == "beta") return holds(attribute, 1.0F);
-      return attribute.name.starts_with("trans") && holds<std::int64_t>(attribute, 0);
-    });
-    const std::vector<Attribute>& rest = layer.attributes;
-    if (rest.size() == 1 && rest[0].name == "transB" && holds<std::int64_t>(rest[0], 1)) return 0;
+    if (attributes.take<float>("alpha", 1) != 1 || attributes.take<float>("beta", 1) != 1 ||
+        attributes.take("transA", 0) != 0)
+      return {};
+    transposed = attributes.take("transB", 0);
   }
-  return layer.attributes.empty() ? std::optional<std::size_t>(1) : std::nullopt;
+  if (rank != 2 || !attributes.rest.empty() || (transposed != 0 && transposed != 1)) return {};
+  return transposed == 1 ? 0 : 1;
 }
 
 bool has_constant_inputs(const Graph& graph, const Node& node) {
@@ -64,10 +60,8 @@ std::vector<Node> interpolation_in_float(Graph& graph, const Node& node) {
   if (node.op != "Resize" || node.inputs.empty() || node.inputs[0] == no_value || node.outputs.size() != 1)
     return {};
   const DataType type = graph.values[node.inputs[0]].type;
-  const auto interpolates = [](const Attribute& attribute) {
-    return attribute.name == "mode" && !holds<std::string>(attribute, "nearest");
-  };
-  if (!is_byte(type) || std::ranges::none_of(node.attributes, interpolates)) return {};
+  if (!is_byte(type) || AttributeReader{node.attributes}.take<std::string>("mode", "nearest") == "nearest")
+    return {};
 
   const ValueId one = graph.add_value(node.name);
   const ValueId zero = graph.add_value(node.name);
@@ -104,8 +98,7 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
     return {};
   }
 
-  Node integer = layer;
-  const std::optional<std::size_t> axis = output_axis(integer, weights.rank());
+  const std::optional<std::size_t> axis = output_axis(layer, weights.rank());
   const auto* per_axis = kind_of<kind::DequantizePerAxis>(w);
   if (!axis || (per_axis != nullptr && per_axis->axis != *axis)) return {};
   const Index channels = weights.shape[*axis];
@@ -127,9 +120,11 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
   const Shape shape{std::ssize(products)};
   graph_.values[scales].set_constant(Tensor::own(shape, std::move(products)));
 
+  Node integer = layer;
   make_internal(integer, layer.op == "Conv" ? "IntegerConv" : "IntegerMatMul",
                 {x->inputs[0], w->inputs[0], bias, third_input(*x), third_input(*w), scales},
-                integer.attributes);
+                IntegerParameters{.outputs_first = *axis == 0});
+  if (layer.op == "Conv") integer.attributes = layer.attributes;
   try {
     integer.traits = describe(integer, operands_of(graph_, integer), environment_).traits;
   } catch (const Error&) {

@@ -5,39 +5,21 @@
 #include <utility>
 
 #include "graph/nesting.hpp"
+#include "onnx/four_bit.hpp"
 #include "ops/engines/convert.hpp"
+#include "ops/internal.hpp"
 #include "ops/registry.hpp"
+#include "passes/attribute_reader.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
 namespace {
 
-/// Reads a node's attributes, and tells whether any was left over or had another type.
-class AttributeTally {
- public:
-  explicit AttributeTally(const Node& node) : attributes_(node.attributes) {}
-
-  template <class T = std::int64_t>
-  T take(std::string_view name, std::type_identity_t<T> otherwise) {
-    const auto found = std::ranges::find(attributes_, name, &Attribute::name);
-    const T* value = found != attributes_.end() ? std::get_if<T>(&found->value) : nullptr;
-    if (value == nullptr) return otherwise;
-    ++taken_;
-    return *value;
-  }
-
-  [[nodiscard]] bool complete() const { return taken_ == attributes_.size(); }
-
- private:
-  const std::vector<Attribute>& attributes_;
-  std::size_t taken_ = 0;
-};
-
 /// A constant of 4-bit or 8-bit integers.
 struct StoredLevels {
   ValueId bytes;
   Shape shape;
-  std::int64_t bits;
+  int bits;
   bool is_signed;
 };
 
@@ -49,7 +31,7 @@ class LowBitMatcher {
     const bool is_gemm = is_a(product, "Gemm");
     if (!(is_gemm || is_a(product, "MatMul")) || input_of(product, 0) == no_value) return {};
 
-    AttributeTally attributes(product);
+    AttributeReader attributes{product.attributes};
     if (is_gemm && attributes.take("transA", 0) != 0) return {};
     bool transposed = is_gemm && attributes.take("transB", 0) != 0;
     const float alpha = is_gemm ? attributes.take<float>("alpha", 1) : 1;
@@ -61,15 +43,17 @@ class LowBitMatcher {
       transposed = !transposed;
     }
     const Node* dequantize = producer(weights, "DequantizeLinear");
-    if (dequantize == nullptr || !attributes.complete() || multiplies_integers(product, *dequantize))
+    if (dequantize == nullptr || !attributes.rest.empty() || multiplies_integers(product, *dequantize))
       return {};
 
     Node node = make_node(product.name, "LowBitMatMul", {product.inputs[0]}, product.outputs[0]);
-    const std::optional<Index> n = take_weights(*dequantize, transposed, node);
+    std::optional<LowBitParameters> parameters = take_weights(*dequantize, transposed, node);
     const ValueId bias = input_of(product, 2);
-    if (!n || (bias != no_value && !is_column_bias(graph_.values[bias], *n))) return {};
+    if (!parameters || (bias != no_value && !is_column_bias(graph_.values[bias], parameters->n))) return {};
     node.inputs.insert(node.inputs.end(), {no_value, beta != 0 ? bias : no_value});
-    node.attributes.insert(node.attributes.end(), {{"alpha", alpha}, {"beta", beta}});
+    parameters->alpha = alpha;
+    parameters->beta = beta;
+    node.parameters = std::move(*parameters);
     node.internal = true;
     node.label = "DequantizeLinear+" + product.label;
     return node;
@@ -88,8 +72,8 @@ class LowBitMatcher {
 
   static bool swaps_two_axes(const Node& transpose) {
     const std::vector<std::int64_t> swap{1, 0};
-    AttributeTally attributes(transpose);
-    return attributes.take<std::vector<std::int64_t>>("perm", swap) == swap && attributes.complete();
+    AttributeReader attributes{transpose.attributes};
+    return attributes.take<std::vector<std::int64_t>>("perm", swap) == swap && attributes.rest.empty();
   }
 
   static bool is_column_bias(const Value& c, Index n) {
@@ -109,15 +93,13 @@ class LowBitMatcher {
     const ValueId zero = input_of(*activations, 2);
     const bool is_wide =
         zero != no_value && graph_.values[zero].constant && size_of(graph_.values[zero].type) > 1;
-    return !is_wide && AttributeTally(weights).take("block_size", 0) == 0;
+    return !is_wide && AttributeReader{weights.attributes}.take("block_size", 0) == 0;
   }
 
   [[nodiscard]] std::optional<StoredLevels> levels_of(ValueId id) const {
     if (const Node* unpack = producer(id, "UnpackInt4")) {
-      AttributeTally attributes(*unpack);
-      const auto shape = attributes.take<std::vector<std::int64_t>>("shape", {});
-      return StoredLevels{
-          unpack->inputs[0], {shape.begin(), shape.end()}, 4, attributes.take("signed", 0) != 0};
+      const auto& form = *std::any_cast<FourBitForm>(&unpack->parameters);
+      return StoredLevels{unpack->inputs[0], form.shape, 4, form.is_signed};
     }
     if (id == no_value || !graph_.values[id].constant) return {};
     const Value& value = graph_.values[id];
@@ -125,8 +107,8 @@ class LowBitMatcher {
     return StoredLevels{id, value.shape, 8, value.type == DataType::int8};
   }
 
-  /// Gives `node` the weights, if each scale covers whole words of columns. Returns the number of columns.
-  std::optional<Index> take_weights(const Node& dequantize, bool transposed, Node& node) const {
+  /// Gives `node` the weights, if each scale covers whole words of columns.
+  std::optional<LowBitParameters> take_weights(const Node& dequantize, bool transposed, Node& node) const {
     const std::optional<StoredLevels> levels = levels_of(input_of(dequantize, 0));
     const ValueId scale_id = input_of(dequantize, 1);
     if (!levels || levels->shape.size() != 2 || std::ranges::count(levels->shape, 0) > 0 ||
@@ -135,12 +117,12 @@ class LowBitMatcher {
     const Value& scales = graph_.values[scale_id];
     if (!scales.constant || !is_floating(scales.type)) return {};
 
-    AttributeTally attributes(dequantize);
+    AttributeReader attributes{dequantize.attributes};
     const std::int64_t axis = attributes.take("axis", 1);
     const std::int64_t block = attributes.take("block_size", 0);
     const auto output_type = static_cast<std::int64_t>(scales.type);
     const std::int64_t given_type = attributes.take("output_dtype", output_type);
-    if (!attributes.complete() || (given_type != 0 && given_type != output_type)) return {};
+    if (!attributes.rest.empty() || (given_type != 0 && given_type != output_type)) return {};
 
     const std::size_t depth_axis = transposed ? 1 : 0;
     const Index k = levels->shape[depth_axis];
@@ -166,14 +148,8 @@ class LowBitMatcher {
     if (input_of(dequantize, 2) != no_value && !zeros_fit) return {};
 
     node.inputs.insert(node.inputs.end(), {levels->bytes, scale_id, zeros ? zeros->bytes : no_value});
-    node.attributes = {{"K", std::int64_t{k}},
-                       {"N", std::int64_t{n}},
-                       {"transB", std::int64_t{transposed ? 1 : 0}},
-                       {"block_size", std::int64_t{block > 0 ? depth : 0}},
-                       {"bits", levels->bits},
-                       {"signed", std::int64_t{levels->is_signed ? 1 : 0}},
-                       {"source", mention(dequantize)}};
-    return n;
+    return LowBitParameters{
+        k, n, transposed, block > 0 ? depth : 0, levels->bits, levels->is_signed, mention(dequantize)};
   }
 
   const Graph& graph_;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "graph/nesting.hpp"
+#include "passes/attribute_reader.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
@@ -26,21 +27,10 @@ constexpr std::string_view gemm_activations[] = {"Identity", "Elu",  "HardSigmoi
                                                  "Relu",     "Selu", "Sigmoid",        "Softplus",
                                                  "Softsign", "Tanh", "ThresholdedRelu"};
 
-/// Removes the attribute from the list, if it is there and has this type.
-template <class T>
-T take(std::vector<Attribute>& attributes, std::string_view name, T otherwise) {
-  const auto found = std::ranges::find(attributes, name, &Attribute::name);
-  const T* value = found != attributes.end() ? std::get_if<T>(&found->value) : nullptr;
-  if (value == nullptr) return otherwise;
-  T taken = *value;
-  attributes.erase(found);
-  return taken;
-}
-
 std::vector<Node> conv_parts(Graph& graph, const Node& fused) {
-  Node conv = fused;
-  const auto name = take<std::string>(conv.attributes, "activation", "Identity");
-  const auto numbers = take<std::vector<float>>(conv.attributes, "activation_params", {});
+  AttributeReader attributes{fused.attributes};
+  const auto name = attributes.take<std::string>("activation", "Identity");
+  const auto numbers = attributes.take<std::vector<float>>("activation_params", {});
   const auto* known = std::ranges::find(known_activations, name, &KnownActivation::op);
   if (known == std::end(known_activations) || known->count != numbers.size() || fused.inputs.size() > 4)
     return {fused};
@@ -50,9 +40,9 @@ std::vector<Node> conv_parts(Graph& graph, const Node& fused) {
     return parts.emplace_back(make_node(fused.name, op, std::move(inputs), graph.add_value(fused.name)))
         .outputs[0];
   };
-  conv.inputs.resize(3, no_value);
-  ValueId sum = add_part("Conv", conv.inputs);
-  parts.back().attributes = std::move(conv.attributes);
+  ValueId sum = add_part("Conv", fused.inputs);
+  parts.back().inputs.resize(3, no_value);
+  parts.back().attributes = std::move(attributes.rest);
   if (fused.inputs.size() == 4 && fused.inputs[3] != no_value) sum = add_part("Add", {sum, fused.inputs[3]});
   Node& activation = parts.emplace_back(make_node(fused.name, name, {sum}, fused.outputs[0]));
   activation.opset = 6;  // when Clip's bounds were attributes
@@ -63,14 +53,14 @@ std::vector<Node> conv_parts(Graph& graph, const Node& fused) {
 }
 
 std::vector<Node> gemm_parts(Graph& graph, const Node& fused) {
-  std::vector<Attribute> attributes = fused.attributes;
-  const auto name = take<std::string>(attributes, "activation", "Identity");
+  AttributeReader attributes{fused.attributes};
+  const auto name = attributes.take<std::string>("activation", "Identity");
   if (std::ranges::count(gemm_activations, name) == 0) return {fused};
 
   Node gemm = make_node(fused.name, "Gemm", fused.inputs, graph.add_value(fused.name));
   Node activation = make_node(fused.name, name, gemm.outputs, fused.outputs[0]);
   constexpr std::string_view prefix = "activation_";
-  for (Attribute& attribute : attributes) {
+  for (Attribute& attribute : attributes.rest) {
     const bool is_parameter = attribute.name.starts_with(prefix);
     if (is_parameter) attribute.name.erase(0, prefix.size());
     (is_parameter ? activation : gemm).attributes.push_back(std::move(attribute));

@@ -5,6 +5,7 @@
 
 #include "graph/nesting.hpp"
 #include "ops/registry.hpp"
+#include "passes/attribute_reader.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
@@ -95,17 +96,6 @@ class QuantizedParts {
     add("QuantizeLinear", {id, scale(first), zero});
   }
 
-  template <class T>
-  [[nodiscard]] T attribute(std::string_view name, T otherwise) const {
-    const auto found = std::ranges::find(whole_.attributes, name, &Attribute::name);
-    const T* value = found != whole_.attributes.end() ? std::get_if<T>(&found->value) : nullptr;
-    return value != nullptr ? *value : otherwise;
-  }
-
-  void drop(std::string_view name) {
-    std::erase_if(whole_.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
-  }
-
   void write_linear(const std::string& op) {
     if (op == "Conv") return quantize(add_main(op, {dequantized(0), dequantized(3, 0), bias(8)}), 6);
     if (op == "MatMul") return quantize(add_main(op, {dequantized(0, -2), dequantized(3, -1)}), 6);
@@ -117,10 +107,13 @@ class QuantizedParts {
         parts.push_back(dequantized(first));
       return quantize(add_main(op, std::move(parts)), 0, 2);
     }
+    AttributeReader attributes{whole_.attributes};
+    const std::int64_t opset = attributes.take("opset", 19);
     // Any other value stays, for the operator to refuse.
-    if (attribute<std::int64_t>("channels_last", 1) == 0) drop("channels_last");
-    const auto opset = attribute<std::int64_t>("opset", 19);
-    drop("opset");
+    const bool is_planar = attributes.take("channels_last", 1) == 0;
+    std::erase_if(whole_.attributes, [&](const Attribute& attribute) {
+      return attribute.name == "opset" || (is_planar && attribute.name == "channels_last");
+    });
     if (op == "Softmax" && std::ranges::count(whole_.attributes, "axis", &Attribute::name) == 0)
       whole_.attributes.push_back({"axis", std::int64_t{-1}});
     const ValueId result = add_main(op, {dequantized(0)});
@@ -129,8 +122,9 @@ class QuantizedParts {
   }
 
   void write_gemm() {
-    whole_.attributes.push_back({"beta", attribute("alpha", 1.0F)});
-    const std::int64_t columns = attribute<std::int64_t>("transB", 0) != 0 ? 0 : 1;
+    AttributeReader attributes{whole_.attributes};
+    whole_.attributes.push_back({"beta", attributes.take<float>("alpha", 1)});
+    const std::int64_t columns = attributes.take("transB", 0) != 0 ? 0 : 1;
     const ValueId result = add_main("Gemm", {dequantized(0), dequantized(3, columns), bias(6)});
     if (input(7) != no_value) quantize(result, 7);
   }
