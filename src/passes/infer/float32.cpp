@@ -20,8 +20,12 @@ bool Float32Rewriter::helps(const Node& node) const {
   return std::ranges::any_of(node.inputs, gains) && std::ranges::none_of(node.outputs, is_constant);
 }
 
-bool Float32Rewriter::rewrite(const Node& node, bool every_float) {
+bool Float32Rewriter::rewrite(const Node& node, Description::Lack lacked) {
+  // Doubles are converted only for an operator that cannot take them.
+  const bool every_float = lacked == Description::Lack::float32;
+  if (!every_float && (node.deferred || !helps(node))) return false;
   Node wide = node;
+  wide.deferred = false;
   for (ValueId& id : wide.inputs) {
     if (id != no_value && (every_float ? is_other_float : is_half)(graph_.values[id].type)) id = twin_of(id);
   }

@@ -16,13 +16,12 @@ class Float32Rewriter {
   Float32Rewriter(Graph& graph, std::vector<Node>& nodes, Environment& environment)
       : graph_(graph), nodes_(nodes), environment_(environment) {}
 
-  /// Whether a node that could take its 16-bit inputs as they are is better off with float32.
-  [[nodiscard]] bool helps(const Node& node) const;
-
-  /// Appends what replaces the node, unless it needs data. Doubles stay so unless `every_float`.
-  bool rewrite(const Node& node, bool every_float);
+  /// Appends what replaces a described node, if it lacks float32 or gains by it.
+  bool rewrite(const Node& node, Description::Lack lacked);
 
  private:
+  /// Whether a node that could take its 16-bit inputs as they are is better off with float32.
+  [[nodiscard]] bool helps(const Node& node) const;
   ValueId twin_of(ValueId id);
   void add_cast(ValueId from, ValueId to, DataType type);
 

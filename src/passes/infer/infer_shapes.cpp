@@ -4,8 +4,8 @@
 
 #include "core/build.hpp"
 #include "graph/nesting.hpp"
-#include "ops/invoke.hpp"
-#include "ops/registry.hpp"
+#include "passes/constant_folder.hpp"
+#include "passes/infer/expansions.hpp"
 #include "passes/infer/float32.hpp"
 #include "passes/infer/integer_layers.hpp"
 #include "passes/passes.hpp"
@@ -13,56 +13,12 @@
 namespace tilefold {
 namespace {
 
-bool all_constant(const Operands& operands) {
-  return std::ranges::all_of(operands.inputs,
-                             [](const Value* input) { return input == nullptr || input->constant; });
-}
-
-bool all_have_shapes(const Operands& operands) {
-  return std::ranges::all_of(operands.inputs,
-                             [](const Value* input) { return input == nullptr || input->has_shape; });
-}
-
-void detach_constant_outputs(const Graph& graph, Node& node) {
-  for (ValueId& id : node.outputs) {
-    if (id != no_value && graph.values[id].constant) id = no_value;
-  }
-}
-
-/// Frees each constant once its last reader is folded, or a long chain would hold every link at once.
-void release_inputs(Graph& graph, const Node& node, Links& links) {
-  for (const ValueId id : node.inputs) {
-    if (id != no_value && --links.uses[id] == 0) graph.values[id].constant.reset();
-  }
-}
-
-void fold(Graph& graph, Node& node, Links& links, Environment& environment) {
-  evaluate(node, operands_of(graph, node), environment);
-  release_inputs(graph, node, links);
-  node.outputs.clear();
-}
-
-/// The branch that an If is sure to take. A malformed one is left for its operator to report.
-std::optional<Body> certain_branch(const Graph& graph, const Node& node) {
-  if (node.op != "If" || node.attributes.size() != 2 || node.inputs.size() != node.captured + 1 ||
-      node.inputs[0] == no_value) {
-    return {};
-  }
-  const Value& condition = graph.values[node.inputs[0]];
-  if (!condition.constant || condition.type != DataType::boolean || condition.count() != 1) return {};
-  const bool holds = condition.constant->bytes()[0] != std::byte{};
-  for (const Body& body : bodies_of(node)) {
-    if (body.name == (holds ? "then_branch" : "else_branch") && body.graph->inputs.empty()) return body;
-  }
-  return {};
-}
-
 class Inference {
  public:
   Inference(Graph& graph, Environment& environment)
       : graph_(graph),
         environment_(environment),
-        links_(graph),
+        folder_(graph, environment),
         float32_(graph, done_, environment),
         integers_(graph, environment) {
     if (has_integer_layers && environment.options().optimize) weights_ = find_weights(graph);
@@ -77,82 +33,74 @@ class Inference {
   }
 
  private:
+  /// Offers the node to each rewriter in turn. One that takes it returns true.
   void visit(Node& node) {
-    if (has_integer_layers && !weights_.empty() && (postpone(node) || lower(node))) return;
+    if (has_integer_layers && !weights_.empty() && (postpone_weights(node) || lower_to_integers(node)))
+      return;
     for (const ValueId id : node.inputs) fold_postponed(id);
-    if (const std::optional<Body> branch = certain_branch(graph_, node)) {
-      inline_branch(node, *branch);
-      return;
-    }
-    if (has_integer_layers && visit_all(interpolation_in_float(graph_, node))) return;
-    const bool nests = !bodies_of(node).empty();
-    if (nests) pass_constants_down(graph_, node, [](Graph&) {});
+    if (replace_with(inline_known_branch(graph_, node))) return;
+    if (has_integer_layers && replace_with(interpolate_in_float(graph_, node))) return;
+
+    const bool has_bodies = !bodies_of(node).empty();
+    if (has_bodies) pass_constants_down(graph_, node, [](Graph&) {});
     const Operands operands = operands_of(graph_, node);
-    if (!nests && all_constant(operands)) {
-      fold(graph_, node, links_, environment_);
-      return;
-    }
-    node.deferred = !all_have_shapes(operands);
-    if (!node.deferred && describe_or_replace(node, operands)) return;
-    detach_constant_outputs(graph_, node);
-    if (has_integer_layers) integers_.remember(node);
-    done_.push_back(std::move(node));
+    if (!has_bodies && folder_.fold(node, operands)) return;
+    if (!float32_.rewrite(node, find_traits(node, operands))) keep(node);
   }
 
   /// Quantized weights become floats only once a node needs them so.
-  bool postpone(Node& node) {
+  bool postpone_weights(Node& node) {
     if (!dequantizes_weights(graph_, node, weights_)) return false;
     const ValueId id = node.outputs[0];
-    node.traits = describe(node, operands_of(graph_, node), environment_).traits;
+    find_traits(node, operands_of(graph_, node));
     integers_.remember(node);
     postponed_.emplace(id, std::move(node));
     return true;
   }
 
   void fold_postponed(ValueId id) {
-    if (auto entry = postponed_.extract(id)) fold(graph_, entry.mapped(), links_, environment_);
+    if (auto entry = postponed_.extract(id))
+      folder_.fold(entry.mapped(), operands_of(graph_, entry.mapped()));
   }
 
-  bool lower(const Node& node) {
+  bool lower_to_integers(const Node& node) {
     std::optional<Node> integer = integers_.lowered(node);
     if (!integer) return false;
-    links_.uses.resize(graph_.values.size());
-    count_uses(*integer);
+    folder_.count_uses(*integer);
     done_.push_back(std::move(*integer));
     return true;
   }
 
-  void count_uses(const Node& node) {
-    for (const ValueId id : node.inputs) {
-      if (id != no_value) ++links_.uses[id];
-    }
+  bool replace_with(std::vector<Node> nodes) {
+    for (const Node& node : nodes) folder_.count_uses(node);
+    for (Node& node : nodes) visit(node);
+    return !nodes.empty();
   }
 
-  /// True if the node has been replaced.
-  bool describe_or_replace(Node& node, const Operands& operands) {
-    auto [lacks, traits] = describe(node, operands, environment_);
+  /// Defers the node if its operator lacks something.
+  Description::Lack find_traits(Node& node, const Operands& operands) {
+    const auto is_known = [](const Value* input) { return input == nullptr || input->has_shape; };
+    auto [lacks, traits] = std::ranges::all_of(operands.inputs, is_known)
+                               ? describe(node, operands, environment_)
+                               : Description{Description::Lack::data};
     node.traits = std::move(traits);
     node.deferred = lacks != Description::Lack::nothing;
-    if (lacks == Description::Lack::float32) return float32_.rewrite(node, true);
-    return !node.deferred && float32_.helps(node) && float32_.rewrite(node, false);
+    return lacks;
   }
 
-  void inline_branch(const Node& node, const Body& branch) {
-    visit_all(inline_body(graph_, *branch.graph, std::span(node.inputs).subspan(branch.first_capture), node));
-  }
-
-  /// Takes new nodes in place of the one at hand. False if there are none.
-  bool visit_all(std::vector<Node> nodes) {
-    links_.uses.resize(graph_.values.size());
-    for (const Node& inner : nodes) count_uses(inner);
-    for (Node& inner : nodes) visit(inner);
-    return !nodes.empty();
+  void keep(Node& node) {
+    // An operator such as Shape has already made its output constant.
+    for (ValueId& id : node.outputs) {
+      if (id != no_value && graph_.values[id].constant) id = no_value;
+    }
+    if (has_integer_layers) integers_.remember(node);
+    done_.push_back(std::move(node));
   }
 
   Graph& graph_;
   Environment& environment_;
-  Links links_;
   std::vector<Node> done_;
+  ConstantFolder folder_;
   Float32Rewriter float32_;
   IntegerLayers integers_;
   std::vector<bool> weights_;
@@ -160,27 +108,6 @@ class Inference {
 };
 
 }  // namespace
-
-void fold_constants(Graph& graph, Environment& environment) {
-  remove_dead_nodes(graph);
-  Links links(graph);
-  const std::vector<bool> weights = find_weights(graph);
-  for (Node& node : graph.nodes) {
-    if (dequantizes_weights(graph, node, weights)) continue;
-    const Operands operands = operands_of(graph, node);
-    if (!all_constant(operands) || find_definition(node) == nullptr || !bodies_of(node).empty()) continue;
-    try {
-      fold(graph, node, links, environment);
-    } catch (const Error&) {
-      for (Value* output : operands.outputs) {
-        if (output == nullptr) continue;
-        output->constant.reset();
-        output->has_shape = false;
-      }
-    }
-  }
-  remove_dead_nodes(graph);
-}
 
 void infer_shapes(Graph& graph, Environment& environment) { Inference(graph, environment).run(); }
 

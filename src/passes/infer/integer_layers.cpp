@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "conv/integer/direct.hpp"
-#include "graph/nesting.hpp"
 #include "ops/internal.hpp"
 #include "ops/invoke.hpp"
 #include "passes/attribute_reader.hpp"
@@ -54,25 +53,6 @@ std::vector<bool> find_weights(const Graph& graph) {
 bool dequantizes_weights(const Graph& graph, const Node& node, const std::vector<bool>& weights) {
   return node.op == "DequantizeLinear" && node.outputs.size() == 1 && node.outputs[0] < weights.size() &&
          weights[node.outputs[0]] && has_constant_inputs(graph, node);
-}
-
-std::vector<Node> interpolation_in_float(Graph& graph, const Node& node) {
-  if (node.op != "Resize" || node.inputs.empty() || node.inputs[0] == no_value || node.outputs.size() != 1)
-    return {};
-  const DataType type = graph.values[node.inputs[0]].type;
-  if (!is_byte(type) || AttributeReader{node.attributes}.take<std::string>("mode", "nearest") == "nearest")
-    return {};
-
-  const ValueId one = graph.add_value(node.name);
-  const ValueId zero = graph.add_value(node.name);
-  graph.values[one].set_constant(Tensor::own({}, std::vector{1.0F}));
-  graph.values[zero].set_constant(type == DataType::int8 ? Tensor::own({}, std::vector<std::int8_t>{0})
-                                                         : Tensor::own({}, std::vector<std::uint8_t>{0}));
-  Node resize = node;
-  resize.inputs[0] = graph.add_value(node.name);
-  resize.outputs[0] = graph.add_value(node.name);
-  return {make_node(node.name, "DequantizeLinear", {node.inputs[0], one, zero}, resize.inputs[0]), resize,
-          make_node(node.name, "QuantizeLinear", {resize.outputs[0], one, zero}, node.outputs[0])};
 }
 
 void IntegerLayers::remember(const Node& node) {

@@ -15,9 +15,6 @@ std::vector<bool> find_weights(const Graph& graph);
 /// spend the time and memory that quantization is there to save.
 bool dequantizes_weights(const Graph& graph, const Node& node, const std::vector<bool>& weights);
 
-/// For a Resize that interpolates bytes, nodes that do so in float and round. Otherwise none.
-std::vector<Node> interpolation_in_float(Graph& graph, const Node& node);
-
 class IntegerLayers {
  public:
   IntegerLayers(Graph& graph, Environment& environment) : graph_(graph), environment_(environment) {}
