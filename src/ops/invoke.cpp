@@ -57,13 +57,12 @@ View channels_last_view(const Value& value) {
 }
 
 /// Gives each output that is a contiguous part of the input those bytes, so that reshaping a weight is free.
-void share_contiguous_views(const Traits& traits, const Operands& operands) {
-  for (std::size_t index = 0; index < traits.views.size(); ++index) {
+void share_contiguous_views(const std::vector<View>& views, const Operands& operands) {
+  for (std::size_t index = 0; index < views.size(); ++index) {
     Value* output = operands.outputs[index];
     const std::optional<Tensor>& whole = operands.inputs[0]->constant;
-    if (!is_pending(output) || !whole || output->count() == 0 || !is_planar(traits.views[index])) continue;
-    const std::byte* first =
-        element_at(whole->bytes().data(), traits.views[index].offset, size_of(output->type));
+    if (!is_pending(output) || !whole || output->count() == 0 || !is_planar(views[index])) continue;
+    const std::byte* first = element_at(whole->bytes().data(), views[index].offset, size_of(output->type));
     output->constant = Tensor(output->type, output->shape, {first, output->byte_size()}, whole->owner());
   }
 }
@@ -111,19 +110,21 @@ void evaluate_in_float32(const Node& node, const Operands& operands, Environment
 
 }  // namespace
 
-std::optional<Traits> describe(const Node& node, const Operands& operands, Environment& environment) {
-  return naming(node, [&]() -> std::optional<Traits> {
+Description describe(const Node& node, const Operands& operands, Environment& environment) {
+  return naming(node, [&]() -> Description {
     OpContext op(node, operands, environment, true);
     try {
       call(op);
     } catch (const NeedsData&) {
-      return {};
+      return {Description::Lack::data};
+    } catch (const NeedsFloat32&) {
+      return {Description::Lack::float32};
     }
     op.check_attributes_read();
     for (std::size_t index = 0; index < op.output_count(); ++index) {
       require(!op.has_output(index) || op.output(index).has_shape, "it has no output ", index);
     }
-    return std::move(op.traits);
+    return {.traits = std::move(op.traits)};
   });
 }
 
@@ -138,19 +139,17 @@ Prepared prepare(const Node& node, const Operands& operands, Environment& enviro
 }
 
 void evaluate(const Node& node, const Operands& operands, Environment& environment) {
-  std::optional<Traits> traits;
-  try {
-    traits = describe(node, operands, environment);
-  } catch (const NeedsFloat32&) {
+  const auto [lacks, traits] = describe(node, operands, environment);
+  if (lacks == Description::Lack::float32) {
     evaluate_in_float32(node, operands, environment);
     return;
   }
-  if (!traits) fail(mention(node), ": an input has no data");
-  share_contiguous_views(*traits, operands);
+  if (lacks == Description::Lack::data) fail(mention(node), ": an input has no data");
+  if (const auto* views = traits.as<kind::Views>()) share_contiguous_views(views->outputs, operands);
   Operands rest = operands;
   std::ranges::replace_if(rest.outputs, std::not_fn(is_pending), nullptr);
   if (std::ranges::none_of(rest.outputs, is_pending)) return;
-  if (traits->layout != Layout::channels_last) {
+  if (traits.layout != Layout::channels_last) {
     run_once(node, rest, environment);
     return;
   }

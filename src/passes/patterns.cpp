@@ -41,7 +41,8 @@ const Node* Patterns::sole_step(ValueId id, BinaryOp op) const {
 
 std::optional<ValueId> Patterns::before_reshape(ValueId id) const {
   const Node* node = producer(id);
-  if (node == nullptr || node->traits.views.size() != 1 || !is_planar(node->traits.views[0])) return {};
+  const auto* views = kind_of<kind::Views>(node);
+  if (views == nullptr || views->outputs.size() != 1 || !is_planar(views->outputs[0])) return {};
   return value(node->inputs[0]).count() == value(id).count() ? std::optional(node->inputs[0]) : std::nullopt;
 }
 
@@ -79,12 +80,12 @@ std::array<std::pair<ValueId, ValueId>, 2> either_order(const Node& node) {
   return {{{node.inputs[0], node.inputs[1]}, {node.inputs[1], node.inputs[0]}}};
 }
 
-void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs,
-                   std::vector<Attribute> attributes) {
+void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs, std::any parameters) {
   node.op = node.label = op;
   node.internal = true;
   node.inputs = std::move(inputs);
-  node.attributes = std::move(attributes);
+  node.parameters = std::move(parameters);
+  node.attributes = {};
   node.formula = {};
   node.traits = {};
 }

@@ -2,10 +2,10 @@
 
 #include "conv/integer/direct.hpp"
 #include "core/memory_account.hpp"
-#include "ops/analysis.hpp"
 #include "ops/convolution/planar_pool.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -38,6 +38,7 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
     return axis.window.size == 1 && axis.window.stride == 1 &&
            axis.window.pad_begin + axis.window.pad_end == 0;
   };
+  if (reduction == PoolOp::max) op.traits.kind = kind::MaxPool{};
   op.traits.identity = copies(y) && copies(x);
   if (op.shapes_only()) return {};
 

@@ -4,7 +4,7 @@
 
 #include "gemm/copy.hpp"
 #include "ops/engines/strided_loops.hpp"
-#include "ops/transformers.hpp"
+#include "ops/internal.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -66,9 +66,9 @@ class Normalization {
     if (run.outputs[0] == nullptr) return;
     for (const BroadcastOperand& operand : last_) {
       const Loops& loops = operand.loops;
-      loops.for_each_row([&](const Patch& patch) {
-        const Block y{run.output() + loops.offset(0, patch), 0, 1, patch.columns};
-        const float* other = run.input(operand.input) + loops.offset(1, patch);
+      loops.for_each_row([&](const LoopBox& box) {
+        const Block y{run.output() + loops.offset(0, box), 0, 1, box.columns};
+        const float* other = run.input(operand.input) + loops.offset(1, box);
         run.kernels.binary(operand.op, view_of(y), {other, 0, loops.steps(1).column}, y);
       });
     }
@@ -129,7 +129,9 @@ class Normalization {
 Kernel plain(OpContext& op, bool centres) {
   require(op.output_count() <= (centres ? 3 : 1), "it has too many outputs");
   op.ignore("stash_type");
-  Normalization kernel(op, op.integer("axis", -1), centres, 1e-5F);
+  const auto [axis, epsilon] = op.node().internal ? op.parameters<NormalizationParameters>()
+                                                  : NormalizationParameters{op.integer("axis", -1), 1e-5F};
+  Normalization kernel(op, axis, centres, epsilon);
   kernel.apply_after(op, BinaryOp::multiply, 1);
   kernel.apply_after(op, BinaryOp::add, 2);
   return op.shapes_only() ? Kernel() : kernel;

@@ -2,12 +2,11 @@
 #include <algorithm>
 
 #include "conv/integer/direct.hpp"
-#include "ops/convolution/conv_shape.hpp"
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
-#include "ops/quantized/scaled_inputs.hpp"
+#include "ops/internal.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -109,12 +108,12 @@ Kernel convolve(OpContext& op, bool scaled) {
   IntegerWeights weights = weights_of(op, zeros, shape.out_channels);
   weights.input_stride = shape.taps();
   weights.output_stride = shape.taps() * shape.group_inputs();
-  op.traits.channel_axis = 1;
+  op.traits.fusable = {.channel_axis = 1, .quantized_output = scaled};
   op.traits.packed_inputs = {1};
   op.traits.reads_any_layout = reads_any_layout(shape);
   if (op.shapes_only()) {
-    op.traits.faster_in_float =
-        scaled && op.environment().options().allow_float && is_faster_in_float(op, shape);
+    op.traits.kind =
+        kind::IntegerLayer{scaled && op.environment().options().allow_float && is_faster_in_float(op, shape)};
     return {};
   }
   const Value& input = op.input(0);
@@ -126,7 +125,7 @@ Kernel convolve(OpContext& op, bool scaled) {
 Kernel multiply_by_weights(OpContext& op, bool scaled) {
   const Value& a = op.input(0);
   const Shape& b = op.input(1).shape;
-  const bool transposed = scaled && op.flag("transB");
+  const bool transposed = scaled && op.parameters<IntegerParameters>().outputs_first;
   require(a.rank() > 0 && a.shape.back() == b[transposed ? 1 : 0], "cannot multiply ", a.shape, " by ", b);
   const GemmShape shape{count_between(a.shape, 0, a.rank() - 1), b[transposed ? 0 : 1], a.shape.back()};
   Shape result = a.shape;
@@ -135,7 +134,8 @@ Kernel multiply_by_weights(OpContext& op, bool scaled) {
   IntegerWeights weights = weights_of(op, scaled ? scaled_zeros : plain_zeros, shape.n);
   weights.output_stride = transposed ? shape.k : 1;
   weights.input_stride = transposed ? 1 : shape.n;
-  op.traits.channel_axis = result.size() - 1;
+  op.traits.kind = kind::IntegerLayer{};
+  op.traits.fusable = {.channel_axis = result.size() - 1, .quantized_output = scaled};
   op.traits.packed_inputs = {1};
   if (op.shapes_only()) return {};
   return layer_kernel(op, product_as_convolution(shape, shape.k, a.type), weights, scaled,

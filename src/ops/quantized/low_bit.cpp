@@ -1,14 +1,14 @@
 // Products of floats with weights of 4 or 8 bits.
-#include "ops/low_bit.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "gemm/low_bit_gemm.hpp"
+#include "onnx/four_bit.hpp"
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
+#include "ops/internal.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -16,11 +16,6 @@ namespace {
 /// The inputs of both operators, in MatMulNBits's order.
 namespace low_bit_input {
 constexpr std::size_t a = 0, levels = 1, scales = 2, zero_points = 3, group_indices = 4, bias = 5;
-}
-
-/// A fused residual takes the first free place, which may be that of an omitted input.
-bool has_own_input(const OpContext& op, std::size_t index) {
-  return op.has_input(index) && op.node().fusion.residual_input != index;
 }
 
 const std::uint8_t* constant_bytes(const OpContext& op, std::size_t index) {
@@ -67,13 +62,12 @@ Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
   const GemmShape shape{count_between(result, 0, result.size() - 1), layer.n, layer.k};
   result.back() = shape.n;
   op.set_output(DataType::float32, result);
-  op.traits.channel_axis = result.size() - 1;
-  op.traits.maps_rows = true;
+  op.traits.fusable = {.channel_axis = result.size() - 1, .row_reshapes = true};
   for (std::size_t index = input::levels; index <= input::bias; ++index) {
-    if (has_own_input(op, index)) op.traits.packed_inputs.push_back(index);
+    if (op.has_own_input(index)) op.traits.packed_inputs.push_back(index);
   }
   std::vector<double> bias;
-  if (has_own_input(op, input::bias)) bias = op.constant_reals(input::bias);
+  if (op.has_own_input(input::bias)) bias = op.constant_reals(input::bias);
   if (op.shapes_only()) return {};
 
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(shape.n), bias[0]);
@@ -81,7 +75,7 @@ Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
   Weights shared{.scale = op.node().fusion.scale, .cache = op.environment().cache()};
   std::string origin = op.node().op;
   for (const std::size_t index : {input::zero_points, input::scales, input::levels}) {
-    if (!has_own_input(op, index)) continue;
+    if (!op.has_own_input(index)) continue;
     shared.id = op.input(index).weight_id;
     if (shared.id == 0) shared.cache = nullptr;
     origin += concat(" ", shared.id);
@@ -107,7 +101,7 @@ Kernel matmul_nbits(OpContext& op) {
   require(block >= 16 && std::has_single_bit(static_cast<std::size_t>(block)),
           "attribute 'block_size' must be a power of two from 16 on, not ", block);
   require(op.integer("weight_prepacked", 0) == 0, "attribute 'weight_prepacked' is not supported");
-  require(!has_own_input(op, input::group_indices), "input 'g_idx' is not supported");
+  require(!op.has_own_input(input::group_indices), "input 'g_idx' is not supported");
   op.ignore("accuracy_level");  // it allows less than float32, and asks for no more
 
   const Index blocks = ceil_div(layer.k, block);
@@ -116,10 +110,10 @@ Kernel matmul_nbits(OpContext& op) {
   require(levels.type == DataType::uint8, "the weights must be uint8, not ", levels.type);
   require_shape(levels, {layer.n, blocks, block / per_byte});
   require_block_shape(op.float_input(input::scales), {layer.n, blocks});
-  if (has_own_input(op, input::bias)) require_shape(op.float_input(input::bias), {layer.n});
+  if (op.has_own_input(input::bias)) require_shape(op.float_input(input::bias), {layer.n});
 
   LowBitWeights& b = layer.weights;
-  if (has_own_input(op, input::zero_points)) {
+  if (op.has_own_input(input::zero_points)) {
     if (const Value& zeros = op.input(input::zero_points); zeros.type == DataType::uint8) {
       require_block_shape(zeros, {layer.n, ceil_div(blocks, per_byte)});
       b.zero_points = {constant_bytes(op, input::zero_points), 1, round_up(blocks, per_byte)};
@@ -139,34 +133,34 @@ Kernel matmul_nbits(OpContext& op) {
 // The pass has checked the weights' types and shapes.
 Kernel dequantizing_matmul(OpContext& op) {
   namespace input = low_bit_input;
-  LowBitLayer layer{.k = op.integer("K"), .n = op.integer("N")};
+  const auto& given = op.parameters<LowBitParameters>();
+  LowBitLayer layer{.k = given.k,
+                    .n = given.n,
+                    .signed_scales = given.block > 0 && given.bits == 4,
+                    .bias_factor = given.beta,
+                    .scales_source = given.source + ": "};
   LowBitWeights& b = layer.weights;
-  const bool transposed = op.flag("transB");
-  const Index block = op.integer("block_size");
-  b.bits = static_cast<int>(op.integer("bits"));
-  b.is_signed = op.flag("signed");
-  b.block = block > 0 ? block : layer.k;
-  b.factor = op.real("alpha", 1);
-  layer.bias_factor = op.real("beta", 1);
-  layer.signed_scales = block > 0 && b.bits == 4;
-  layer.scales_source = op.text("source") + ": ";
+  b.bits = given.bits;
+  b.is_signed = given.is_signed;
+  b.block = given.block > 0 ? given.block : given.k;
+  b.factor = given.alpha;
 
   const auto strides_for = [&](Index rows) -> SmallIntegers {
-    return {nullptr, transposed ? 1 : layer.n, transposed ? rows : 1};
+    return {nullptr, given.transposed ? 1 : layer.n, given.transposed ? rows : 1};
   };
   b.levels = strides_for(layer.k);
   b.levels.data = constant_bytes(op, input::levels);
   if (op.float_input(input::scales).count() > 1) b.zero_points = strides_for(ceil_div(layer.k, b.block));
   b.scales = {constant_floats(op, input::scales), b.zero_points.row_stride, b.zero_points.column_stride};
-  if (has_own_input(op, input::zero_points)) b.zero_points.data = constant_bytes(op, input::zero_points);
-  if (has_own_input(op, input::bias)) static_cast<void>(op.float_input(input::bias));
+  if (op.has_own_input(input::zero_points)) b.zero_points.data = constant_bytes(op, input::zero_points);
+  if (op.has_own_input(input::bias)) static_cast<void>(op.float_input(input::bias));
   return multiply_low_bit(op, layer);
 }
 
 Kernel unpack_int4(OpContext& op) {
-  const bool is_signed = op.flag("signed");
-  op.set_output(is_signed ? DataType::int8 : DataType::uint8, op.integers("shape").value_or(Shape{}));
-  return [count = op.output().count(), sign = is_signed ? 8 : 0](const RunContext& run) {
+  const auto& form = op.parameters<FourBitForm>();
+  op.set_output(form.is_signed ? DataType::int8 : DataType::uint8, form.shape);
+  return [count = op.output().count(), sign = form.is_signed ? 8 : 0](const RunContext& run) {
     const auto* from = run.input<std::uint8_t>(0);
     auto* to = run.output<std::uint8_t>();
     for (Index i = 0; i < count; ++i)

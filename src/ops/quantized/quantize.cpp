@@ -5,7 +5,7 @@
 #include "conv/integer/direct.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/engines/strided_loops.hpp"
-#include "ops/quantized/scaled_inputs.hpp"
+#include "ops/operators.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -27,6 +27,12 @@ Levels levels_of(DataType type) {
     case DataType::uint16: return {0, 65535};
     case DataType::int16: return {-32768, 32767};
     default: fail("quantized values must be integers of 8 or 16 bits, not ", type);
+  }
+}
+
+void check_scales(std::span<const float> scales) {
+  for (const float scale : scales) {
+    require(scale > 0 && std::isfinite(scale), "a scale must be positive and finite, but one is ", scale);
   }
 }
 
@@ -99,6 +105,7 @@ void require_zero_point_of(const OpContext& op, DataType type) {
 }
 
 /// Tells the passes of a conversion that the vector kernels can do.
+template <class Kind>
 void offer_to_passes(OpContext& op, DataType integers, DataType floats) {
   const Value& scale = op.input(1);
   const bool zero_is_known = !op.has_input(2) || op.input(2).constant;
@@ -106,17 +113,11 @@ void offer_to_passes(OpContext& op, DataType integers, DataType floats) {
       scale.count() != 1 || !zero_is_known) {
     return;
   }
-  op.traits.quantization = {integers, scale.constant->values<float>()[0],
-                            op.has_input(2) ? static_cast<std::int32_t>(op.constant_reals(2)[0]) : 0};
+  op.traits.kind = Kind{{integers, scale.constant->values<float>()[0],
+                         op.has_input(2) ? static_cast<std::int32_t>(op.constant_reals(2)[0]) : 0}};
 }
 
 }  // namespace
-
-void check_scales(std::span<const float> scales) {
-  for (const float scale : scales) {
-    require(scale > 0 && std::isfinite(scale), "a scale must be positive and finite, but one is ", scale);
-  }
-}
 
 Kernel checked_scale(OpContext& op) {
   const Value& scale = real_input(op, 0);
@@ -150,7 +151,7 @@ Kernel quantize_linear(OpContext& op) {
       [=, levels = levels_of(type), is_short = size_of(precision) == 2](float x, float scale, float zero) {
         return levels.nearest(is_short ? rounded_to(precision, x / scale) : x / scale, zero);
       });
-  if (precision == DataType::float32) offer_to_passes(op, type, op.input(0).type);
+  if (precision == DataType::float32) offer_to_passes<kind::Quantize>(op, type, op.input(0).type);
   return kernel;
 }
 
@@ -162,9 +163,9 @@ Kernel dequantize_linear(OpContext& op) {
   require(is_floating(output_type), "the output must be floating-point, not ", output_type);
   Kernel kernel =
       rescale(op, output_type, [](float x, float scale, float zero) { return (x - zero) * scale; });
-  offer_to_passes(op, type, output_type);
+  offer_to_passes<kind::Dequantize>(op, type, output_type);
   if (op.input(1).count() > 1 && op.integer("block_size", 0) == 0)
-    op.traits.scale_axis = resolve_axis(op.integer("axis", 1), op.input(0).rank());
+    op.traits.kind = kind::DequantizePerAxis{resolve_axis(op.integer("axis", 1), op.input(0).rank())};
   return kernel;
 }
 
@@ -176,24 +177,24 @@ Kernel dynamic_quantize_linear(OpContext& op) {
   if (op.shapes_only()) return {};
   const Sink<float> scale_output(op, 1, 1), zero_output(op, 2, 1);
   Loops loops(input.shape, {op.has_output(0) ? op.output().strides : input.strides, input.strides});
-  constexpr Index patch_size = 8192;
-  loops.cut(patch_size, patch_size);
+  constexpr Index box_size = 8192;
+  loops.cut(box_size, box_size);
   const bool contiguous = loops.steps(0).column == 1 && loops.steps(1).column == 1;
   // Calls `visit(output offset, input offset, count)` for runs that are contiguous in both.
-  const auto for_each_run = [=](const Patch& patch, const auto& visit) {
-    const Index length = contiguous ? patch.columns : 1;
-    for (Index line = 0; line < patch.planes * patch.rows; ++line) {
-      const Index to = loops.offset(0, patch, line / patch.rows, line % patch.rows);
-      const Index from = loops.offset(1, patch, line / patch.rows, line % patch.rows);
-      for (Index i = 0; i < patch.columns; i += length)
+  const auto for_each_run = [=](const LoopBox& box, const auto& visit) {
+    const Index length = contiguous ? box.columns : 1;
+    for (Index line = 0; line < box.planes * box.rows; ++line) {
+      const Index to = loops.offset(0, box, line / box.rows, line % box.rows);
+      const Index from = loops.offset(1, box, line / box.rows, line % box.rows);
+      for (Index i = 0; i < box.columns; i += length)
         visit(to + i * loops.steps(0).column, from + i * loops.steps(1).column, length);
     }
   };
   return [=](const RunContext& run) {
     const float* x = run.input(0);
     float range[2] = {};
-    loops.for_each_row([&](const Patch& patch) {
-      for_each_run(patch, [&](Index, Index from, Index count) {
+    loops.for_each_row([&](const LoopBox& box) {
+      for_each_run(box, [&](Index, Index from, Index count) {
         run.kernels.bytes.widen_range(x + from, count, range);
         require(std::isfinite(range[1] - range[0]), "its input's range is not finite");
       });
@@ -204,8 +205,8 @@ Kernel dynamic_quantize_linear(OpContext& op) {
     const float zero = levels.nearest(-range[0] / scale, 0);
     if (auto* y = run.output<std::uint8_t>()) {
       const Quantization quantization{DataType::uint8, scale, static_cast<std::int32_t>(zero)};
-      loops.for_each(run.workers, 0.5, [&](const Patch& patch, int) {
-        for_each_run(patch, [&](Index to, Index from, Index count) {
+      loops.for_each(run.workers, 0.5, [&](const LoopBox& box, int) {
+        for_each_run(box, [&](Index to, Index from, Index count) {
           run.kernels.bytes.quantize(x + from, 0, quantization, {y + to, 0, 1, count});
         });
       });
@@ -215,11 +216,6 @@ Kernel dynamic_quantize_linear(OpContext& op) {
     scale_output.commit(run);
     zero_output.commit(run);
   };
-}
-
-Kernel taken_apart(OpContext& op) {
-  // Every other node of these kinds has been replaced by `unfuse_quantized`.
-  fail("it cannot have ", op.input_count(), " inputs and ", op.output_count(), " outputs, or hold a graph");
 }
 
 }  // namespace tilefold::ops

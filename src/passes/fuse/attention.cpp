@@ -2,8 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
-#include "ops/attention/heads.hpp"
+#include "ops/internal.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 
@@ -15,8 +14,7 @@ constexpr int longest_run = 4;
 
 struct Mask {
   ValueId value;
-  bool keep = true;  ///< for a boolean mask: where scores are kept
-  double fill = 0;
+  AttentionParameters::Mask use{};
 };
 
 struct Scores {
@@ -52,9 +50,8 @@ class AttentionFuser : Patterns {
   void fuse(Node& node) const {
     const ValueId weights = without_nan_guard(node.inputs[0]);
     const bool replaces_nan = weights != node.inputs[0];
-    const Node* softmax = producer(weights, "Softmax");
-    if (softmax == nullptr || uses(weights) != (replaces_nan ? 2 : 1) || !softmax->traits.along_last_axis)
-      return;
+    const Node* softmax = producer(weights);
+    if (!kind_of<kind::LastAxisSoftmax>(softmax) || uses(weights) != (replaces_nan ? 2 : 1)) return;
     std::optional<Scores> scores = find_scores(softmax->inputs[0], longest_run);
     if (!scores) return;
 
@@ -70,16 +67,13 @@ class AttentionFuser : Patterns {
     if (!std::isnormal(static_cast<float>(scores->scale))) return;
 
     std::vector<ValueId> inputs{queries, keys, values};
-    std::vector<Attribute> attributes{{"scale", static_cast<float>(scores->scale)},
-                                      {"softcap", static_cast<float>(scores->softcap)},
-                                      {"transposed_keys", std::int64_t{plain ? 0 : 1}},
-                                      {"replaces_nan", std::int64_t{replaces_nan ? 1 : 0}}};
+    AttentionParameters parameters{static_cast<float>(scores->scale), static_cast<float>(scores->softcap),
+                                   !plain, replaces_nan};
     for (const Mask& mask : scores->masks) {
-      attributes.push_back({concat("keep", inputs.size()), std::int64_t{mask.keep ? 1 : 0}});
-      attributes.push_back({concat("fill", inputs.size()), static_cast<float>(mask.fill)});
       inputs.push_back(mask.value);
+      parameters.masks.push_back(mask.use);
     }
-    make_internal(node, "Attention", std::move(inputs), std::move(attributes));
+    make_internal(node, "Attention", std::move(inputs), std::move(parameters));
     node.traits.layout = Layout::strided;
     if (shape(queries).size() == 4) node.traits.output_order = heads_within_positions();
   }
@@ -118,10 +112,10 @@ class AttentionFuser : Patterns {
       softcap = scale;
       source = unscaled(cap->inputs[0], scale);
     }
-    if (const Node* node = sole_producer(source); node != nullptr && node->traits.product) {
-      const MatrixProduct& product = *node->traits.product;
-      return Scores{node->inputs[0], node->inputs[1], !product.transposes_b, scale * product.scale, softcap};
-    }
+    const Node* node = sole_producer(source);
+    if (const auto* product = kind_of<kind::MatMul>(node))
+      return Scores{node->inputs[0], node->inputs[1], !product->transposes_b, scale * product->scale,
+                    softcap};
     for (const auto& [rest, mask] : masks_of(id)) {
       if (most_masks == 0 || shape(rest) != shape(id)) continue;
       if (std::optional<Scores> scores = find_scores(rest, most_masks - 1)) {
@@ -140,7 +134,7 @@ class AttentionFuser : Patterns {
     if (choice == nullptr) return {};
     for (const bool keep : {true, false}) {
       if (const std::optional<double> fill = scalar(choice->inputs[keep ? 2 : 1]))
-        return {{choice->inputs[keep ? 1 : 2], {choice->inputs[0], keep, *fill}}};
+        return {{choice->inputs[keep ? 1 : 2], {choice->inputs[0], {keep, static_cast<float>(*fill)}}}};
     }
     return {};
   }
@@ -174,7 +168,7 @@ class AttentionFuser : Patterns {
       if (node == nullptr || sizes.size() < 2 ||
           !std::equal(sizes.end() - 2, sizes.end(), shape(id).end() - 2))
         return false;
-      const View& view = node->traits.views[0];
+      const View& view = kind_of<kind::Views>(node)->outputs[0];
       return is_planar({with_last_two_swapped(view.shape), with_last_two_swapped(view.strides)});
     };
     const std::optional<ValueId> result = find_reshaped(id, transposes);

@@ -20,17 +20,21 @@ bool Float32Rewriter::helps(const Node& node) const {
   return std::ranges::any_of(node.inputs, gains) && std::ranges::none_of(node.outputs, is_constant);
 }
 
-bool Float32Rewriter::rewrite(const Node& node, bool every_float) {
+bool Float32Rewriter::rewrite(const Node& node, Description::Lack lacked) {
+  // Doubles are converted only for an operator that cannot take them.
+  const bool every_float = lacked == Description::Lack::float32;
+  if (!every_float && (node.deferred || !helps(node))) return false;
   Node wide = node;
+  wide.deferred = false;
   for (ValueId& id : wide.inputs) {
     if (id != no_value && (every_float ? is_other_float : is_half)(graph_.values[id].type)) id = twin_of(id);
   }
   for (ValueId& id : wide.outputs) {
     if (id != no_value) id = graph_.add_value(graph_.values[id].name);
   }
-  std::optional<Traits> traits = describe(wide, operands_of(graph_, wide), environment_);
-  if (!traits) return false;
-  wide.traits = std::move(*traits);
+  auto [lacks, traits] = describe(wide, operands_of(graph_, wide), environment_);
+  if (lacks != Description::Lack::nothing) return false;
+  wide.traits = std::move(traits);
   const std::vector<ValueId> drafts = wide.outputs;
   std::ranges::replace_if(
       wide.outputs, [&](ValueId id) { return id != no_value && graph_.values[id].constant; }, no_value);
@@ -65,7 +69,7 @@ void Float32Rewriter::add_cast(ValueId from, ValueId to, DataType type) {
   Node cast = make_node(graph_.values[from].name, "Cast", {from}, to);
   cast.attributes = {{"to", static_cast<std::int64_t>(type)}};
   graph_.values[to].has_shape = false;
-  cast.traits = describe(cast, operands_of(graph_, cast), environment_).value_or(Traits{});
+  cast.traits = describe(cast, operands_of(graph_, cast), environment_).traits;
   nodes_.push_back(std::move(cast));
 }
 

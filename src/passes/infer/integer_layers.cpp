@@ -4,8 +4,9 @@
 #include <cmath>
 
 #include "conv/integer/direct.hpp"
-#include "graph/nesting.hpp"
+#include "ops/internal.hpp"
 #include "ops/invoke.hpp"
+#include "passes/attribute_reader.hpp"
 #include "passes/patterns.hpp"
 
 namespace tilefold {
@@ -17,25 +18,19 @@ bool is_layer(const Node& node) {
          node.outputs.size() == 1;
 }
 
-template <class T>
-bool holds(const Attribute& attribute, T expected) {
-  const T* value = std::get_if<T>(&attribute.value);
-  return value != nullptr && *value == expected;
-}
-
-/// The weights' axis of output channels, for a layer that has an integer form. Leaves that form's attributes.
-std::optional<std::size_t> output_axis(Node& layer, std::size_t rank) {
+/// The weights' axis of output channels, for a layer that has an integer form.
+std::optional<std::size_t> output_axis(const Node& layer, std::size_t rank) {
   if (layer.op == "Conv") return rank == 3 || rank == 4 ? std::optional<std::size_t>(0) : std::nullopt;
-  if (rank != 2) return {};
+  AttributeReader attributes{layer.attributes};
+  std::int64_t transposed = 0;
   if (layer.op == "Gemm") {
-    std::erase_if(layer.attributes, [](const Attribute& attribute) {
-      if (attribute.name == "alpha" || attribute.name == "beta") return holds(attribute, 1.0F);
-      return attribute.name.starts_with("trans") && holds<std::int64_t>(attribute, 0);
-    });
-    const std::vector<Attribute>& rest = layer.attributes;
-    if (rest.size() == 1 && rest[0].name == "transB" && holds<std::int64_t>(rest[0], 1)) return 0;
+    if (attributes.take<float>("alpha", 1) != 1 || attributes.take<float>("beta", 1) != 1 ||
+        attributes.take("transA", 0) != 0)
+      return {};
+    transposed = attributes.take("transB", 0);
   }
-  return layer.attributes.empty() ? std::optional<std::size_t>(1) : std::nullopt;
+  if (rank != 2 || !attributes.rest.empty() || (transposed != 0 && transposed != 1)) return {};
+  return transposed == 1 ? 0 : 1;
 }
 
 bool has_constant_inputs(const Graph& graph, const Node& node) {
@@ -60,29 +55,8 @@ bool dequantizes_weights(const Graph& graph, const Node& node, const std::vector
          weights[node.outputs[0]] && has_constant_inputs(graph, node);
 }
 
-std::vector<Node> interpolation_in_float(Graph& graph, const Node& node) {
-  if (node.op != "Resize" || node.inputs.empty() || node.inputs[0] == no_value || node.outputs.size() != 1)
-    return {};
-  const DataType type = graph.values[node.inputs[0]].type;
-  const auto interpolates = [](const Attribute& attribute) {
-    return attribute.name == "mode" && !holds<std::string>(attribute, "nearest");
-  };
-  if (!is_byte(type) || std::ranges::none_of(node.attributes, interpolates)) return {};
-
-  const ValueId one = graph.add_value(node.name);
-  const ValueId zero = graph.add_value(node.name);
-  graph.values[one].set_constant(Tensor::own({}, std::vector{1.0F}));
-  graph.values[zero].set_constant(type == DataType::int8 ? Tensor::own({}, std::vector<std::int8_t>{0})
-                                                         : Tensor::own({}, std::vector<std::uint8_t>{0}));
-  Node resize = node;
-  resize.inputs[0] = graph.add_value(node.name);
-  resize.outputs[0] = graph.add_value(node.name);
-  return {make_node(node.name, "DequantizeLinear", {node.inputs[0], one, zero}, resize.inputs[0]), resize,
-          make_node(node.name, "QuantizeLinear", {resize.outputs[0], one, zero}, node.outputs[0])};
-}
-
 void IntegerLayers::remember(const Node& node) {
-  if (node.op == "DequantizeLinear" && (node.traits.quantization || node.traits.scale_axis))
+  if (node.traits.as<kind::Dequantize>() || node.traits.as<kind::DequantizePerAxis>())
     dequantizers_.insert_or_assign(node.outputs[0], node);
 }
 
@@ -95,7 +69,8 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
   if (!is_layer(layer)) return {};
   const Node* x = dequantizer(layer, 0);
   const Node* w = dequantizer(layer, 1);
-  if (x == nullptr || w == nullptr || !x->traits.quantization) return {};
+  const auto* quantization = kind_of<kind::Dequantize>(x);
+  if (quantization == nullptr || w == nullptr) return {};
   const Value& weights = graph_.values[w->inputs[0]];
   if (!has_constant_inputs(graph_, *w) || !is_byte(weights.type) || weights.count() == 0 ||
       graph_.values[w->inputs[1]].type != DataType::float32 ||
@@ -103,9 +78,9 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
     return {};
   }
 
-  Node integer = layer;
-  const std::optional<std::size_t> axis = output_axis(integer, weights.rank());
-  if (!axis || w->traits.scale_axis.value_or(*axis) != *axis) return {};
+  const std::optional<std::size_t> axis = output_axis(layer, weights.rank());
+  const auto* per_axis = kind_of<kind::DequantizePerAxis>(w);
+  if (!axis || (per_axis != nullptr && per_axis->axis != *axis)) return {};
   const Index channels = weights.shape[*axis];
   if (weights.count() / channels > max_exact_depth) return {};
   const ValueId bias = third_input(layer);
@@ -119,21 +94,25 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
 
   std::vector<float> products;
   for (const float scale : graph_.values[w->inputs[1]].constant.value().values<float>())
-    products.push_back(scale * x->traits.quantization->scale);
+    products.push_back(scale * quantization->scale);
   if (!std::ranges::all_of(products, [](float scale) { return std::isnormal(scale); })) return {};
   const ValueId scales = graph_.add_value(layer.name);
   const Shape shape{std::ssize(products)};
   graph_.values[scales].set_constant(Tensor::own(shape, std::move(products)));
 
+  Node integer = layer;
   make_internal(integer, layer.op == "Conv" ? "IntegerConv" : "IntegerMatMul",
                 {x->inputs[0], w->inputs[0], bias, third_input(*x), third_input(*w), scales},
-                integer.attributes);
+                IntegerParameters{.outputs_first = *axis == 0});
+  if (layer.op == "Conv") integer.attributes = layer.attributes;
   try {
-    integer.traits = describe(integer, operands_of(graph_, integer), environment_).value();
+    integer.traits = describe(integer, operands_of(graph_, integer), environment_).traits;
   } catch (const Error&) {
     return {};  // the float operator reports it, under the name that the file has
   }
-  return integer.traits.faster_in_float ? std::nullopt : std::optional(std::move(integer));
+  const auto* described = kind_of<kind::IntegerLayer>(&integer);
+  return described != nullptr && !described->faster_in_float ? std::optional(std::move(integer))
+                                                             : std::nullopt;
 }
 
 }  // namespace tilefold
