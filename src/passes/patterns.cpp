@@ -19,13 +19,13 @@ std::optional<Cubic> combine(BinaryOp op, const Cubic& a, const Cubic& b) {
 
 }  // namespace
 
-const Node* Patterns::producer(ValueId id, std::string_view op) const {
+Node* Patterns::producer(ValueId id, std::string_view op) const {
   if (links_.producer[id] == Links::no_node) return nullptr;
-  const Node& node = graph_.nodes[links_.producer[id]];
+  Node& node = graph_.nodes[links_.producer[id]];
   return !node.deferred && (op.empty() || node.op == op) ? &node : nullptr;
 }
 
-const Node* Patterns::sole_producer(ValueId id, std::string_view op) const {
+Node* Patterns::sole_producer(ValueId id, std::string_view op) const {
   return links_.uses[id] == 1 ? producer(id, op) : nullptr;
 }
 
@@ -78,6 +78,11 @@ bool is_step(const Node& node, BinaryOp op) { return node.formula.size() == 1 &&
 
 std::array<std::pair<ValueId, ValueId>, 2> either_order(const Node& node) {
   return {{{node.inputs[0], node.inputs[1]}, {node.inputs[1], node.inputs[0]}}};
+}
+
+void take_place_of(Node& node, Node& producer) {
+  producer.outputs = node.outputs;
+  node = std::exchange(producer, {});
 }
 
 void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs, std::any parameters) {

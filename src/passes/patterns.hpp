@@ -16,7 +16,7 @@ using Cubic = std::array<double, 4>;
 /// For a graph that has been simplified. Deferred nodes match nothing.
 class Patterns {
  public:
-  explicit Patterns(const Graph& graph) : graph_(graph), links_(graph) {}
+  explicit Patterns(Graph& graph) : graph_(graph), links_(graph) {}
 
   [[nodiscard]] const Value& value(ValueId id) const { return graph_.values[id]; }
   [[nodiscard]] const Shape& shape(ValueId id) const { return value(id).shape; }
@@ -24,9 +24,9 @@ class Patterns {
   [[nodiscard]] std::size_t position(ValueId id) const { return links_.producer[id]; }
 
   /// The node that makes a value, or null. With `op`, only a node of that operator.
-  [[nodiscard]] const Node* producer(ValueId id, std::string_view op = {}) const;
+  [[nodiscard]] Node* producer(ValueId id, std::string_view op = {}) const;
   /// The same, for a value that is used only once.
-  [[nodiscard]] const Node* sole_producer(ValueId id, std::string_view op = {}) const;
+  [[nodiscard]] Node* sole_producer(ValueId id, std::string_view op = {}) const;
   /// The one-instruction formula that makes a value which is used only once.
   [[nodiscard]] const Node* sole_step(ValueId id) const;
   /// The same, if its operator is `op`.
@@ -41,7 +41,7 @@ class Patterns {
   [[nodiscard]] std::optional<Cubic> polynomial(ValueId id, ValueId x, int steps = 6) const;
 
  private:
-  const Graph& graph_;
+  Graph& graph_;
   Links links_;
 };
 
@@ -56,6 +56,17 @@ bool is_step(const Node& node, BinaryOp op);
 
 /// A node's two inputs, in both orders.
 std::array<std::pair<ValueId, ValueId>, 2> either_order(const Node& node);
+
+/// Puts a producer that has absorbed `node` in its place, where all of `node`'s inputs are ready.
+void take_place_of(Node& node, Node& producer);
+
+/// Lets `Fuser::visit` change each node in turn.
+template <class Fuser>
+void fuse_with(Graph& graph) {
+  Fuser fuser(graph);
+  for (Node& node : graph.nodes) fuser.visit(node);
+  remove_dead_nodes(graph);
+}
 
 /// Makes `node` an operator of the passes' own, which no file can name.
 void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs, std::any parameters = {});

@@ -30,10 +30,19 @@ struct Match {
 /// Allows for constants that were written with five digits.
 bool near(double value, double target) { return std::abs(value - target) <= 2e-5 * std::abs(target); }
 
-class Matcher : Patterns {
+class ActivationFuser : Patterns {
  public:
   using Patterns::Patterns;
 
+  void visit(Node& node) const {
+    const std::optional<Match> found = node.formula.size() == 1 ? match(node) : std::nullopt;
+    if (!found) return;
+    node.inputs = {found->x};
+    node.formula = {{.activation = found->activation}};
+    node.label = found->label;
+  }
+
+ private:
   [[nodiscard]] std::optional<Match> match(const Node& last) const {
     const Affine product = peel({last.outputs[0]}, &last);
     const Node* multiply = product.value == last.outputs[0] ? &last : sole_step(product.value);
@@ -57,7 +66,6 @@ class Matcher : Patterns {
     return {};
   }
 
- private:
   static std::optional<Match> classify(const Activation& f, double k, const Affine& argument, double c) {
     const double a = argument.scale;
     const double b = argument.shift;
@@ -106,17 +114,6 @@ class Matcher : Patterns {
 
 }  // namespace
 
-void recognize_activations(Graph& graph) {
-  const Matcher matcher(graph);
-  for (Node& node : graph.nodes) {
-    if (node.formula.size() != 1) continue;
-    if (const std::optional<Match> match = matcher.match(node)) {
-      node.inputs = {match->x};
-      node.formula = {{.activation = match->activation}};
-      node.label = match->label;
-    }
-  }
-  remove_dead_nodes(graph);
-}
+void recognize_activations(Graph& graph) { fuse_with<ActivationFuser>(graph); }
 
 }  // namespace tilefold

@@ -203,10 +203,6 @@ class AttentionFuser : Patterns {
 
 }  // namespace
 
-void fuse_attention(Graph& graph) {
-  const AttentionFuser fuser(graph);
-  for (Node& node : graph.nodes) fuser.visit(node);
-  remove_dead_nodes(graph);
-}
+void fuse_attention(Graph& graph) { fuse_with<AttentionFuser>(graph); }
 
 }  // namespace tilefold

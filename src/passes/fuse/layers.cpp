@@ -55,9 +55,9 @@ bool absorb_constant(Fusion& fusion, BinaryOp op, std::vector<float> numbers) {
   return true;
 }
 
-class Fuser {
+class LayerFuser : Patterns {
  public:
-  explicit Fuser(Graph& graph) : graph_(graph), links_(graph) {}
+  using Patterns::Patterns;
 
   void visit(Node& node) {
     if (node.traits.fusable.gate && absorb_gate(node)) return;
@@ -66,23 +66,17 @@ class Fuser {
   }
 
  private:
-  /// The node that makes a value which is used only once.
-  Node* sole_producer(ValueId id) {
-    const bool sole = links_.uses[id] == 1 && links_.producer[id] != Links::no_node;
-    return sole ? &graph_.nodes[links_.producer[id]] : nullptr;
-  }
-
   /// Squeeze-and-excitation: the layer scales its input as it reads it.
   bool absorb_gate(Node& layer) {
-    const Node* product = sole_producer(layer.inputs[0]);
-    if (product == nullptr || !is_step(*product, BinaryOp::multiply)) return false;
-    const Shape& shape = graph_.values[layer.inputs[0]].shape;
+    const Node* product = sole_step(layer.inputs[0], BinaryOp::multiply);
+    if (product == nullptr) return false;
+    const Shape& shape = value(layer.inputs[0]).shape;
     Shape gate_shape = shape;
     std::fill(gate_shape.begin() + 2, gate_shape.end(), 1);
     for (const std::size_t side : {0U, 1U}) {
       const ValueId image = product->inputs[side];
       const ValueId gate = product->inputs[1 - side];
-      if (graph_.values[image].shape != shape || graph_.values[gate].shape != gate_shape) continue;
+      if (value(image).shape != shape || value(gate).shape != gate_shape) continue;
       layer.inputs[0] = image;
       layer.fusion.gate_input = add_input(layer, gate);
       layer.traits.reads_any_layout = false;
@@ -94,7 +88,7 @@ class Fuser {
 
   void absorb_padding(Node& layer) {
     const Node* pad = sole_producer(layer.inputs[0]);
-    if (!kind_of<kind::ZeroPad>(pad) || graph_.values[pad->inputs[0]].count() == 0) return;
+    if (!kind_of<kind::ZeroPad>(pad) || value(pad->inputs[0]).count() == 0) return;
     const std::vector<Index>& pads = kind_of<kind::ZeroPad>(pad)->pads;
     const std::size_t rank = pads.size() / 2;
     if (pads[0] + pads[1] + pads[rank] + pads[rank + 1] != 0) return;
@@ -107,15 +101,13 @@ class Fuser {
   void join_layer(Node& node) {
     std::vector<std::size_t> sides = planar_order(node.inputs.size());
     // Of two layers, the later moves less far.
-    if (sides.size() == 2 && links_.producer[node.inputs[0]] < links_.producer[node.inputs[1]])
-      sides = {1, 0};
+    if (sides.size() == 2 && position(node.inputs[0]) < position(node.inputs[1])) sides = {1, 0};
     for (const std::size_t side : sides) {
       Node* layer = sole_producer(node.inputs[side]);
       if (layer == nullptr || !absorb_formula(*layer, node, side)) continue;
       constexpr std::size_t longest_label = 200;
       if (layer->label.size() < longest_label) layer->label += "+" + node.label;
-      layer->outputs = node.outputs;
-      node = std::exchange(*layer, {});
+      take_place_of(node, *layer);
       return;
     }
   }
@@ -123,8 +115,8 @@ class Fuser {
   /// Changes the layer only if its epilogue can take the whole formula, whose input `side` it makes.
   bool absorb_formula(Node& layer, const Node& node, std::size_t side) {
     const std::optional<std::size_t> axis = layer.traits.fusable.channel_axis;
-    const Value& output = graph_.values[node.outputs[0]];
-    if (!axis || graph_.values[node.inputs[side]].shape != output.shape || output.count() == 0) return false;
+    const Value& output = value(node.outputs[0]);
+    if (!axis || value(node.inputs[side]).shape != output.shape || output.count() == 0) return false;
 
     Fusion fusion = layer.fusion;
     ValueId residual = no_value;
@@ -139,7 +131,7 @@ class Fuser {
         fusion.activation = step.activation;
         continue;
       }
-      const Value& other = graph_.values[node.inputs[step.b.index]];
+      const Value& other = value(node.inputs[step.b.index]);
       if (auto numbers = per_channel(other, output, *axis)) {
         if (!absorb_constant(fusion, *step.op, std::move(*numbers))) return false;
       } else if (step.op == BinaryOp::add && other.shape == output.shape && !fusion.residual_input) {
@@ -153,17 +145,10 @@ class Fuser {
     layer.fusion = std::move(fusion);
     return true;
   }
-
-  Graph& graph_;
-  Links links_;
 };
 
 }  // namespace
 
-void fuse_layers(Graph& graph) {
-  Fuser fuser(graph);
-  for (Node& node : graph.nodes) fuser.visit(node);
-  remove_dead_nodes(graph);
-}
+void fuse_layers(Graph& graph) { fuse_with<LayerFuser>(graph); }
 
 }  // namespace tilefold

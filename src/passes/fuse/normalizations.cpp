@@ -15,7 +15,7 @@ struct RowMean {
 
 class NormalizationFuser : Patterns {
  public:
-  explicit NormalizationFuser(Graph& graph) : Patterns(graph), nodes_(graph.nodes) {}
+  using Patterns::Patterns;
 
   void visit(Node& node) {
     if (is_step(node, BinaryOp::divide)) fuse(node, node.inputs[0], node.inputs[1]);
@@ -69,29 +69,21 @@ class NormalizationFuser : Patterns {
 
   /// Takes a gain, and then a bias, into a normalisation made here.
   bool absorb(Node& node, ValueId normalized, ValueId parameter) {
-    const Node* found = sole_producer(normalized);
+    Node* found = sole_producer(normalized);
     if (found == nullptr || !std::any_cast<NormalizationParameters>(&found->parameters)) return false;
     const std::size_t slot = is_step(node, BinaryOp::multiply) ? 1 : 2;
     if (found->inputs[slot] != no_value || found->inputs[2] != no_value || !value(parameter).constant ||
         shape(normalized) != shape(node.outputs[0])) {
       return false;
     }
-    Node& layer = nodes_[position(normalized)];
-    layer.inputs[slot] = parameter;
-    layer.outputs = node.outputs;
-    node = std::exchange(layer, {});
+    found->inputs[slot] = parameter;
+    take_place_of(node, *found);
     return true;
   }
-
-  std::vector<Node>& nodes_;
 };
 
 }  // namespace
 
-void fuse_normalizations(Graph& graph) {
-  NormalizationFuser fuser(graph);
-  for (Node& node : graph.nodes) fuser.visit(node);
-  remove_dead_nodes(graph);
-}
+void fuse_normalizations(Graph& graph) { fuse_with<NormalizationFuser>(graph); }
 
 }  // namespace tilefold

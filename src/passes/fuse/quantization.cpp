@@ -35,15 +35,12 @@ bool can_quantize_output(const Node& node) {
 
 /// Quantizes the parts of a Concat instead of the whole, so that it joins bytes.
 void quantize_before_joining(Graph& graph) {
-  const Links links(graph);
-  const auto producer = [&](ValueId id) {
-    return links.producer[id] != Links::no_node ? &graph.nodes[links.producer[id]] : nullptr;
-  };
+  const Patterns patterns(graph);
   std::vector<Node> nodes;
   for (const Node& node : graph.nodes) {
     const auto* quantization = node.traits.as<kind::Quantize>();
-    const Node* whole = quantization != nullptr ? producer(node.inputs[0]) : nullptr;
-    if (!kind_of<kind::Concat>(whole) || links.uses[node.inputs[0]] != 1) {
+    const Node* whole = quantization != nullptr ? patterns.sole_producer(node.inputs[0]) : nullptr;
+    if (!kind_of<kind::Concat>(whole)) {
       nodes.push_back(node);
       continue;
     }
@@ -51,7 +48,7 @@ void quantize_before_joining(Graph& graph) {
     join.outputs = node.outputs;
     join.label += "+" + node.label;
     for (ValueId& id : join.inputs) {
-      if (const Node* source = producer(id); dequantizes_as(source, *quantization)) {
+      if (const Node* source = patterns.producer(id); dequantizes_as(source, *quantization)) {
         id = source->inputs[0];
         continue;
       }
@@ -67,9 +64,9 @@ void quantize_before_joining(Graph& graph) {
   remove_dead_nodes(graph);
 }
 
-class QuantizationFuser {
+class QuantizationFuser : Patterns {
  public:
-  explicit QuantizationFuser(Graph& graph) : graph_(graph), links_(graph) {}
+  using Patterns::Patterns;
 
   void visit(Node& node) {
     if (const auto* dequantize = node.traits.as<kind::Dequantize>()) {
@@ -86,11 +83,6 @@ class QuantizationFuser {
   }
 
  private:
-  Node* producer(ValueId id) {
-    Node* node = links_.producer[id] != Links::no_node ? &graph_.nodes[links_.producer[id]] : nullptr;
-    return node != nullptr && !node->deferred ? node : nullptr;
-  }
-
   /// One that copies its input.
   static void make_formula(Node& node) {
     node.inputs.resize(1);
@@ -119,7 +111,7 @@ class QuantizationFuser {
 
   /// Has the node before a QuantizeLinear write its bytes.
   bool join_producer(Node& node, const Quantization& quantization) {
-    Node* before = links_.uses[node.inputs[0]] == 1 ? producer(node.inputs[0]) : nullptr;
+    Node* before = sole_producer(node.inputs[0]);
     if (before == nullptr || kind_of<kind::Dequantize>(before)) return false;
     if (can_quantize_output(*before)) {
       before->fusion.quantized_output = quantization;
@@ -127,13 +119,9 @@ class QuantizationFuser {
       return false;
     }
     before->label += "+" + node.label;
-    before->outputs = node.outputs;
-    node = std::exchange(*before, {});
+    take_place_of(node, *before);
     return true;
   }
-
-  Graph& graph_;
-  Links links_;
 };
 
 }  // namespace
@@ -170,9 +158,7 @@ void fuse_quantization(Graph& graph) {
   };
   if (std::ranges::none_of(graph.nodes, converts)) return;
   quantize_before_joining(graph);
-  QuantizationFuser fuser(graph);
-  for (Node& node : graph.nodes) fuser.visit(node);
-  remove_dead_nodes(graph);
+  fuse_with<QuantizationFuser>(graph);
 }
 
 }  // namespace tilefold

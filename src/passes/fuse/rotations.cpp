@@ -51,10 +51,6 @@ class RotationFuser : Patterns {
 
 }  // namespace
 
-void fuse_rotations(Graph& graph) {
-  const RotationFuser fuser(graph);
-  for (Node& node : graph.nodes) fuser.visit(node);
-  remove_dead_nodes(graph);
-}
+void fuse_rotations(Graph& graph) { fuse_with<RotationFuser>(graph); }
 
 }  // namespace tilefold

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 
@@ -9,7 +7,7 @@ void unflatten_products(Graph& graph) {
   const Patterns patterns(graph);
   for (Node& node : graph.nodes) {
     if (node.outputs.size() != 1 || !patterns.before_reshape(node.outputs[0])) continue;
-    const Node* product = patterns.sole_producer(node.inputs[0]);
+    Node* product = patterns.sole_producer(node.inputs[0]);
     if (product == nullptr || !product->traits.fusable.row_reshapes) continue;
     const std::optional<ValueId> rows = patterns.before_reshape(product->inputs[0]);
     Shape leading = patterns.shape(node.outputs[0]);
@@ -18,11 +16,9 @@ void unflatten_products(Graph& graph) {
     leading.back() = patterns.shape(product->inputs[0]).back();
     if (patterns.shape(*rows) != leading) continue;
 
-    Node& layer = graph.nodes[patterns.position(node.inputs[0])];
-    layer.inputs[0] = *rows;
-    layer.outputs = node.outputs;
-    layer.traits.fusable.channel_axis = leading.size() - 1;
-    node = std::exchange(layer, {});
+    product->inputs[0] = *rows;
+    product->traits.fusable.channel_axis = leading.size() - 1;
+    take_place_of(node, *product);
   }
   remove_dead_nodes(graph);
 }
