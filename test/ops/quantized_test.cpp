@@ -125,7 +125,7 @@ TEST(Quantized, LayersWithoutAnIntegerFormRunInFloat) {
   expect_exact(net);
 }
 
-TEST(Quantized, OperatorsMatchTheirSpelledOutForms) {
+TEST(Quantized, OperatorsMatchTheirDecomposedForms) {
   QuantizedNet net(true);
   const Name x = net.input(net.bytes({1, 4, 6, 6}));
   const Name scale = net.scalar(0x1p-4F);
@@ -135,9 +135,9 @@ TEST(Quantized, OperatorsMatchTheirSpelledOutForms) {
   const Name w_zeros = net.constant(net.bytes({4}));
   const auto real = [&](const Name& q) { return net.op("DequantizeLinear", {q, scale, zero}); };
   const auto expect_same = [&](const std::string& op, const Names& inputs, const std::vector<Attr>& attrs,
-                               const Name& spelled) {
+                               const Name& decomposed) {
     net.output(net.op(op, inputs, attrs));
-    net.output(net.op("QuantizeLinear", {spelled, scale, zero}));
+    net.output(net.op("QuantizeLinear", {decomposed, scale, zero}));
   };
   const Name real_w = net.op("DequantizeLinear", {w, w_scales, w_zeros}, {{"axis", 0}});
   const Name bias = net.constant(Tensor::own({4}, std::vector<std::int32_t>{4096, 8192, -4096, 0}));

@@ -1,4 +1,4 @@
-// What exporters spell out becomes one step, near misses do not, and both agree with the unoptimised mode.
+// What exporters decompose becomes one step, near misses do not, and both agree with the unoptimised mode.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -8,9 +8,9 @@
 namespace tilefold::test {
 namespace {
 
-class Spelled : public Builder {
+class Decomposed : public Builder {
  public:
-  Spelled() : Builder(17) {}
+  Decomposed() : Builder(17) {}
 
   std::string steps_to(const Name& y) {
     result(y);
@@ -46,24 +46,24 @@ class Spelled : public Builder {
 
 bool has(const std::string& steps, const char* part) { return steps.find(part) != std::string::npos; }
 
-TEST(SpelledNormalization, LayerNormalizationTakesItsGainAndBias) {
-  Spelled b;
+TEST(DecomposedNormalization, LayerNormalizationTakesItsGainAndBias) {
+  Decomposed b;
   const Name x = b.random_input({2, 5, 37});
   const Name d = b.op("Sub", {x, b.mean(x)});
   const Name y = b.op("Mul", {b.op("Div", {d, b.deviation(d)}), b.weights({37})});
   EXPECT_EQ(b.steps_to(b.times(b.op("Add", {b.weights({37}), y}), 3)), "LayerNormalization Mul");
 }
 
-TEST(SpelledNormalization, RmsNormalizationMayMultiplyByAReciprocal) {
-  Spelled b;
+TEST(DecomposedNormalization, RmsNormalizationMayMultiplyByAReciprocal) {
+  Decomposed b;
   const Name x = b.random_input({2, 5, 37});
   const Name y = b.op("Mul", {x, b.op("Reciprocal", {b.deviation(x)})});
   EXPECT_EQ(b.steps_to(b.op("Mul", {b.weights({5, 1}), y})), "RMSNormalization");
 }
 
-TEST(SpelledNormalization, NearMissesAreLeft) {
+TEST(DecomposedNormalization, NearMissesAreLeft) {
   for (int miss = 0; miss < 4; ++miss) {
-    Spelled b;
+    Decomposed b;
     const Name x = b.random_input({2, 6, 6});
     const Name d = b.op("Sub", {x, b.mean(x, miss == 0 ? 1 : 2)});
     const Name divisor = b.deviation(miss == 1 ? x : d, miss == 2 ? 1 : 2, miss == 3 ? 4 : 2);
@@ -94,24 +94,24 @@ TEST(LayerNormalization, AddsASkipAndABiasFirst) {
       agree(b.run(), std::vector{floats({1, 2, 2}, {8, 23, 12, 17}), floats({1, 2, 2}, {1, 4, 11, 5})}));
 }
 
-TEST(SpelledAttention, ScalesAndAnAddedMaskJoinWithoutACopy) {
-  Spelled b;
+TEST(DecomposedAttention, ScalesAndAnAddedMaskJoinWithoutACopy) {
+  Decomposed b;
   const Name keys = b.times(b.permute(b.heads(7), {0, 1, 3, 2}), 0.7F);
   const Name scores = b.op("Div", {b.op("MatMul", {b.times(b.heads(7), 3), keys}), b.scalar(2)});
   EXPECT_EQ(b.attend(b.softmax(b.op("Add", {b.random_input({2, 1, 1, 7}), scores}))), "Attention");
 }
 
-TEST(SpelledAttention, MasksApplyInTheirOrder) {
-  Spelled b;
+TEST(DecomposedAttention, MasksApplyInTheirOrder) {
+  Decomposed b;
   const Name kept = b.op("Where", {b.flags(), b.scores(), b.scalar(-1)});
   const Name shifted = b.op("Add", {kept, b.permute(b.random_input({7, 7}), {1, 0})});
   EXPECT_EQ(b.attend(b.softmax(b.op("Where", {b.flags(), b.scalar(-2), shifted}))), "Attention");
 }
 
-TEST(SpelledAttention, ScoresMayComeFromAFusedMatMul) {
+TEST(DecomposedAttention, ScoresMayComeFromAFusedMatMul) {
   for (const std::string flag : {"transB", "transA", "transBatchB"}) {
     for (const int set : {0, 1}) {
-      Spelled b;
+      Decomposed b;
       const auto square = [&] { return b.random_input({3, 3, 3, 3}); };
       const Name scores =
           b.op("com.microsoft:FusedMatMul", {square(), square()}, {{flag.c_str(), set}, {"alpha", 2.5}});
@@ -122,17 +122,17 @@ TEST(SpelledAttention, ScoresMayComeFromAFusedMatMul) {
   }
 }
 
-TEST(SpelledAttention, ASoftCapComesBeforeTheMasks) {
+TEST(DecomposedAttention, ASoftCapComesBeforeTheMasks) {
   for (const float cap : {1.5F, -1.5F}) {
-    Spelled b;
+    Decomposed b;
     const Name capped = b.times(b.op("Tanh", {b.op("Div", {b.times(b.scores(), 3), b.scalar(2)})}), cap);
     EXPECT_EQ(b.attend(b.softmax(b.op("Add", {capped, b.random_input({7, 7})}))) == "Attention", cap > 0);
   }
 }
 
-TEST(SpelledAttention, ALoneQueryReadsKeysOfAnyLayout) {
+TEST(DecomposedAttention, ALoneQueryReadsKeysOfAnyLayout) {
   for (const Index step : {1, 2}) {
-    Spelled b;
+    Decomposed b;
     const auto spaced = [&](const Shape& shape) {
       return b.op("Slice", {b.random_input(shape), b.list({0}), b.list({999}), b.list({2}), b.list({step})});
     };
@@ -141,9 +141,9 @@ TEST(SpelledAttention, ALoneQueryReadsKeysOfAnyLayout) {
   }
 }
 
-TEST(SpelledAttention, AWhollyMaskedRowIsZeroOnlyUnderAGuard) {
+TEST(DecomposedAttention, AWhollyMaskedRowIsZeroOnlyUnderAGuard) {
   for (const bool guarded : {true, false}) {
-    Spelled b;
+    Decomposed b;
     const float infinity = std::numeric_limits<float>::infinity();
     const Name mask = b.input(floats({7, 1}, {-infinity, 0, 0, 0, 0, 0, 0}));
     Name weights = b.softmax(b.op("Add", {b.scores(), mask}));
@@ -156,24 +156,24 @@ TEST(SpelledAttention, AWhollyMaskedRowIsZeroOnlyUnderAGuard) {
   }
 }
 
-TEST(SpelledAttention, OnlyHeadsRepeatedInARowAreShared) {
+TEST(DecomposedAttention, OnlyHeadsRepeatedInARowAreShared) {
   for (const Index axis : {2, 1}) {
-    Spelled b;
+    Decomposed b;
     const Name flat = b.permute(b.reshape(b.repeated(axis), {8, 7, 8}), {0, 2, 1});
     const Name scores = b.op("MatMul", {b.heads(7), b.reshape(flat, {2, 4, 8, 7})});
     EXPECT_EQ(b.steps_to(b.mixed(b.softmax(scores), b.repeated(axis))) == "Attention", axis == 2);
   }
 }
 
-TEST(SpelledAttention, WorksWithoutAnAxisOfHeads) {
-  Spelled b;
+TEST(DecomposedAttention, WorksWithoutAnAxisOfHeads) {
+  Decomposed b;
   const Name scores = b.op("MatMul", {b.random_input({3, 40, 9}), b.random_input({3, 9, 600})});
   EXPECT_EQ(b.steps_to(b.op("MatMul", {b.softmax(scores), b.random_input({3, 600, 11})})), "Attention");
 }
 
-TEST(SpelledAttention, NearMissesAreLeft) {
+TEST(DecomposedAttention, NearMissesAreLeft) {
   for (int miss = 0; miss < 4; ++miss) {
-    Spelled b;
+    Decomposed b;
     Name scores = b.scores();
     if (miss == 0) scores = b.times(b.op("Add", {scores, b.random_input({7, 7})}), 2);
     if (miss == 1) scores = b.op("Mul", {scores, b.weights({7})});
@@ -183,9 +183,9 @@ TEST(SpelledAttention, NearMissesAreLeft) {
   }
 }
 
-TEST(SpelledRotation, NeedsTheSecondHalfNegatedAndFirst) {
+TEST(DecomposedRotation, NeedsTheSecondHalfNegatedAndFirst) {
   for (int miss = 0; miss < 4; ++miss) {
-    Spelled b;
+    Decomposed b;
     const Name x = b.heads(7);
     const Name source = miss == 1 ? b.heads(7) : x;
     const auto half = [&](Index begin) {
@@ -199,9 +199,9 @@ TEST(SpelledRotation, NeedsTheSecondHalfNegatedAndFirst) {
   }
 }
 
-TEST(SpelledGelu, TheTanhFormNeedsItsOwnConstants) {
+TEST(DecomposedGelu, TheTanhFormNeedsItsOwnConstants) {
   for (int form = 0; form < 3; ++form) {
-    Spelled b;
+    Decomposed b;
     const Name x = b.op("MatMul", {b.random_input({5, 12}), b.weights({12, 20})});
     const float weight = form == 2 ? 0.05F : 0.044715F;
     const Name cubic = form == 0 ? b.op("Add", {x, b.times(b.op("Pow", {x, b.scalar(3)}), weight)})
@@ -213,7 +213,7 @@ TEST(SpelledGelu, TheTanhFormNeedsItsOwnConstants) {
 
 TEST(FlattenedGemm, TakesAnEpilogueIfItsRowsReturnToTheirShape) {
   for (int miss = 0; miss < 5; ++miss) {
-    Spelled b;
+    Decomposed b;
     const Name rows = b.reshape(b.random_input({2, 3, 6}), {6, 6});
     const Name product =
         b.op("Gemm", {rows, b.weights({6, 4}), b.weights({miss == 1 || miss == 4 ? 6 : 1, 4})},
@@ -225,9 +225,9 @@ TEST(FlattenedGemm, TakesAnEpilogueIfItsRowsReturnToTheirShape) {
   }
 }
 
-TEST(SpelledSwiGlu, TheGateJoinsItsProjectionOrItsProduct) {
+TEST(DecomposedSwiGlu, TheGateJoinsItsProjectionOrItsProduct) {
   for (const bool packed : {false, true}) {
-    Spelled b;
+    Decomposed b;
     const Name x = b.random_input({5, 12});
     const auto project = [&](Index width) { return b.op("MatMul", {x, b.weights({12, width})}); };
     const Names parts = packed ? b.split(project(40), {20, 20}, 1) : Names{project(20), project(20)};

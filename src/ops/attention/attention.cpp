@@ -60,7 +60,7 @@ void read_options(OpContext& op, AttentionShape& shape) {
   if (op.flag("is_causal")) shape.window_after = 0;
   const Index stage = op.integer("qk_matmul_output_mode", 0);
   require(stage >= 0 && stage <= 3, "attribute 'qk_matmul_output_mode' must be from 0 to 3");
-  shape.shown_stage = static_cast<ScoreStage>(stage);
+  shape.output_stage = static_cast<ScoreStage>(stage);
   op.ignore("softmax_precision");
 
   Shape scores = scores_shape(shape);
@@ -111,7 +111,7 @@ Kernel attention(OpContext& op) {
   const auto is_wanted = [&](std::size_t index) {
     return op.has_output(index) && op.output(index).count() > 0;
   };
-  return [=, attends = is_wanted(0) || is_wanted(scores_output),
+  return [=, has_work = is_wanted(0) || is_wanted(scores_output),
           has_lengths = op.has_input(lengths)](const RunContext& run) {
     AttentionArgs args{run.input(queries), key_cache.update(run), value_cache.update(run), run.output()};
     if (run.outputs.size() > scores_output) args.scores = run.output(scores_output);
@@ -122,7 +122,7 @@ Kernel attention(OpContext& op) {
       require(length >= 0 && length <= key_count, "a length of ", length, " does not suit ", key_count,
               " keys");
     }
-    if (attends) engine.run(args, run);
+    if (has_work) engine.run(args, run);
   };
 }
 

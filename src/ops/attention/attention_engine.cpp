@@ -7,12 +7,12 @@
 
 #include "gemm/copy.hpp"
 #include "gemm/driver.hpp"
-#include "ops/engines/stacked_products.hpp"
+#include "ops/engines/batched_gemm.hpp"
 
 namespace tilefold {
 namespace {
 
-constexpr float hidden = -std::numeric_limits<float>::infinity();
+constexpr float masked_out = -std::numeric_limits<float>::infinity();
 constexpr Index line = cache_line / sizeof(float);
 
 bool has_adjacent_elements(const View& heads) {
@@ -84,8 +84,9 @@ void Attention::run(const AttentionArgs& args, const RunContext& context) const 
           }
           const Index first = task % blocks * block_rows_;
           const Range range{first, std::min(first + block_rows_, queries)};
-          attend({args, context, batch, head, range, {scores, score_stride_, range.size(), key_panels_.n()}},
-                 keys, values, scores + block_rows_ * score_stride_);
+          run_block(
+              {args, context, batch, head, range, {scores, score_stride_, range.size(), key_panels_.n()}},
+              keys, values, scores + block_rows_ * score_stride_);
         }
       });
 }
@@ -103,7 +104,7 @@ void Attention::multiply(const Panels& panels, const MatrixView& a, const Operan
   });
 }
 
-void Attention::attend(const Rows& rows, const Operand& keys, const Operand& values, float* spare) const {
+void Attention::run_block(const Rows& rows, const Operand& keys, const Operand& values, float* spare) const {
   const KernelTable& kernels = rows.context.kernels;
   const Block queries{spare, key_panels_.k(), rows.queries.size(), key_panels_.k()};
   MatrixView source = matrix_of(shape_.queries, rows.args.queries + rows.offset_in(shape_.queries));
@@ -120,13 +121,13 @@ void Attention::attend(const Rows& rows, const Operand& keys, const Operand& val
     seen.scores.columns = std::min(rows.scores.columns, round_up(end, key_panels_.tile().nr));
   }
   if (seen.scores.columns > 0) multiply(key_panels_, view_of(queries), keys, seen.scores);
-  show(seen, ScoreStage::product);
-  if (shape_.softcap > 0) cap(seen);
-  show(seen, ScoreStage::capped);
-  for (const AttentionMask& mask : shape_.masks) apply(mask, seen);
-  show(rows, ScoreStage::masked);
+  output_scores(seen, ScoreStage::product);
+  if (shape_.softcap > 0) apply_softcap(seen);
+  output_scores(seen, ScoreStage::capped);
+  for (const AttentionMask& mask : shape_.masks) apply_mask(mask, seen);
+  output_scores(rows, ScoreStage::masked);
   softmax(rows);
-  show(rows, ScoreStage::softmax);
+  output_scores(rows, ScoreStage::softmax);
 
   if (rows.args.output == nullptr || value_panels_.n() == 0) return;
   multiply(value_panels_, view_of(rows.scores), values,
@@ -134,18 +135,18 @@ void Attention::attend(const Rows& rows, const Operand& keys, const Operand& val
             value_panels_.n()});
 }
 
-void Attention::show(const Rows& rows, ScoreStage stage) const {
-  if (rows.args.scores == nullptr || stage != shape_.shown_stage) return;
+void Attention::output_scores(const Rows& rows, ScoreStage stage) const {
+  if (rows.args.scores == nullptr || stage != shape_.output_stage) return;
   const Shape& sizes = shape_.queries.shape;
   const Index keys = rows.scores.columns;
   float* to = rows.args.scores + ((rows.batch * sizes[1] + rows.head) * sizes[2] + rows.queries.begin) * keys;
   copy_block(rows.context.kernels, view_of(rows.scores), {to, keys, rows.scores.rows, keys});
   for (Index row = 0; stage == ScoreStage::masked && row < rows.scores.rows; ++row) {
-    fill_outside(to + row * keys, {0, keys}, visible_keys(rows, rows.queries.begin + row), hidden);
+    fill_outside(to + row * keys, {0, keys}, visible_keys(rows, rows.queries.begin + row), masked_out);
   }
 }
 
-void Attention::cap(const Rows& rows) const {
+void Attention::apply_softcap(const Rows& rows) const {
   const KernelTable& kernels = rows.context.kernels;
   const MatrixView limit{&shape_.softcap, 0, 0};
   kernels.binary(BinaryOp::divide, view_of(rows.scores), limit, rows.scores);
@@ -153,7 +154,7 @@ void Attention::cap(const Rows& rows) const {
   scale_block(kernels, limit, rows.scores);
 }
 
-void Attention::apply(const AttentionMask& mask, const Rows& rows) {
+void Attention::apply_mask(const AttentionMask& mask, const Rows& rows) {
   Block scores = rows.scores;
   scores.columns = std::min(scores.columns, mask.view.shape[3]);
   const Index offset = rows.offset_in(mask.view);
@@ -197,7 +198,7 @@ bool Attention::is_wholly_masked(const Rows& rows, Index row) const {
   const Range keys = visible_keys(rows, rows.queries.begin + row);
   if (shape_.zero_rows != ZeroRows::wholly_masked) return keys.size() == 0;
   const float* scores = rows.scores.data + row * rows.scores.row_stride;
-  return std::all_of(scores + keys.begin, scores + keys.end, [](float score) { return score == hidden; });
+  return std::all_of(scores + keys.begin, scores + keys.end, [](float score) { return score == masked_out; });
 }
 
 /// The kernel is faster on several rows at once, so it is given all the keys that any of them sees.
@@ -207,7 +208,7 @@ void Attention::softmax(const Rows& rows, Range part) const {
   const Range all{keys_of(part.begin).begin, keys_of(part.end - 1).end};
   const Index stride = rows.scores.row_stride;
   for (Index row = part.begin; row < part.end; ++row) {
-    fill_outside(rows.scores.data + row * stride, all, keys_of(row), hidden);
+    fill_outside(rows.scores.data + row * stride, all, keys_of(row), masked_out);
   }
   float* first = rows.scores.data + part.begin * stride + all.begin;
   rows.context.kernels.softmax(first, stride, {first, stride, part.size(), all.size()});

@@ -39,7 +39,7 @@ struct AttentionShape {
   Index window_after = max_size;
   Index first_position = 0;  ///< of the first query, among the keys
   ZeroRows zero_rows = ZeroRows::wholly_masked;
-  ScoreStage shown_stage = ScoreStage::product;
+  ScoreStage output_stage = ScoreStage::product;
 };
 
 struct AttentionArgs {
@@ -84,11 +84,11 @@ class Attention {
   };
 
   [[nodiscard]] Index packed_size(const Panels& panels) const;
-  void attend(const Rows& rows, const Operand& keys, const Operand& values, float* spare) const;
+  void run_block(const Rows& rows, const Operand& keys, const Operand& values, float* spare) const;
   void multiply(const Panels& panels, const MatrixView& a, const Operand& b, const Block& c) const;
-  void show(const Rows& rows, ScoreStage stage) const;
-  void cap(const Rows& rows) const;
-  static void apply(const AttentionMask& mask, const Rows& rows);
+  void output_scores(const Rows& rows, ScoreStage stage) const;
+  void apply_softcap(const Rows& rows) const;
+  static void apply_mask(const AttentionMask& mask, const Rows& rows);
   [[nodiscard]] Range visible_keys(const Rows& rows, Index query) const;
   [[nodiscard]] bool is_wholly_masked(const Rows& rows, Index row) const;
   void softmax(const Rows& rows, Range part) const;

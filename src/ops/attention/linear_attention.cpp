@@ -94,8 +94,8 @@ struct Tokens {
   float* outputs;
 };
 
-void attend(const LinearHeads& shape, const Tokens& tokens, Index token, Index head, const Memory& memory,
-            float* error) {
+void process_token(const LinearHeads& shape, const Tokens& tokens, Index token, Index head,
+                   const Memory& memory, float* error) {
   const Index at = token * shape.heads + head;
   const float* key = tokens.keys + at * shape.keys;
   const float* value = tokens.values + at * shape.values;
@@ -140,8 +140,8 @@ Kernel linear_attention(OpContext& op) {
         const Memory memory{states.data(run) + i * size, shape.keys, shape.values};
         restore(past, i * size, size, memory.state);
         for (Index step = 0; step < shape.steps; ++step) {
-          attend(shape, tokens, i / shape.heads * shape.steps + step, i % shape.heads, memory,
-                 errors.data(run, worker));
+          process_token(shape, tokens, i / shape.heads * shape.steps + step, i % shape.heads, memory,
+                        errors.data(run, worker));
         }
       }
     });

@@ -1,9 +1,9 @@
-// Einsum contracts its operands in pairs, from the left. Each contraction is one stack of matrix products.
+// Einsum contracts its operands in pairs, from the left. Each contraction is one batched GEMM.
 #include <algorithm>
 #include <map>
 
+#include "ops/engines/batched_gemm.hpp"
 #include "ops/engines/convert.hpp"
-#include "ops/engines/stacked_products.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
 #include "ops/operators.hpp"
@@ -130,7 +130,7 @@ class Contractions {
     };
     for (const Step& step : steps_) {
       if (step.copy) step.copy->run(source(step.a), target(step.result), run);
-      if (step.products) step.products->run(source(step.a), source(step.b), target(step.result), run.workers);
+      if (step.gemm) step.gemm->run(source(step.a), source(step.b), target(step.result), run.workers);
     }
   }
 
@@ -140,7 +140,7 @@ class Contractions {
     Operand b;
     Operand result;
     std::optional<StridedCopy> copy;
-    std::optional<Products> products;
+    std::optional<BatchedGemm> gemm;
   };
 
   [[nodiscard]] Labels labels_after(std::size_t input) const {
@@ -211,15 +211,15 @@ class Contractions {
       (has(kept, label) ? kept_group : depth) += label;
     }
     const View left = matrices(a, batch, rows, depth);
-    const Products products(backend_, type_, left, matrices(b, batch, depth, columns));
-    flops_ += products.info().flops;
-    const auto workspace = round_up(static_cast<Index>(products.info().scratch_bytes), cache_line);
+    const BatchedGemm gemm(backend_, type_, left, matrices(b, batch, depth, columns));
+    flops_ += gemm.info().flops;
+    const auto workspace = round_up(static_cast<Index>(gemm.info().scratch_bytes), cache_line);
     workspace_bytes_ = std::max(workspace_bytes_, static_cast<std::size_t>(workspace));
 
     Labels wanted = equation_.output;
     std::erase_if(wanted, [&](char label) { return equation_.sizes.at(label) == 1; });
     Operand result = allocate(batch + rows + columns, is_last && batch + rows + columns == wanted);
-    steps_.push_back({a, b, result, {}, products});
+    steps_.push_back({a, b, result, {}, gemm});
     return result;
   }
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/memory_account.hpp"
+#include "ops/engines/batched_gemm.hpp"
 #include "ops/engines/convert.hpp"
 #include "ops/engines/fused_epilogue.hpp"
-#include "ops/engines/stacked_products.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
 #include "ops/operators.hpp"
@@ -90,10 +90,9 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
     const MatrixView rows = reads_rows ? MatrixView{nullptr, shape.k} : matrix_of(a);
     return single_product(op, shape, rows, matrix_of(b), alpha, {});
   }
-  const Products products(op.environment().backend(), type, a, b, alpha);
-  op.info = products.info();
-  return
-      [=](const RunContext& run) { products.run(run.inputs[0], run.inputs[1], run.outputs[0], run.workers); };
+  const BatchedGemm batch(op.environment().backend(), type, a, b, alpha);
+  op.info = batch.info();
+  return [=](const RunContext& run) { batch.run(run.inputs[0], run.inputs[1], run.outputs[0], run.workers); };
 }
 
 /// For an operand of FusedMatMul. Transposing its batch brings the first axis next to the last.

@@ -1,4 +1,4 @@
-#include "ops/engines/stacked_products.hpp"
+#include "ops/engines/batched_gemm.hpp"
 
 #include <algorithm>
 
@@ -26,7 +26,7 @@ DataType product_type(const OpContext& op) {
   return is_floating(type) && type != DataType::float64 ? op.float_input(0).type : type;
 }
 
-Products::Products(const Backend& backend, DataType type, const View& a, const View& b, float alpha)
+BatchedGemm::BatchedGemm(const Backend& backend, DataType type, const View& a, const View& b, float alpha)
     : type_(type),
       alpha_(alpha),
       shape_{a.shape[a.rank() - 2], b.shape.back(), a.shape.back()},
@@ -38,14 +38,14 @@ Products::Products(const Backend& backend, DataType type, const View& a, const V
   b_batch_ = {batch, broadcast_strides(leading_axes(b), batch)};
 }
 
-KernelInfo Products::info() const {
+KernelInfo BatchedGemm::info() const {
   const double flops =
       2 * static_cast<double>(a_batch_.count() * shape_.m * shape_.n) * static_cast<double>(shape_.k);
   if (type_ == DataType::float32) return {gemm_.workspace_bytes(), 0, gemm_.algorithm(), flops};
   return {static_cast<std::size_t>(checked_product({shape_.k + 2 * shape_.n, sizeof(double)})), 0, {}, flops};
 }
 
-std::pair<Index, Index> Products::offsets(Index product) const {
+std::pair<Index, Index> BatchedGemm::offsets(Index product) const {
   std::pair<Index, Index> sums;
   for (std::size_t axis = a_batch_.rank(); axis-- > 0; product /= a_batch_.shape[axis]) {
     sums.first += product % a_batch_.shape[axis] * a_batch_.strides[axis];
@@ -54,7 +54,7 @@ std::pair<Index, Index> Products::offsets(Index product) const {
   return sums;
 }
 
-void Products::run(const std::byte* a, const std::byte* b, std::byte* c, const Workers& workers) const {
+void BatchedGemm::run(const std::byte* a, const std::byte* b, std::byte* c, const Workers& workers) const {
   if (type_ == DataType::float32) {
     run_floats(reinterpret_cast<const float*>(a), reinterpret_cast<const float*>(b),
                reinterpret_cast<float*>(c), workers);
@@ -63,7 +63,7 @@ void Products::run(const std::byte* a, const std::byte* b, std::byte* c, const W
   }
 }
 
-void Products::run_floats(const float* a, const float* b, float* c, const Workers& workers) const {
+void BatchedGemm::run_floats(const float* a, const float* b, float* c, const Workers& workers) const {
   const auto arguments = [&](Index product) {
     const auto [a_offset, b_offset] = offsets(product);
     return GemmArgs{shape_.m,
@@ -87,7 +87,8 @@ void Products::run_floats(const float* a, const float* b, float* c, const Worker
 }
 
 template <class Wide>
-void Products::run_wide(const std::byte* a, const std::byte* b, std::byte* c, const Workers& workers) const {
+void BatchedGemm::run_wide(const std::byte* a, const std::byte* b, std::byte* c,
+                           const Workers& workers) const {
   const std::size_t width = size_of(type_);
   const auto n = static_cast<std::size_t>(shape_.n);
   const auto cycles = static_cast<double>(shape_.n * shape_.k);

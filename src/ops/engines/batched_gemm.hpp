@@ -1,7 +1,5 @@
-// The engine behind MatMul and Einsum: a stack of matrix products whose operands are read in place.
+// The engine behind MatMul and Einsum: a batch of matrix products whose operands are read in place.
 #pragma once
-
-#include <memory>
 
 #include "gemm/gemm.hpp"
 #include "ops/context.hpp"
@@ -15,10 +13,10 @@ MatrixView matrix_of(const View& view, const float* data = nullptr);
 DataType product_type(const OpContext& op);
 
 /// C = alpha * A * B for each index of the leading axes, which broadcast. C is planar.
-class Products {
+class BatchedGemm {
  public:
   /// A is [..., m, k] and B is [..., k, n]. Float32 runs on the GEMM, and other types in a wide type.
-  Products(const Backend& backend, DataType type, const View& a, const View& b, float alpha = 1);
+  BatchedGemm(const Backend& backend, DataType type, const View& a, const View& b, float alpha = 1);
 
   void run(const std::byte* a, const std::byte* b, std::byte* c, const Workers& workers) const;
 
