@@ -71,7 +71,7 @@ struct Node {
   bool deferred = false;
   /// Made by a pass, and so defined by `internal_definitions`.
   bool internal = false;
-  /// What a pass tells an internal operator in place of attributes: a struct from ops/internal.hpp.
+  /// What a pass tells an internal operator in place of attributes. See ops/internal.hpp.
   std::any parameters;
   Traits traits;
   Fusion fusion;
@@ -79,6 +79,10 @@ struct Node {
   Formula formula;
   /// The operators that the node stands for, such as "Conv+Relu".
   std::string label;
+
+  [[nodiscard]] ValueId input(std::size_t index) const {
+    return index < inputs.size() ? inputs[index] : no_value;
+  }
 };
 
 /// An input or output of a graph, as its file declares it.
@@ -92,7 +96,7 @@ struct Port {
 struct Graph {
   /// A deque, so that adding a value moves no other.
   std::deque<Value> values;
-  /// Each after the nodes that feed it.
+  /// In topological order.
   std::vector<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;

@@ -22,8 +22,8 @@ std::vector<Body> bodies_of(const Node& node);
 /// Throws if the node has no such graph.
 Body find_body(const Node& node, std::string_view name);
 
-/// Gives the node copies of its bodies that hold the constants which they used to capture. `revise` may then
-/// change each copy.
+/// Replaces each body with a copy in which captured constants are the body's own. `revise` may then change
+/// the copy.
 void pass_constants_down(const Graph& graph, Node& node, FunctionRef<void(Graph&)> revise);
 
 /// A copy of a body that takes its captures as further inputs.

@@ -23,14 +23,13 @@ struct View {
   Index offset = 0;
 
   [[nodiscard]] std::size_t rank() const { return shape.size(); }
-  /// The number of elements.
   [[nodiscard]] Index count() const;
 };
 
 AxisOrder planar_order(std::size_t rank);
 /// Axis 1 goes innermost.
 AxisOrder channels_last_order(std::size_t rank);
-/// By falling stride.
+/// The axes, largest stride first.
 AxisOrder order_of(const View& view);
 
 /// Leaves no gap between elements.

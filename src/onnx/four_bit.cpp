@@ -10,7 +10,7 @@ namespace {
 
 void check_four_bit_uses(const Graph& graph, std::vector<bool> is_four_bit) {
   const auto marked = [&](const Node& node, std::size_t input) {
-    return input < node.inputs.size() && node.inputs[input] != no_value && is_four_bit[node.inputs[input]];
+    return node.input(input) != no_value && is_four_bit[node.inputs[input]];
   };
   for (const Node& node : graph.nodes) {
     if (node.internal && node.op == "UnpackInt4") is_four_bit[node.outputs[0]] = true;
@@ -20,8 +20,7 @@ void check_four_bit_uses(const Graph& graph, std::vector<bool> is_four_bit) {
              " is 4-bit, which only DequantizeLinear and Cast can take");
       }
     }
-    const bool has_zero_point = node.inputs.size() > 2 && node.inputs[2] != no_value;
-    if (node.op == "DequantizeLinear" && has_zero_point && marked(node, 0) != marked(node, 2))
+    if (node.op == "DequantizeLinear" && node.input(2) != no_value && marked(node, 0) != marked(node, 2))
       fail(mention(node), ": the input and its zero point must both be 4-bit, or neither");
     for (const Body& body : bodies_of(node)) {
       std::vector<bool> inner(body.graph->values.size());

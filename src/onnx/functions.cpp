@@ -6,7 +6,7 @@ namespace tilefold {
 namespace {
 
 constexpr std::size_t most_inlined_nodes = 200'000;
-/// Beyond the size of the file.
+/// What inlining may copy, beyond the size of the file.
 constexpr std::size_t most_mebibytes = 64;
 
 }  // namespace

@@ -21,10 +21,10 @@ Opsets read_opsets(Message message, std::uint32_t number);
 /// What nodes may refer to: in the model, or in one call of a function.
 struct Scope {
   Opsets opsets{};
-  /// The call's, and then the function's defaults.
+  /// Those of the calling node, followed by the function's defaults.
   std::vector<Attribute> attributes{};
   const Scope* caller = nullptr;
-  const char* function = nullptr;  ///< tells functions apart
+  const char* function = nullptr;  ///< identifies it, to detect recursion
 
   /// 0 for a domain that is not imported.
   [[nodiscard]] std::int64_t opset_of(std::string_view domain) const;

@@ -188,7 +188,7 @@ const FileContents& TensorReader::external_file(std::string_view location) {
   if (const auto found = external_files_.find(location); found != external_files_.end()) return found->second;
   require(!path_.empty(), "its external data, ", quote(location), ", was not supplied");
 
-  // Links are followed first. Download caches link both the model and its data into one other folder.
+  // The data may also lie beside the model's link target, as download caches link both into one folder.
   std::error_code ignored;
   const fs::path folder = fs::canonical(fs::absolute(path_, ignored).parent_path(), ignored);
   const fs::path real_folder = fs::canonical(path_, ignored).parent_path();

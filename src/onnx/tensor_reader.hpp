@@ -25,7 +25,7 @@ struct FourBitForm {
 struct NamedTensor {
   std::string_view name;
   Tensor tensor;
-  /// If so, `tensor` is a row of bytes that hold two elements each.
+  /// If set, `tensor` is a row of bytes that hold two elements each.
   std::optional<FourBitForm> four_bit{};
 };
 

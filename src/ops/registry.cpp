@@ -235,7 +235,7 @@ constexpr auto kept_definitions = [] {
   return kept;
 }();
 
-/// For a node that a pass makes only from a pattern that holds `op`.
+/// Lets a small build drop an internal operator whose pattern needs an `op` that the build lacks.
 consteval Operator* made_from(std::string_view op, Operator* function) {
   return keeps(op) ? function : nullptr;
 }

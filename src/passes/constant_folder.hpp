@@ -6,7 +6,7 @@
 
 namespace tilefold {
 
-/// Frees each constant once its last reader is folded, or a long chain would hold every link at once.
+/// Frees each constant once its last reader is folded, so that a long chain holds few at a time.
 class ConstantFolder {
  public:
   ConstantFolder(Graph& graph, Environment& environment)

@@ -6,10 +6,10 @@
 
 namespace tilefold {
 
-/// Takes com.microsoft's FusedConv and FusedGemm apart, for `fuse_layers` to put together again.
+/// Decomposes com.microsoft's FusedConv and FusedGemm, for `fuse_layers` to fuse again.
 void unfuse_layers(Graph& graph);
 
-/// Spells QLinearConv and its kin out as float operators between DequantizeLinear and QuantizeLinear.
+/// Decomposes QLinearConv and its kin into float operators between DequantizeLinear and QuantizeLinear.
 void unfuse_quantized(Graph& graph);
 
 /// Merges the DequantizeLinear of constant weights into each product of floats that reads them.
@@ -18,22 +18,20 @@ void pack_low_bit_weights(Graph& graph);
 /// Computes what depends on constants alone. A node that fails is left for `infer_shapes` to report.
 void fold_constants(Graph& graph, Environment& environment);
 
-/// From the shapes of the graph's inputs, gives values their shapes and nodes their traits, folds what has
-/// become constant, and defers the nodes that need data. It also inlines each If whose condition is known,
-/// and converts other floats to float32 where a node needs that or gains by it. A layer between dequantized
-/// operands becomes an integer one.
+/// Gives values their shapes and nodes their traits, and defers the nodes that need data. On the way it makes
+/// integer layers, inlines each If whose condition is known, folds constants and converts floats to float32.
 void infer_shapes(Graph& graph, Environment& environment);
 
 /// Bypasses identities, and gives element-wise float nodes their `Node::formula`.
 void simplify(Graph& graph);
 
-/// Drops the reshapes that take rows to a Gemm and back, which would keep an epilogue from joining it.
+/// Drops the reshapes to and from two axes around a Gemm, as they would keep its epilogue from being fused.
 void unflatten_products(Graph& graph);
 
-/// Replaces SiLU, hard-swish and GELU, where they are spelled out, with one activation each.
+/// Replaces decomposed SiLU, hard-swish and GELU with one activation each.
 void recognize_activations(Graph& graph);
 
-/// Each replaces what exporters spell out with one node.
+/// Each replaces a decomposed layer with one node.
 void fuse_normalizations(Graph& graph);
 void fuse_rotations(Graph& graph);
 void fuse_attention(Graph& graph);
@@ -41,8 +39,8 @@ void fuse_attention(Graph& graph);
 /// Merges the Cast and Mul after a ConvInteger or MatMulInteger into it.
 void fuse_integer_scales(Graph& graph);
 
-/// Merges gates and padding into the convolutions after them, and scales, shifts, residuals and activations
-/// into the convolutions and matrix products before them.
+/// Merges gates and padding into the convolution after them, and scales, shifts, residuals and activations
+/// into the epilogue of the layer before them.
 void fuse_layers(Graph& graph);
 
 /// Joins neighbouring formulas into one.

@@ -1,4 +1,4 @@
-// Questions about how a value was computed, for passes that recognise what exporters spell out.
+// Questions about how a value was computed, for passes that recognise decomposed layers.
 #pragma once
 
 #include <array>
@@ -45,7 +45,7 @@ class Patterns {
   Links links_;
 };
 
-/// Null if there is no node, or it is of another kind.
+/// Null if there is no node, or it has another kind.
 template <class Kind>
 const Kind* kind_of(const Node* node) {
   return node != nullptr ? node->traits.as<Kind>() : nullptr;
@@ -68,7 +68,7 @@ void fuse_with(Graph& graph) {
   remove_dead_nodes(graph);
 }
 
-/// Makes `node` an operator of the passes' own, which no file can name.
+/// Makes `node` an internal operator, which no file can name.
 void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs, std::any parameters = {});
 
 }  // namespace tilefold

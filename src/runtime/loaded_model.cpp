@@ -20,7 +20,7 @@ void list_operators(const Graph& graph, std::set<std::string>& operators) {
   }
 }
 
-/// Folds constants and numbers them, in nested graphs too, so that every plan finds the same weights.
+/// Runs the load passes, in nested graphs too, and gives each weight the id by which plans share it.
 void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id,
                     std::set<std::string>& operators) {
   unfuse_layers(graph);

@@ -4,7 +4,7 @@
 
 namespace tilefold::ops {
 
-/// Keys or values, joined to those of the past in an output, or in scratch memory if nothing else reads them.
+/// Appends new keys or values to the past ones: in an output, or in scratch memory if none is wanted.
 class KvCache {
  public:
   /// `current` and `past` number inputs, and `current` also the output.

@@ -43,7 +43,7 @@ struct Memory {
 
 struct LinearHeads {
   Index batch, steps, heads, queries_per_head, keys, values;
-  Index decays;  ///< for each token, as is `betas`; 0 if there are none
+  Index decays;  ///< how many each token has, as with `betas`; 0 if there are none
   Index betas;
   float scale;
 };

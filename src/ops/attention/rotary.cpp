@@ -30,7 +30,7 @@ class RotaryKernel {
  public:
   explicit RotaryKernel(Rotation rotation)
       : r_(std::move(rotation)),
-        // Each position has its own row of the tables, so a block is then of heads.
+        // With position ids, only the heads of one position share a row of the tables.
         row_axis_(r_.ids || r_.x.shape[2] == 1 ? 1 : 2),
         block_rows_(std::max<Index>(1024 / std::max<Index>(r_.pairs, 1), 1)) {}
 

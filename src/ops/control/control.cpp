@@ -1,9 +1,8 @@
-// If, Loop and Scan. Their nodes are always deferred: planning only finds their shapes where it can, so that
-// the nodes after them need not be. When they run, their inputs are constants, and so are their outputs.
+// If, Loop and Scan. Their nodes are always deferred, and so run on constants. Planning still infers their
+// output shapes where it can, so that the nodes after them stay static.
 #include <algorithm>
 #include <utility>
 
-#include "core/memory_account.hpp"
 #include "ops/bodies.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
@@ -42,8 +41,7 @@ bool same_shape(const Value& a, const Value& b) {
   return a.has_shape && b.has_shape && a.type == b.type && a.shape == b.shape;
 }
 
-/// The body's outputs for inputs like these. Nothing if it cannot take them, which is an error only if it
-/// runs.
+/// The body's output shapes. Nothing if inference fails, as that is an error only if the body runs.
 std::optional<std::vector<Value>> infer_outputs(const OpContext& op, const Body& body,
                                                 std::vector<Value> inputs) {
   for (std::size_t index = 0; index < body.graph->captures.size(); ++index) {
@@ -92,7 +90,7 @@ struct Sequence {
   Index axis = 0;
   bool reversed = false;
 
-  /// Moves an axis of the view, which is the sequence's, and reverses it if need be.
+  /// Moves the sequence's axis within the view, and reverses it if need be.
   [[nodiscard]] View move_axis(View view, std::size_t from, std::size_t to) const {
     if (reversed) {
       view.offset = (view.shape[from] - 1) * view.strides[from];
@@ -109,15 +107,15 @@ struct Sequence {
     return move_axis(planar_view(whole), resolve_axis(axis, whole.size()), 0);
   }
 
-  /// The view that makes a whole of slices which lie one after another.
+  /// The view that stacks consecutive slices along the sequence's axis.
   [[nodiscard]] View whole_of(Shape slice, Index count) const {
     slice.insert(slice.begin(), count);
     return move_axis(planar_view(slice), 0, resolve_axis(axis, slice.size()));
   }
 };
 
-/// What Loop and Scan share. The body's outputs are `skipped` of its own, the states, and a slice of each
-/// sequence; the node's are the last states and the whole sequences.
+/// What Loop and Scan share. The body's outputs are `skipped` others (Loop's condition), the states, and a
+/// slice of each sequence. The node's are the final states and the whole sequences.
 struct Iteration {
   OpContext& op;
   Body body;
@@ -125,7 +123,7 @@ struct Iteration {
   std::size_t states;
   std::vector<Sequence> sequences;
 
-  /// If no state changes its shape. `trips` is empty where only a run can tell.
+  /// Sets none if a state changes its shape. `trips` is empty if it depends on data.
   void set_shapes(const std::vector<Value>& outputs, std::size_t first_state,
                   std::optional<Index> trips) const {
     for (std::size_t index = 0; index < states; ++index) {
@@ -187,7 +185,7 @@ struct Iteration {
     std::ranges::copy(tensor.bytes(), stack.data() + used);
   }
 
-  /// What the slices would have been, by inference or else as declared.
+  /// The slices' shapes for a loop of no trips: inferred, or else as declared.
   [[nodiscard]] std::vector<Value> unmade_slices(const std::vector<Value>& inputs) const {
     const auto outputs = infer_outputs(op, body, inputs);
     std::vector<Value> slices;
@@ -222,7 +220,7 @@ Index most_trips(const OpContext& op) {
   return std::max<Index>(op.constant_integers(0)[0], 0);
 }
 
-/// Where neither data nor the condition has a say.
+/// The trip count, if it is constant and the condition always holds.
 std::optional<Index> certain_trips(const OpContext& op, const Value& next_condition) {
   const auto holds = [](const Value& condition) {
     return condition.constant && truth_of(*condition.constant);

@@ -1,4 +1,4 @@
-// Functions of one tensor that the kernel table lacks. Some are short formulas of those that it has.
+// Unary functions that have no vector kernel. Some are short formulas of those that do.
 #include <algorithm>
 #include <cmath>
 

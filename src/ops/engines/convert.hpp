@@ -1,5 +1,4 @@
-// Types other than float32 are computed in one of three wide types, so that no operator needs a loop per
-// type.
+// Types other than float32 are computed in one of three wide types, so that operators need few loops.
 #pragma once
 
 #include <cstddef>

@@ -107,7 +107,7 @@ class Contractions {
     for (std::size_t index = 0; index < op.input_count(); ++index) {
       const Labels later = labels_after(index);
       Operand next = input(op.input(index), index);
-      // What no other operand shares is summed first, as a product with 1.
+      // Labels that no other operand has are summed out first, by a product with 1.
       Labels shared = later;
       for (const auto& [label, stride] : result.strides) shared += label;
       if (!std::ranges::all_of(next.strides, [&](const auto& axis) { return has(shared, axis.first); }))

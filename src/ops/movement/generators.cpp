@@ -88,7 +88,7 @@ Kernel size(OpContext& op) {
 }
 
 Kernel range(OpContext& op) {
-  op.ignore("stash_type");  // the least precision to count in, and none is above a double's
+  op.ignore("stash_type");  // a minimum precision, which double always meets
   return is_floating(op.input(0).type) ? range_of<double>(op) : range_of<std::int64_t>(op);
 }
 
@@ -150,7 +150,7 @@ Kernel one_hot(OpContext& op) {
     for (Index i = 0; i < lines.count() * lines.size; ++i) put(i, 0);
     const double* indices = source.read(run);
     for (Index line = 0; line < lines.count(); ++line) {
-      // An index out of range is no error: it leaves its line off.
+      // An index out of range is no error: its line keeps the off value.
       const double index = std::trunc(indices[line]);
       if (index >= static_cast<double>(lowest) && index < static_cast<double>(lines.size)) {
         put(lines.start(line) + checked_index(static_cast<Index>(index), lines.size) * lines.inner, 1);

@@ -156,8 +156,7 @@ Kernel normalize_groups(OpContext& op, Index groups, Index gains) {
   require_shape(real_input(op, 1), {gains});
   require_shape(real_input(op, 2), {gains});
   op.set_output(input.type, input.shape);
-  // Images come from convolutions. Three axes are most often a GroupNormalization that an exporter spelled
-  // out.
+  // An image comes channels-last from a Conv. Three axes usually mean a decomposed GroupNormalization.
   if (input.rank() > 3 && input.shape[1] >= 8) op.traits.layout = Layout::channels_last;
   if (op.shapes_only()) return {};
   return GroupNorm(op, groups, epsilon);

@@ -1,6 +1,5 @@
 // Normalisation of each row: by its mean and deviation, or by its root mean square.
 #include <algorithm>
-#include <cmath>
 
 #include "gemm/copy.hpp"
 #include "ops/engines/strided_loops.hpp"

@@ -1,5 +1,4 @@
 // Products of floats with weights of 4 or 8 bits.
-#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -26,7 +25,7 @@ const float* constant_floats(const OpContext& op, std::size_t index) {
   return op.constant(index).values<float>().data();
 }
 
-/// Older files hold it flat.
+/// Older files flatten the tensor.
 void require_block_shape(const Value& input, const Shape& shape) {
   if (input.shape != Shape{checked_product(shape)}) require_shape(input, shape);
 }

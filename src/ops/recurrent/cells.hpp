@@ -9,12 +9,12 @@
 
 namespace tilefold {
 
-/// Each has as many gates as its value.
+/// The value is the number of gates.
 enum class CellKind : std::uint8_t { rnn = 1, gru = 3, lstm = 4 };
 
 /// Matrices of `batch` rows, packed.
 struct CellState {
-  float* gates;  ///< comes holding the inputs' share, and is overwritten
+  float* gates;  ///< holds the input's projection on entry, and is overwritten
   const float* hidden;
   const float* cell;
   float* next_hidden;
@@ -39,7 +39,7 @@ struct Cell {
 
   /// For the input, for the hidden state, and for a GRU's new state, which is kept apart.
   std::vector<Gemm> products{};
-  /// All that can be added with the input's product, and the rest of a GRU's.
+  /// `bias` is added to the input's projection. `late_bias` is the part that a GRU's reset gate scales.
   std::vector<float> bias{};
   std::vector<float> late_bias{};
   std::vector<float> peepholes{};

@@ -29,7 +29,7 @@ struct Recurrence {
   [[nodiscard]] Shape ordered(Index other, Index last) const {
     return batch_first ? Shape{batch, other, last} : Shape{other, batch, last};
   }
-  /// Which row of a tensor of that shape belongs to `index` along its other axis.
+  /// The row of a batch item in a tensor of that shape, at `index` of `count` along the other axis.
   [[nodiscard]] Index row_of(Index index, Index count, Index item) const {
     return batch_first ? item * count + index : index * batch + item;
   }
@@ -145,7 +145,7 @@ void run_layer(const Recurrence& layer, const RunContext& run) {
     require(given[item] >= 0 && given[item] <= layer.steps, "a sequence has length ", given[item],
             ", but the input has ", layer.steps, " steps");
   }
-  // A thread for each direction waits only once, where sharing each product waits at every step.
+  // A thread for each direction needs one barrier in all. Sharing each product needs one for each step.
   const bool apart = layer.directions == 2 && (run.workers.count() == 2 || run.workers.count() == 3);
   const auto sweep = [&](Index direction, int worker) {
     float* scratch = run.workers.scratch(worker);

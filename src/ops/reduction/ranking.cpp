@@ -96,7 +96,7 @@ std::vector<std::vector<Index>> equal_slices(const Tensor& tensor, const Lines& 
   return groups;
 }
 
-/// Ends an operator whose output is these slices of input 0, along an axis or among all its elements.
+/// The kernel whose output is these slices of input 0, along an axis or among all its elements.
 Kernel take_slices(OpContext& op, std::optional<std::size_t> axis, std::vector<Index> chosen) {
   const Value& input = op.input(0);
   Shape shape = axis ? input.shape : Shape{input.count()};

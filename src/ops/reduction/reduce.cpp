@@ -1,7 +1,6 @@
 // Reductions, and the global pools, which are reductions too.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "ops/engines/combine.hpp"
 #include "ops/engines/strided_loops.hpp"
@@ -10,8 +9,8 @@
 namespace tilefold::ops {
 namespace {
 
-/// The kernel table has those up to `max`. Those up to `product` leave one element as it is. Those from `l2`
-/// on need floating point.
+/// The order matters: those up to `max` have vector kernels, those up to `product` leave a single element
+/// unchanged, and those from `l2` on need floating point.
 enum class Reduction : std::uint8_t {
   sum,
   mean,

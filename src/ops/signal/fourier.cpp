@@ -13,7 +13,7 @@ namespace {
 
 constexpr Index largest_radix = 13;
 
-/// Without the checks for infinity that make the standard product a call.
+/// std::complex's product checks for infinity, which costs a call.
 Complex times(Complex a, Complex b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }

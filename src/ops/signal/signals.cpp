@@ -76,7 +76,7 @@ Index parts_of(const Value& input) {
   return input.shape.back();
 }
 
-/// Ends an operator whose output needs no more than its settings.
+/// The kernel of an operator whose output depends only on its settings.
 Kernel tabulate(OpContext& op, const Shape& shape, std::function<double(Index)> element) {
   op.set_output(type_attribute(op, "output_datatype", DataType::float32), shape);
   if (op.shapes_only()) return {};

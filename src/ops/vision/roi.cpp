@@ -152,7 +152,7 @@ Kernel roi_align(OpContext& op) {
   require_shape(index_input(op, 2), {regions.count});
   if (op.shapes_only()) return {};
 
-  // Left to themselves, samples lie more than half a pixel apart.
+  // Without a sampling ratio, samples lie more than half a pixel apart.
   const auto most_taps = [&](std::size_t axis) {
     return 2 * std::max(alignment.samples, 2 * regions.image.shape[axis] + 4);
   };

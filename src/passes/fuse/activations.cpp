@@ -11,7 +11,7 @@ namespace {
 
 using Kind = Activation::Kind;
 
-/// No spelling is longer than this in any one part. The limit keeps the pass linear.
+/// No exporter chains more scalar steps than this. The limit keeps the pass linear.
 constexpr int longest_part = 4;
 
 /// scale * value + shift
@@ -93,7 +93,7 @@ class ActivationFuser : Patterns {
     return c[0] == 0 && near(c[1], slope) && c[2] == 0 && near(c[3], slope * 0.044715);
   }
 
-  /// Looks back through arithmetic with scalars. `node`, if given, makes the value, however often it is used.
+  /// Looks back through arithmetic with scalars. Pass the value's `node` if the value may have other readers.
   [[nodiscard]] Affine peel(Affine form, const Node* node = nullptr) const {
     for (int step = 0; step < longest_part; ++step, node = nullptr) {
       if (node == nullptr) node = sole_step(form.value);

@@ -9,7 +9,7 @@
 namespace tilefold {
 namespace {
 
-/// No spelling has more steps of one kind in a row. The limit keeps the pass linear.
+/// No exporter chains more steps of one kind. The limit keeps the pass linear.
 constexpr int longest_run = 4;
 
 struct Mask {
@@ -38,7 +38,7 @@ class AttentionFuser : Patterns {
   void visit(Node& node) const {
     if (node.deferred || !node.domain.empty()) return;
     if (node.op == "MatMul") fuse(node);
-    // With a cache, the repeated heads are part of the operator's inputs and outputs.
+    // A KV cache holds the repeated heads, so a node that has one must keep them.
     const auto is_absent = [](ValueId id) { return id == no_value; };
     if (node.op == "Attention" && node.inputs.size() <= 4 && !node.internal &&
         std::all_of(node.outputs.begin() + 1, node.outputs.end(), is_absent)) {
@@ -126,7 +126,7 @@ class AttentionFuser : Patterns {
     return {};
   }
 
-  /// Each way to read a value as another under a mask.
+  /// Each way to split masked scores into the scores and their mask.
   [[nodiscard]] std::vector<std::pair<ValueId, Mask>> masks_of(ValueId id) const {
     if (const Node* sum = sole_step(id, BinaryOp::add))
       return {{sum->inputs[0], {sum->inputs[1]}}, {sum->inputs[1], {sum->inputs[0]}}};
@@ -177,7 +177,7 @@ class AttentionFuser : Patterns {
     return find_reshaped(producer(*result)->inputs[0], [&](ValueId x) { return shape(x) == wanted; });
   }
 
-  /// The heads that these repeat, each several times in a row.
+  /// The input of a decomposed repeat_kv, which repeats each head several times in a row.
   [[nodiscard]] std::optional<ValueId> unrepeated(ValueId id) const {
     const Shape& all = shape(id);
     const auto expanded = find_reshaped(id, [&](ValueId x) { return producer(x, "Expand") != nullptr; });
@@ -191,7 +191,7 @@ class AttentionFuser : Patterns {
     return find_reshaped(source, [&](ValueId x) { return shape(x) == Shape{all[0], heads, all[2], all[3]}; });
   }
 
-  /// Grouped-query attention reads shared heads where they are.
+  /// Grouped-query attention reads the shared heads in place, with no repeated copies.
   void share_heads(ValueId& keys, ValueId& values) const {
     const std::optional<ValueId> fewer_keys = unrepeated(keys);
     const std::optional<ValueId> fewer_values = unrepeated(values);

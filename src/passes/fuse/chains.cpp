@@ -32,8 +32,7 @@ void prepend(Node first, Node& node) {
   node.label = first.label + "+" + node.label;
 }
 
-/// A formula that only `node` reads. A smaller one stays apart, as it would be computed again for each
-/// repeat.
+/// A formula that only `node` reads. One that is broadcast is left, as fusing would repeat its work.
 Node* find_feeder(Graph& graph, const Links& links, const Node& node) {
   for (const ValueId id : node.inputs) {
     if (links.producer[id] == Links::no_node) continue;

@@ -17,7 +17,7 @@ std::size_t add_input(Node& layer, ValueId id) {
   return layer.inputs.size() - 1;
 }
 
-/// A finite number for each channel of `output`, if broadcasting `value` over it comes to that.
+/// One number for each channel of `output`, if `value` is a finite constant that varies only by channel.
 std::optional<std::vector<float>> per_channel(const Value& value, const Value& output, std::size_t axis) {
   if (!value.constant) return {};
   const Index step = broadcast_strides(value, output.shape)[axis];
@@ -97,10 +97,10 @@ class LayerFuser : Patterns {
     layer.label = pad->label + "+" + layer.label;
   }
 
-  /// Moves a layer that feeds `node` into its place, where a residual is sure to be ready.
+  /// Merges a formula into the epilogue of a layer that feeds it.
   void join_layer(Node& node) {
     std::vector<std::size_t> sides = planar_order(node.inputs.size());
-    // Of two layers, the later moves less far.
+    // Prefer the later of two layers, as fusing then reorders fewer nodes.
     if (sides.size() == 2 && position(node.inputs[0]) < position(node.inputs[1])) sides = {1, 0};
     for (const std::size_t side : sides) {
       Node* layer = sole_producer(node.inputs[side]);
@@ -112,7 +112,7 @@ class LayerFuser : Patterns {
     }
   }
 
-  /// Changes the layer only if its epilogue can take the whole formula, whose input `side` it makes.
+  /// The layer makes the formula's input `side`. It changes only if its epilogue can take every step.
   bool absorb_formula(Node& layer, const Node& node, std::size_t side) {
     const std::optional<std::size_t> axis = layer.traits.fusable.channel_axis;
     const Value& output = value(node.outputs[0]);

@@ -15,7 +15,7 @@ bool scales_channels(const Value& scales, const Value& output, std::size_t axis)
          (scales.count() == output.shape[axis] && broadcast_strides(scales, output.shape)[axis] != 0);
 }
 
-/// Whether the node's output is elements of its data inputs, whatever their scale.
+/// Whether the node only picks elements of its input, and so works as well on quantized ones.
 bool only_selects(const Node& node) {
   return node.outputs.size() == 1 && (node.traits.as<kind::MaxPool>() || node.traits.as<kind::Views>());
 }
@@ -83,7 +83,7 @@ class QuantizationFuser : Patterns {
   }
 
  private:
-  /// One that copies its input.
+  /// The formula is a copy: the conversion happens as it loads or stores.
   static void make_formula(Node& node) {
     node.inputs.resize(1);
     node.formula = {Instruction{}};
@@ -101,7 +101,7 @@ class QuantizationFuser : Patterns {
     }
   }
 
-  /// Moves a node that only selects onto the bytes behind its input, if they have this quantization.
+  /// Makes a node that only selects skip its DequantizeLinear, if that has this quantization.
   bool select_bytes(Node& node, const Quantization& quantization) {
     const Node* source = only_selects(node) ? producer(node.inputs[0]) : nullptr;
     if (!dequantizes_as(source, quantization)) return false;
@@ -109,7 +109,7 @@ class QuantizationFuser : Patterns {
     return true;
   }
 
-  /// Has the node before a QuantizeLinear write its bytes.
+  /// Merges a QuantizeLinear into its producer.
   bool join_producer(Node& node, const Quantization& quantization) {
     Node* before = sole_producer(node.inputs[0]);
     if (before == nullptr || kind_of<kind::Dequantize>(before)) return false;

@@ -28,10 +28,10 @@ void adopt_formula(Graph& graph, Node& node) {
   }
 }
 
-/// A Concat that starts with all that an earlier one joined, as in a dense block, takes that one's output
-/// instead. A value can lie within only one Concat, so this lets each lie within the next.
+/// Turns a dense block's Concat(a, b, c) into Concat(Concat(a, b), c), reusing the earlier node. A value can
+/// be written in place into only one Concat, so this saves the copies.
 void nest_concats(Graph& graph) {
-  std::map<ValueId, Node> latest;  // by first input, as they were
+  std::map<ValueId, Node> latest;  // by first input, before nesting
   for (Node& node : graph.nodes) {
     const auto* join = node.traits.as<kind::Concat>();
     if (join == nullptr || node.outputs[0] == no_value) continue;

@@ -22,8 +22,7 @@ std::vector<Node> inline_known_branch(Graph& graph, const Node& node) {
 }
 
 std::vector<Node> interpolate_in_float(Graph& graph, const Node& node) {
-  if (node.op != "Resize" || node.inputs.empty() || node.inputs[0] == no_value || node.outputs.size() != 1)
-    return {};
+  if (node.op != "Resize" || node.input(0) == no_value || node.outputs.size() != 1) return {};
   const DataType type = graph.values[node.inputs[0]].type;
   if (!is_byte(type) || AttributeReader{node.attributes}.take<std::string>("mode", "nearest") == "nearest")
     return {};

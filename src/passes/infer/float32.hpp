@@ -8,8 +8,8 @@
 
 namespace tilefold {
 
-/// Rewrites nodes to compute in float32, between casts. A value keeps its float32 twin, which later nodes
-/// read in its place, so the casts within a graph end up unused and only those at its edges remain.
+/// Rewrites nodes to compute in float32, between casts. Later nodes read a value's float32 twin in its place,
+/// so only the casts at the graph's edges remain.
 class Float32Rewriter {
  public:
   /// New nodes are appended to `nodes`, with their shapes and traits.

@@ -29,14 +29,14 @@ class LowBitMatcher {
 
   [[nodiscard]] std::optional<Node> match(const Node& product) const {
     const bool is_gemm = is_a(product, "Gemm");
-    if (!(is_gemm || is_a(product, "MatMul")) || input_of(product, 0) == no_value) return {};
+    if (!(is_gemm || is_a(product, "MatMul")) || product.input(0) == no_value) return {};
 
     AttributeReader attributes{product.attributes};
     if (is_gemm && attributes.take("transA", 0) != 0) return {};
     bool transposed = is_gemm && attributes.take("transB", 0) != 0;
     const float alpha = is_gemm ? attributes.take<float>("alpha", 1) : 1;
     const float beta = is_gemm ? attributes.take<float>("beta", 1) : 1;
-    ValueId weights = input_of(product, 1);
+    ValueId weights = product.input(1);
     if (const Node* transpose = producer(weights, "Transpose");
         transpose != nullptr && swaps_two_axes(*transpose)) {
       weights = transpose->inputs[0];
@@ -48,7 +48,7 @@ class LowBitMatcher {
 
     Node node = make_node(product.name, "LowBitMatMul", {product.inputs[0]}, product.outputs[0]);
     std::optional<LowBitParameters> parameters = take_weights(*dequantize, transposed, node);
-    const ValueId bias = input_of(product, 2);
+    const ValueId bias = product.input(2);
     if (!parameters || (bias != no_value && !is_column_bias(graph_.values[bias], parameters->n))) return {};
     node.inputs.insert(node.inputs.end(), {no_value, beta != 0 ? bias : no_value});
     parameters->alpha = alpha;
@@ -64,10 +64,6 @@ class LowBitMatcher {
     if (node.op != op || node.outputs.size() != 1) return false;
     const Definition* definition = find_definition(node);
     return definition != nullptr && definition->inputs.contains(std::ssize(node.inputs));
-  }
-
-  static ValueId input_of(const Node& node, std::size_t index) {
-    return index < node.inputs.size() ? node.inputs[index] : no_value;
   }
 
   static bool swaps_two_axes(const Node& transpose) {
@@ -86,11 +82,11 @@ class LowBitMatcher {
     return is_a(node, op) ? &node : nullptr;
   }
 
-  /// Bytes by bytes, with no blocks, make an integer layer instead.
+  /// 8-bit activations and unblocked 8-bit weights make an integer layer instead.
   [[nodiscard]] bool multiplies_integers(const Node& product, const Node& weights) const {
     const Node* activations = producer(product.inputs[0], "DequantizeLinear");
-    if (activations == nullptr || producer(input_of(weights, 0), "UnpackInt4") != nullptr) return false;
-    const ValueId zero = input_of(*activations, 2);
+    if (activations == nullptr || producer(weights.input(0), "UnpackInt4") != nullptr) return false;
+    const ValueId zero = activations->input(2);
     const bool is_wide =
         zero != no_value && graph_.values[zero].constant && size_of(graph_.values[zero].type) > 1;
     return !is_wide && AttributeReader{weights.attributes}.take("block_size", 0) == 0;
@@ -107,10 +103,10 @@ class LowBitMatcher {
     return StoredLevels{id, value.shape, 8, value.type == DataType::int8};
   }
 
-  /// Gives `node` the weights, if each scale covers whole words of columns.
+  /// Adds the weights to `node`'s inputs, if the kernel supports the blocks that their scales cover.
   std::optional<LowBitParameters> take_weights(const Node& dequantize, bool transposed, Node& node) const {
-    const std::optional<StoredLevels> levels = levels_of(input_of(dequantize, 0));
-    const ValueId scale_id = input_of(dequantize, 1);
+    const std::optional<StoredLevels> levels = levels_of(dequantize.input(0));
+    const ValueId scale_id = dequantize.input(1);
     if (!levels || levels->shape.size() != 2 || std::ranges::count(levels->shape, 0) > 0 ||
         scale_id == no_value)
       return {};
@@ -141,11 +137,11 @@ class LowBitMatcher {
             : block > 0 && is_along(depth_axis) && scales.shape == blocks && (depth == k || depth % 8 == 0);
     if (!fits) return {};
 
-    const std::optional<StoredLevels> zeros = levels_of(input_of(dequantize, 2));
+    const std::optional<StoredLevels> zeros = levels_of(dequantize.input(2));
     const bool zeros_fit =
         zeros && zeros->bits == levels->bits && zeros->is_signed == levels->is_signed &&
         (zeros->shape == scales.shape || (is_single(zeros->shape) && is_single(scales.shape)));
-    if (input_of(dequantize, 2) != no_value && !zeros_fit) return {};
+    if (dequantize.input(2) != no_value && !zeros_fit) return {};
 
     node.inputs.insert(node.inputs.end(), {levels->bytes, scale_id, zeros ? zeros->bytes : no_value});
     return LowBitParameters{

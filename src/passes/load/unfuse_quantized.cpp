@@ -1,5 +1,5 @@
-// Each quantized operator is defined as a float one between DequantizeLinear and QuantizeLinear. Spelling
-// that out leaves the later passes one form to turn into integer arithmetic.
+// Each quantized operator is defined as a float one between DequantizeLinear and QuantizeLinear. Writing
+// it so leaves the later passes one form to turn into integer arithmetic.
 #include <algorithm>
 #include <utility>
 
@@ -32,9 +32,7 @@ class QuantizedParts {
   }
 
  private:
-  [[nodiscard]] ValueId input(std::size_t index) const {
-    return index < whole_.inputs.size() ? whole_.inputs[index] : no_value;
-  }
+  [[nodiscard]] ValueId input(std::size_t index) const { return whole_.input(index); }
 
   ValueId add(const std::string& op, std::vector<ValueId> inputs, std::vector<Attribute> attributes = {}) {
     Node& node = graph_.nodes.emplace_back(
@@ -52,14 +50,14 @@ class QuantizedParts {
     return add("Cast", {id}, {{"to", static_cast<std::int64_t>(DataType::float32)}});
   }
 
-  /// As float32. It is one number, unless it may vary over the tensor `of`.
+  /// A checked float32 scale. It must be one number, unless it scales the tensor `of`.
   ValueId scale(std::size_t index, ValueId of = no_value) {
     const ValueId id = add("Scale", {input(index), of});
     graph_.nodes.back().internal = true;
     return id;
   }
 
-  /// Of the three inputs from `first` on, with one scale.
+  /// The inputs from `first` on are the data, its one scale and its zero point.
   ValueId dequantized(std::size_t first) {
     return add("DequantizeLinear", {input(first), scale(first + 1), input(first + 2)});
   }
@@ -85,7 +83,7 @@ class QuantizedParts {
                : add("Mul", {as_float(input(index)), add("Mul", {as_float(input(1)), as_float(input(4))})});
   }
 
-  /// By the two inputs from `first` on. Without a zero point, the type is that of input `like`.
+  /// Input `first` is the scale, and the next the zero point. Without that, the type is input `like`'s.
   void quantize(ValueId id, std::size_t first, std::size_t like = 0) {
     ValueId zero = input(first + 1);
     if (zero == no_value) {
