@@ -13,7 +13,7 @@ namespace tilefold {
 /// c[0] + c[1] x + c[2] x² + c[3] x³
 using Cubic = std::array<double, 4>;
 
-/// For a graph that has been simplified. Deferred nodes match nothing.
+/// Deferred nodes match nothing, and formulas are found only once the graph has been simplified.
 class Patterns {
  public:
   explicit Patterns(Graph& graph) : graph_(graph), links_(graph) {}

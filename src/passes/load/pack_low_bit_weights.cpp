@@ -11,6 +11,7 @@
 #include "ops/registry.hpp"
 #include "passes/attribute_reader.hpp"
 #include "passes/passes.hpp"
+#include "passes/patterns.hpp"
 
 namespace tilefold {
 namespace {
@@ -23,16 +24,16 @@ struct StoredLevels {
   bool is_signed;
 };
 
-class LowBitMatcher {
+class LowBitFuser : Patterns {
  public:
-  explicit LowBitMatcher(const Graph& graph) : graph_(graph), links_(graph) {}
+  using Patterns::Patterns;
 
-  [[nodiscard]] std::optional<Node> match(const Node& product) const {
+  void visit(Node& product) const {
     const bool is_gemm = is_a(product, "Gemm");
-    if (!(is_gemm || is_a(product, "MatMul")) || product.input(0) == no_value) return {};
+    if (!(is_gemm || is_a(product, "MatMul")) || product.input(0) == no_value) return;
 
     AttributeReader attributes{product.attributes};
-    if (is_gemm && attributes.take("transA", 0) != 0) return {};
+    if (is_gemm && attributes.take("transA", 0) != 0) return;
     bool transposed = is_gemm && attributes.take("transB", 0) != 0;
     const float alpha = is_gemm ? attributes.take<float>("alpha", 1) : 1;
     const float beta = is_gemm ? attributes.take<float>("beta", 1) : 1;
@@ -44,19 +45,19 @@ class LowBitMatcher {
     }
     const Node* dequantize = producer(weights, "DequantizeLinear");
     if (dequantize == nullptr || !attributes.rest.empty() || multiplies_integers(product, *dequantize))
-      return {};
+      return;
 
     Node node = make_node(product.name, "LowBitMatMul", {product.inputs[0]}, product.outputs[0]);
     std::optional<LowBitParameters> parameters = take_weights(*dequantize, transposed, node);
     const ValueId bias = product.input(2);
-    if (!parameters || (bias != no_value && !is_column_bias(graph_.values[bias], parameters->n))) return {};
+    if (!parameters || (bias != no_value && !is_column_bias(value(bias), parameters->n))) return;
     node.inputs.insert(node.inputs.end(), {no_value, beta != 0 ? bias : no_value});
     parameters->alpha = alpha;
     parameters->beta = beta;
     node.parameters = std::move(*parameters);
     node.internal = true;
     node.label = "DequantizeLinear+" + product.label;
-    return node;
+    product = std::move(node);
   }
 
  private:
@@ -77,9 +78,8 @@ class LowBitMatcher {
   }
 
   [[nodiscard]] const Node* producer(ValueId id, std::string_view op) const {
-    if (id == no_value || links_.producer[id] == Links::no_node) return nullptr;
-    const Node& node = graph_.nodes[links_.producer[id]];
-    return is_a(node, op) ? &node : nullptr;
+    const Node* node = id != no_value ? Patterns::producer(id) : nullptr;
+    return node != nullptr && is_a(*node, op) ? node : nullptr;
   }
 
   /// 8-bit activations and unblocked 8-bit weights make an integer layer instead.
@@ -87,8 +87,7 @@ class LowBitMatcher {
     const Node* activations = producer(product.inputs[0], "DequantizeLinear");
     if (activations == nullptr || producer(weights.input(0), "UnpackInt4") != nullptr) return false;
     const ValueId zero = activations->input(2);
-    const bool is_wide =
-        zero != no_value && graph_.values[zero].constant && size_of(graph_.values[zero].type) > 1;
+    const bool is_wide = zero != no_value && value(zero).constant && size_of(value(zero).type) > 1;
     return !is_wide && AttributeReader{weights.attributes}.take("block_size", 0) == 0;
   }
 
@@ -97,10 +96,10 @@ class LowBitMatcher {
       const auto& form = *std::any_cast<FourBitForm>(&unpack->parameters);
       return StoredLevels{unpack->inputs[0], form.shape, 4, form.is_signed};
     }
-    if (id == no_value || !graph_.values[id].constant) return {};
-    const Value& value = graph_.values[id];
-    if (value.type != DataType::int8 && value.type != DataType::uint8) return {};
-    return StoredLevels{id, value.shape, 8, value.type == DataType::int8};
+    if (id == no_value || !value(id).constant) return {};
+    const DataType type = value(id).type;
+    if (type != DataType::int8 && type != DataType::uint8) return {};
+    return StoredLevels{id, shape(id), 8, type == DataType::int8};
   }
 
   /// Adds the weights to `node`'s inputs, if the kernel supports the blocks that their scales cover.
@@ -110,7 +109,7 @@ class LowBitMatcher {
     if (!levels || levels->shape.size() != 2 || std::ranges::count(levels->shape, 0) > 0 ||
         scale_id == no_value)
       return {};
-    const Value& scales = graph_.values[scale_id];
+    const Value& scales = value(scale_id);
     if (!scales.constant || !is_floating(scales.type)) return {};
 
     AttributeReader attributes{dequantize.attributes};
@@ -127,7 +126,7 @@ class LowBitMatcher {
       const auto wanted = static_cast<std::int64_t>(index);
       return dequantize.opset >= 13 && (axis == wanted || axis == wanted - 2);
     };
-    const auto is_single = [](const Shape& shape) { return shape.empty() || shape == Shape{1}; };
+    const auto is_single = [](const Shape& sizes) { return sizes.empty() || sizes == Shape{1}; };
     const auto depth = static_cast<Index>(std::clamp<std::int64_t>(block, 1, k));
     Shape blocks = levels->shape;
     blocks[depth_axis] = ceil_div(k, depth);
@@ -147,18 +146,10 @@ class LowBitMatcher {
     return LowBitParameters{
         k, n, transposed, block > 0 ? depth : 0, levels->bits, levels->is_signed, mention(dequantize)};
   }
-
-  const Graph& graph_;
-  Links links_;
 };
 
 }  // namespace
 
-void pack_low_bit_weights(Graph& graph) {
-  const LowBitMatcher matcher(graph);
-  for (Node& node : graph.nodes) {
-    if (std::optional<Node> packed = matcher.match(node)) node = std::move(*packed);
-  }
-}
+void pack_low_bit_weights(Graph& graph) { fuse_with<LowBitFuser>(graph); }
 
 }  // namespace tilefold
