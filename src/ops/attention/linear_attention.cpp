@@ -77,16 +77,9 @@ LinearHeads read_heads(OpContext& op) {
   require(!op.has_input(4) || decays == heads || decays == heads * keys, "'decay' cannot have ", decays,
           " columns");
   require(!op.has_input(5) || betas == heads || betas == 1, "'beta' cannot have ", betas, " columns");
-  const float scale = op.real("scale", 0);
-  return {shape[0],
-          shape[1],
-          heads,
-          query_heads / heads,
-          keys,
-          values,
-          decays,
-          betas,
-          scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(keys))};
+  const float given = op.real("scale", 0);
+  const float scale = given != 0 ? given : 1 / std::sqrt(static_cast<float>(keys));
+  return {shape[0], shape[1], heads, query_heads / heads, keys, values, decays, betas, scale};
 }
 
 struct Tokens {

@@ -9,20 +9,9 @@
 namespace tilefold::ops {
 namespace {
 
-/// The order matters: those up to `max` have vector kernels, those up to `product` leave a single element
+/// The order matters: those up to `max` have vector kernels, those up to `prod` leave a single element
 /// unchanged, and those from `l2` on need floating point.
-enum class Reduction : std::uint8_t {
-  sum,
-  mean,
-  max,
-  min,
-  product,
-  l1,
-  sum_square,
-  l2,
-  log_sum,
-  log_sum_exp
-};
+enum class Reduction : std::uint8_t { sum, mean, max, min, prod, l1, sum_square, l2, log_sum, log_sum_exp };
 
 /// The input's axes, in two sets. Each shape has 1 on the axes of the other.
 struct Partition {
@@ -95,7 +84,7 @@ void accumulate(Reduction reduction, std::span<const Wide> row, Wide* totals, In
   switch (reduction) {
     case Reduction::max: return with(larger);
     case Reduction::min: return with(smaller);
-    case Reduction::product: return with(wrapping_product);
+    case Reduction::prod: return with(wrapping_product);
     case Reduction::l1:
       return with(
           [](Wide sum, Wide x) { return x > 0 ? wrapping(sum) + wrapping(x) : wrapping(sum) - wrapping(x); });
@@ -122,8 +111,7 @@ Wide finish(Reduction reduction, Wide total, Index count) {
 template <class Wide>
 Wide neutral(Reduction reduction, DataType type) {
   if (reduction == Reduction::log_sum_exp) reduction = Reduction::max;
-  if (reduction != Reduction::max && reduction != Reduction::min)
-    return reduction == Reduction::product ? 1 : 0;
+  if (reduction != Reduction::max && reduction != Reduction::min) return reduction == Reduction::prod ? 1 : 0;
   if constexpr (std::is_floating_point_v<Wide>) {
     return reduction == Reduction::max ? -HUGE_VAL : HUGE_VAL;
   } else {
@@ -193,7 +181,7 @@ Kernel reduce_listed_axes(OpContext& op, Reduction reduction, int axes_input_sin
   const bool empty_means_none = op.opset() >= axes_input_since && op.flag("noop_with_empty_axes");
   const auto listed = op.moved_integers("axes", 1, axes_input_since).value_or(std::vector<Index>{});
   if (listed.empty() && empty_means_none) {
-    return reduction <= Reduction::product ? identity(op) : reduce(op, reduction, {}, true);
+    return reduction <= Reduction::prod ? identity(op) : reduce(op, reduction, {}, true);
   }
   const std::size_t rank = op.input(0).rank();
   return reduce(op, reduction, listed.empty() ? planar_order(rank) : resolve_axes(listed, rank), keep_axes);
@@ -212,7 +200,7 @@ Kernel reduce_sum(OpContext& op) { return reduce_listed_axes(op, Reduction::sum,
 Kernel reduce_mean(OpContext& op) { return reduce_listed_axes(op, Reduction::mean, 18); }
 Kernel reduce_max(OpContext& op) { return reduce_listed_axes(op, Reduction::max, 18); }
 Kernel reduce_min(OpContext& op) { return reduce_listed_axes(op, Reduction::min, 18); }
-Kernel reduce_prod(OpContext& op) { return reduce_listed_axes(op, Reduction::product, 18); }
+Kernel reduce_prod(OpContext& op) { return reduce_listed_axes(op, Reduction::prod, 18); }
 Kernel reduce_l1(OpContext& op) { return reduce_listed_axes(op, Reduction::l1, 18); }
 Kernel reduce_l2(OpContext& op) { return reduce_listed_axes(op, Reduction::l2, 18); }
 Kernel reduce_sum_square(OpContext& op) { return reduce_listed_axes(op, Reduction::sum_square, 18); }
