@@ -35,7 +35,8 @@ void nest_concats(Graph& graph) {
   for (Node& node : graph.nodes) {
     const auto* join = node.traits.as<kind::Concat>();
     if (join == nullptr || node.outputs[0] == no_value) continue;
-    const Node earlier = std::exchange(latest[node.inputs[0]], node);
+    Node earlier = node;
+    std::swap(earlier, latest[node.inputs[0]]);
     const std::size_t shared = earlier.inputs.size();
     if (shared == 0 || earlier.traits.as<kind::Concat>()->axis != join->axis ||
         shared >= node.inputs.size() ||
