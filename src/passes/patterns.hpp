@@ -1,4 +1,4 @@
-// Questions about how a value was computed, for passes that recognise what exporters spell out.
+// Questions about how a value was computed, for passes that recognise decomposed layers.
 #pragma once
 
 #include <array>
@@ -13,10 +13,10 @@ namespace tilefold {
 /// c[0] + c[1] x + c[2] x² + c[3] x³
 using Cubic = std::array<double, 4>;
 
-/// For a graph that has been simplified. Deferred nodes match nothing.
+/// Deferred nodes match nothing, and formulas are found only once the graph has been simplified.
 class Patterns {
  public:
-  explicit Patterns(const Graph& graph) : graph_(graph), links_(graph) {}
+  explicit Patterns(Graph& graph) : graph_(graph), links_(graph) {}
 
   [[nodiscard]] const Value& value(ValueId id) const { return graph_.values[id]; }
   [[nodiscard]] const Shape& shape(ValueId id) const { return value(id).shape; }
@@ -24,9 +24,9 @@ class Patterns {
   [[nodiscard]] std::size_t position(ValueId id) const { return links_.producer[id]; }
 
   /// The node that makes a value, or null. With `op`, only a node of that operator.
-  [[nodiscard]] const Node* producer(ValueId id, std::string_view op = {}) const;
+  [[nodiscard]] Node* producer(ValueId id, std::string_view op = {}) const;
   /// The same, for a value that is used only once.
-  [[nodiscard]] const Node* sole_producer(ValueId id, std::string_view op = {}) const;
+  [[nodiscard]] Node* sole_producer(ValueId id, std::string_view op = {}) const;
   /// The one-instruction formula that makes a value which is used only once.
   [[nodiscard]] const Node* sole_step(ValueId id) const;
   /// The same, if its operator is `op`.
@@ -41,11 +41,11 @@ class Patterns {
   [[nodiscard]] std::optional<Cubic> polynomial(ValueId id, ValueId x, int steps = 6) const;
 
  private:
-  const Graph& graph_;
+  Graph& graph_;
   Links links_;
 };
 
-/// Null if there is no node, or it is of another kind.
+/// Null if there is no node, or it has another kind.
 template <class Kind>
 const Kind* kind_of(const Node* node) {
   return node != nullptr ? node->traits.as<Kind>() : nullptr;
@@ -57,7 +57,18 @@ bool is_step(const Node& node, BinaryOp op);
 /// A node's two inputs, in both orders.
 std::array<std::pair<ValueId, ValueId>, 2> either_order(const Node& node);
 
-/// Makes `node` an operator of the passes' own, which no file can name.
+/// Puts a producer that has absorbed `node` in its place, where all of `node`'s inputs are ready.
+void take_place_of(Node& node, Node& producer);
+
+/// Lets `Fuser::visit` change each node in turn.
+template <class Fuser>
+void fuse_with(Graph& graph) {
+  Fuser fuser(graph);
+  for (Node& node : graph.nodes) fuser.visit(node);
+  remove_dead_nodes(graph);
+}
+
+/// Makes `node` an internal operator, which no file can name.
 void make_internal(Node& node, std::string_view op, std::vector<ValueId> inputs, std::any parameters = {});
 
 }  // namespace tilefold

@@ -43,7 +43,7 @@ struct Memory {
 
 struct LinearHeads {
   Index batch, steps, heads, queries_per_head, keys, values;
-  Index decays;  ///< for each token, as is `betas`; 0 if there are none
+  Index decays;  ///< how many each token has, as with `betas`; 0 if there are none
   Index betas;
   float scale;
 };
@@ -77,16 +77,9 @@ LinearHeads read_heads(OpContext& op) {
   require(!op.has_input(4) || decays == heads || decays == heads * keys, "'decay' cannot have ", decays,
           " columns");
   require(!op.has_input(5) || betas == heads || betas == 1, "'beta' cannot have ", betas, " columns");
-  const float scale = op.real("scale", 0);
-  return {shape[0],
-          shape[1],
-          heads,
-          query_heads / heads,
-          keys,
-          values,
-          decays,
-          betas,
-          scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(keys))};
+  const float given = op.real("scale", 0);
+  const float scale = given != 0 ? given : 1 / std::sqrt(static_cast<float>(keys));
+  return {shape[0], shape[1], heads, query_heads / heads, keys, values, decays, betas, scale};
 }
 
 struct Tokens {
@@ -94,8 +87,8 @@ struct Tokens {
   float* outputs;
 };
 
-void attend(const LinearHeads& shape, const Tokens& tokens, Index token, Index head, const Memory& memory,
-            float* error) {
+void process_token(const LinearHeads& shape, const Tokens& tokens, Index token, Index head,
+                   const Memory& memory, float* error) {
   const Index at = token * shape.heads + head;
   const float* key = tokens.keys + at * shape.keys;
   const float* value = tokens.values + at * shape.values;
@@ -140,8 +133,8 @@ Kernel linear_attention(OpContext& op) {
         const Memory memory{states.data(run) + i * size, shape.keys, shape.values};
         restore(past, i * size, size, memory.state);
         for (Index step = 0; step < shape.steps; ++step) {
-          attend(shape, tokens, i / shape.heads * shape.steps + step, i % shape.heads, memory,
-                 errors.data(run, worker));
+          process_token(shape, tokens, i / shape.heads * shape.steps + step, i % shape.heads, memory,
+                        errors.data(run, worker));
         }
       }
     });
