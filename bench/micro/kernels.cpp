@@ -68,7 +68,7 @@ void add_tile(const std::string& isa, const GemmKernel& kernel, RowMode mode, co
                                     .b = x.b,
                                     .c = x.c,
                                     .c_stride = n,
-                                    .b_stays = true});
+                                    .b_stationary = true});
                  });
 }
 

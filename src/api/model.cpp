@@ -26,15 +26,15 @@ std::vector<ValueInfo> value_infos(const Graph& graph, const std::vector<Port>& 
   return infos;
 }
 
-LayerInfo layer_info(const Graph& graph, const Step& step) {
-  const Node& node = graph.nodes[step.node];
+LayerInfo layer_info(const Graph& graph, const Layer& layer) {
+  const Node& node = graph.nodes[layer.node];
   const Value& output = graph.values[std::ranges::min(node.outputs)];
   return {node.name,
           node.label,
-          node.deferred ? "dynamic" : step.info.algorithm,
+          node.deferred ? "dynamic" : layer.info.algorithm,
           output.has_shape ? output.shape : Shape{-1},
-          step.info.flops,
-          step.info.conv};
+          layer.info.flops,
+          layer.info.conv};
 }
 
 template <class Source>
@@ -70,9 +70,9 @@ struct Plan::Impl {
     for (const Value& value : program.graph.values) {
       if (value.constant) memory.original_weights += value.constant->bytes().size();
     }
-    for (const Step& step : program.steps) {
-      layers.push_back(layer_info(program.graph, step));
-      memory.packed_weights += step.info.packed_bytes;
+    for (const Layer& layer : program.layers) {
+      layers.push_back(layer_info(program.graph, layer));
+      memory.packed_weights += layer.info.packed_bytes;
     }
   }
 
@@ -233,8 +233,8 @@ Result<std::vector<LayerReuse>> Session::reuse_statistics() const {
     const Impl::Entry& entry = impl_->entries.front();
     const ReuseState* reuse = entry.execution.reuse();
     std::vector<LayerReuse> layers(entry.plan->layers.size());
-    for (std::size_t step = 0; reuse != nullptr && step < layers.size(); ++step)
-      layers[step] = reuse->statistics(step);
+    for (std::size_t layer = 0; reuse != nullptr && layer < layers.size(); ++layer)
+      layers[layer] = reuse->statistics(layer);
     return layers;
   });
 }

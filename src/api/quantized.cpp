@@ -6,9 +6,10 @@
 #include <tilefold/quantized.hpp>
 
 #include "api/guarded.hpp"
-#include "conv/integer/direct.hpp"
+#include "conv/algorithms.hpp"
+#include "core/bytes.hpp"
 #include "core/error.hpp"
-#include "gemm/backend.hpp"
+#include "gemm/integer/gemm.hpp"
 
 namespace tilefold {
 namespace {
@@ -46,14 +47,12 @@ void check_epilogue(const QuantizedParameters& parameters, Index channels) {
 }  // namespace
 
 struct QuantizedLayer::Impl {
-  Impl(const IntegerProblem& problem, bool product, const QuantizedParameters& parameters,
-       const Options& options)
-      : shape(problem.shape),
-        is_product(product),
-        convolution(make_integer_convolution(*select_backend(options).kernels, problem)),
-        scales(for_each_channel("weight scales", parameters.weight_scales, shape.out_channels, 1.0F)),
-        bias(parameters.bias.begin(), parameters.bias.end()),
-        workers(Threads(options), convolution->workspace_bytes()) {
+  /// A product is described as the pointwise convolution of one row.
+  Impl(const ConvShape& layer, bool is_product, const QuantizedParameters& parameters, const Options& options)
+      : shape(layer), bias(parameters.bias.begin(), parameters.bias.end()) {
+    const KernelTable& kernels = *select_backend(options).kernels;
+    validate(shape);
+    scales = for_each_channel("weight scales", parameters.weight_scales, shape.out_channels, 1.0F);
     const Index depth = shape.group_inputs() * shape.taps();
     require(depth <= max_exact_depth, "a sum of ", depth, " products could overflow; the limit is ",
             max_exact_depth);
@@ -61,30 +60,41 @@ struct QuantizedLayer::Impl {
             " weights, not ", parameters.weights.size());
     check_quantization("input", parameters.input);
     check_epilogue(parameters, shape.out_channels);
-    const IntegerWeights weights{
-        reinterpret_cast<const std::uint8_t*>(parameters.weights.data()), parameters.weight_type,
-        product ? 1 : depth, product ? shape.out_channels : shape.taps(),
-        for_each_channel<std::int32_t>("weight zero points", parameters.weight_zero_points,
-                                       shape.out_channels, 0)};
+    const std::vector zero_points = for_each_channel<std::int32_t>(
+        "weight zero points", parameters.weight_zero_points, shape.out_channels, 0);
+    const Weights weights{
+        .data = parameters.weights.data(), .type = parameters.weight_type, .zero_points = zero_points};
     for (std::size_t channel = 0; channel < scales.size(); ++channel) {
-      check_quantization("weights", {weights.type, scales[channel], weights.zero_points[channel]});
+      check_quantization("weights", {weights.type, scales[channel], zero_points[channel]});
       scales[channel] *= parameters.input.scale;
     }
-    convolution->prepare(weights);
-    args = {.input_zero = parameters.input.zero_point,
-            .output_stride = shape.out_channels,
-            .scales = parameters.weight_scales.empty() ? nullptr : scales.data(),
+
+    const DataType type = parameters.input.type;
+    if (is_product) {
+      product.emplace(kernels, GemmShape{shape.width, shape.out_channels, depth}, type)
+          .prepare(weights, shape.out_channels, 1);
+    } else {
+      convolution = make_integer_convolution(
+          kernels, {shape, channels_last_strides(shape, shape.in_channels), false, type});
+      convolution->prepare(weights);
+    }
+    workers =
+        Workers(Threads(options), product ? product->workspace_bytes() : convolution->workspace_bytes());
+    args = {.output_stride = shape.out_channels,
             .epilogue = {.bias = bias.empty() ? nullptr : bias.data(), .activation = parameters.activation},
-            .quantization = parameters.output};
+            .scaling = {.input_zero = parameters.input.zero_point,
+                        .scales = parameters.weight_scales.empty() ? nullptr : scales.data(),
+                        .quantization = parameters.output}};
   }
 
   ConvShape shape;
-  bool is_product;
-  std::unique_ptr<IntegerConvolution> convolution;
+  /// It has one of these two.
+  std::optional<IntegerGemm> product;
+  std::unique_ptr<Convolution> convolution;
   std::vector<float> scales;
   std::vector<float> bias;
   Workers workers;
-  IntegerArgs args;
+  ConvArgs args;
 };
 
 QuantizedLayer::QuantizedLayer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -94,31 +104,26 @@ QuantizedLayer::~QuantizedLayer() = default;
 
 Result<QuantizedLayer> QuantizedLayer::conv2d(const ConvShape& shape, const QuantizedParameters& parameters,
                                               const Options& options) {
-  return guarded([&] {
-    validate(shape);
-    const IntegerProblem problem{{shape, channels_last_strides(shape, shape.in_channels)},
-                                 parameters.input.type};
-    return QuantizedLayer(std::make_unique<Impl>(problem, false, parameters, options));
-  });
+  return guarded([&] { return QuantizedLayer(std::make_unique<Impl>(shape, false, parameters, options)); });
 }
 
 Result<QuantizedLayer> QuantizedLayer::gemm(GemmShape shape, const QuantizedParameters& parameters,
                                             const Options& options) {
   return guarded([&] {
     require(shape.m > 0 && shape.n > 0 && shape.k > 0, "m, n and k must be positive");
-    const IntegerProblem problem = product_as_convolution(shape, shape.k, parameters.input.type);
-    return QuantizedLayer(std::make_unique<Impl>(problem, true, parameters, options));
+    const ConvShape row{.width = shape.m, .in_channels = shape.k, .out_channels = shape.n};
+    return QuantizedLayer(std::make_unique<Impl>(row, true, parameters, options));
   });
 }
 
 Result<> QuantizedLayer::run(std::span<const std::byte> input, std::span<std::byte> output) {
   return guarded([&] {
     const ConvShape& shape = impl_->shape;
-    IntegerArgs args = impl_->args;
-    const Index width = args.quantization ? 1 : 4;
+    ConvArgs args = impl_->args;
+    const Index width = args.scaling.quantization ? 1 : 4;
     const Index inputs =
-        impl_->is_product ? std::ssize(input) / shape.in_channels : shape.batch * shape.height * shape.width;
-    const Index outputs = impl_->is_product ? inputs : shape.out_pixels();
+        impl_->product ? std::ssize(input) / shape.in_channels : shape.batch * shape.height * shape.width;
+    const Index outputs = impl_->product ? inputs : shape.out_pixels();
     require(std::ssize(input) == inputs * shape.in_channels, "the input should have ",
             inputs * shape.in_channels, " bytes, not ", input.size());
     const Index output_bytes = checked_product({outputs, shape.out_channels, width});
@@ -131,18 +136,25 @@ Result<> QuantizedLayer::run(std::span<const std::byte> input, std::span<std::by
                 !before(output.data(), input.data() + input.size()),
             "the output overlaps the input");
 
-    // A product runs as many rows at a time as it was made for.
-    for_each_block({0, outputs}, shape.out_pixels(), [&](Range rows) {
-      args.input = reinterpret_cast<const std::uint8_t*>(input.data()) + rows.begin * shape.in_channels;
-      args.output = output.data() + rows.begin * shape.out_channels * width;
-      args.rows = rows.size();
+    args.input = input.data();
+    args.output = output.data();
+    if (impl_->product) {
+      impl_->product->run(inputs, args.input_at<std::uint8_t>(0), shape.in_channels, args.integer_target(),
+                          impl_->workers);
+    } else {
       impl_->convolution->run(args, impl_->workers);
-    });
+    }
   });
 }
 
-std::string QuantizedLayer::algorithm() const { return impl_->convolution->algorithm(); }
-std::size_t QuantizedLayer::packed_bytes() const { return impl_->convolution->packed_bytes(); }
-std::size_t QuantizedLayer::workspace_bytes() const { return impl_->convolution->workspace_bytes(); }
+std::string QuantizedLayer::algorithm() const {
+  return impl_->product ? IntegerGemm::algorithm() : impl_->convolution->algorithm();
+}
+std::size_t QuantizedLayer::packed_bytes() const {
+  return impl_->product ? impl_->product->packed_bytes() : impl_->convolution->packed_bytes();
+}
+std::size_t QuantizedLayer::workspace_bytes() const {
+  return impl_->product ? impl_->product->workspace_bytes() : impl_->convolution->workspace_bytes();
+}
 
 }  // namespace tilefold

@@ -1,8 +1,6 @@
 #include "conv/convolution.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 
 #include "core/error.hpp"
 
@@ -38,18 +36,8 @@ bool is_pointwise(const ConvShape& shape) {
   return shape.groups == 1 && is_identity(shape.y) && is_identity(shape.x);
 }
 
-Range first_wanted_run(const std::uint8_t* wanted, Range pixels) {
-  for (std::uint64_t word = 0; pixels.size() >= Index{sizeof word}; pixels.begin += sizeof word) {
-    std::memcpy(&word, wanted + pixels.begin, sizeof word);
-    if (word == 0) continue;
-    // A branch for each byte would be mispredicted.
-    pixels.begin +=
-        (std::endian::native == std::endian::little ? std::countr_zero(word) : std::countl_zero(word)) / 8;
-    break;
-  }
-  while (pixels.size() > 0 && wanted[pixels.begin] == 0) ++pixels.begin;
-  const void* gap = std::memchr(wanted + pixels.begin, 0, static_cast<std::size_t>(pixels.size()));
-  return {pixels.begin, gap != nullptr ? static_cast<const std::uint8_t*>(gap) - wanted : pixels.end};
+bool is_depthwise(const ConvShape& shape) {
+  return shape.groups > 1 && shape.groups == shape.in_channels && shape.groups == shape.out_channels;
 }
 
 void validate(const ConvShape& shape) {

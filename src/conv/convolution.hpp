@@ -1,10 +1,14 @@
-// What every convolution algorithm takes and offers.
+// What every convolution algorithm takes and offers, whatever the type of its elements.
 #pragma once
 
 #include <cstdint>
 #include <string>
 
+#include "conv/footprint.hpp"
+#include "conv/region.hpp"
 #include "core/parallel.hpp"
+#include "gemm/epilogue.hpp"
+#include "gemm/integer/output.hpp"
 #include "gemm/weights.hpp"
 #include "microkernels/table.hpp"
 
@@ -36,6 +40,7 @@ struct ConvProblem {
   ImageStrides input;
   /// Whether runs have a gate. Only for a problem that `takes_gate`.
   bool gated = false;
+  DataType type = DataType::float32;  ///< of the input
 
   [[nodiscard]] bool channels_last() const;
 };
@@ -44,42 +49,50 @@ struct ConvProblem {
 bool reads_any_layout(const ConvShape& shape);
 /// Whether the layer is 1x1 with one group, unit strides and no padding: a plain matrix product.
 bool is_pointwise(const ConvShape& shape);
+/// Whether each of several channels has one filter of its own.
+bool is_depthwise(const ConvShape& shape);
 /// Whether the layer can scale its channels-last input as it reads it.
 inline bool takes_gate(const ConvShape& shape) { return is_pointwise(shape); }
 /// Throws unless the shape describes a convolution whose sizes are within the limits.
 void validate(const ConvShape& shape);
 
+/// The operands of one run. They need hold only what its region reads and writes, so each has an origin.
 struct ConvArgs {
-  const float* input = nullptr;
+  const void* input = nullptr;
   /// NHWC, with pixels `output_stride` apart. Overlaps neither the input nor the residual.
-  float* output = nullptr;
+  void* output = nullptr;
   Index output_stride = 0;
   Epilogue epilogue{};
   /// [batch][in_channels] factors for the input, as squeeze-and-excitation makes.
   const float* gate = nullptr;
-  /// Marks the output pixels to compute, one byte each; null means all. Of the other pixels, some may be
-  /// computed too and the rest are left untouched.
-  const std::uint8_t* wanted = nullptr;
-  /// For an algorithm that `heeds_rows`: the only rows of output to touch, counted through all images.
-  Range rows{0, max_size};
+  Region region{};
+  Index input_origin = 0;    ///< the element to which `input` points
+  Index output_origin = 0;   ///< the pixel to which `output` and the residual point
+  IntegerScaling scaling{};  ///< for 8-bit inputs
   /// For a deformable convolution: [batch][offset group][tap][axis][output pixel], and optional factors of
   /// [batch][offset group][tap][output pixel].
   const float* displacements = nullptr;
   const float* modulation = nullptr;
-};
 
-/// The first run of consecutive wanted pixels within `pixels`; empty if there is none.
-Range first_wanted_run(const std::uint8_t* wanted, Range pixels);
-
-/// Calls `visit(run)` on each such run.
-template <class Visit>
-void for_each_wanted_run(const std::uint8_t* wanted, Range pixels, const Visit& visit) {
-  if (wanted == nullptr) return visit(pixels);
-  for (Range run = first_wanted_run(wanted, pixels); run.size() > 0;
-       run = first_wanted_run(wanted, {run.end, pixels.end})) {
-    visit(run);
+  template <class T = float>
+  [[nodiscard]] const T* input_at(Index element) const {
+    return static_cast<const T*>(input) + (element - input_origin);
   }
-}
+  template <class T = float>
+  [[nodiscard]] T* output_at(Index pixel, Index channel = 0) const {
+    return static_cast<T*>(output) + (pixel - output_origin) * output_stride + channel;
+  }
+  [[nodiscard]] Epilogue epilogue_at(Index pixel, Index channel = 0) const {
+    return shifted(epilogue, pixel - output_origin, channel);
+  }
+  [[nodiscard]] IntegerTarget integer_target() const {
+    return {output, output_stride, epilogue, scaling, output_origin};
+  }
+  /// The rows of the region, counted through all images.
+  [[nodiscard]] Range rows(const ConvShape& shape) const {
+    return region.rows(shape.batch, shape.out_height());
+  }
+};
 
 /// One algorithm for one problem. It is cheap to construct, so that the planner can compare several. Once
 /// prepared it is immutable, and any number of threads may run it.
@@ -100,9 +113,17 @@ class Convolution {
   /// The cost model's estimate for one thread.
   [[nodiscard]] virtual double cycles() const = 0;
   /// The side of the squares of output pixels, counted from each image's corner, that are computed together.
+  /// A band must hold whole rows of them.
   [[nodiscard]] virtual Index tile() const { return 1; }
-  /// Whether a few rows at a time cost no more than all at once.
-  [[nodiscard]] virtual bool heeds_rows() const { return false; }
+  /// False where a band would not get the bits that the whole output has.
+  [[nodiscard]] virtual bool takes_bands() const { return true; }
+
+ protected:
+  /// How many workers are worth waking for `part` of `whole` equal pieces of the layer.
+  [[nodiscard]] int workers_for(const Workers& workers, Index part, Index whole) const {
+    if (workers.count() == 1 || part == 0) return 1;
+    return workers.worth_using(cycles() * static_cast<double>(part) / static_cast<double>(whole));
+  }
 };
 
 }  // namespace tilefold

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/arithmetic.hpp"
+#include "conv/footprint.hpp"
 
 namespace tilefold {
 
@@ -32,12 +32,5 @@ void for_each_row_span(const ConvShape& shape, Range pixels, const Visit& visit)
     }
   }
 }
-
-/// Where along its axis a tap of the filter reads, for one output. Outside 0..size is padding.
-constexpr Index input_position(const Window& window, Index output, Index tap = 0) {
-  return output * window.stride - window.pad_begin + tap * window.dilation;
-}
-
-constexpr bool inside(Index position, Index size) { return position >= 0 && position < size; }
 
 }  // namespace tilefold

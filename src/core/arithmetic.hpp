@@ -1,6 +1,7 @@
 // Arithmetic on sizes.
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 #include <span>
 
@@ -34,8 +35,22 @@ struct Range {
 
   [[nodiscard]] constexpr Index size() const { return end - begin; }
   [[nodiscard]] constexpr Range shifted(Index offset) const { return {begin + offset, end + offset}; }
-  [[nodiscard]] constexpr Range up_to(Index limit) const { return {begin, end < limit ? end : limit}; }
+  [[nodiscard]] constexpr Range scaled(Index factor) const { return {begin * factor, end * factor}; }
+  /// The part within 0..limit.
+  [[nodiscard]] constexpr Range clamped(Index limit) const {
+    return {std::clamp<Index>(begin, 0, limit), std::clamp<Index>(end, 0, limit)};
+  }
+  /// The blocks of this size that it touches.
+  [[nodiscard]] constexpr Range blocks(Index block) const { return {begin / block, ceil_div(end, block)}; }
+
+  friend constexpr bool operator==(const Range&, const Range&) = default;
 };
+
+/// The smallest range that holds both. An empty one counts for nothing.
+constexpr Range hull(Range a, Range b) {
+  if (a.size() <= 0) return b;
+  return b.size() <= 0 ? a : Range{std::min(a.begin, b.begin), std::max(a.end, b.end)};
+}
 
 /// One of `parts` nearly equal shares of 0..total, which begin on multiples of `unit`.
 constexpr Range share_of(Index total, Index parts, Index part, Index unit = 1) {

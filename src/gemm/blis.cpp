@@ -1,6 +1,7 @@
 #include "gemm/blis.hpp"
 
 #include "gemm/copy.hpp"
+#include "gemm/epilogue.hpp"
 
 #ifdef TILEFOLD_HAS_BLIS
 #include <blis.h>
@@ -25,14 +26,12 @@ struct BlisMatrix {
 bool has_blis() { return true; }
 
 void blis_gemm(const KernelTable& kernels, const GemmArgs& args, Index n, Index k, int threads) {
-  const Epilogue& epilogue = args.epilogue;
   const Block output{args.c, args.c_stride, args.m, n};
-  if (epilogue.residual != nullptr && epilogue.residual != args.c) {
-    copy_block(kernels, {epilogue.residual, epilogue.residual_stride, 1}, output);
-  }
+  const bool accumulates = args.epilogue.residual != nullptr;
+  const Epilogue rest = accumulates ? start_from_residual(kernels, args.epilogue, output) : args.epilogue;
 
   float alpha = args.alpha;
-  float beta = epilogue.residual != nullptr ? epilogue.residual_scale : 0;
+  float beta = accumulates ? 1 : 0;
   const BlisMatrix a(args.a, args.m, k);
   const BlisMatrix b(args.b, k, n);
   const BlisMatrix c(view_of(output), args.m, n);
@@ -49,11 +48,7 @@ void blis_gemm(const KernelTable& kernels, const GemmArgs& args, Index n, Index 
                  a.column_stride, b.data, b.row_stride, b.column_stride, &beta, c.data, c.row_stride,
                  c.column_stride, nullptr, &runtime);
   }
-
-  if (epilogue.bias != nullptr) kernels.binary(BinaryOp::add, view_of(output), {epilogue.bias, 0, 1}, output);
-  if (epilogue.activation.kind != Activation::Kind::identity) {
-    kernels.activate(epilogue.activation, output.data, output.row_stride, output);
-  }
+  apply_epilogue(kernels, rest, view_of(output), output);
 }
 
 }  // namespace tilefold

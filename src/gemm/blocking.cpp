@@ -31,13 +31,13 @@ Blocking choose_blocking(GemmShape shape, Tile tile, Index kc, bool copies_a, In
   const Index in_l2 = lines_in_l2(kc, element_bytes);
   const Index in_l3 = host_cpu().l3.bytes / 4 / (kc * element_bytes);
   // The smaller operand waits in L2, so that the larger streams past once.
-  const bool b_stays = shape.m < shape.n && shape.m <= in_l2;
+  const bool b_stationary = shape.m < shape.n && shape.m <= in_l2;
   // C is revisited for each block of depth, and so should stay in cache too.
   const Index c_rows = shape.k > kc ? host_cpu().l3.bytes / 8 / (std::max<Index>(shape.n, 1) * 4) : in_l3;
-  const Index most_rows = b_stays || copies_a ? in_l2 : std::max(in_l2, std::min(in_l3, c_rows));
+  const Index most_rows = b_stationary || copies_a ? in_l2 : std::max(in_l2, std::min(in_l3, c_rows));
   // Beside A, L2 holds the block of B in use and the one being fetched.
-  const Index most_columns = b_stays ? in_l2 / 2 : in_l2;
-  return {even_block(shape.m, most_rows, tile.mr), even_block(shape.n, most_columns, tile.nr), b_stays};
+  const Index most_columns = b_stationary ? in_l2 / 2 : in_l2;
+  return {even_block(shape.m, most_rows, tile.mr), even_block(shape.n, most_columns, tile.nr), b_stationary};
 }
 
 Grid::Grid(Index m, Index n, Index column_unit, int workers, double row_overhead, double column_overhead)

@@ -16,7 +16,7 @@ struct Blocking {
   Index mc = 0;
   Index nc = 0;
   /// True is BLIS's order B3A2C0: a block of A in L2, and a panel of B in L1. False is A3B2C0, the reverse.
-  bool b_stays = false;
+  bool b_stationary = false;
 };
 
 /// `copies_a` keeps each block of A within `lines_in_l2` rows. A block of B is always within as many columns.

@@ -14,14 +14,6 @@ inline MatrixView submatrix(MatrixView matrix, Index row, Index column) {
 
 inline MatrixView view_of(const Block& block) { return {block.data, block.row_stride, 1}; }
 
-/// The epilogue for the part of an output that starts at this row and column.
-inline Epilogue shifted(Epilogue epilogue, Index row, Index column) {
-  if (epilogue.bias != nullptr) epilogue.bias += column;
-  if (epilogue.residual != nullptr) epilogue.residual += row * epilogue.residual_stride + column;
-  if (epilogue.activation.slopes != nullptr) epilogue.activation.slopes += column;
-  return epilogue;
-}
-
 inline void copy_block(const KernelTable& kernels, MatrixView from, const Block& to) {
   if (from.column_stride == 1) return kernels.activate({}, from.data, from.row_stride, to);
   if (from.row_stride == 1) return kernels.transpose(from.data, from.column_stride, to);

@@ -54,19 +54,20 @@ void multiply(const Product& product, Range rows, Range columns, FeedRows feed) 
   if (rows.size() == 1 && product.packed_b != nullptr) blocking.nc = columns.size();
 
   for_each_block(rows, blocking.mc, [&](Range row_block) {
+    const Index row = row_block.begin - product.first_row;
     Range depth = panels.depth_block(0);
     do {  // at least once, as the epilogue applies even where k is 0
       GemmBlock block{.m = row_block.size(),
                       .k = depth.size(),
                       .c_stride = product.c_stride,
-                      .b_stays = blocking.b_stays};
+                      .b_stationary = blocking.b_stationary};
       feed(row_block, depth, block);
       const Epilogue epilogue = epilogue_of(product, depth);
       for_each_block(columns, blocking.nc, [&](Range column_block) {
         feed_b(product, depth, column_block, columns, block);
         block.n = column_block.size();
-        block.c = product.c + row_block.begin * product.c_stride + column_block.begin;
-        block.epilogue = shifted(epilogue, row_block.begin, column_block.begin);
+        block.c = product.c + row * product.c_stride + column_block.begin;
+        block.epilogue = shifted(epilogue, row, column_block.begin);
         if (block.m == 1 && block.mode == RowMode::strided) {
           panels.kernels().gemv(block, panels.tile().nr);
         } else {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/function_ref.hpp"
+#include "gemm/epilogue.hpp"
 #include "gemm/panels.hpp"
 
 namespace tilefold {
@@ -13,7 +14,7 @@ using FeedRows = FunctionRef<void(Range rows, Range depth, GemmBlock& block)>;
 /// Writes these depths and columns of B as `Panels::pack_block` does.
 using PackBlock = FunctionRef<void(Range depth, Range columns, float* to)>;
 
-/// C = epilogue(A * B). C and the epilogue are those of row 0 and column 0.
+/// C = epilogue(A * B). C and the epilogue are those of `first_row` and column 0.
 struct Product {
   const Panels* panels = nullptr;
   /// B as `panels` packs it; or null, and then `b` is packed a block at a time into `b_scratch`.
@@ -25,6 +26,7 @@ struct Product {
   float* c = nullptr;
   Index c_stride = 0;
   Epilogue epilogue{};
+  Index first_row = 0;
   /// Whether `FeedRows` copies, so that blocks of A must fit `block_scratch_size`.
   bool copies_a = false;
 };

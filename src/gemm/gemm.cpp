@@ -21,14 +21,10 @@ bool is_row_by_plain_matrix(const GemmArgs& args) {
 }
 
 void multiply_row(const KernelTable& kernels, const GemmArgs& args, Index k, Range columns) {
-  const Epilogue epilogue = shifted(args.epilogue, 0, columns.begin);
   const Block y{args.c + columns.begin, 0, 1, columns.size()};
-  kernels.blend(&epilogue.residual, &epilogue.residual_scale, epilogue.residual != nullptr ? 1 : 0, y.data,
-                y.columns);
-  if (epilogue.bias != nullptr) kernels.binary(BinaryOp::add, view_of(y), {epilogue.bias}, y);
+  const Epilogue rest = start_from_residual(kernels, shifted(args.epilogue, 0, columns.begin), y);
   kernels.gemv_unpacked(args.alpha, args.a.data, submatrix(args.b, 0, columns.begin), k, y.columns, y.data);
-  if (epilogue.activation.kind != Activation::Kind::identity)
-    kernels.activate(epilogue.activation, y.data, 0, y);
+  apply_epilogue(kernels, rest, view_of(y), y);
 }
 
 }  // namespace
@@ -38,7 +34,7 @@ Gemm::Gemm(const Backend& backend, GemmShape shape)
 
 Gemm::Gemm(const Backend& backend, GemmShape shape, const Weights& b, Index row_stride, Index column_stride)
     : Gemm(backend, shape) {
-  const MatrixView source{b.data, row_stride, column_stride};
+  const MatrixView source{b.elements(), row_stride, column_stride};
   const std::string strides = concat(" from strides ", row_stride, " ", column_stride);
   if (backend.provider == GemmProvider::native) {
     packed_ = b.packed(panels_.form() + strides, panels_.size() * sizeof(float),

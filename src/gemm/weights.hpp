@@ -19,14 +19,22 @@ using PackedWeights = std::shared_ptr<const Buffer>;
 
 /// A layer's weights as the model holds them. They are read only while the layer is being prepared.
 struct Weights {
-  const float* data = nullptr;
-  /// A factor for each output channel, such as a batch normalisation's, folded in by packing. May be empty.
+  const void* data = nullptr;
+  /// A factor for each output channel, such as a batch normalisation's, that packing folds into floats. May
+  /// be empty.
   std::span<const float> scale{};
   /// Where packed forms are shared between plans. Without one, each layer packs its own.
   WeightCache* cache = nullptr;
   /// Stands for `data` in the cache.
   std::uint64_t id = 0;
+  DataType type = DataType::float32;
+  /// For 8-bit weights: one for each output channel.
+  std::span<const std::int32_t> zero_points{};
 
+  template <class T = float>
+  [[nodiscard]] const T* elements() const {
+    return static_cast<const T*>(data);
+  }
   [[nodiscard]] std::span<const float> scales_of(Range channels) const {
     return scale.empty() ? scale : scale.subspan(channels.begin, channels.size());
   }

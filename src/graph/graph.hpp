@@ -34,8 +34,7 @@ struct Value : View {
 
   /// The value whose memory holds this one; often itself.
   ValueId root = no_value;
-  /// A root whose memory comes with each run: a graph input, a deferred node's output, or one within a
-  /// pipeline.
+  /// A root whose memory comes with each run: a graph input, or a deferred node's output.
   bool external = false;
   /// Keeps its contents from one run to the next.
   bool pinned = false;

@@ -24,6 +24,8 @@ struct View {
 
   [[nodiscard]] std::size_t rank() const { return shape.size(); }
   [[nodiscard]] Index count() const;
+  /// Seen as images, a value has the batch first, and rows and columns last. With three axes it has one row.
+  [[nodiscard]] Index height() const { return rank() >= 4 ? shape[rank() - 2] : 1; }
 };
 
 AxisOrder planar_order(std::size_t rank);

@@ -62,7 +62,7 @@ struct GemmBlock {
   Epilogue epilogue{};
 
   /// The loop order: true keeps a panel of B in L1 while rows of A pass, and false does the reverse.
-  bool b_stays = false;
+  bool b_stationary = false;
   /// The next block's B, to fetch meanwhile if it may be cold. Only a hint: it is never read.
   const float* next_b = nullptr;
 };

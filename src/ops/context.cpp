@@ -162,6 +162,11 @@ Weights OpContext::weights(std::size_t index) const {
           id != 0 ? environment_.cache() : nullptr, id};
 }
 
+void OpContext::set_footprint(std::size_t index, Footprint footprint) {
+  info.footprints.resize(input_count());
+  info.footprints[index] = std::move(footprint);
+}
+
 std::optional<std::vector<Index>> OpContext::moved_integers(std::string_view name, std::size_t index,
                                                             int since) {
   if (opset() >= since) return has_input(index) ? std::optional(constant_integers(index)) : std::nullopt;

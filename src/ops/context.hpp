@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "conv/footprint.hpp"
+#include "conv/region.hpp"
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "graph/graph.hpp"
@@ -20,24 +22,17 @@ class Environment;
 struct ConvLayer;
 struct Weights;
 
-/// The pixels of a channels-last output that need computing. The others already hold their values, so a
-/// kernel is free to ignore this.
-struct WantedPixels {
-  const std::uint8_t* marks = nullptr;  ///< a byte for each pixel; null means all
-  Index stride = 0;                     ///< elements from one pixel to the next
-};
-
 /// Where each operand's first element lies. An omitted operand is null.
 struct RunContext {
   std::span<const std::byte* const> inputs;
   std::span<std::byte* const> outputs;
   const Workers& workers;
   const KernelTable& kernels;
-  WantedPixels wanted{};
-  /// For a kernel that has a `row_window`: the only rows of its output to touch, counted through all images.
-  Range rows{0, max_size};
-  /// This step's time in a profile, or null. A kernel that does earlier steps' work moves time to theirs.
-  double* milliseconds = nullptr;
+  /// Only a kernel that has `footprints` is asked for less than its whole output.
+  Region region{};
+  /// With a band, the output and the inputs that have footprints may hold only some of their rows. This has
+  /// the element to which each input points, and then the output's. Empty means that all are 0.
+  std::span<const Index> origins{};
 
   template <class T = float>
   [[nodiscard]] const T* input(std::size_t index) const {
@@ -46,6 +41,25 @@ struct RunContext {
   template <class T = float>
   [[nodiscard]] T* output(std::size_t index = 0) const {
     return reinterpret_cast<T*>(outputs[index]);
+  }
+
+  [[nodiscard]] Index input_origin(std::size_t index) const { return origins.empty() ? 0 : origins[index]; }
+  [[nodiscard]] Index output_origin() const { return origins.empty() ? 0 : origins.back(); }
+  /// The element at this offset within the whole operand.
+  template <class T = float>
+  [[nodiscard]] const T* input_at(std::size_t index, Index offset) const {
+    return input<T>(index) + (offset - input_origin(index));
+  }
+  template <class T = float>
+  [[nodiscard]] T* output_at(Index offset) const {
+    return output<T>() + (offset - output_origin());
+  }
+  /// The same, for elements of `width` bytes.
+  [[nodiscard]] const std::byte* input_at(std::size_t index, Index offset, std::size_t width) const {
+    return inputs[index] + (offset - input_origin(index)) * static_cast<Index>(width);
+  }
+  [[nodiscard]] std::byte* output_at(Index offset, std::size_t width) const {
+    return outputs[0] + (offset - output_origin()) * static_cast<Index>(width);
   }
 };
 
@@ -59,11 +73,14 @@ struct KernelInfo {
   std::string algorithm;
   double flops = 0;
   std::optional<ConvShape> conv{};
-  std::shared_ptr<const ConvLayer> layer{};
-  /// Along y and x, where each output pixel depends only on such a window of the first input.
-  std::optional<std::pair<Window, Window>> windows{};
-  /// The one along y, if the kernel heeds `RunContext::rows`, and reads no rows of that input beyond it.
-  std::optional<Window> row_window{};
+  std::shared_ptr<const ConvLayer> layer{};  ///< for reuse, which approximates only float convolutions
+
+  /// Empty unless the kernel has one output, and computes any region of it. There is then an entry for each
+  /// input, with nothing for one of which any region may read all.
+  std::vector<std::optional<Footprint>> footprints{};
+  /// Bands begin and end on multiples of this many rows, or at an image's end. 0 if it takes only marks.
+  Index band_unit = 1;
+  double cycles = 0;  ///< an estimate for one thread; 0 stands for one for each element of the output
 };
 
 /// A node's values. An omitted one is null.
@@ -128,6 +145,8 @@ class OpContext {
   [[nodiscard]] std::vector<double> constant_reals(std::size_t index) const;
   /// With the scale that was fused into the node.
   [[nodiscard]] Weights weights(std::size_t index) const;
+  /// Says that the kernel computes any region, and reads this of the input for it.
+  void set_footprint(std::size_t index, Footprint footprint);
   /// A list that was an attribute until opset `since` made it an input.
   std::optional<std::vector<Index>> moved_integers(std::string_view name, std::size_t index, int since);
 

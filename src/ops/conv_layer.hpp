@@ -8,24 +8,21 @@
 
 namespace tilefold {
 
-/// A prepared Conv node.
+/// A prepared convolution over one or two spatial axes, of any type.
 struct ConvLayer {
+  /// Describes the node's kernel in `op.info`. The convolution is prepared, and `bias` is the node's own.
+  ConvLayer(OpContext& op, const ConvProblem& solved, const Weights& filters,
+            std::unique_ptr<const Convolution> prepared, const std::vector<double>& bias);
+
+  [[nodiscard]] ConvArgs bind(const RunContext& run) const;
+
   ConvProblem problem;
   Weights weights;  ///< valid only while planning
   std::unique_ptr<const Convolution> convolution;
   Index output_stride;
+  std::size_t output_width;  ///< bytes in an element
   FusedEpilogue epilogue;
   std::optional<std::size_t> gate_input;
-
-  [[nodiscard]] ConvArgs bind(const RunContext& run) const {
-    return {.input = run.input(0),
-            .output = run.output(),
-            .output_stride = output_stride,
-            .epilogue = epilogue.bind(run),
-            .gate = gate_input ? run.input(*gate_input) : nullptr,
-            .wanted = run.wanted.marks,
-            .rows = run.rows};
-  }
 };
 
 }  // namespace tilefold

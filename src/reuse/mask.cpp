@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "conv/convolution.hpp"
+#include "conv/region.hpp"
 
 namespace tilefold {
 namespace {
@@ -75,15 +75,15 @@ void mark_readers(const Tiling& tiling, const Mask& pixels, Mask& line, Mask& ti
   const TileAxis x = tiling.x;
   std::uint8_t* marks = tiles.edit();
   for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
-    const Range rows = tiling.y.reads(y);
+    const Range rows = tiling.y.inputs_of(y);
     if (rows.size() == 0) return;
     const std::uint8_t* top = pixels.marks() + (image * tiling.y.inputs + rows.begin) * x.inputs;
     const std::uint8_t* merged = top;
     for (Index row = 1; row < rows.size(); ++row, merged = line.marks()) {
       unite(merged, top + row * x.inputs, line.edit(), x.inputs);
     }
-    for_each_wanted_run(merged, {0, x.inputs}, [&](Range run) {
-      const Range readers = x.readers(run);
+    for_each_marked_run(merged, {0, x.inputs}, [&](Range run) {
+      const Range readers = x.tiles_over(run);
       if (readers.size() > 0) std::fill_n(marks + first + readers.begin, readers.size(), 1);
     });
   });
@@ -96,12 +96,12 @@ void mark_outputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
     pixels.add(tiles);
     return;
   }
-  const Index across = tiling.x.count();
+  const Index across = tiling.x.count;
   const Index width = tiling.x.outputs;
   for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
-    for_each_wanted_run(tiles.marks() + first, {0, across}, [&](Range run) {
-      fill_rectangle(pixels.edit() + image * tiling.y.outputs * width, width, tiling.y.writes(y),
-                     tiling.x.writes(run), 1);
+    for_each_marked_run(tiles.marks() + first, {0, across}, [&](Range run) {
+      fill_rectangle(pixels.edit() + image * tiling.y.outputs * width, width, tiling.y.outputs_of(y),
+                     tiling.x.outputs_of(run), 1);
     });
   });
 }
@@ -110,9 +110,9 @@ void mark_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
   pixels.fill(false);
   const Index width = tiling.x.inputs;
   for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
-    for_each_wanted_run(tiles.marks() + first, {0, tiling.x.count()}, [&](Range run) {
-      fill_rectangle(pixels.edit() + image * tiling.y.inputs * width, width, tiling.y.reads(y),
-                     tiling.x.reads(run), 1);
+    for_each_marked_run(tiles.marks() + first, {0, tiling.x.count}, [&](Range run) {
+      fill_rectangle(pixels.edit() + image * tiling.y.inputs * width, width, tiling.y.inputs_of(y),
+                     tiling.x.inputs_of(run), 1);
     });
   });
 }
@@ -124,16 +124,16 @@ void mark_private_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) 
   }
   pixels.fill(true);
   if (tiles.all()) return;
-  const Index across = tiling.x.count();
+  const Index across = tiling.x.count;
   const Index width = tiling.x.inputs;
   for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
     const auto exclude = [&](Range others) {
       if (others.size() == 0) return;
-      fill_rectangle(pixels.edit() + image * tiling.y.inputs * width, width, tiling.y.reads(y),
-                     tiling.x.reads(others), 0);
+      fill_rectangle(pixels.edit() + image * tiling.y.inputs * width, width, tiling.y.inputs_of(y),
+                     tiling.x.inputs_of(others), 0);
     };
     Index next = 0;
-    for_each_wanted_run(tiles.marks() + first, {0, across}, [&](Range run) {
+    for_each_marked_run(tiles.marks() + first, {0, across}, [&](Range run) {
       exclude({next, run.begin});
       next = run.end;
     });

@@ -6,8 +6,8 @@
 #include "core/arithmetic.hpp"
 #include "core/buffer.hpp"
 #include "core/error.hpp"
-#include "core/function_ref.hpp"
 #include "core/memory_account.hpp"
+#include "runtime/program.hpp"
 
 namespace tilefold {
 namespace {
@@ -47,37 +47,38 @@ class Allocator {
   Index size_ = 0;
 };
 
-void for_each_root(const Graph& graph, const Node& node, FunctionRef<void(ValueId)> visit) {
-  for (const auto* ids : {&node.inputs, &node.outputs}) {
-    for (const ValueId id : *ids) {
-      if (id != no_value) visit(graph.values[id].root);
-    }
-  }
+void require_arena(std::size_t bytes) {
+  require(bytes <= memory_limit(), "out of memory: a run needs ", bytes, " bytes, and the limit is ",
+          memory_limit());
 }
 
 }  // namespace
 
-std::vector<std::size_t> last_uses(const Graph& graph) {
+std::vector<std::size_t> last_uses(const Graph& graph, std::span<const Step> steps) {
   std::vector<std::size_t> last(graph.values.size());
-  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
-    for_each_root(graph, graph.nodes[index], [&](ValueId root) { last[root] = index; });
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    for (const ValueId root : steps[index].roots) last[root] = index;
   }
-  for (const Port& output : graph.outputs) last[graph.values[output.value].root] = graph.nodes.size();
+  for (const Port& output : graph.outputs) last[graph.values[output.value].root] = steps.size();
   for (const Value& value : graph.values) {
-    if (value.pinned) last[value.root] = graph.nodes.size();
+    if (value.pinned) last[value.root] = steps.size();
   }
   return last;
 }
 
-ArenaLayout plan_arena(const Graph& graph) {
-  const std::vector<std::size_t> last = last_uses(graph);
+Index arena_bytes(const Value& root) {
+  return root.constant || root.external ? 0 : round_up(static_cast<Index>(root.byte_size()), cache_line);
+}
+
+ArenaLayout plan_arena(const Graph& graph, std::span<const Step> steps) {
+  const std::vector<std::size_t> last = last_uses(graph, steps);
   ArenaLayout layout{0, std::vector<std::size_t>(graph.values.size())};
   Allocator allocator;
   std::vector<std::optional<Range>> held(graph.values.size());
   const auto allocate = [&](ValueId root) {
     const Value& value = graph.values[root];
     if (value.constant || value.external || held[root]) return;
-    const Range range = allocator.take(round_up(static_cast<Index>(value.byte_size()), cache_line));
+    const Range range = allocator.take(arena_bytes(value));
     held[root] = range;
     layout.offsets[root] = static_cast<std::size_t>(range.begin);
   };
@@ -85,16 +86,26 @@ ArenaLayout plan_arena(const Graph& graph) {
   for (const Value& value : graph.values) {
     if (value.pinned) allocate(value.root);
   }
-  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
-    for_each_root(graph, graph.nodes[index], allocate);
-    for_each_root(graph, graph.nodes[index], [&](ValueId root) {
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    for (const ValueId root : steps[index].roots) allocate(root);
+    for (const ValueId root : steps[index].roots) {
       if (last[root] == index) allocator.release(std::exchange(held[root], {}).value_or(Range{}));
-    });
+    }
   }
   layout.size = static_cast<std::size_t>(allocator.size());
-  require(layout.size <= memory_limit(), "out of memory: a run needs ", layout.size,
-          " bytes, and the limit is ", memory_limit());
+  require_arena(layout.size);
   return layout;
+}
+
+void require_room_for_outputs(const Graph& graph, const Node& node) {
+  for (const ValueId id : node.outputs) {
+    if (id == no_value || node.deferred || graph.values[id].count() == 0) continue;
+    const Value& output = graph.values[id];
+    const bool may_be_grouped = output.rank() >= 3 && node.traits.layout != Layout::planar;
+    const Index rows = may_be_grouped ? output.shape[0] * output.height() : 1;
+    if (output.byte_size() / static_cast<std::size_t>(rows) > memory_limit())
+      require_arena(output.byte_size());
+  }
 }
 
 }  // namespace tilefold

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <numeric>
 
 #include "core/denormals.hpp"
 #include "ops/environment.hpp"
 #include "runtime/body_runner.hpp"
+#include "runtime/groups/group.hpp"
 
 namespace tilefold {
 namespace {
@@ -50,16 +52,19 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
     roots_.push_back(constant ? first_byte(*constant) : arena_.data() + program.arena.offsets[id]);
   }
   for (const Step& step : program.steps) {
-    const Node& node = graph.nodes[step.node];
-    for (const ValueId id : node.inputs) addresses_.push_back(address_of(id));
-    for (const ValueId id : node.outputs) addresses_.push_back(address_of(id));
-    pointers_.resize(std::max(pointers_.size(), node.inputs.size() + node.outputs.size()));
+    const std::size_t begin = addresses_.size();
+    for (Index layer = step.layers.begin; layer < step.layers.end; ++layer) {
+      for (const ValueId id : program.node_of(layer).inputs) addresses_.push_back(address_of(id));
+      for (const ValueId id : program.node_of(layer).outputs) addresses_.push_back(address_of(id));
+    }
+    step_ends_.push_back(addresses_.size());
+    pointers_.resize(std::max(pointers_.size(), addresses_.size() - begin));
   }
   if (std::ranges::any_of(graph.nodes, &Node::deferred)) {
     deferred_options_.tune = false;
     bodies_ = std::make_unique<BodyRunner>(program, outer);
     results_.resize(graph.values.size());
-    last_uses_ = last_uses(graph);
+    last_uses_ = last_uses(graph, program.steps);
   }
   for (const Port& output : graph.outputs) {
     outputs_.push_back(graph.values[output.value].has_shape ? tensor_of(output.value) : Tensor());
@@ -102,25 +107,26 @@ void Execution::run_steps(const RunExtras& extras) {
   };
   check_cancelled();
 
-  const Address* operands = addresses_.data();
-  for (std::size_t index = 0; index < program_->steps.size(); ++index) {
+  std::ranges::fill(milliseconds, 0);
+  for (std::size_t index = 0, begin = 0; index < program_->steps.size(); begin = step_ends_[index++]) {
     const Step& step = program_->steps[index];
-    const Node& node = program_->graph.nodes[step.node];
-    double* time = milliseconds.empty() ? nullptr : &(milliseconds[index] = 0);
-    const auto start = time != nullptr ? Clock::now() : Clock::time_point();
+    const auto start = milliseconds.empty() ? Clock::time_point() : Clock::now();
     try {
-      node.deferred ? run_deferred(node, extras.cancelled) : run_kernel(step, operands, time);
+      run_step(step, std::span(addresses_).subspan(begin, step_ends_[index] - begin), extras);
     } catch (const Error& error) {
-      check_cancelled();  // in a body, where it is no fault of the node's
-      fail(program_->name, ": ", node.deferred ? "" : mention(node) + ": ", error.what());
+      check_cancelled();  // in a body or a group, where it is no fault of a node's
+      const Node& node = program_->node_of(step.layers.begin);
+      fail(program_->name, ": ", node.deferred || step.group ? "" : mention(node) + ": ", error.what());
     }
     if (index + 1 < program_->steps.size()) check_cancelled();
-    for (std::size_t input = 0; !results_.empty() && input < node.inputs.size(); ++input) {
-      const ValueId root = operands[input].root;
-      if (root != no_value && last_uses_[root] == step.node) results_[root] = {};
+    for (const ValueId root : results_.empty() ? std::span<const ValueId>() : step.roots) {
+      if (last_uses_[root] == index) results_[root] = {};
     }
-    operands += node.inputs.size() + node.outputs.size();
-    if (time != nullptr) *time += std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+    if (milliseconds.empty()) continue;
+    // A group has timed its layers in one lane. The last takes the rest, such as waiting for other lanes.
+    const std::span own = milliseconds.subspan(step.layers.begin, step.layers.size());
+    own.back() = std::chrono::duration<double, std::milli>(Clock::now() - start).count() -
+                 std::accumulate(own.begin(), own.end() - 1, 0.0);
   }
 }
 
@@ -164,15 +170,20 @@ void Execution::bind_outputs(std::span<const std::span<std::byte>> buffers) {
   }
 }
 
-void Execution::run_kernel(const Step& step, const Address* operands, double* milliseconds) {
-  const Node& node = program_->graph.nodes[step.node];
-  const std::span pointers(pointers_.data(), node.inputs.size() + node.outputs.size());
+void Execution::run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras) {
+  const auto layer = static_cast<std::size_t>(step.layers.begin);
+  const Node& node = program_->node_of(layer);
+  if (node.deferred) return run_deferred(node, extras.cancelled);
+  const std::span pointers(pointers_.data(), operands.size());
   for (std::size_t index = 0; index < pointers.size(); ++index) pointers[index] = resolve(operands[index]);
-  RunContext context{pointers.first(node.inputs.size()), pointers.last(node.outputs.size()), workers_,
-                     *program_->backend.kernels};
-  context.milliseconds = milliseconds;
-  reuse_ ? reuse_->run(static_cast<std::size_t>(&step - program_->steps.data()), context)
-         : step.kernel(context);
+  if (step.group) {
+    return run_group(*step.group,
+                     {*program_, pointers, roots_[step.group->memory], workers_,
+                      extras.milliseconds.empty() ? nullptr : extras.milliseconds.data(), extras.cancelled});
+  }
+  const RunContext context{pointers.first(node.inputs.size()), pointers.last(node.outputs.size()), workers_,
+                           *program_->backend.kernels};
+  reuse_ ? reuse_->run(layer, context) : program_->layers[layer].kernel(context);
 }
 
 void Execution::run_deferred(const Node& node, const std::atomic<bool>* cancelled) {

@@ -14,9 +14,9 @@ class BodyRunner;
 struct RunExtras {
   /// Buffers that have passed `check_outputs`. Without any, the outputs lie in the execution.
   std::span<const std::span<std::byte>> outputs{};
-  /// Unless empty, receives the time of each step.
+  /// Unless empty, receives the time of each layer.
   std::span<double> milliseconds{};
-  /// Once it is set, the run throws before its next step.
+  /// Once it is set, the run throws before its next step, or a group's next band.
   const std::atomic<bool>* cancelled = nullptr;
 };
 
@@ -56,7 +56,7 @@ class Execution {
   void bind_input(std::size_t index, const Tensor& input);
   void bind_outputs(std::span<const std::span<std::byte>> buffers);
   void run_steps(const RunExtras& extras);
-  void run_kernel(const Step& step, const Address* operands, double* milliseconds);
+  void run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras);
   void run_deferred(const Node& node, const std::atomic<bool>* cancelled);
   void collect_outputs(std::span<const std::span<std::byte>> buffers);
 
@@ -65,8 +65,10 @@ class Execution {
   Workers workers_;
   std::unique_ptr<ReuseState> reuse_;
   std::vector<std::byte*> roots_;
-  /// The inputs and then the outputs of each step in turn, and room to resolve those of one.
+  /// The inputs and then the outputs of each layer in turn, where each step's end, and room to resolve those
+  /// of one step.
   std::vector<Address> addresses_;
+  std::vector<std::size_t> step_ends_;
   std::vector<std::byte*> pointers_;
   /// Copies of inputs that lay in the arena.
   std::vector<Buffer> staged_;

@@ -4,10 +4,9 @@
 #include <utility>
 
 #include "core/build.hpp"
-#include "core/cpu.hpp"
 #include "ops/bodies.hpp"
 #include "passes/passes.hpp"
-#include "runtime/pipeline.hpp"
+#include "runtime/groups/planner.hpp"
 #include "runtime/released_weights.hpp"
 #include "runtime/steady_shapes.hpp"
 
@@ -106,21 +105,21 @@ void finish(Program& program, Environment& environment) {
     if (has_integer_layers) fuse_quantization(graph);
   }
   assign_layouts(graph, environment);
-  program.arena = plan_arena(graph);
   if (program.options.release_weights) copy_needed_constants(graph);
   for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     const std::size_t packs = environment.cache()->size();
-    Step step{node.deferred ? Prepared{} : prepare(node, operands_of(graph, node), environment), index};
+    require_room_for_outputs(graph, node);
+    Layer layer{node.deferred ? Prepared{} : prepare(node, operands_of(graph, node), environment), index};
     if (environment.cache()->size() > packs) evict_packed_inputs(graph, node);
-    program.scratch_bytes = std::max(program.scratch_bytes, step.info.scratch_bytes);
-    if (step.kernel || node.deferred) program.steps.push_back(std::move(step));
+    program.scratch_bytes = std::max(program.scratch_bytes, layer.info.scratch_bytes);
+    if (layer.kernel || node.deferred) program.layers.push_back(std::move(layer));
   }
   program.backend = environment.backend();
   program.choices = environment.conv_planner().choices();
   program.reuse = plan_reuse(program);
-  // Reuse keeps each layer's whole output.
-  if (program.options.optimize && !program.reuse) plan_pipelines(program, host_cpu().l2.bytes);
+  program.steps = plan_steps(program, host_group_limits());
+  program.arena = plan_arena(graph, program.steps);
 }
 
 /// Leaves the program with a model that has only the inputs, against which those of a run are checked.

@@ -17,14 +17,23 @@ namespace tilefold {
 /// How many plans, for different shapes, a session keeps of its model and of each nested graph.
 inline constexpr std::size_t most_plans = 4;
 
+struct Group;
 struct SteadyShapes;
 
 /// The shape of each input, or nothing where it is left open.
 using InputShapes = std::vector<std::optional<Shape>>;
 
 /// A node that has work to do. A deferred one has no kernel.
-struct Step : Prepared {
+struct Layer : Prepared {
   std::size_t node = 0;
+};
+
+/// What a run does next: one layer, or a depth-first group of consecutive ones.
+struct Step {
+  Range layers;
+  /// The roots that it reads or writes whole, with a group's buffers.
+  std::vector<ValueId> roots{};
+  std::shared_ptr<const Group> group{};
 };
 
 /// All the decisions of a plan. Immutable once made.
@@ -35,13 +44,15 @@ struct Program {
   ConvChoices choices;
   Graph graph;
   ArenaLayout arena;
-  std::vector<Step> steps;
+  std::vector<Layer> layers;
+  std::vector<Step> steps{};
   std::size_t scratch_bytes = 0;  ///< for each worker
   std::string name{};             ///< for messages
   /// A short cut for the next plan; may be null.
   std::shared_ptr<const SteadyShapes> steady{};
   std::shared_ptr<const ReusePlan> reuse{};
 
+  [[nodiscard]] const Node& node_of(std::size_t layer) const { return graph.nodes[layers[layer].node]; }
   /// Whether it was planned for the shapes of these inputs, which have passed `check_inputs`.
   [[nodiscard]] bool suits(std::span<const Tensor> inputs) const;
 };

@@ -47,7 +47,7 @@ std::shared_ptr<const SteadyShapes> guess_steady_shapes(const Graph& model, cons
   if (steady.values.empty()) return nullptr;
   if (used && used->values == steady.values) return used;
 
-  steady.graph = model;
+  steady.graph = Graph(model);  // assigning a copy would bring in 16 kB of code
   for (Node& node : steady.graph.nodes) {
     if (!reads_steady_shape(node)) continue;
     Operands operands = operands_of(steady.graph, node);

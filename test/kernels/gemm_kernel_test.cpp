@@ -82,7 +82,7 @@ void check_block(Random& random, GemmBlock block, Index nr, Index lanes,
   block.c = c.data();
   block.c_stride = c.stride();
   block.epilogue = epilogue.get();
-  block.b_stays = random.chance();
+  block.b_stationary = random.chance();
   block.next_b = random.chance() ? panels.data() + panels.size() : nullptr;
   multiply(block);
   const auto expected = [&](Index i, Index j) {
@@ -169,7 +169,7 @@ TEST_P(GemmKernels, AnOutputDoesNotDependOnItsPlaceInTheBlock) {
       const Matrix c = random.blank(m, n);
       GemmBlock block = block_of(a, panels, c);
       block.epilogue.activation = {Activation::Kind::silu};
-      block.b_stays = random.chance();
+      block.b_stationary = random.chance();
       kernel.multiply(block);
       EXPECT_TRUE(c.matches([&](Index, Index) { return c(0, 0); }));
     });

@@ -4,7 +4,8 @@
 
 #include <tilefold/quantized.hpp>
 
-#include "conv/integer/direct.hpp"
+#include "conv/algorithms.hpp"
+#include "core/bytes.hpp"
 #include "kernels/layer.hpp"
 #include "support/reference_conv.hpp"
 
@@ -32,19 +33,19 @@ struct Guarded {
 class IntegerLayer {
  public:
   IntegerLayer(Random& random, const ConvShape& shape, bool planar, Index gap)
-      : problem_{{shape,
-                  planar ? planar_strides(shape) : channels_last_strides(shape, shape.in_channels + gap)},
-                 draw_type(random)},
+      : problem_{shape,
+                 planar ? planar_strides(shape) : channels_last_strides(shape, shape.in_channels + gap),
+                 false, draw_type(random)},
         input_(shape.batch * problem_.input.image - (planar ? 0 : gap), random.edge()),
-        zero_(draw_level(random, problem_.input_type)),
+        zero_(draw_level(random, problem_.type)),
         filters_(static_cast<std::size_t>(shape.weight_count())),
-        weights_{filters_.data(), draw_type(random), shape.group_inputs() * shape.taps(), shape.taps()} {
+        weight_type_(draw_type(random)) {
     const ImageStrides& strides = problem_.input;
     const Index area = shape.height * shape.width;
     std::vector<float> input;
     for (Index pixel = 0; pixel < shape.batch * area; ++pixel) {
       for (Index channel = 0; channel < shape.in_channels; ++channel) {
-        const std::int32_t level = draw_level(random, problem_.input_type);
+        const std::int32_t level = draw_level(random, problem_.type);
         input_.data[pixel / area * strides.image + pixel % area * strides.pixel + channel * strides.channel] =
             static_cast<std::uint8_t>(level);
         input.push_back(static_cast<float>(level - zero_));
@@ -53,12 +54,11 @@ class IntegerLayer {
     const bool symmetric = random.chance();
     std::vector<float> weights;
     for (Index channel = 0; channel < shape.out_channels; ++channel) {
-      weights_.zero_points.push_back(symmetric ? lowest_of(weights_.type) + 128
-                                               : draw_level(random, weights_.type));
-      for (Index i = 0; i < weights_.output_stride; ++i) {
-        const std::int32_t level = draw_level(random, weights_.type);
+      weight_zeros_.push_back(symmetric ? lowest_of(weight_type_) + 128 : draw_level(random, weight_type_));
+      for (Index i = 0; i < shape.group_inputs() * shape.taps(); ++i) {
+        const std::int32_t level = draw_level(random, weight_type_);
         filters_[weights.size()] = static_cast<std::uint8_t>(level);
-        weights.push_back(static_cast<float>(level - weights_.zero_points.back()));
+        weights.push_back(static_cast<float>(level - weight_zeros_.back()));
       }
       scales_.push_back(static_cast<float>(random.between(1, 999)) * 1e-5F);
       bias_.push_back(static_cast<float>(random.between(-999, 999)) * 0.1F);
@@ -68,13 +68,13 @@ class IntegerLayer {
 
   void check(Random& random, const KernelTable& kernels) const {
     const auto layer = make_integer_convolution(kernels, problem_);
-    layer->prepare(weights_);
-    IntegerArgs args{.input = input_.data,
-                     .input_zero = zero_,
-                     .output_stride = problem_.shape.out_channels + random.gap()};
+    layer->prepare({.data = filters_.data(), .type = weight_type_, .zero_points = weight_zeros_});
+    ConvArgs args{.input = input_.data,
+                  .output_stride = problem_.shape.out_channels + random.gap(),
+                  .scaling = {.input_zero = zero_}};
     compare<std::int32_t>(random, *layer, args, [](double sum, Index) { return sum; });
 
-    args.scales = scales_.data();
+    args.scaling.scales = scales_.data();
     args.epilogue = {.bias = bias_.data(), .activation = {Activation::Kind::clamp, -50, 200}};
     compare<float>(random, *layer, args, [&](double sum, Index channel) {
       return std::clamp(unfused(sum, scales_[channel], bias_[channel]), -50.0F, 200.0F);
@@ -83,7 +83,7 @@ class IntegerLayer {
     const DataType type = draw_type(random);
     const std::int32_t zero = draw_level(random, type);
     constexpr float scale = 1.3F;
-    args.quantization = {type, scale, zero};
+    args.scaling.quantization = {type, scale, zero};
     compare<std::uint8_t>(random, *layer, args, [&](double sum, Index channel) {
       const float number = unfused(sum, scales_[channel] / scale, bias_[channel] / scale);
       const auto level =
@@ -99,14 +99,13 @@ class IntegerLayer {
   }
 
   template <class T, class Expected>
-  void compare(Random& random, const IntegerConvolution& layer, IntegerArgs args,
-               const Expected& expected) const {
+  void compare(Random& random, const Convolution& layer, ConvArgs args, const Expected& expected) const {
     const Index channels = problem_.shape.out_channels;
     const Index count = (problem_.shape.out_pixels() - 1) * args.output_stride + channels;
     const Guarded<T> output(count, random.edge());
     constexpr T blank = 77;
     std::fill_n(output.data, count, blank);
-    args.output = reinterpret_cast<std::byte*>(output.data);
+    args.output = output.data;
     layer.run(args, Workers(random.pick({1, 3}), layer.workspace_bytes()));
     for (Index i = 0; i < count; ++i) {
       const Index channel = i % args.output_stride;
@@ -120,11 +119,12 @@ class IntegerLayer {
     }
   }
 
-  IntegerProblem problem_;
+  ConvProblem problem_;
   Guarded<std::uint8_t> input_;
   std::int32_t zero_;
   std::vector<std::uint8_t> filters_;
-  IntegerWeights weights_;
+  DataType weight_type_;
+  std::vector<std::int32_t> weight_zeros_;
   std::vector<float> scales_;
   std::vector<float> bias_;
   std::vector<double> sums_;

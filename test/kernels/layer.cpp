@@ -71,8 +71,12 @@ Matrix Layer::run(const Convolution& convolution, int threads, const std::uint8_
   for (int i = 0; i < threads; ++i) std::fill_n(workers.scratch<unsigned char>(i), bytes + margin, poison);
 
   const Matrix output(problem_.shape.out_pixels(), problem_.shape.out_channels, output_gap_, edge_);
-  convolution.run({input_.data(), output.data(), output.stride(), epilogue_.get(),
-                   problem_.gated ? gate_.data() : nullptr, wanted},
+  convolution.run({input_.data(),
+                   output.data(),
+                   output.stride(),
+                   epilogue_.get(),
+                   problem_.gated ? gate_.data() : nullptr,
+                   {.marks = wanted}},
                   workers);
   for (int i = 0; i < threads; ++i) {
     const std::span beyond(workers.scratch<unsigned char>(i) + bytes, margin);

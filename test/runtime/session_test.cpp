@@ -200,15 +200,16 @@ TEST(Arena, ALongChainReusesTwoBlocks) {
 
 TEST(Arena, APinnedValueSharesWithNoOther) {
   Graph graph;
+  std::vector<Step> steps;
   for (ValueId id = 0; id < 5; ++id) {
     Value& value = graph.values.emplace_back();
     value.set_shape(DataType::float32, {16});
     value.root = id;
-    graph.nodes.emplace_back().outputs = {id};
+    steps.emplace_back().roots = {id};
   }
-  EXPECT_EQ(plan_arena(graph).size, 64U);
+  EXPECT_EQ(plan_arena(graph, steps).size, 64U);
   graph.values[2].pinned = true;
-  EXPECT_EQ(plan_arena(graph).offsets, (std::vector<std::size_t>{64, 64, 0, 64, 64}));
+  EXPECT_EQ(plan_arena(graph, steps).offsets, (std::vector<std::size_t>{64, 64, 0, 64, 64}));
 }
 
 }  // namespace

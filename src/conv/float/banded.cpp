@@ -55,7 +55,7 @@ class Banded final : public LoweredConvolution {
     const ConvShape& shape = problem_.shape;
     const Index last_row = (part.pixels.end - 1) / shape.out_width();
     const Index padded_height = shape.y.pad_begin + shape.height + shape.y.pad_end;
-    Range& band = part.rows_in_scratch;  // counted through the padded rows of all images
+    Range& band = part.in_scratch;  // counted through the padded rows of all images
     for_each_row_span(shape, part.pixels, [&](const RowSpan& span) {
       const Index origin = span.image * padded_height + shape.y.pad_begin;
       const Index top = origin + input_position(shape.y, span.y);
@@ -63,8 +63,7 @@ class Banded final : public LoweredConvolution {
         // Rows that the band shares with the one before are few, and are copied again.
         const Index bottom = std::min(shape.out_height() - 1, last_row - span.image * shape.out_height());
         band = {top, std::min(top + band_rows_, origin + input_position(shape.y, bottom) + shape.y.span())};
-        fill_band(part.input + span.image * problem_.input.image, {band.begin - origin, band.end - origin},
-                  part.scratch);
+        fill_band(part, span.image, {band.begin - origin, band.end - origin});
       }
       const Index step = shape.x.stride * pixel_stride_;
       const Range pixels{span.first_pixel, span.first_pixel + span.x.size()};
@@ -78,13 +77,13 @@ class Banded final : public LoweredConvolution {
     });
   }
 
-  void fill_band(const float* image, Range band, float* to) const {
+  void fill_band(const Part& part, Index image, Range band) const {
     const ConvShape& shape = problem_.shape;
     const ImageStrides& input = problem_.input;
-    std::fill_n(to, band.size() * row_size_, 0.0F);
+    std::fill_n(part.scratch, band.size() * row_size_, 0.0F);
     for (Index y = std::max<Index>(band.begin, 0); y < std::min(band.end, shape.height); ++y) {
-      const float* from = image + y * input.row;
-      float* row = to + (y - band.begin) * row_size_ + shape.x.pad_begin * pixel_stride_;
+      const float* from = part.input_at(image * input.image + y * input.row);
+      float* row = part.scratch + (y - band.begin) * row_size_ + shape.x.pad_begin * pixel_stride_;
       if (input.pixel == 1) {
         copy_block(panels_.kernels(), {from, input.channel, 1},
                    {row, channel_stride_, shape.in_channels, shape.width});

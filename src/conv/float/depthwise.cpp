@@ -26,7 +26,7 @@ class Depthwise final : public Convolution {
       const Index inputs = shape.group_inputs();
       for (Index input = 0; input < inputs; ++input) {
         const Block taps{packed.data<float>() + input * channels, inputs * channels, shape.taps(), channels};
-        copy_block(kernels_, {weights.data + input * shape.taps(), 1, inputs * shape.taps()}, taps);
+        copy_block(kernels_, {weights.elements() + input * shape.taps(), 1, inputs * shape.taps()}, taps);
         if (!weights.scale.empty()) scale_block(kernels_, {weights.scale.data(), 0, 1}, taps);
       }
     });
@@ -36,10 +36,9 @@ class Depthwise final : public Convolution {
     const ConvShape& shape = problem_.shape;
     const Index rows = shape.batch * shape.out_height();
     const Index width = shape.out_width();
-    const Range all = args.rows.up_to(rows);
+    const Range all = args.rows(shape);
     workers.parallel_for(all.size(), cycles() / static_cast<double>(rows), [&](Range share, int /*worker*/) {
-      share = share.shifted(all.begin);
-      for_each_wanted_run(args.wanted, {share.begin * width, share.end * width}, [&](Range pixels) {
+      for_each_marked_run(args.region.marks, share.shifted(all.begin).scaled(width), [&](Range pixels) {
         for_each_row_span(shape, pixels, [&](const RowSpan& span) { compute(args, span); });
       });
     });
@@ -53,7 +52,6 @@ class Depthwise final : public Convolution {
     return problem_.shape.weight_count() * sizeof(float);
   }
   [[nodiscard]] std::size_t workspace_bytes() const override { return 0; }
-  [[nodiscard]] bool heeds_rows() const override { return true; }
   [[nodiscard]] double cycles() const override {
     const ConvShape& shape = problem_.shape;
     if (!is_grouped()) return shape.flops() / static_cast<double>(2 * kernels_.lanes);
@@ -70,8 +68,8 @@ class Depthwise final : public Convolution {
     const ConvShape& shape = problem_.shape;
     const ImageStrides& strides = problem_.input;
     const Range taps = taps_inside(shape.y, shape.height, span.y);
-    const Index top = taps.size() > 0 ? input_position(shape.y, span.y, taps.begin) : 0;
-    const DepthwiseRow row{.input = args.input + span.image * strides.image + top * strides.row,
+    const Index top = span.image * strides.image + input_position(shape.y, span.y, taps.begin) * strides.row;
+    const DepthwiseRow row{.input = args.input_at(taps.size() > 0 ? top : args.input_origin),
                            .input_width = shape.width,
                            .pixel_stride = strides.pixel,
                            .row_stride = strides.row * shape.y.dilation,
@@ -83,10 +81,10 @@ class Depthwise final : public Convolution {
                            .stride = shape.x.stride,
                            .dilation = shape.x.dilation,
                            .first_column = input_position(shape.x, span.x.begin),
-                           .output = args.output + span.first_pixel * args.output_stride,
+                           .output = args.output_at(span.first_pixel),
                            .output_stride = args.output_stride,
                            .count = span.x.size(),
-                           .epilogue = shifted(args.epilogue, span.first_pixel, 0)};
+                           .epilogue = args.epilogue_at(span.first_pixel)};
     is_grouped() ? kernels_.grouped(row, shape.group_inputs()) : kernels_.depthwise(row);
   }
 
@@ -98,10 +96,7 @@ class Depthwise final : public Convolution {
 }  // namespace
 
 std::unique_ptr<Convolution> make_depthwise(const KernelTable& kernels, const ConvProblem& problem) {
-  const ConvShape& shape = problem.shape;
-  const bool one_filter_each =
-      shape.groups > 1 && shape.groups == shape.in_channels && shape.groups == shape.out_channels;
-  if (!one_filter_each || problem.input.channel != 1) return nullptr;
+  if (!is_depthwise(problem.shape) || problem.input.channel != 1) return nullptr;
   return std::make_unique<Depthwise>(kernels, problem);
 }
 

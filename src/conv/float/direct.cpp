@@ -1,5 +1,6 @@
 // Direct convolution: the kernel reads input pixels where they lie, so they are never copied.
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "conv/algorithms.hpp"
@@ -22,7 +23,7 @@ class Pointwise : public LoweredConvolution {
  protected:
   void compute(Part& part) const override {
     multiply(part.product, part.pixels, part.columns, [&](Range pixels, Range depth, GemmBlock& block) {
-      block.a = part.input + pixels.begin * problem_.input.pixel + depth.begin;
+      block.a = part.input_at(pixels.begin * problem_.input.pixel + depth.begin);
       block.a_stride = problem_.input.pixel;
     });
   }
@@ -44,12 +45,12 @@ class Gated final : public Pointwise {
   void compute(Part& part) const override {
     Part scaled = part;
     scaled.product.packed_b = part.scratch;
-    Range& image = part.rows_in_scratch;  // the pixels for which the copy holds
+    Range& image = part.in_scratch;  // the pixels for which the copy holds
     for (Index next = part.pixels.begin; next < part.pixels.end; next = image.end) {
       if (next >= image.end) {
         const Index index = next / image_pixels();
         image = {index * image_pixels(), (index + 1) * image_pixels()};
-        scale_weights(part, part.gate + index * panels_.k());
+        scale_weights(part, part.args->gate + index * panels_.k());
       }
       scaled.pixels = {next, std::min(part.pixels.end, image.end)};
       Pointwise::compute(scaled);
@@ -74,41 +75,48 @@ class Gated final : public Pointwise {
   }
 };
 
-/// A table gives, for each output pixel and filter tap, the input pixel under it.
+/// A table gives, for each output pixel and filter tap, the input pixel under it. It is written for a block
+/// of pixels at a time, as a whole image's would be larger than many a layer's output.
 class Direct final : public LoweredConvolution {
  public:
   using LoweredConvolution::LoweredConvolution;
 
   void prepare(const Weights& weights) override {
     LoweredConvolution::prepare(weights);
-    offsets_ = Buffer(table_bytes());
-    auto* next = offsets_.data<std::int32_t>();
-    for_each_row_span(problem_.shape, {0, problem_.shape.out_pixels()}, [&](const RowSpan& span) {
-      for (Index x = span.x.begin; x < span.x.end; ++x) next = write_taps(span.image, span.y, x, next);
-    });
+    const ConvShape& shape = problem_.shape;
+    taps_.clear();
+    for (Index y = 0; y < shape.y.span(); y += shape.y.dilation) {
+      for (Index x = 0; x < shape.x.span(); x += shape.x.dilation)
+        taps_.push_back(static_cast<std::int32_t>(y * problem_.input.row + x * problem_.input.pixel));
+    }
   }
 
   [[nodiscard]] std::string algorithm() const override { return "direct"; }
-  [[nodiscard]] std::size_t packed_bytes() const override {
-    return LoweredConvolution::packed_bytes() + table_bytes();
-  }
   [[nodiscard]] std::size_t workspace_bytes() const override { return 0; }
 
  private:
-  [[nodiscard]] std::size_t table_bytes() const {
-    return checked_product({problem_.shape.out_pixels(), problem_.shape.taps()}) * sizeof(std::int32_t);
-  }
+  [[nodiscard]] Index most_pixels() const override { return table_size / problem_.shape.taps(); }
 
-  std::int32_t* write_taps(Index image, Index out_y, Index out_x, std::int32_t* to) const {
+  /// The offsets count from the input's origin.
+  std::int32_t* write_taps(const RowSpan& span, Index origin, std::int32_t* to) const {
     const ConvShape& shape = problem_.shape;
     const ImageStrides& strides = problem_.input;
-    for (Index tap_y = 0; tap_y < shape.y.size; ++tap_y) {
-      for (Index tap_x = 0; tap_x < shape.x.size; ++tap_x) {
-        const Index y = input_position(shape.y, out_y, tap_y);
-        const Index x = input_position(shape.x, out_x, tap_x);
-        *to++ = inside(y, shape.height) && inside(x, shape.width)
-                    ? static_cast<std::int32_t>(image * strides.image + y * strides.row + x * strides.pixel)
-                    : padding_tap;
+    const Range ys = input_span(shape.y, {span.y, span.y + 1});
+    for (Index out_x = span.x.begin; out_x < span.x.end; ++out_x) {
+      const Range xs = input_span(shape.x, {out_x, out_x + 1});
+      const Index image = span.image * strides.image - origin;
+      if (ys.begin >= 0 && ys.end <= shape.height && xs.begin >= 0 && xs.end <= shape.width) {
+        const auto corner =
+            static_cast<std::int32_t>(image + ys.begin * strides.row + xs.begin * strides.pixel);
+        to = std::transform(taps_.begin(), taps_.end(), to, [=](std::int32_t tap) { return corner + tap; });
+        continue;
+      }
+      for (Index y = ys.begin; y < ys.end; y += shape.y.dilation) {
+        for (Index x = xs.begin; x < xs.end; x += shape.x.dilation) {
+          *to++ = inside(y, shape.height) && inside(x, shape.width)
+                      ? static_cast<std::int32_t>(image + y * strides.row + x * strides.pixel)
+                      : padding_tap;
+        }
       }
     }
     return to;
@@ -117,12 +125,18 @@ class Direct final : public LoweredConvolution {
   void compute(Part& part) const override {
     const Index channels = problem_.shape.group_inputs();
     const Index taps = problem_.shape.taps();
+    const Index origin = part.args->input_origin;
+    if (std::exchange(part.in_scratch, part.pixels) != part.pixels) {
+      std::int32_t* next = part.table;
+      for_each_row_span(problem_.shape, part.pixels,
+                        [&](const RowSpan& span) { next = write_taps(span, origin, next); });
+    }
     // A block of depth is some whole taps, or a part of one.
     multiply(part.product, part.pixels, part.columns, [&](Range pixels, Range depth, GemmBlock& block) {
       block.mode = RowMode::taps;
-      block.a = part.input + depth.begin % channels;
+      block.a = part.input_at(origin + depth.begin % channels);
       block.a_stride = taps;
-      block.offsets = offsets_.data<std::int32_t>() + pixels.begin * taps + depth.begin / channels;
+      block.offsets = part.table + (pixels.begin - part.pixels.begin) * taps + depth.begin / channels;
       block.segment = std::min(channels, depth.size());
     });
   }
@@ -132,14 +146,8 @@ class Direct final : public LoweredConvolution {
     return 0.7 * static_cast<double>(problem_.shape.taps() * ceil_div(panels_.n(), panels_.tile().nr));
   }
 
-  Buffer offsets_;
+  std::vector<std::int32_t> taps_;  ///< each one's distance from the first
 };
-
-/// Whether the table would be large, and larger than the input and output, as under a long filter on audio.
-bool table_dominates(const ConvShape& shape) {
-  constexpr Index large = Index{1} << 24;
-  return shape.taps() > shape.in_channels + shape.out_channels && shape.out_pixels() > large / shape.taps();
-}
 
 }  // namespace
 
@@ -149,7 +157,11 @@ std::unique_ptr<Convolution> make_direct(const KernelTable& kernels, const ConvP
   if (is_pointwise(shape)) return std::make_unique<Pointwise>(kernels, problem);
   const double extent = static_cast<double>(shape.batch * shape.height * shape.width) *
                         static_cast<double>(problem.input.pixel);
-  if (extent > std::numeric_limits<std::int32_t>::max() || reads_any_layout(shape) || table_dominates(shape))
+  // The weights are read again for each table, which must therefore hold enough pixels.
+  constexpr Index least_pixels = 32;
+  const Index table_pixels = LoweredConvolution::table_size / shape.taps();
+  if (extent > std::numeric_limits<std::int32_t>::max() || reads_any_layout(shape) ||
+      table_pixels < least_pixels)
     return nullptr;
   return std::make_unique<Direct>(kernels, problem);
 }

@@ -21,8 +21,8 @@ Range outputs_inside(const Window& window, Index size, Index tap, Range outputs)
 struct Im2colMatrix {
   const KernelTable& kernels;
   const ConvProblem& problem;
-  const float* input;
-  const float* gate;
+  const ConvArgs& args;
+  Index first_input;  ///< the element at which the group's channels start
 
   void copy(Range pixels, Range depth, float* to, Index stride) const {
     const Index inputs = problem.shape.group_inputs();
@@ -50,16 +50,16 @@ struct Im2colMatrix {
 
     const ImageStrides& strides = problem.input;
     const Index x = input_position(shape.x, copied.begin, tap_x);
-    MatrixView from{
-        input + span.image * strides.image + y * strides.row + x * strides.pixel + channel * strides.channel,
-        shape.x.stride * strides.pixel, strides.channel};
+    const Index pixel = span.image * strides.image + y * strides.row + x * strides.pixel;
+    MatrixView from{args.input_at(first_input + pixel + channel * strides.channel),
+                    shape.x.stride * strides.pixel, strides.channel};
     const Block block{row_of(copied.begin), to.row_stride, copied.size(), to.columns};
-    if (gate == nullptr || from.column_stride != 1) {
+    if (args.gate == nullptr || from.column_stride != 1) {
       copy_block(kernels, from, block);
       from = view_of(block);
     }
-    if (gate != nullptr) {
-      kernels.binary(BinaryOp::multiply, from, {gate + span.image * shape.in_channels + channel, 0, 1},
+    if (args.gate != nullptr) {
+      kernels.binary(BinaryOp::multiply, from, {args.gate + span.image * shape.in_channels + channel, 0, 1},
                      block);
     }
   }
@@ -76,7 +76,7 @@ class Im2col final : public LoweredConvolution {
 
  private:
   void compute(Part& part) const override {
-    const Im2colMatrix matrix{panels_.kernels(), problem_, part.input, part.gate};
+    const Im2colMatrix matrix{panels_.kernels(), problem_, *part.args, part.first_input};
     part.product.copies_a = true;
     multiply(part.product, part.pixels, part.columns, [&](Range pixels, Range depth, GemmBlock& block) {
       block.a = part.scratch;
@@ -104,7 +104,7 @@ class BlisIm2col final : public Convolution {
     const ConvShape& shape = problem_.shape;
     const auto pack = [&](const Buffer& packed) {
       const Block filters{packed.data<float>(), shape_.k, shape.out_channels, shape_.k};
-      reorder_filters(*backend_.kernels, shape, weights.data, {0, shape.out_channels}, filters.data);
+      reorder_filters(*backend_.kernels, shape, weights.elements(), {0, shape.out_channels}, filters.data);
       if (!weights.scale.empty()) scale_block(*backend_.kernels, {weights.scale.data(), 1, 0}, filters);
     };
     filters_ = weights.packed("reordered filters", packed_bytes(), pack);
@@ -129,6 +129,8 @@ class BlisIm2col final : public Convolution {
   [[nodiscard]] double cycles() const override {
     return problem_.shape.flops() / static_cast<double>(4 * backend_.kernels->lanes);
   }
+  /// BLIS picks its kernels, and with them the order of its sums, by the size of a product.
+  [[nodiscard]] bool takes_bands() const override { return false; }
 
  private:
   void compute(const ConvArgs& args, Range rows, float* scratch) const {
@@ -136,22 +138,22 @@ class BlisIm2col final : public Convolution {
     const bool in_place = is_pointwise(shape) && problem_.channels_last() &&
                           problem_.input.pixel >= shape_.k && args.gate == nullptr;
     for (Index group = 0; group < shape.groups; ++group) {
-      const float* input = args.input + group * shape.group_inputs() * problem_.input.channel;
+      const Index first_input = group * shape.group_inputs() * problem_.input.channel;
       MatrixView a{scratch, shape_.k, 1};
       if (in_place) {
-        a = {input + rows.begin * problem_.input.pixel, problem_.input.pixel, 1};
+        a = {args.input_at(first_input + rows.begin * problem_.input.pixel), problem_.input.pixel, 1};
       } else {
-        Im2colMatrix{*backend_.kernels, problem_, input, args.gate}.copy(rows, {0, shape_.k}, scratch,
-                                                                         shape_.k);
+        Im2colMatrix{*backend_.kernels, problem_, args, first_input}.copy(rows, {0, shape_.k}, scratch,
+                                                                          shape_.k);
       }
       const Index column = group * shape_.n;
       blis_gemm(*backend_.kernels,
                 {.m = rows.size(),
                  .a = a,
                  .b = {filters_->data<float>() + column * shape_.k, 1, shape_.k},
-                 .c = args.output + rows.begin * args.output_stride + column,
+                 .c = args.output_at(rows.begin, column),
                  .c_stride = args.output_stride,
-                 .epilogue = shifted(args.epilogue, rows.begin, column)},
+                 .epilogue = args.epilogue_at(rows.begin, column)},
                 shape_.n, shape_.k, 1);
     }
   }

@@ -30,7 +30,7 @@ void LoweredConvolution::prepare(const Weights& weights) {
     for (Index group = 0; group < shape.groups; ++group) {
       for_each_block({0, panels_.n()}, panels_.tile().nr, [&](Range panel) {
         const Range channels{group * panels_.n() + panel.begin, group * panels_.n() + panel.end};
-        reorder_filters(panels_.kernels(), shape, weights.data, channels, filters.data());
+        reorder_filters(panels_.kernels(), shape, weights.elements(), channels, filters.data());
         for (Range depth = panels_.depth_block(0); depth.size() > 0; depth = panels_.depth_block(depth.end)) {
           panels_.pack_block(
               {filters.data(), 1, panels_.k()}, depth, {0, panel.size()}, weights.scales_of(channels),
@@ -44,33 +44,38 @@ void LoweredConvolution::prepare(const Weights& weights) {
 
 void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const {
   const ConvShape& shape = problem_.shape;
-  const Range all = args.rows.up_to(shape.batch * shape.out_height());
-  const Grid grid(all.size() * shape.out_width(), panels_.n(), panels_.tile().nr,
-                  workers.worth_using(cycles()));
+  const Range all = args.rows(shape).scaled(shape.out_width());
+  const Grid grid(all.size(), panels_.n(), panels_.tile().nr,
+                  workers_for(workers, all.size(), shape.out_pixels()));
   // Groups share cache lines, so all of them pass over a block of pixels while it is in L2.
-  const Index block = shape.groups > 1 ? lines_in_l2(shape.in_channels + shape.out_channels) : max_size;
+  const Index in_l2 = shape.groups > 1 ? lines_in_l2(shape.in_channels + shape.out_channels) : max_size;
+  const Index most = std::min(in_l2, most_pixels());
 
   workers.run(grid.parts(), [&](int worker) {
-    Range rows_in_scratch;
+    std::int32_t table[table_size];
+    Range in_scratch;
     const auto compute_groups = [&](Range pixels) {
       for (Index group = 0; group < shape.groups; ++group) {
         Part part{.args = &args,
                   .product = {.panels = &panels_,
                               .packed_b = packed_->data<float>() + group * panels_.size(),
-                              .c = args.output + group * panels_.n(),
+                              .c = args.output_at(pixels.begin, group * panels_.n()),
                               .c_stride = args.output_stride,
-                              .epilogue = shifted(args.epilogue, 0, group * panels_.n())},
-                  .input = args.input + group * shape.group_inputs() * problem_.input.channel,
-                  .gate = args.gate,
+                              .epilogue = args.epilogue_at(pixels.begin, group * panels_.n()),
+                              .first_row = pixels.begin},
+                  .first_input = group * shape.group_inputs() * problem_.input.channel,
                   .pixels = pixels,
                   .columns = grid.columns(worker),
                   .scratch = workers.scratch(worker),
-                  .rows_in_scratch = rows_in_scratch};
+                  .table = table,
+                  .in_scratch = in_scratch};
         compute(part);
       }
     };
-    for_each_wanted_run(args.wanted, grid.rows(worker).shifted(all.begin * shape.out_width()),
-                        [&](Range run) { for_each_block(run, block, compute_groups); });
+    for_each_marked_run(args.region.marks, grid.rows(worker).shifted(all.begin), [&](Range run) {
+      for_each_block(run, run.size() > most ? even_block(run.size(), most, panels_.tile().mr) : most,
+                     compute_groups);
+    });
   });
 }
 

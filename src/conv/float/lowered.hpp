@@ -21,23 +21,29 @@ class LoweredConvolution : public Convolution {
   [[nodiscard]] std::string form() const final;
   [[nodiscard]] std::size_t packed_bytes() const override;
   [[nodiscard]] double cycles() const final;
-  [[nodiscard]] bool heeds_rows() const final { return !problem_.gated; }
+
+  /// Of a table of offsets on each worker's stack, which spares direct convolution any workspace.
+  static constexpr Index table_size = 8192;
 
  protected:
   /// One worker's share of one group.
   struct Part {
     const ConvArgs* args;
     Product product;
-    const float* input;  ///< the group's first channel
-    const float* gate;
+    Index first_input;  ///< the element at which the group's channels start
     Range pixels;
     Range columns;
     float* scratch;
-    /// Lasts from one run of wanted pixels to the next, for an algorithm to note what its scratch holds.
-    Range& rows_in_scratch;
+    std::int32_t* table;  ///< room for `table_size` offsets
+    /// Lasts from one part of a run to the next, for an algorithm to note what those two hold.
+    Range& in_scratch;
+
+    [[nodiscard]] const float* input_at(Index element) const { return args->input_at(first_input + element); }
   };
 
   virtual void compute(Part& part) const = 0;
+  /// The most pixels that a part may have.
+  [[nodiscard]] virtual Index most_pixels() const { return max_size; }
   /// What it costs to bring one row to the kernel.
   [[nodiscard]] virtual double feed_cycles() const = 0;
 

@@ -7,9 +7,9 @@
 
 #include "conv/algorithms.hpp"
 #include "conv/float/lowered.hpp"
+#include "conv/tiling.hpp"
 #include "core/cpu.hpp"
 #include "core/error.hpp"
-
 #include "gemm/blocking.hpp"
 #include "gemm/copy.hpp"
 #include "microkernels/winograd_variants.hpp"
@@ -20,13 +20,6 @@ namespace {
 constexpr Index max_block_tiles = 192;
 /// Enough to repay reading the transformed inputs again, yet few enough that the sums stay in L2.
 constexpr Index chunk_channels = 64;
-
-/// A tile's first output pixel.
-struct TileOrigin {
-  Index image;
-  Index y;
-  Index x;
-};
 
 std::uint32_t four_marks(const std::uint8_t* marks) {
   std::uint32_t bytes = 0;
@@ -43,8 +36,7 @@ class Winograd final : public Convolution {
         shape_(problem.shape),
         input_(problem.input),
         points_(Index{variant_.points()} * variant_.points()),
-        tiles_down_(ceil_div(shape_.out_height(), variant_.outputs)),
-        tiles_across_(ceil_div(shape_.out_width(), variant_.outputs)),
+        tiling_(Tiling::of(Footprint::of(shape_), variant_.outputs, variant_.outputs)),
         panels_(kernels, shape_.group_inputs(), shape_.group_outputs()),
         chunk_(even_block(panels_.n(), chunk_channels, panels_.tile().nr)),
         in_stride_(round_up(panels_.k(), kernels.lanes)),
@@ -69,19 +61,23 @@ class Winograd final : public Convolution {
   }
 
   void run(const ConvArgs& args, const Workers& workers) const override {
+    const Range all = tiling_.tiles_of(args.region);
+    const std::uint8_t* marks = args.region.marks;
+    const Index wanted = wanted_count(marks, all);
     // Workers that share tiles each transform them, and workers that share channels each read their weights.
-    const Grid grid(wanted_count(args.wanted), panels_.n(), chunk_, workers.worth_using(cycles()), 8, 12);
+    const Grid grid(wanted, panels_.n(), chunk_, workers_for(workers, wanted, tiling_.count()), 8, 12);
     workers.run(grid.parts(), [&](int worker) {
       const Range tiles = grid.rows(worker);  // counting only those that are wanted
       const Index mr = panels_.tile().mr;
       const Index block_size =
           std::min(block_tiles_, even_block(tiles.size(), round_up(block_tiles_, mr), mr));
-      std::array<TileOrigin, max_block_tiles> block;
+      std::array<TilePosition, max_block_tiles> block;
       Index count = 0;
-      for (Index tile = args.wanted == nullptr ? tiles.begin : 0, seen = tile; seen < tiles.end; ++tile) {
-        const TileOrigin origin = origin_of(tile);
-        if (!is_wanted(args.wanted, origin) || seen++ < tiles.begin) continue;
-        block[count++] = origin;
+      for (Index seen = marks == nullptr ? tiles.begin : 0, tile = all.begin + seen; seen < tiles.end;
+           ++tile) {
+        const TilePosition position = tiling_.position(tile);
+        if (!is_wanted(marks, position) || seen++ < tiles.begin) continue;
+        block[count++] = position;
         if (count == block_size || seen == tiles.end) {
           compute(args, std::span(block).first(count), grid.columns(worker), workers.scratch(worker));
           count = 0;
@@ -108,17 +104,15 @@ class Winograd final : public Convolution {
     constexpr double output_cycles = 5.5;
     const double transforms = input_cycles * static_cast<double>(ceil_div(panels_.k(), kernels_.lanes)) +
                               output_cycles * static_cast<double>(ceil_div(panels_.n(), kernels_.lanes)) + 2;
-    const double products = with_weight_traffic(panels_.cycles(tile_count()),
+    const double products = with_weight_traffic(panels_.cycles(tiling_.count()),
                                                 static_cast<double>(panels_.size()) * sizeof(float));
     return static_cast<double>(shape_.groups * points_) *
-           (products + static_cast<double>(tile_count()) * transforms);
+           (products + static_cast<double>(tiling_.count()) * transforms);
   }
 
   [[nodiscard]] Index tile() const override { return variant_.outputs; }
 
  private:
-  [[nodiscard]] Index tile_count() const { return shape_.batch * tiles_down_ * tiles_across_; }
-
   /// As many tiles as keep both transformed blocks in L2; but where the weights stream from further away,
   /// enough to hide that behind arithmetic.
   [[nodiscard]] Index choose_block_tiles() const {
@@ -128,34 +122,19 @@ class Winograd final : public Convolution {
     const Index in_l2 = cpu.l2.bytes / 2 / (points_ * (in_stride_ + out_stride_) * Index{sizeof(float)});
     const Index for_weights = weights > cpu.l3.bytes / 8 ? 60 : (weights > cpu.l2.bytes / 2 ? 24 : 12);
     const Index tiles = round_up(std::max(in_l2, for_weights), mr);
-    return std::clamp<Index>(std::min(tiles, tile_count()), 1, max_block_tiles);
+    return std::clamp<Index>(std::min(tiles, tiling_.count()), 1, max_block_tiles);
   }
 
   /// An odd number of cache lines, so that a tile's points fall into different sets.
   static Index point_stride(Index tiles, Index row_stride) { return copied_row_stride(tiles * row_stride); }
 
-  [[nodiscard]] TileOrigin origin_of(Index tile) const {
-    const Index row = tile / tiles_across_;
-    return {row / tiles_down_, row % tiles_down_ * variant_.outputs, tile % tiles_across_ * variant_.outputs};
-  }
-
-  [[nodiscard]] Index pixel_of(TileOrigin tile) const {
-    return (tile.image * shape_.out_height() + tile.y) * shape_.out_width() + tile.x;
-  }
-  [[nodiscard]] Index rows_of(TileOrigin tile) const {
-    return std::min<Index>(variant_.outputs, shape_.out_height() - tile.y);
-  }
-  [[nodiscard]] Index columns_of(TileOrigin tile) const {
-    return std::min<Index>(variant_.outputs, shape_.out_width() - tile.x);
-  }
-
-  [[nodiscard]] bool is_wanted(const std::uint8_t* wanted, TileOrigin tile) const {
+  [[nodiscard]] bool is_wanted(const std::uint8_t* wanted, TilePosition tile) const {
     if (wanted == nullptr) return true;
-    const Index width = shape_.out_width();
-    const Index columns = columns_of(tile);
-    const Index first = pixel_of(tile);
+    const Index width = tiling_.x.outputs;
+    const Index columns = tiling_.x.outputs_of(tile.x).size();
+    const Index first = tiling_.first_output(tile);
     std::uint32_t found = 0;
-    for (Index row = 0, rows = rows_of(tile); row < rows && found == 0; ++row) {
+    for (Index row = 0, rows = tiling_.y.outputs_of(tile.y).size(); row < rows && found == 0; ++row) {
       const std::uint8_t* marks = wanted + first + row * width;
       // Two overlapping loads cover a row, which is at most 8 wide.
       found = columns >= 4 ? four_marks(marks) | four_marks(marks + columns - 4)
@@ -164,10 +143,11 @@ class Winograd final : public Convolution {
     return found != 0;
   }
 
-  [[nodiscard]] Index wanted_count(const std::uint8_t* wanted) const {
-    if (wanted == nullptr) return tile_count();
+  [[nodiscard]] Index wanted_count(const std::uint8_t* marks, Range tiles) const {
+    if (marks == nullptr) return tiles.size();
     Index count = 0;
-    for (Index tile = 0; tile < tile_count(); ++tile) count += is_wanted(wanted, origin_of(tile)) ? 1 : 0;
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile)
+      count += is_wanted(marks, tiling_.position(tile)) ? 1 : 0;
     return count;
   }
 
@@ -183,7 +163,7 @@ class Winograd final : public Convolution {
     const Index width = round_up(chunk.size(), kernels_.lanes);
     const Range channels{group * panels_.n() + chunk.begin, group * panels_.n() + chunk.end};
     std::vector<float> filters(static_cast<std::size_t>(chunk.size() * taps * k));
-    reorder_filters(kernels_, shape_, weights.data, channels, filters.data());
+    reorder_filters(kernels_, shape_, weights.elements(), channels, filters.data());
 
     std::vector<float> packed_taps(static_cast<std::size_t>(taps * k * width));
     std::vector<const float*> matrices;
@@ -207,13 +187,14 @@ class Winograd final : public Convolution {
     }
   }
 
-  void compute(const ConvArgs& args, std::span<const TileOrigin> tiles, Range columns, float* scratch) const {
+  void compute(const ConvArgs& args, std::span<const TilePosition> tiles, Range columns,
+               float* scratch) const {
     const auto count = std::ssize(tiles);
     // Row p of each is point p of all the tiles.
     const Block inputs{scratch, point_stride(count, in_stride_), points_, count};
     const Block sums{scratch + points_ * inputs.row_stride, point_stride(count, out_stride_), points_, count};
     for (Index group = 0; group < shape_.groups; ++group) {
-      transform_inputs(args.input + group * panels_.k(), tiles, inputs);
+      transform_inputs(args, tiles, inputs, group * panels_.k());
       for_each_block(columns, chunk_, [&](Range chunk) {
         multiply_points(inputs, packed_->data<float>() + weights_at(group, chunk), chunk.size(), sums);
         transform_outputs(args, tiles, sums, group * panels_.n() + chunk.begin, chunk.size());
@@ -221,15 +202,19 @@ class Winograd final : public Convolution {
     }
   }
 
-  void transform_inputs(const float* input, std::span<const TileOrigin> tiles, const Block& inputs) const {
+  void transform_inputs(const ConvArgs& args, std::span<const TilePosition> tiles, const Block& inputs,
+                        Index first_channel) const {
     float* transformed = inputs.data;
-    for (const TileOrigin& tile : tiles) {
-      transforms_.input({.image = input + tile.image * input_.image,
-                         .height = shape_.height,
+    for (const TilePosition& tile : tiles) {
+      // To the kernel, the image is only the rows under the tile, as the input may hold no others.
+      const Range rows = tiling_.y.inputs_of(tile.y);
+      const Index top = tile.image * input_.image + rows.begin * input_.row + first_channel;
+      transforms_.input({.image = args.input_at(rows.size() > 0 ? top : args.input_origin),
+                         .height = rows.size(),
                          .width = shape_.width,
                          .pixel_stride = input_.pixel,
-                         .top = tile.y - shape_.y.pad_begin,
-                         .left = tile.x - shape_.x.pad_begin,
+                         .top = tiling_.y.start(tile.y) - rows.begin,
+                         .left = tiling_.x.start(tile.x),
                          .channels = panels_.k(),
                          .transformed = transformed,
                          .point_stride = inputs.row_stride});
@@ -243,7 +228,7 @@ class Winograd final : public Convolution {
                     .n = round_up(channels, kernels_.lanes),
                     .a_stride = in_stride_,
                     .c_stride = out_stride_,
-                    .b_stays = true,
+                    .b_stationary = true,
                     .next_b = weights};
     for (Index point = 0; point < points_; ++point) {
       block.c = sums.data + point * sums.row_stride;
@@ -258,20 +243,20 @@ class Winograd final : public Convolution {
     }
   }
 
-  void transform_outputs(const ConvArgs& args, std::span<const TileOrigin> tiles, const Block& sums,
+  void transform_outputs(const ConvArgs& args, std::span<const TilePosition> tiles, const Block& sums,
                          Index first_channel, Index channels) const {
     const float* transformed = sums.data;
-    for (const TileOrigin& tile : tiles) {
-      const Index pixel = pixel_of(tile);
+    for (const TilePosition& tile : tiles) {
+      const Index pixel = tiling_.first_output(tile);
       transforms_.output({.transformed = transformed,
                           .point_stride = sums.row_stride,
                           .channels = channels,
-                          .output = args.output + pixel * args.output_stride + first_channel,
+                          .output = args.output_at(pixel, first_channel),
                           .pixel_stride = args.output_stride,
-                          .image_width = shape_.out_width(),
-                          .rows = rows_of(tile),
-                          .columns = columns_of(tile),
-                          .epilogue = shifted(args.epilogue, pixel, first_channel)});
+                          .image_width = tiling_.x.outputs,
+                          .rows = tiling_.y.outputs_of(tile.y).size(),
+                          .columns = tiling_.x.outputs_of(tile.x).size(),
+                          .epilogue = args.epilogue_at(pixel, first_channel)});
       transformed += out_stride_;
     }
   }
@@ -282,8 +267,7 @@ class Winograd final : public Convolution {
   ConvShape shape_;
   ImageStrides input_;
   Index points_;  ///< in a whole tile
-  Index tiles_down_;
-  Index tiles_across_;
+  Tiling tiling_;
   Panels panels_;
   Index chunk_;      ///< output channels per pass over the points
   Index in_stride_;  ///< from one tile's channels to the next's, once transformed

@@ -22,9 +22,9 @@ ConvProblem as_columns(const VolumeProblem& volume) {
           {.channel = 1}};
 }
 
-class Sampled final : public LoweredConvolution {
+class VolumeIm2col final : public LoweredConvolution {
  public:
-  Sampled(const KernelTable& kernels, const VolumeProblem& volume, Index offset_groups)
+  VolumeIm2col(const KernelTable& kernels, const VolumeProblem& volume, Index offset_groups)
       : LoweredConvolution(kernels, as_columns(volume)), volume_(volume), offset_groups_(offset_groups) {
     for (Index tap = 0; tap < volume.taps(); ++tap) {
       Point& point = taps_.emplace_back();
@@ -38,6 +38,7 @@ class Sampled final : public LoweredConvolution {
   [[nodiscard]] std::string algorithm() const override {
     return offset_groups_ > 0 ? "deformable" : "im2col";
   }
+  [[nodiscard]] bool takes_bands() const override { return false; }
   [[nodiscard]] std::size_t workspace_bytes() const override {
     return block_scratch_size(panels_, problem_.shape.out_pixels()) * sizeof(float);
   }
@@ -65,7 +66,7 @@ class Sampled final : public LoweredConvolution {
 
   void fill_row(const Part& part, Index pixel, Range depth, float* to) const {
     const Index inputs = volume_.group_inputs();
-    const Index first_channel = part.input - part.args->input;
+    const Index first_channel = part.first_input;
     Sample sample{pixel / volume_.out_pixels(), pixel % volume_.out_pixels(), depth.begin / inputs};
     Point corner{};
     for (std::size_t axis = 3; axis-- > 0; pixel /= volume_.axes[axis].output) {
@@ -94,7 +95,7 @@ class Sampled final : public LoweredConvolution {
       if (!inside(point[axis], volume_.axes[axis].input)) return nullptr;
       pixel = pixel * volume_.axes[axis].input + point[axis];
     }
-    return args.input + pixel * volume_.pixel_stride + sample.channels.begin;
+    return args.input_at(pixel * volume_.pixel_stride + sample.channels.begin);
   }
 
   void interpolate(const ConvArgs& args, Sample sample, float* to) const {
@@ -156,9 +157,9 @@ class Sampled final : public LoweredConvolution {
 
 }  // namespace
 
-std::unique_ptr<Convolution> make_sampled(const KernelTable& kernels, const VolumeProblem& problem,
-                                          Index offset_groups) {
-  return std::make_unique<Sampled>(kernels, problem, offset_groups);
+std::unique_ptr<Convolution> make_volume_im2col(const KernelTable& kernels, const VolumeProblem& problem,
+                                                Index offset_groups) {
+  return std::make_unique<VolumeIm2col>(kernels, problem, offset_groups);
 }
 
 }  // namespace tilefold

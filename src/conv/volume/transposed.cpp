@@ -72,7 +72,7 @@ class Transposed final : public Convolution {
                             {begin, std::min(begin + piece_, width)},
                             group,
                             workers.scratch(worker) + (bundle_ - 1) * channels_};
-          accumulate(args.input, piece);
+          accumulate(args.input_at(0), piece);
           finish(args, piece);
         }
       }
@@ -80,6 +80,7 @@ class Transposed final : public Convolution {
   }
 
   [[nodiscard]] std::string algorithm() const override { return "transposed"; }
+  [[nodiscard]] bool takes_bands() const override { return false; }
   [[nodiscard]] std::size_t packed_bytes() const override {
     return checked_product({groups_, problem_.taps() / bundle_, panels_.size()}) * sizeof(float);
   }
@@ -112,7 +113,7 @@ class Transposed final : public Convolution {
       for (Index tap = first_tap; tap < first_tap + bundle_; ++tap) {
         for (Index channel = 0; channel < channels_; ++channel) {
           const float scale = weights.scale.empty() ? 1 : weights.scale[group * channels_ + channel];
-          *next++ = weights.data[(input * channels_ + channel) * problem_.taps() + tap] * scale;
+          *next++ = weights.elements()[(input * channels_ + channel) * problem_.taps() + tap] * scale;
         }
       }
     }
@@ -145,9 +146,9 @@ class Transposed final : public Convolution {
         const Index plane = row / y.output;
         const Index tap = (plane % z.window.size * y.window.size + row % y.window.size) * bundle_;
         const Index source = plane / z.window.size * y.input + row % y.output / y.window.size;
-        multiply_pixels({args.input + source * x.input * problem_.pixel_stride, problem_.pixel_stride},
+        multiply_pixels({args.input_at(source * x.input * problem_.pixel_stride), problem_.pixel_stride},
                         packed_->data<float>() + weights_at(0, tap),
-                        {args.output + row * x.input * panels_.n(), panels_.n(), x.input, panels_.n()},
+                        {args.output_at(row * x.output), panels_.n(), x.input, panels_.n()},
                         shifted(epilogue, row * x.input, 0));
       }
     });
@@ -213,18 +214,8 @@ class Transposed final : public Convolution {
   void finish(const ConvArgs& args, const Piece& piece) const {
     const Index pixel = piece.row * problem_.axes[2].output + piece.x.begin;
     const Index channel = piece.group * channels_;
-    const Epilogue epilogue = shifted(args.epilogue, pixel, channel);
-    // With one channel, vectors run along the pixels instead.
-    const bool flat = args.output_stride == 1 && epilogue.residual == nullptr &&
-                      epilogue.activation.kind != Activation::Kind::prelu;
-    const Block sums{piece.sums, channels_, flat ? 1 : piece.x.size(), flat ? piece.x.size() : channels_};
-    if (epilogue.bias != nullptr)
-      kernels_.binary(BinaryOp::add, view_of(sums), {epilogue.bias, 0, flat ? 0 : 1}, sums);
-    if (epilogue.residual != nullptr)
-      kernels_.binary(BinaryOp::add, view_of(sums), {epilogue.residual, epilogue.residual_stride}, sums);
-    kernels_.activate(
-        epilogue.activation, sums.data, sums.row_stride,
-        {args.output + pixel * args.output_stride + channel, args.output_stride, sums.rows, sums.columns});
+    apply_epilogue(kernels_, args.epilogue_at(pixel, channel), {piece.sums, channels_},
+                   {args.output_at(pixel, channel), args.output_stride, piece.x.size(), channels_});
   }
 
   const KernelTable& kernels_;

@@ -34,8 +34,8 @@ struct VolumeProblem {
 
 /// Weights are [out_channels][group inputs][taps]. With `offset_groups`, it is deformable, and its runs need
 /// `ConvArgs::displacements`.
-std::unique_ptr<Convolution> make_sampled(const KernelTable& kernels, const VolumeProblem& problem,
-                                          Index offset_groups = 0);
+std::unique_ptr<Convolution> make_volume_im2col(const KernelTable& kernels, const VolumeProblem& problem,
+                                                Index offset_groups = 0);
 
 /// Weights are [in_channels][group outputs][taps]. Input i adds to output i * stride + tap * dilation -
 /// pad_begin.

@@ -1,8 +1,31 @@
 #pragma once
 
-#include "conv/integer/direct.hpp"
+#include <optional>
+
+#include "core/arithmetic.hpp"
+#include "microkernels/table.hpp"
 
 namespace tilefold {
+
+/// What an 8-bit layer takes beyond a float one. Each sum is over (input - input_zero) * (weight - its zero
+/// point). Without `scales` the output is the int32 sums, and otherwise epilogue(sum * scale * factor).
+struct IntegerScaling {
+  std::int32_t input_zero = 0;
+  const float* scales = nullptr;
+  Index scale_step = 1;            ///< 0 gives every channel the first
+  const float* factors = nullptr;  ///< for each channel, or null
+  /// Makes the output bytes, not floats. The epilogue may then only add a bias and clamp.
+  std::optional<Quantization> quantization{};
+};
+
+/// Where the sums go. `c` and the epilogue are those of `first_row` and column 0.
+struct IntegerTarget {
+  void* c = nullptr;
+  Index c_stride = 0;
+  Epilogue epilogue{};
+  IntegerScaling scaling{};
+  Index first_row = 0;
+};
 
 /// Room for kernels to read a whole vector past the end of an array.
 inline constexpr Index vector_slack = 64;
@@ -12,14 +35,14 @@ class IntegerOutput {
  public:
   static Index scratch_floats(Index channels) { return 2 * round_up(channels + vector_slack, 16); }
 
-  IntegerOutput(const KernelTable& kernels, const IntegerArgs& args, Index channels, float* scratch);
+  IntegerOutput(const KernelTable& kernels, const IntegerTarget& target, Index channels, float* scratch);
 
   /// Of `sums`, only the elements and the stride are given.
-  void write(ScaledSums sums, Range pixels, Range channels) const;
+  void write(ScaledSums sums, Range rows, Range channels) const;
 
  private:
   const ByteKernels& kernels_;
-  const IntegerArgs& args_;
+  const IntegerTarget& target_;
   float* scales_;
   float* shifts_;
   float low_ = 0;

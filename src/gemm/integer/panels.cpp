@@ -6,21 +6,20 @@
 
 namespace tilefold {
 
-IntegerPanels::IntegerPanels(const IntegerKernel& kernel, const ConvShape& shape)
+IntegerPanels::IntegerPanels(const IntegerKernel& kernel, const IntegerShape& shape)
     : kernel_(kernel),
       shape_(shape),
-      segment_taps_(shape.x.dilation == 1 ? shape.x.size : 1),
-      width_(round_up(shape.group_outputs(), kernel.lanes)),
+      width_(round_up(shape.n, kernel.lanes)),
       sums_offset_(round_up(checked_product({shape.groups, width_, depth()}), sizeof(std::int32_t))) {}
 
 std::uint32_t IntegerPanels::pack_column(const std::uint8_t* from, Index input_stride, Index tap_stride,
                                          std::uint8_t flip, Index width, std::int8_t* to) const {
   const Index group = kernel_.group;
-  const Index inputs = shape_.group_inputs();
+  const Index inputs = shape_.inputs;
   const Index segment = steps() * group;
   std::uint32_t sum = 0;
-  for (Index tap = 0; tap < shape_.taps(); ++tap) {
-    const Index first = tap / segment_taps_ * segment + tap % segment_taps_ * inputs;
+  for (Index tap = 0; tap < shape_.taps; ++tap) {
+    const Index first = tap / shape_.segment_taps * segment + tap % shape_.segment_taps * inputs;
     for (Index input = 0; input < inputs; ++input) {
       const auto weight = static_cast<std::int8_t>(from[input * input_stride + tap * tap_stride] ^ flip);
       const Index within = (first + input) & (group - 1);  // a group is a power of two
@@ -31,28 +30,28 @@ std::uint32_t IntegerPanels::pack_column(const std::uint8_t* from, Index input_s
   return sum;
 }
 
-void IntegerPanels::pack(const IntegerWeights& weights) {
-  const Index n = shape_.group_outputs();
+void IntegerPanels::pack(const Weights& weights, Index output_stride, Index input_stride) {
+  const Index n = shape_.n;
   const std::uint8_t flip = weights.type == DataType::uint8 ? 0x80 : 0;
   const auto fill = [&](const Buffer& packed) {
     std::fill_n(packed.data(), packed.size(), std::byte{});
     auto* sums = reinterpret_cast<std::uint32_t*>(packed.data() + sums_offset_);
-    for (Index channel = 0; channel < shape_.out_channels; ++channel) {
+    for (Index channel = 0; channel < shape_.channels(); ++channel) {
       const Index within = channel % n % kernel_.tile.nr;
       const Index first = channel % n - within;
       sums[channel] = pack_column(
-          weights.data + channel * weights.output_stride, weights.input_stride, 1, flip,
+          weights.elements<std::uint8_t>() + channel * output_stride, input_stride, 1, flip,
           std::min(kernel_.tile.nr, width_ - first),
           packed.data<std::int8_t>() + (channel / n * width_ + first) * depth() + within * kernel_.group);
     }
   };
-  packed_ = weights.cached.packed(
-      concat("integer ", Shape{shape_.groups, n, shape_.group_inputs(), shape_.taps(), segment_taps_,
-                               weights.input_stride, kernel_.tile.nr, kernel_.lanes, kernel_.group}),
+  packed_ = weights.packed(
+      concat("integer ", Shape{shape_.groups, n, shape_.inputs, shape_.taps, shape_.segment_taps,
+                               input_stride, kernel_.tile.nr, kernel_.lanes, kernel_.group}),
       bytes(), fill);
 
   const auto* sums = reinterpret_cast<const std::uint32_t*>(packed_->data() + sums_offset_);
-  const auto count = static_cast<std::uint32_t>(shape_.taps() * shape_.group_inputs());
+  const auto count = static_cast<std::uint32_t>(shape_.taps * shape_.inputs);
   for (const std::int32_t zero : weights.zero_points) {
     zero_points_.push_back(zero - flip);
     column_sums_.push_back(*sums++ - count * static_cast<std::uint32_t>(zero - flip));

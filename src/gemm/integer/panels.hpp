@@ -1,27 +1,39 @@
 #pragma once
 
-#include "conv/integer/direct.hpp"
+#include <vector>
+
+#include "gemm/weights.hpp"
+#include "microkernels/table.hpp"
 
 namespace tilefold {
 
-/// A layer's 8-bit weights, signed and laid out as `IntegerBlock::b`, a panel after another.
-///
-/// The depth is cut into segments that lie together in an image: the rows of the filter, or its single taps
-/// where it is dilated. Zeros fill each out to whole groups.
+/// One matrix B for each group, with `n` columns. Its depth runs over taps, and within each over inputs.
+struct IntegerShape {
+  Index n = 0;
+  Index inputs = 0;
+  Index groups = 1;
+  Index taps = 1;
+  /// A segment is this many taps, whose inputs lie together in a row of A.
+  Index segment_taps = 1;
+
+  [[nodiscard]] Index channels() const { return groups * n; }
+};
+
+/// 8-bit weights, signed and laid out as `IntegerBlock::b`, a panel after another. Zeros fill each segment
+/// out to whole steps of the kernel.
 class IntegerPanels {
  public:
-  IntegerPanels(const IntegerKernel& kernel, const ConvShape& shape);
+  IntegerPanels(const IntegerKernel& kernel, const IntegerShape& shape);
 
-  void pack(const IntegerWeights& weights);
+  /// The strides lead from one output channel to the next, and from one input to the next. Taps are adjacent.
+  void pack(const Weights& weights, Index output_stride, Index input_stride);
 
-  [[nodiscard]] Index segments() const { return shape_.taps() / segment_taps_; }
-  [[nodiscard]] Index segment_taps() const { return segment_taps_; }
-  /// Groups in a segment.
-  [[nodiscard]] Index steps() const { return ceil_div(segment_taps_ * shape_.group_inputs(), kernel_.group); }
+  [[nodiscard]] const IntegerShape& shape() const { return shape_; }
+  [[nodiscard]] Index segments() const { return shape_.taps / shape_.segment_taps; }
+  /// In a segment.
+  [[nodiscard]] Index steps() const { return ceil_div(shape_.segment_taps * shape_.inputs, kernel_.group); }
   [[nodiscard]] Index depth() const { return segments() * steps() * kernel_.group; }
-  [[nodiscard]] std::size_t bytes() const {
-    return sums_offset_ + shape_.out_channels * sizeof(std::int32_t);
-  }
+  [[nodiscard]] std::size_t bytes() const { return sums_offset_ + shape_.channels() * sizeof(std::int32_t); }
 
   /// `column` counts within the group, and starts a panel.
   [[nodiscard]] const std::int8_t* panel(Index group, Index column) const {
@@ -40,8 +52,7 @@ class IntegerPanels {
                             Index width, std::int8_t* to) const;
 
   const IntegerKernel& kernel_;
-  ConvShape shape_;
-  Index segment_taps_;
+  IntegerShape shape_;
   Index width_;
   std::size_t sums_offset_;
   PackedWeights packed_;

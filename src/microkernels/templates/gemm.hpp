@@ -47,7 +47,8 @@ void gemm(const GemmBlock& block) {
 
   // Shallow tiles are soon done, so one call takes as many as keep their rows of A and C in L1.
   constexpr Index floats_in_l1 = 4096;
-  const Index at_once = block.b_stays ? row_tiles : greater(floats_in_l1 / (Rows * (block.k + block.n)), 1);
+  const Index at_once =
+      block.b_stationary ? row_tiles : greater(floats_in_l1 / (Rows * (block.k + block.n)), 1);
   const Activation& activation = block.epilogue.activation;
   for (Index first = 0; first < row_tiles; first += at_once) {
     const Index top = row_of(first);
@@ -63,11 +64,11 @@ void gemm(const GemmBlock& block) {
       if (place.row < place.end_row) shorter[Vectors](block, place);
       place.end_row = bottom;
       if (place.row < place.end_row) shorter[0](block, place);
-      if (block.b_stays)
+      if (block.b_stationary)
         activate_outputs<S>(activation, place.column,
                             {c + place.column, block.c_stride, block.m, place.columns});
     }
-    if (!block.b_stays) activate_outputs<S>(activation, 0, {c, block.c_stride, bottom - top, block.n});
+    if (!block.b_stationary) activate_outputs<S>(activation, 0, {c, block.c_stride, bottom - top, block.n});
   }
 }
 

@@ -20,21 +20,12 @@ Kernel conv(OpContext& op) {
   op.traits.reads_any_layout = reads_any_layout(shape);
   if (op.shapes_only()) return {};
 
-  const Fusion& fusion = op.node().fusion;
-  const ConvProblem problem{shape, image_strides(op.input(0), shape), fusion.gate_input.has_value()};
-  const Index residual_stride =
-      fusion.residual_input ? required_pixel_stride(op.input(*fusion.residual_input)) : 0;
-  const auto layer = std::make_shared<const ConvLayer>(ConvLayer{
-      problem, weights, op.environment().conv_planner().prepare(problem, weights),
-      required_pixel_stride(op.output()), FusedEpilogue(fusion, bias, residual_stride), fusion.gate_input});
-  const Convolution& convolution = *layer->convolution;
-  op.info = {convolution.workspace_bytes(),
-             convolution.packed_bytes(),
-             convolution.algorithm(),
-             shape.flops(),
-             shape,
-             layer};
-  if (convolution.heeds_rows()) op.info.row_window = shape.y;
+  const ConvProblem problem{shape, image_strides(op.input(0), shape),
+                            op.node().fusion.gate_input.has_value()};
+  const auto layer = std::make_shared<const ConvLayer>(
+      op, problem, weights, op.environment().conv_planner().prepare(problem, weights), bias);
+  op.info.conv = shape;
+  op.info.layer = layer;
   return [layer](const RunContext& run) { layer->convolution->run(layer->bind(run), run.workers); };
 }
 

@@ -79,9 +79,7 @@ Kernel convolve(OpContext& op, const std::shared_ptr<const Convolution>& convolu
                 const std::function<void(const RunContext&, ConvArgs&)>& complete) {
   op.info = {convolution->workspace_bytes(), convolution->packed_bytes(), convolution->algorithm(),
              2 * static_cast<double>(pixels) * static_cast<double>(op.input(1).count())};
-  const Fusion& fusion = op.node().fusion;
-  const FusedEpilogue epilogue(
-      fusion, bias, fusion.residual_input ? required_pixel_stride(op.input(*fusion.residual_input)) : 0);
+  const FusedEpilogue epilogue(op.node().fusion, bias, residual_pixel_stride(op));
   return [=, output_stride = required_pixel_stride(op.output())](const RunContext& run) {
     ConvArgs args{run.input(0), run.output(), output_stride, epilogue.bind(run)};
     if (complete) complete(run, args);
@@ -98,7 +96,8 @@ Kernel conv_volume(OpContext& op) {
     const ConvProblem image{*flat, channels_last_strides(*flat, problem.pixel_stride)};
     return convolve(op, op.environment().conv_planner().prepare(image, op.weights(1)), bias, pixels);
   }
-  return convolve(op, prepared(op, make_sampled(*op.environment().backend().kernels, problem)), bias, pixels);
+  return convolve(op, prepared(op, make_volume_im2col(*op.environment().backend().kernels, problem)), bias,
+                  pixels);
 }
 
 Kernel deform_conv(OpContext& op) {
@@ -116,12 +115,12 @@ Kernel deform_conv(OpContext& op) {
   const std::vector<double> bias = read_bias(op, 3, problem.out_channels);
   if (op.shapes_only()) return {};
 
-  return convolve(op, prepared(op, make_sampled(*op.environment().backend().kernels, problem, offset_groups)),
-                  bias, problem.batch * problem.out_pixels(),
-                  [masked](const RunContext& run, ConvArgs& args) {
-                    args.displacements = run.input(2);
-                    args.modulation = masked ? run.input(4) : nullptr;
-                  });
+  return convolve(
+      op, prepared(op, make_volume_im2col(*op.environment().backend().kernels, problem, offset_groups)), bias,
+      problem.batch * problem.out_pixels(), [masked](const RunContext& run, ConvArgs& args) {
+        args.displacements = run.input(2);
+        args.modulation = masked ? run.input(4) : nullptr;
+      });
 }
 
 }  // namespace tilefold::ops

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "conv/integer/direct.hpp"
+#include "core/bytes.hpp"
 #include "core/memory_account.hpp"
 #include "ops/convolution/planar_pool.hpp"
 #include "ops/engines/sliding.hpp"
@@ -42,8 +42,7 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
   op.traits.identity = copies(y) && copies(x);
   if (op.shapes_only()) return {};
 
-  op.info.windows = {y.window, x.window};
-  op.info.row_window = y.window;
+  op.set_footprint(0, {input.shape[0], y.footprint(), x.footprint()});
   const std::vector<Stretch> rows = stretches_of(y, counts_padding, false);
   const std::vector<Stretch> columns = stretches_of(x, counts_padding, true);
   const Index in_stride = required_pixel_stride(input);
@@ -55,8 +54,8 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
                           .pixel_stride = std::min(x.window.dilation, x.input) * in_stride};
   const double cycles = static_cast<double>(x.output * channels) * static_cast<double>(y.window.size) *
                         static_cast<double>(x.window.size) / 6;
-  return [=, lines = input.shape[0] * y.output, type = input.type](const RunContext& run) {
-    const Range all = run.rows.up_to(lines);
+  return [=, images = input.shape[0], type = input.type](const RunContext& run) {
+    const Range all = run.region.rows(images, y.output);
     run.workers.parallel_for(all.size(), cycles, [&](Range share, int) {
       share = share.shifted(all.begin);
       PoolWindows windows = steps;
@@ -70,18 +69,18 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
             windows.scale = 1 / (static_cast<float>(row.divisor) * static_cast<float>(part.divisor));
           }
           const Index first = line * x.output + part.first_output;
-          for_each_wanted_run(run.wanted.marks, {first, first + part.outputs}, [&](Range pixels) {
+          for_each_marked_run(run.region.marks, {first, first + part.outputs}, [&](Range pixels) {
             const Index from =
                 (first_pixel + part.first_input) * in_stride + (pixels.begin - first) * steps.step;
             if (is_byte(type)) {
-              run.kernels.bytes.max_pool(windows, run.input<std::uint8_t>(0) + from, type,
-                                         {run.output<std::uint8_t>() + pixels.begin * out_stride, out_stride,
+              run.kernels.bytes.max_pool(windows, run.input_at<std::uint8_t>(0, from), type,
+                                         {run.output_at<std::uint8_t>(pixels.begin * out_stride), out_stride,
                                           pixels.size(), channels});
               return;
             }
-            windows.input = run.input(0) + from;
+            windows.input = run.input_at(0, from);
             run.kernels.pool(windows,
-                             {run.output() + pixels.begin * out_stride, out_stride, pixels.size(), channels});
+                             {run.output_at(pixels.begin * out_stride), out_stride, pixels.size(), channels});
           });
         }
       }

@@ -2,9 +2,8 @@
 
 #include <utility>
 
-#include "conv/integer/direct.hpp"
+#include "core/bytes.hpp"
 #include "ops/engines/strided_copy.hpp"
-#include "ops/engines/strided_loops.hpp"
 
 namespace tilefold {
 namespace {
@@ -29,7 +28,7 @@ class FormulaKernel {
       for (Index plane = 0; plane < box.planes; ++plane)
         compute({run, box, plane, run.workers.scratch(worker)});
     };
-    loops_.for_each(run.workers, static_cast<double>(formula_.size()), compute_planes, run.wanted);
+    loops_.for_each(run.workers, static_cast<double>(formula_.size()), compute_planes, run.region);
   }
 
  private:
@@ -48,8 +47,8 @@ class FormulaKernel {
   /// Rows shorter than a vector are slow, so such a box is gathered and computed as one long row.
   [[nodiscard]] bool flattens() const { return loops_.columns() < short_row; }
 
-  [[nodiscard]] bool in_place(Steps steps, Index column_step) const {
-    const bool one_row = loops_.rows() == 1 || steps.row == column_step * loops_.columns();
+  [[nodiscard]] bool in_place(const LoopBox& box, Steps steps, Index column_step) const {
+    const bool one_row = box.rows == 1 || steps.row == column_step * box.columns;
     return steps.column == column_step && (one_row || !flattens());
   }
 
@@ -67,11 +66,12 @@ class FormulaKernel {
         return dequantize(at, term.index, *quantization, at.slot(spare));
     }
     const std::size_t inputs = at.run.inputs.size();
-    const float* data = term.index < inputs ? at.run.input(term.index)
-                                            : constants_[term.index - inputs].values<float>().data();
+    const Index offset = loops_.offset(term.index + 1, at.box, at.plane);
+    const float* data = term.index < inputs ? at.run.input_at(term.index, offset)
+                                            : constants_[term.index - inputs].values<float>().data() + offset;
     const Steps steps = loops_.steps(term.index + 1);
-    const MatrixView view{data + loops_.offset(term.index + 1, at.box, at.plane), steps.row, steps.column};
-    if (in_place(steps, 1) || (may_repeat && in_place(steps, 0))) return view;
+    const MatrixView view{data, steps.row, steps.column};
+    if (in_place(at.box, steps, 1) || (may_repeat && in_place(at.box, steps, 0))) return view;
     copy_matrix(at.run.kernels, at.box.rows, columns, view, at.slot(spare), {0, columns, 1});
     return {at.slot(spare), columns};
   }
@@ -80,7 +80,7 @@ class FormulaKernel {
                                       float* to) const {
     const LoopBox& box = at.box;
     const Steps steps = loops_.steps(input + 1);
-    const std::uint8_t* from = at.run.input<std::uint8_t>(input) + loops_.offset(input + 1, box, at.plane);
+    const std::uint8_t* from = at.run.input_at<std::uint8_t>(input, loops_.offset(input + 1, box, at.plane));
     if (steps.column == 1) {
       at.run.kernels.bytes.dequantize(from, steps.row, quantization,
                                       {to, box.columns, box.rows, box.columns});
@@ -99,7 +99,7 @@ class FormulaKernel {
   void quantize(const Place& at, const Quantization& quantization) const {
     const LoopBox& box = at.box;
     const Steps steps = loops_.steps(0);
-    std::uint8_t* output = at.run.output<std::uint8_t>() + loops_.offset(0, box, at.plane);
+    std::uint8_t* output = at.run.output_at<std::uint8_t>(loops_.offset(0, box, at.plane));
     auto* draft = reinterpret_cast<std::uint8_t*>(at.slot(formula_.size()));
     const bool direct = steps.column == 1;
     at.run.kernels.bytes.quantize(
@@ -113,8 +113,8 @@ class FormulaKernel {
   void compute(const Place& at) const {
     const LoopBox& box = at.box;
     const Steps steps = loops_.steps(0);
-    float* output = quantized_output_ ? nullptr : at.run.output() + loops_.offset(0, box, at.plane);
-    const bool direct = !quantized_output_ && in_place(steps, 1);
+    float* output = quantized_output_ ? nullptr : at.run.output_at(loops_.offset(0, box, at.plane));
+    const bool direct = !quantized_output_ && in_place(box, steps, 1);
     const std::size_t count = formula_.size();
     for (std::size_t index = 0; index < count; ++index) {
       const Instruction& step = formula_[index];
@@ -159,10 +159,18 @@ DataType Broadcast::common_type(std::size_t first) const {
   return type;
 }
 
-std::vector<Strides> Broadcast::all_strides(const std::vector<View>& views) const {
-  std::vector<Strides> strides{op_.output().strides};
+Loops Broadcast::loops_over(const std::vector<View>& views) {
+  const Value& output = op_.output();
+  const std::optional<PixelAxes> axes = PixelAxes::of(output);
+  for (std::size_t index = 0; axes && index < views_.size(); ++index) {
+    const View& input = op_.input(index);
+    if (input.rank() == output.rank() && input.shape[0] == output.shape[0] &&
+        input.height() == output.height() && input.shape.back() == output.shape.back())
+      op_.set_footprint(index, pixelwise_footprint(output));
+  }
+  std::vector<Strides> strides{output.strides};
   for (const View& view : views) strides.push_back(broadcast_strides(view, shape_));
-  return strides;
+  return {shape_, strides, axes};
 }
 
 Kernel Broadcast::compute(Formula formula, std::vector<Tensor> constants) {
@@ -174,8 +182,7 @@ Kernel Broadcast::compute(Formula formula, std::vector<Tensor> constants) {
   std::vector<View> views = views_;
   views.resize(op_.input_count());
   for (const Tensor& constant : constants) views.push_back(planar_view(constant.shape()));
-  FormulaKernel kernel(std::move(formula), std::move(constants), Loops(shape_, all_strides(views)),
-                       op_.node().fusion);
+  FormulaKernel kernel(std::move(formula), std::move(constants), loops_over(views), op_.node().fusion);
   op_.info.scratch_bytes = kernel.scratch_bytes();
   return kernel;
 }
@@ -187,22 +194,23 @@ Kernel Broadcast::map_rows(DataType output_type, std::function<void(Wide*, Index
 
   std::vector<DataType> types(views_.size());
   for (std::size_t index = 0; index < types.size(); ++index) types[index] = op_.input(index).type;
-  Loops loops(shape_, all_strides(views_));
+  Loops loops = loops_over(views_);
   loops.cut(row_size, max_size);
   op_.info.scratch_bytes = types.size() * row_size * sizeof(Wide);
   return [=, function = std::move(function)](const RunContext& run) {
     Wide* rows = run.workers.scratch<Wide>(0);
-    loops.for_each_row([&](const LoopBox& box) {
-      const auto count = static_cast<std::size_t>(box.columns);
-      for (std::size_t i = 0; i < types.size(); ++i) {
-        widen<Wide>(types[i], element_at(run.inputs[i], loops.offset(i + 1, box), size_of(types[i])),
-                    loops.steps(i + 1).column, {rows + i * row_size, count});
-      }
-      function(rows, box.columns);
-      narrow<Wide>({rows, count}, output_type,
-                   element_at(run.outputs[0], loops.offset(0, box), size_of(output_type)),
-                   loops.steps(0).column);
-    });
+    loops.for_each_row(
+        [&](const LoopBox& box) {
+          const auto count = static_cast<std::size_t>(box.columns);
+          for (std::size_t i = 0; i < types.size(); ++i) {
+            widen<Wide>(types[i], run.input_at(i, loops.offset(i + 1, box), size_of(types[i])),
+                        loops.steps(i + 1).column, {rows + i * row_size, count});
+          }
+          function(rows, box.columns);
+          narrow<Wide>({rows, count}, output_type, run.output_at(loops.offset(0, box), size_of(output_type)),
+                       loops.steps(0).column);
+        },
+        run.region);
   };
 }
 

@@ -5,6 +5,7 @@
 
 #include "ops/context.hpp"
 #include "ops/engines/convert.hpp"
+#include "ops/engines/strided_loops.hpp"
 
 namespace tilefold {
 
@@ -54,8 +55,8 @@ class Broadcast {
 
   template <class Wide>
   Kernel map_rows(DataType output_type, std::function<void(Wide* rows, Index count)> function);
-  /// The output's, then each view's.
-  [[nodiscard]] std::vector<Strides> all_strides(const std::vector<View>& views) const;
+  /// Their operands are the output, and then each view. Also sets the footprints.
+  Loops loops_over(const std::vector<View>& views);
 
   OpContext& op_;
   std::vector<View> views_;

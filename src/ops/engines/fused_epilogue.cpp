@@ -14,11 +14,12 @@ FusedEpilogue::FusedEpilogue(const Fusion& fusion, const std::vector<double>& bi
   }
 }
 
-Epilogue FusedEpilogue::bind(const RunContext& run) const {
-  Epilogue epilogue{.bias = bias_.empty() ? nullptr : bias_.data(),
-                    .residual = residual_input_ ? run.input(*residual_input_) : nullptr,
-                    .residual_stride = residual_stride_,
-                    .activation = activation_};
+Epilogue FusedEpilogue::bind(const RunContext& run, Index first) const {
+  Epilogue epilogue{
+      .bias = bias_.empty() ? nullptr : bias_.data(),
+      .residual = residual_input_ ? run.input_at(*residual_input_, first * residual_stride_) : nullptr,
+      .residual_stride = residual_stride_,
+      .activation = activation_};
   epilogue.activation.slopes = slopes_.data();
   return epilogue;
 }

@@ -12,7 +12,8 @@ class FusedEpilogue {
   /// `bias` is the node's own, or empty. The fused scale, which the weights carry, is applied to it here.
   FusedEpilogue(const Fusion& fusion, const std::vector<double>& bias, Index residual_stride);
 
-  [[nodiscard]] Epilogue bind(const RunContext& run) const;
+  /// For the output from this row or pixel on.
+  [[nodiscard]] Epilogue bind(const RunContext& run, Index first = 0) const;
 
  private:
   std::vector<float> bias_;

@@ -11,13 +11,22 @@
 namespace tilefold {
 namespace {
 
+/// What an axis of an image is, where the kernel computes regions.
+enum class Role : std::uint8_t { other, images, rows, columns };
+
 struct Axis {
   Index input_size = 1;
   Index output_size = 1;
   Index input_stride = 0;
   Index output_stride = 0;
   AxisMap map{};
+  Role role = Role::other;
 
+  /// Its outputs within a region.
+  [[nodiscard]] Range outputs(const Region& region) const {
+    if (region.band && role == Role::images) return {region.band->image, region.band->image + 1};
+    return region.band && role == Role::rows ? region.band->rows : Range{0, output_size};
+  }
   [[nodiscard]] Index position(Index output, Index tap = 0) const {
     return map.positions.empty() ? output : map.positions[static_cast<std::size_t>(output * map.taps + tap)];
   }
@@ -26,31 +35,48 @@ struct Axis {
   }
 };
 
+AxisFootprint footprint_of(const AxisMap& map, Index inputs, Index outputs) {
+  if (map.positions.empty()) return {inputs, outputs};
+  return AxisFootprint::tabulated(inputs, outputs, [&](Index output) {
+    const auto taps = std::span(map.positions).subspan(output * map.taps, map.taps);
+    return taps[0] == AxisMap::outside ? Range{} : Range{std::ranges::min(taps), std::ranges::max(taps) + 1};
+  });
+}
+
+/// Whether lines can run within rows at no cost, which regions need.
+bool suits_regions(const Value& output, const std::vector<AxisMap>& maps) {
+  if (output.rank() != 4 || !maps[0].positions.empty()) return false;
+  return pixel_stride(output) || (is_planar(output) && !maps[3].positions.empty());
+}
+
 /// Works a line at a time. A line runs along the innermost mapped axis, and each of its pixels is a
 /// contiguous run of elements: the channels, where they are last.
 class Resampler {
  public:
-  Resampler(const Value& input, const Value& output, std::vector<AxisMap> maps, Tensor fill)
+  Resampler(const Value& input, const Value& output, std::vector<AxisMap> maps, Tensor fill, bool by_regions)
       : fill_(std::move(fill)) {
+    constexpr Role roles[] = {Role::images, Role::other, Role::rows, Role::columns};
     for (const std::size_t axis : order_of(output)) {
       if (output.shape[axis] == 1 && maps[axis].positions.empty()) continue;
       interpolates_ = interpolates_ || !maps[axis].weights.empty();
       outer_.push_back({input.shape[axis], output.shape[axis], input.strides[axis], output.strides[axis],
-                        std::move(maps[axis])});
+                        std::move(maps[axis]), by_regions ? roles[axis] : Role::other});
     }
+    const auto fits_in_line = [](const Axis& axis) {
+      return axis.role != Role::images && axis.role != Role::rows;
+    };
     const auto extends_run = [&](const Axis& axis) {
-      return axis.map.positions.empty() && axis.input_stride == run_ && axis.output_stride == run_;
+      return fits_in_line(axis) && axis.map.positions.empty() && axis.input_stride == run_ &&
+             axis.output_stride == run_;
     };
     for (; !outer_.empty() && extends_run(outer_.back()); outer_.pop_back())
       run_ *= outer_.back().output_size;
-    if (!outer_.empty()) {
+    if (!outer_.empty() && fits_in_line(outer_.back())) {
       along_ = std::move(outer_.back());
       outer_.pop_back();
     }
-    for (const Axis& axis : outer_) {
-      lines_ *= axis.output_size;
-      sources_ = checked_product({sources_, axis.map.taps});
-    }
+    for (const Axis& axis : outer_) sources_ = checked_product({sources_, axis.map.taps});
+    if (along_.role == Role::columns) height_ = output.height();
     most_taps_ = static_cast<std::size_t>(std::max(sources_, along_.map.taps));
   }
 
@@ -63,9 +89,11 @@ class Resampler {
   void operator()(const RunContext& run) const {
     const auto cycles = static_cast<double>(along_.output_size) * (4 + static_cast<double>(run_) / 2);
     const std::size_t width = fill_.bytes().size();
-    run.workers.parallel_for(lines_, cycles, [&](Range share, int worker) {
+    Index lines = 1;
+    for (const Axis& axis : outer_) lines *= axis.outputs(run.region).size();
+    run.workers.parallel_for(lines, cycles, [&](Range share, int worker) {
       for (Index index = share.begin; index < share.end; ++index) {
-        const Line line = locate(index);
+        const Line line = locate(run.region, index);
         if (interpolates_) {
           interpolate(run, worker, index, line);
         } else if (width == 1) {
@@ -87,19 +115,32 @@ class Resampler {
     Index output = 0;
     float weight = 1;
     bool outside = false;
+    Index row = 0;  ///< counted through all images
   };
 
+  /// Calls `visit(x)` on the outputs along a line that the region wants.
+  template <class Visit>
+  void for_each_output(const Region& region, const Line& line, const Visit& visit) const {
+    const bool marked = region.marks != nullptr && height_ > 0;
+    for_each_marked_run(marked ? region.marks + line.row * along_.output_size : nullptr,
+                        {0, along_.output_size}, [&](Range xs) {
+                          for (Index x = xs.begin; x < xs.end; ++x) visit(x);
+                        });
+  }
+
   /// An output line, and one of the input lines that it blends.
-  [[nodiscard]] Line locate(Index index, Index source = 0) const {
+  [[nodiscard]] Line locate(const Region& region, Index index, Index source = 0) const {
     Line line;
     for (const Axis& axis : std::views::reverse(outer_)) {
-      const Index output = index % axis.output_size;
+      const Range outputs = axis.outputs(region);
+      const Index output = outputs.begin + index % outputs.size();
+      if (axis.role != Role::other) line.row += axis.role == Role::images ? output * height_ : output;
       const Index tap = source % axis.map.taps;
       line.input += axis.position(output, tap) * axis.input_stride;
       line.output += output * axis.output_stride;
       line.weight *= axis.weight(output, tap);
       line.outside = line.outside || axis.position(output) == AxisMap::outside;
-      index /= axis.output_size;
+      index /= outputs.size();
       source /= axis.map.taps;
     }
     return line;
@@ -107,20 +148,22 @@ class Resampler {
 
   template <std::size_t width>
   void select(const RunContext& run, const Line& line) const {
-    for (Index x = 0; x < along_.output_size; ++x) {
-      std::byte* to = element_at(run.outputs[0], line.output + x * along_.output_stride, width);
+    std::byte* output = run.output_at(line.output, width);
+    const std::byte* input = line.outside ? nullptr : run.input_at(0, line.input, width);
+    for_each_output(run.region, line, [&](Index x) {
+      std::byte* to = element_at(output, x * along_.output_stride, width);
       const Index position = along_.position(x);
       if (line.outside || position == AxisMap::outside) {
         for (Index i = 0; i < run_; ++i) std::memcpy(element_at(to, i, width), fill_.bytes().data(), width);
-        continue;
+        return;
       }
-      const std::byte* from = element_at(run.inputs[0], line.input + position * along_.input_stride, width);
+      const std::byte* from = element_at(input, position * along_.input_stride, width);
       if (run_ == 1) {
         std::memcpy(to, from, width);  // inlined, as its size is constant
       } else {
         std::memcpy(to, from, static_cast<std::size_t>(run_) * width);
       }
-    }
+    });
   }
 
   /// Blends whole input lines into one, and then the pixels along it.
@@ -133,8 +176,8 @@ class Resampler {
     auto* weights = reinterpret_cast<float*>(rows + most_taps_);
     float* blended = weights + most_taps_;
     for (Index source = 0; source < sources_; ++source) {
-      const Line from = locate(index, source);
-      rows[source] = run.input(0) + from.input;
+      const Line from = locate(run.region, index, source);
+      rows[source] = run.input_at(0, from.input);
       weights[source] = from.weight;
     }
     const Index pixels_at_once = along_.input_stride == run_ ? along_.input_size : 1;
@@ -144,8 +187,8 @@ class Resampler {
     }
 
     const Index taps = along_.map.taps;
-    for (Index x = 0; x < along_.output_size; ++x) {
-      float* to = run.output() + line.output + x * along_.output_stride;
+    for_each_output(run.region, line, [&](Index x) {
+      float* to = run.output_at(line.output + x * along_.output_stride);
       if (along_.position(x) == AxisMap::outside) {
         std::fill_n(to, run_, fill_.values<float>()[0]);
       } else if (run_ == 1) {
@@ -160,14 +203,14 @@ class Resampler {
         }
         run.kernels.blend(rows, weights, taps, to, run_);
       }
-    }
+    });
   }
 
   Tensor fill_;
   std::vector<Axis> outer_;
   Axis along_;
   Index run_ = 1;
-  Index lines_ = 1;
+  Index height_ = 0;  ///< 0 unless each line is a row of pixels, to which marks can apply
   Index sources_ = 1;
   std::size_t most_taps_ = 1;
   bool interpolates_ = false;
@@ -176,7 +219,13 @@ class Resampler {
 }  // namespace
 
 Kernel resample(OpContext& op, std::vector<AxisMap> maps, const Tensor& fill) {
-  Resampler kernel(op.input(0), op.output(), std::move(maps), fill);
+  const Shape& from = op.input(0).shape;
+  const Shape& to = op.output().shape;
+  const bool by_regions = suits_regions(op.output(), maps);
+  if (by_regions)
+    op.set_footprint(0,
+                     {to[0], footprint_of(maps[2], from[2], to[2]), footprint_of(maps[3], from[3], to[3])});
+  Resampler kernel(op.input(0), op.output(), std::move(maps), fill, by_regions);
   op.info.scratch_bytes = kernel.scratch_bytes();
   return kernel;
 }

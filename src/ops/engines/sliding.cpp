@@ -106,4 +106,9 @@ Index required_pixel_stride(const Value& value) {
   return *stride;
 }
 
+Index residual_pixel_stride(const OpContext& op) {
+  const std::optional<std::size_t> residual = op.node().fusion.residual_input;
+  return residual ? required_pixel_stride(op.input(*residual)) : 0;
+}
+
 }  // namespace tilefold

@@ -10,6 +10,8 @@ struct SlidingAxis {
   Window window{};
   Index input = 1;
   Index output = 1;
+
+  [[nodiscard]] AxisFootprint footprint() const { return {input, output, window}; }
 };
 
 struct Sliding {
@@ -33,5 +35,7 @@ ImageStrides image_strides(const Value& input, const ConvShape& shape);
 
 /// Of a value that the layout pass has made channels-last.
 Index required_pixel_stride(const Value& value);
+/// 0 if the node has no residual.
+Index residual_pixel_stride(const OpContext& op);
 
 }  // namespace tilefold

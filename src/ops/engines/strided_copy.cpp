@@ -9,6 +9,8 @@
 namespace tilefold {
 namespace {
 
+constexpr double cycles_per_copied_element = 0.5;
+
 struct Box {
   Index planes = 1;
   Index rows = 0;
@@ -74,10 +76,62 @@ void copy_floats(const KernelTable& kernels, const Box& box, const float* from, 
   }
 }
 
+/// The axis of a view that is this axis of its input, counted from the end, provided that the same axis of
+/// the output runs along it and perhaps along some of those after it.
+std::optional<std::size_t> kept_axis(const View& input, const View& view, const View& output,
+                                     std::size_t from_end) {
+  const std::size_t in = input.rank() - from_end;
+  const std::size_t out = output.rank() - from_end;
+  for (std::size_t axis = 1; axis < view.rank(); ++axis) {
+    const Index size = view.shape[axis];
+    if (size == input.shape[in] && (size == 1 || view.strides[axis] == input.strides[in]) &&
+        output.shape[out] % size == 0 &&
+        count_between(view.shape, 0, axis) == count_between(output.shape, 0, out))
+      return axis;
+  }
+  return {};
+}
+
+/// Nothing unless each pixel of the input stays in its place or becomes a block of pixels, as in a channel
+/// shuffle or a DepthToSpace.
+std::optional<PixelAxes> kept_pixel_axes(const View& input, const View& view, const View& output) {
+  const bool has_rows = input.rank() > 3;
+  if (std::min(input.rank(), output.rank()) < 3 || has_rows != (output.rank() > 3)) return {};
+  const Index images = input.shape[0];
+  if (view.shape[0] != images || output.shape[0] != images ||
+      (images > 1 && view.strides[0] != input.strides[0]))
+    return {};
+  const std::optional<std::size_t> y = has_rows ? kept_axis(input, view, output, 2) : std::nullopt;
+  const std::optional<std::size_t> x = kept_axis(input, view, output, 1);
+  return x && has_rows == y.has_value() && y != x ? std::optional(PixelAxes{y, *x}) : std::nullopt;
+}
+
+AxisFootprint enlarging_footprint(Index inputs, Index outputs) {
+  if (inputs == outputs) return {inputs, outputs};
+  return AxisFootprint::tabulated(
+      inputs, outputs, [&](Index output) { return Range{output, output + 1}.blocks(outputs / inputs); });
+}
+
+Kernel copy_pixels(OpContext& op, const View& view, const View& target, PixelAxes axes) {
+  const Value& input = op.input(0);
+  const Value& output = op.output();
+  const Footprint footprint{input.shape[0], enlarging_footprint(input.height(), output.height()),
+                            enlarging_footprint(input.shape.back(), output.shape.back())};
+  op.set_footprint(0, footprint);
+  op.info.band_unit = output.height() / input.height();
+  return [copy = StridedCopy(view, target, output.type, axes), block = op.info.band_unit,
+          enlarges = !footprint.is_pixelwise()](const RunContext& run) {
+    Region region = run.region;  // the view's rows and pixels are the input's
+    if (region.band) region.band->rows = region.band->rows.blocks(block);
+    if (enlarges) region.marks = nullptr;
+    copy.run(run, 0, region);
+  };
+}
+
 }  // namespace
 
-StridedCopy::StridedCopy(const View& from, const View& to, DataType type)
-    : loops_(to.shape, {to.strides, from.strides}),
+StridedCopy::StridedCopy(const View& from, const View& to, DataType type, std::optional<PixelAxes> pixel_axes)
+    : loops_(to.shape, {to.strides, from.strides}, pixel_axes),
       from_offset_(from.offset),
       to_offset_(to.offset),
       width_(size_of(type)) {
@@ -87,21 +141,27 @@ StridedCopy::StridedCopy(const View& from, const View& to, DataType type)
   loops_.cut(transposes ? std::max(transposed_columns, box_size / loops_.rows()) : box_size, box_size);
 }
 
+void StridedCopy::copy(const LoopBox& part, const std::byte* from, std::byte* to,
+                       const KernelTable& kernels) const {
+  const Box box{part.planes, part.rows, part.columns, loops_.steps(1), loops_.steps(0)};
+  switch (width_) {
+    case 1: copy_box<1>(box, from, to); break;
+    case 2: copy_box<2>(box, from, to); break;
+    case 8: copy_box<8>(box, from, to); break;
+    default: copy_floats(kernels, box, reinterpret_cast<const float*>(from), reinterpret_cast<float*>(to));
+  }
+}
+
 void StridedCopy::run(const std::byte* source, std::byte* destination, const RunContext& context) const {
-  constexpr double cycles_per_element = 0.5;
-  const auto copy = [&](const LoopBox& part, int) {
-    const Box box{part.planes, part.rows, part.columns, loops_.steps(1), loops_.steps(0)};
-    const std::byte* from = element_at(source, from_offset_ + loops_.offset(1, part), width_);
-    std::byte* to = element_at(destination, to_offset_ + loops_.offset(0, part), width_);
-    switch (width_) {
-      case 1: copy_box<1>(box, from, to); break;
-      case 2: copy_box<2>(box, from, to); break;
-      case 8: copy_box<8>(box, from, to); break;
-      default:
-        copy_floats(context.kernels, box, reinterpret_cast<const float*>(from), reinterpret_cast<float*>(to));
-    }
+  run({{&source, 1}, {&destination, 1}, context.workers, context.kernels}, 0, {});
+}
+
+void StridedCopy::run(const RunContext& context, std::size_t input, const Region& region) const {
+  const auto copy_part = [&](const LoopBox& part, int) {
+    copy(part, context.input_at(input, from_offset_ + loops_.offset(1, part), width_),
+         context.output_at(to_offset_ + loops_.offset(0, part), width_), context.kernels);
   };
-  loops_.for_each(context.workers, cycles_per_element, copy, context.wanted);
+  loops_.for_each(context.workers, cycles_per_copied_element, copy_part, region);
 }
 
 void copy_matrix(const KernelTable& kernels, Index rows, Index columns, const MatrixView& from, float* to,
@@ -121,6 +181,8 @@ Kernel copy_views(OpContext& op, std::vector<View> views) {
     const Value& output = op.output(index);
     const std::optional<View> target = reshaped({output.shape, output.strides}, views[index].shape);
     if (!target) fail("the output's layout does not suit its view");
+    if (const auto axes = kept_pixel_axes(op.input(0), views[0], output); axes && op.output_count() == 1)
+      return copy_pixels(op, views[0], *target, *axes);
     copies.emplace_back(index, StridedCopy(views[index], *target, output.type));
   }
   return [copies = std::move(copies)](const RunContext& run) {

@@ -9,11 +9,15 @@ namespace tilefold {
 /// Copies between two views of one shape, with their offsets. Only the source may have strides below 1.
 class StridedCopy {
  public:
-  StridedCopy(const View& from, const View& to, DataType type);
+  StridedCopy(const View& from, const View& to, DataType type, std::optional<PixelAxes> pixel_axes = {});
 
   void run(const std::byte* source, std::byte* destination, const RunContext& context) const;
+  /// Copies a region of the views, which need `pixel_axes`, from an input of the run to its output.
+  void run(const RunContext& context, std::size_t input, const Region& region) const;
 
  private:
+  void copy(const LoopBox& part, const std::byte* from, std::byte* to, const KernelTable& kernels) const;
+
   Loops loops_;
   Index from_offset_;
   Index to_offset_;

@@ -2,11 +2,19 @@
 
 #include <algorithm>
 
-#include "conv/convolution.hpp"
-
 namespace tilefold {
 
-Loops::Loops(const Shape& shape, const std::vector<Strides>& operands) {
+std::optional<PixelAxes> PixelAxes::of(const View& image) {
+  if (image.rank() < 3) return {};
+  return PixelAxes{image.rank() > 3 ? std::optional(image.rank() - 2) : std::nullopt, image.rank() - 1};
+}
+
+Footprint pixelwise_footprint(const View& image) {
+  return {image.shape[0], {image.height(), image.height()}, {image.shape.back(), image.shape.back()}};
+}
+
+Loops::Loops(const Shape& shape, const std::vector<Strides>& operands, std::optional<PixelAxes> pixel_axes) {
+  if (pixel_axes) pixels_ = shape[0] * (pixel_axes->y ? shape[*pixel_axes->y] : 1) * shape[pixel_axes->x];
   for (const std::size_t axis : order_of({shape, operands[0]})) {
     if (shape[axis] == 1) continue;
     Loop loop{shape[axis], 1, {}};
@@ -15,8 +23,18 @@ Loops::Loops(const Shape& shape, const std::vector<Strides>& operands) {
       loop.strides.push_back(operands[operand][axis]);
       joins_outer = joins_outer && loops_.back().strides[operand] == loop.size * loop.strides.back();
     }
-    if (joins_outer) {
-      loop.size *= loops_.back().size;
+    if (pixel_axes) {
+      loop.per_image = axis == 0 ? 1 : 0;
+      loop.per_row = axis == pixel_axes->y ? 1 : 0;
+      loop.per_pixel = axis == pixel_axes->x ? 1 : 0;
+    }
+    // A band must be one run of steps in every loop, so only the batch may come before rows in a loop.
+    if (joins_outer && loop.per_image == 0 && (loop.per_row == 0 || loops_.back().per_image == 1)) {
+      const Loop& outer = loops_.back();
+      loop.per_image += outer.per_image * loop.size;
+      loop.per_row += outer.per_row * loop.size;
+      loop.per_pixel += outer.per_pixel * loop.size;
+      loop.size *= outer.size;
       loops_.pop_back();
     }
     loops_.push_back(std::move(loop));
@@ -62,21 +80,31 @@ Index Loops::offset(std::size_t operand, const LoopBox& box, Index plane, Index 
   return sum;
 }
 
-Index Loops::box_count() const {
+Range Loops::Loop::steps_in(const Region& region) const {
+  if (!region.band || per_image + per_row == 0) return {0, size};
+  const Range in_image = per_row > 0 ? region.band->rows.scaled(per_row) : Range{0, per_image};
+  return in_image.shifted(region.band->image * per_image);
+}
+
+Index Loops::box_count(const Region& region) const {
   Index count = 1;
-  for (const Loop& loop : loops_) count *= ceil_div(loop.size, loop.block);
+  for (const Loop& loop : loops_) count *= ceil_div(loop.steps_in(region).size(), loop.block);
   return count;
 }
 
-LoopBox Loops::box_at(Index index) const {
+LoopBox Loops::box_at(Index index, const Region& region) const {
   LoopBox box{};
-  for (std::size_t level = loops_.size(); level-- > 0 && index > 0;) {
-    const Index blocks = ceil_div(loops_[level].size, loops_[level].block);
-    box.start[level] = index % blocks * loops_[level].block;
+  for (std::size_t level = loops_.size(); level-- > 0;) {
+    const Range steps = loops_[level].steps_in(region);
+    box.start[level] = steps.begin;
+    if (index == 0) continue;
+    const Index blocks = ceil_div(steps.size(), loops_[level].block);
+    box.start[level] += index % blocks * loops_[level].block;
     index /= blocks;
   }
   const auto extent = [&](std::size_t level) {
-    return std::min(inner(level).block, inner(level).size - box.start[loops_.size() - 1 - level]);
+    return std::min(inner(level).block,
+                    inner(level).steps_in(region).end - box.start[loops_.size() - 1 - level]);
   };
   box.planes = extent(2);
   box.rows = extent(1);
@@ -84,42 +112,46 @@ LoopBox Loops::box_at(Index index) const {
   return box;
 }
 
-void Loops::for_each_wanted_part(const LoopBox& box, WantedPixels wanted,
+void Loops::for_each_marked_part(LoopBox box, const std::uint8_t* marks,
                                  FunctionRef<void(const LoopBox&)> visit) const {
-  const bool row_per_pixel = depth() == 2 && inner(1).size > 1 && steps(0).row == wanted.stride;
-  const bool one_long_row = depth() == 1 && steps(0).column == 1;
-  if (!row_per_pixel && !one_long_row) return visit(box);
+  // Marks help only where one of the two innermost loops runs over all pixels.
+  const std::size_t level = inner(0).per_pixel > 0 ? 0 : 1;
+  const Index unit = inner(level).per_pixel;
+  const auto is_apart = [&](const Loop& loop) {
+    return &loop != &inner(level) && loop.per_image + loop.per_row > 0;
+  };
+  if (unit == 0 || inner(level).size != pixels_ * unit || std::ranges::any_of(loops_, is_apart))
+    return visit(box);
 
-  LoopBox part = box;
-  Index& start = part.start[loops_.size() - (row_per_pixel ? 2 : 1)];
-  Index& size = row_per_pixel ? part.rows : part.columns;
-  const Index unit = row_per_pixel ? 1 : wanted.stride;
+  Index& start = box.start[loops_.size() - 1 - level];
+  Index& size = level == 0 ? box.columns : box.rows;
   const Range whole{start, start + size};
-  for_each_wanted_run(wanted.marks, {whole.begin / unit, ceil_div(whole.end, unit)}, [&](Range pixels) {
+  for_each_marked_run(marks, whole.blocks(unit), [&](Range pixels) {
     start = std::max(whole.begin, pixels.begin * unit);
     size = std::min(whole.end, pixels.end * unit) - start;
-    visit(part);
+    visit(box);
   });
 }
 
 void Loops::for_each(const Workers& workers, double cycles_per_element,
-                     FunctionRef<void(const LoopBox&, int)> visit, WantedPixels wanted) const {
+                     FunctionRef<void(const LoopBox&, int)> visit, const Region& region) const {
   const auto elements = static_cast<double>(inner(0).block * inner(1).block * inner(2).block);
-  workers.parallel_for(box_count(), cycles_per_element * elements, [&](Range share, int worker) {
+  workers.parallel_for(box_count(region), cycles_per_element * elements, [&](Range share, int worker) {
     for (Index index = share.begin; index < share.end; ++index) {
-      if (wanted.marks == nullptr) {
-        visit(box_at(index), worker);
+      if (region.marks == nullptr) {
+        visit(box_at(index, region), worker);
       } else {
-        for_each_wanted_part(box_at(index), wanted, [&](const LoopBox& part) { visit(part, worker); });
+        for_each_marked_part(box_at(index, region), region.marks,
+                             [&](const LoopBox& part) { visit(part, worker); });
       }
     }
   });
 }
 
-void Loops::for_each_row(FunctionRef<void(const LoopBox&)> visit) const {
-  const Index count = box_count();
+void Loops::for_each_row(FunctionRef<void(const LoopBox&)> visit, const Region& region) const {
+  const Index count = box_count(region);
   for (Index index = 0; index < count; ++index) {
-    const LoopBox box = box_at(index);
+    const LoopBox box = box_at(index, region);
     LoopBox line = box;
     line.planes = line.rows = 1;
     const std::size_t planes_level = loops_.size() - 3;

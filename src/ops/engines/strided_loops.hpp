@@ -24,10 +24,23 @@ struct Steps {
   Index column = 0;
 };
 
+/// Which axes of a shape are the rows and the columns of images. Axis 0 is the batch.
+struct PixelAxes {
+  std::optional<std::size_t> y;
+  std::size_t x;
+
+  /// The last two. Nothing for a value with fewer than three axes.
+  static std::optional<PixelAxes> of(const View& image);
+};
+
+/// That of an input of the same size as this output, which is read pixel for pixel.
+Footprint pixelwise_footprint(const View& image);
+
 /// The fewest nested loops that visit a shape in several operands at once, in the memory order of the first.
 class Loops {
  public:
-  Loops(const Shape& shape, const std::vector<Strides>& operands);
+  /// With `pixel_axes`, they can visit a region.
+  Loops(const Shape& shape, const std::vector<Strides>& operands, std::optional<PixelAxes> pixel_axes = {});
 
   /// Makes rows of the outer loop along which the operand is contiguous. False if there is none.
   bool take_rows_from(std::size_t operand);
@@ -44,26 +57,32 @@ class Loops {
   /// Of one row of a box.
   [[nodiscard]] Index offset(std::size_t operand, const LoopBox& box, Index plane = 0, Index row = 0) const;
 
-  /// May leave out pixels of the first operand that are not wanted.
   void for_each(const Workers& workers, double cycles_per_element,
-                FunctionRef<void(const LoopBox&, int worker)> visit, WantedPixels wanted = {}) const;
+                FunctionRef<void(const LoopBox&, int worker)> visit, const Region& region = {}) const;
   /// Visits boxes of one row, on the calling thread, so `visit` may throw.
-  void for_each_row(FunctionRef<void(const LoopBox&)> visit) const;
+  void for_each_row(FunctionRef<void(const LoopBox&)> visit, const Region& region = {}) const;
 
  private:
   struct Loop {
     Index size = 1;
     Index block = 1;
     Strides strides;
+    /// Its steps for each image, row and pixel; 0 where it does not run along that axis.
+    Index per_image = 0;
+    Index per_row = 0;
+    Index per_pixel = 0;
+
+    [[nodiscard]] Range steps_in(const Region& region) const;
   };
 
   [[nodiscard]] const Loop& inner(std::size_t level) const { return loops_[loops_.size() - 1 - level]; }
-  [[nodiscard]] Index box_count() const;
-  [[nodiscard]] LoopBox box_at(Index index) const;
-  void for_each_wanted_part(const LoopBox& box, WantedPixels wanted,
+  [[nodiscard]] Index box_count(const Region& region) const;
+  [[nodiscard]] LoopBox box_at(Index index, const Region& region) const;
+  void for_each_marked_part(LoopBox box, const std::uint8_t* marks,
                             FunctionRef<void(const LoopBox&)> visit) const;
 
   std::vector<Loop> loops_;  ///< outermost first, and at least three
+  Index pixels_ = 0;
 };
 
 }  // namespace tilefold

@@ -1,8 +1,10 @@
 // Convolutions and matrix products of 8-bit values.
 #include <algorithm>
 
-#include "conv/integer/direct.hpp"
-#include "ops/engines/fused_epilogue.hpp"
+#include "conv/algorithms.hpp"
+#include "core/bytes.hpp"
+#include "gemm/integer/gemm.hpp"
+#include "ops/conv_layer.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
@@ -10,8 +12,6 @@
 
 namespace tilefold::ops {
 namespace {
-
-using Layer = std::shared_ptr<const IntegerConvolution>;
 
 /// Where an operator has its zero points.
 struct ZeroInputs {
@@ -35,57 +35,41 @@ bool has_one_zero(const OpContext& op, std::size_t index) {
   return !op.has_input(index) || op.input(index).count() == 1;
 }
 
-/// The zero points of a constant input; 0 if it is omitted.
-std::vector<std::int32_t> zeros_of(const OpContext& op, std::size_t index) {
-  if (!op.has_input(index)) return {0};
-  const std::vector<double> numbers = op.constant_reals(index);
-  return {numbers.begin(), numbers.end()};
+/// One for each output channel.
+std::vector<std::int32_t> weight_zeros(const OpContext& op, ZeroInputs zeros, Index channels) {
+  std::vector<double> given =
+      op.has_input(zeros.weights) ? op.constant_reals(zeros.weights) : std::vector{0.0};
+  if (given.size() == 1) given = std::vector(static_cast<std::size_t>(channels), given[0]);
+  require(std::ssize(given) == channels, "the weights must have 1 or ", channels, " zero points");
+  return {given.begin(), given.end()};
 }
 
-/// The layer's input 1, with all but its strides.
-IntegerWeights weights_of(const OpContext& op, ZeroInputs zeros, Index channels) {
+Weights weights_of(const OpContext& op, std::span<const std::int32_t> zero_points) {
   const Value& value = op.input(1);
-  IntegerWeights weights{
-      .data = reinterpret_cast<const std::uint8_t*>(op.constant(1).bytes().data()),
-      .type = value.type,
-      .zero_points = zeros_of(op, zeros.weights),
-      .cached = {.cache = value.weight_id != 0 ? op.environment().cache() : nullptr, .id = value.weight_id}};
-  if (weights.zero_points.size() == 1)
-    weights.zero_points = std::vector(static_cast<std::size_t>(channels), weights.zero_points[0]);
-  require(std::ssize(weights.zero_points) == channels, "the weights must have 1 or ", channels,
-          " zero points");
-  return weights;
+  return {.data = op.constant(1).bytes().data(),
+          .cache = value.weight_id != 0 ? op.environment().cache() : nullptr,
+          .id = value.weight_id,
+          .type = value.type,
+          .zero_points = zero_points};
 }
 
-Layer prepare_layer(OpContext& op, const IntegerProblem& problem, const IntegerWeights& weights) {
-  auto layer = make_integer_convolution(*op.environment().backend().kernels, problem);
-  layer->prepare(weights);
-  op.info = {layer->workspace_bytes(), layer->packed_bytes(), layer->algorithm(), problem.shape.flops()};
-  return layer;
+std::vector<double> bias_of(const OpContext& op, bool scaled) {
+  return scaled && op.has_input(scaled_input::bias) ? op.constant_reals(scaled_input::bias)
+                                                    : std::vector<double>{};
 }
 
-/// `stride_of` gives the distance between the pixels or rows of the output, and of a residual.
-Kernel layer_kernel(OpContext& op, const IntegerProblem& problem, const IntegerWeights& weights, bool scaled,
-                    Index (*stride_of)(const Value&)) {
+/// The input's zero point and the scales may be computed, and so are read in each run.
+auto scaling_binder(const OpContext& op, bool scaled) {
   const Fusion& fusion = op.node().fusion;
-  std::vector<double> bias;
-  if (scaled && op.has_input(scaled_input::bias)) bias = op.constant_reals(scaled_input::bias);
-  const FusedEpilogue epilogue(fusion, bias,
-                               fusion.residual_input ? stride_of(op.input(*fusion.residual_input)) : 0);
-  const IntegerArgs fixed{.output_stride = stride_of(op.output()),
-                          .scale_step = scaled && op.input(scaled_input::scales).count() > 1 ? 1 : 0,
-                          .quantization = fusion.quantized_output};
   const std::size_t zero = (scaled ? scaled_zeros : plain_zeros).x;
-  return [=, layer = prepare_layer(op, problem, weights), factors = fusion.scale,
-          has_zero = op.has_input(zero), type = problem.input_type](const RunContext& run) {
-    IntegerArgs args = fixed;
-    args.input = run.input<std::uint8_t>(0);
-    args.input_zero = has_zero ? byte_value(*run.input<std::uint8_t>(zero), type) : 0;
-    args.output = run.outputs[0];
-    args.scales = scaled ? run.input(scaled_input::scales) : nullptr;
-    args.factors = factors.empty() ? nullptr : factors.data();
-    args.epilogue = epilogue.bind(run);
-    layer->run(args, run.workers);
+  return [=, has_zero = op.has_input(zero), type = op.input(0).type, factors = fusion.scale,
+          scale_step = scaled && op.input(scaled_input::scales).count() > 1 ? 1 : 0,
+          quantization = fusion.quantized_output](const RunContext& run) {
+    return IntegerScaling{.input_zero = has_zero ? byte_value(*run.input<std::uint8_t>(zero), type) : 0,
+                          .scales = scaled ? run.input(scaled_input::scales) : nullptr,
+                          .scale_step = scale_step,
+                          .factors = factors.empty() ? nullptr : factors.data(),
+                          .quantization = quantization};
   };
 }
 
@@ -93,8 +77,9 @@ bool is_faster_in_float(const OpContext& op, const ConvShape& shape) {
   // An integer depthwise layer uses the float kernel as it is.
   if (shape.groups > 1 && shape.group_inputs() == 1) return false;
   Environment& environment = op.environment();
-  const IntegerProblem problem{{shape, channels_last_strides(shape, shape.in_channels)}, op.input(0).type};
-  const double integer = make_integer_convolution(*environment.backend().kernels, problem)->cycles();
+  const ConvProblem problem{shape, channels_last_strides(shape, shape.in_channels)};
+  const ConvProblem on_bytes{.shape = shape, .input = problem.input, .type = op.input(0).type};
+  const double integer = make_integer_convolution(*environment.backend().kernels, on_bytes)->cycles();
   constexpr double cycles_to_convert = 0.4;
   const auto converted = static_cast<double>(op.input(0).count() + shape.out_pixels() * shape.out_channels);
   return environment.conv_planner().least_cycles(problem) + cycles_to_convert * converted < integer;
@@ -105,9 +90,8 @@ Kernel convolve(OpContext& op, bool scaled) {
   check_types(op, zeros);
   const ConvShape shape = read_conv_shape(op, scaled ? DataType::float32 : DataType::int32);
   require(has_one_zero(op, zeros.x), "the input must have one zero point");
-  IntegerWeights weights = weights_of(op, zeros, shape.out_channels);
-  weights.input_stride = shape.taps();
-  weights.output_stride = shape.taps() * shape.group_inputs();
+  const std::vector zero_points = weight_zeros(op, zeros, shape.out_channels);
+  const Weights weights = weights_of(op, zero_points);
   op.traits.fusable = {.channel_axis = 1, .quantized_output = scaled};
   op.traits.packed_inputs = {1};
   op.traits.reads_any_layout = reads_any_layout(shape);
@@ -116,9 +100,17 @@ Kernel convolve(OpContext& op, bool scaled) {
         kind::IntegerLayer{scaled && op.environment().options().allow_float && is_faster_in_float(op, shape)};
     return {};
   }
-  const Value& input = op.input(0);
-  return layer_kernel(op, {{shape, image_strides(input, shape)}, input.type}, weights, scaled,
-                      required_pixel_stride);
+  const ConvProblem problem{
+      .shape = shape, .input = image_strides(op.input(0), shape), .type = op.input(0).type};
+  auto convolution = make_integer_convolution(*op.environment().backend().kernels, problem);
+  convolution->prepare(weights);
+  return [layer = std::make_shared<const ConvLayer>(op, problem, weights, std::move(convolution),
+                                                    bias_of(op, scaled)),
+          scaling = scaling_binder(op, scaled)](const RunContext& run) {
+    ConvArgs args = layer->bind(run);
+    args.scaling = scaling(run);
+    layer->convolution->run(args, run.workers);
+  };
 }
 
 /// All rows of A meet one matrix of weights.
@@ -131,15 +123,22 @@ Kernel multiply_by_weights(OpContext& op, bool scaled) {
   Shape result = a.shape;
   result.back() = shape.n;
   op.set_output(scaled ? DataType::float32 : DataType::int32, result);
-  IntegerWeights weights = weights_of(op, scaled ? scaled_zeros : plain_zeros, shape.n);
-  weights.output_stride = transposed ? shape.k : 1;
-  weights.input_stride = transposed ? 1 : shape.n;
+  const std::vector zero_points = weight_zeros(op, scaled ? scaled_zeros : plain_zeros, shape.n);
+  const Weights weights = weights_of(op, zero_points);
   op.traits.kind = kind::IntegerLayer{};
   op.traits.fusable = {.channel_axis = result.size() - 1, .quantized_output = scaled};
   op.traits.packed_inputs = {1};
   if (op.shapes_only()) return {};
-  return layer_kernel(op, product_as_convolution(shape, shape.k, a.type), weights, scaled,
-                      [](const Value& matrix) { return matrix.shape.back(); });
+
+  const auto product = std::make_shared<IntegerGemm>(*op.environment().backend().kernels, shape, a.type);
+  product->prepare(weights, transposed ? 1 : shape.n, transposed ? shape.k : 1);
+  op.info = {product->workspace_bytes(), product->packed_bytes(), IntegerGemm::algorithm(),
+             2 * static_cast<double>(shape.m) * static_cast<double>(op.input(1).count())};
+  return [=, epilogue = FusedEpilogue(op.node().fusion, bias_of(op, scaled), shape.n),
+          scaling = scaling_binder(op, scaled)](const RunContext& run) {
+    product->run(shape.m, run.input<std::uint8_t>(0), shape.k,
+                 {run.outputs[0], shape.n, epilogue.bind(run), scaling(run)}, run.workers);
+  };
 }
 
 /// One operand of a stack of products, less its zero points.

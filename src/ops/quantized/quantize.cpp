@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "conv/integer/direct.hpp"
+#include "core/bytes.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/engines/strided_loops.hpp"
 #include "ops/operators.hpp"

@@ -208,7 +208,7 @@ Recurrence read_layer(OpContext& op, CellKind kind) {
 Gemm pack_gates(const OpContext& op, RecurrentInput index, Index direction, Range gates, const Cell& cell) {
   const Index depth = op.input(index).shape[2];
   Weights weights = op.weights(index);
-  weights.data += (direction * cell.width() + gates.begin * cell.size) * depth;
+  weights.data = weights.elements() + (direction * cell.width() + gates.begin * cell.size) * depth;
   // The cache knows a matrix by its id and shape, so each part of a weight needs an id that no weight has.
   weights.id += static_cast<std::uint64_t>(1 + direction * 4 + gates.begin) << 48U;
   return {op.environment().backend(), {cell.batch, gates.size() * cell.size, depth}, weights, 1, depth};
@@ -223,7 +223,7 @@ void load_weights(const OpContext& op, Index direction, Cell& cell) {
 
   const auto own_row = [&](RecurrentInput index, Index count) {
     if (!op.has_input(index)) return std::vector<float>(static_cast<std::size_t>(count));
-    const float* row = op.weights(index).data + direction * count;
+    const float* row = op.weights(index).elements() + direction * count;
     return std::vector(row, row + count);
   };
   cell.bias = own_row(b, 2 * cell.width());

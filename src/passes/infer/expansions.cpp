@@ -1,6 +1,6 @@
 #include "passes/infer/expansions.hpp"
 
-#include "conv/integer/direct.hpp"
+#include "core/bytes.hpp"
 #include "graph/nesting.hpp"
 #include "passes/attribute_reader.hpp"
 

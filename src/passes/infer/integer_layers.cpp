@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "conv/integer/direct.hpp"
+#include "core/bytes.hpp"
+#include "gemm/integer/driver.hpp"
 #include "ops/internal.hpp"
 #include "ops/invoke.hpp"
 #include "passes/attribute_reader.hpp"

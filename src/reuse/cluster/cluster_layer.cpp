@@ -51,11 +51,11 @@ void ClusterLayer::run(const ConvArgs& args, const Workers& workers) {
   }
 
   const double saved_before = statistics_.saved_cycles;
-  const Grouping::Input whole = survey(args.input, workers);
+  const Grouping::Input whole = survey(args.input_at(0), workers);
   if (sliced_) {
     sliced_->begin();
     for (Index slice = 0; slice < plan_.slices; ++slice) {
-      const float* input = args.input + slice * plan_.slice_channels * plan_.problem.input.channel;
+      const float* input = args.input_at(slice * plan_.slice_channels * plan_.problem.input.channel);
       group(slice, {input, whole.rms, whole.origins}, workers);
       sliced_->add(slice, input, grouping_, stores_[slice], workers);
     }
@@ -103,7 +103,7 @@ void ClusterLayer::run_in_place(const ConvArgs& args, const Workers& workers) {
   } else {
     mark_outputs(plan_.tiling, tiles_, outputs_);
     ConvArgs masked = args;
-    masked.wanted = outputs_.marks();
+    masked.region.marks = outputs_.marks();
     plan_.exact->run(masked, workers);
     copies_.note(args, grouping_);
     if (!reader_fills_in_) copies_.fill_in(nullptr, workers);
@@ -123,9 +123,8 @@ void ClusterLayer::copy_from_store(const ConvArgs& args, Index tile) const {
   const Index channels = plan_.problem.shape.out_channels;
   const float* result = stores_[0].result(grouping_.key(tile));
   plan_.tiling.for_each_output_row(tile, [&](Index row, Range pixels) {
-    copy_block(
-        *plan_.kernels, {result + row * plan_.tiling.x.tile * channels, channels},
-        {args.output + pixels.begin * args.output_stride, args.output_stride, pixels.size(), channels});
+    copy_block(*plan_.kernels, {result + row * plan_.tiling.x.tile * channels, channels},
+               {args.output_at(pixels.begin), args.output_stride, pixels.size(), channels});
   });
 }
 
@@ -134,10 +133,10 @@ void ClusterLayer::keep_in_store(const ConvArgs& args, Index tile) {
   const std::uint64_t key = grouping_.key(tile);
   if (!store.claim(key)) return;
   std::fill_n(store.patch(key), plan_.patch_size(), 0.0F);
-  grouping_.add_patch(args.input, tile, store.patch(key));
+  grouping_.add_patch(args.input_at(0), tile, store.patch(key));
   const Index channels = plan_.problem.shape.out_channels;
   plan_.tiling.for_each_output_row(tile, [&](Index row, Range pixels) {
-    copy_block(*plan_.kernels, {args.output + pixels.begin * args.output_stride, args.output_stride},
+    copy_block(*plan_.kernels, {args.output_at(pixels.begin), args.output_stride},
                {store.result(key) + row * plan_.tiling.x.tile * channels, channels, pixels.size(), channels});
   });
 }

@@ -24,15 +24,16 @@ Index slice_channels_for(Index channels, Index granularity) {
 
 std::vector<std::uint32_t> kinds_of(const Tiling& tiling, const ReuseOptions& options) {
   const auto edge = [&](const TileAxis& axis, Index index) {
-    const bool whole = axis.reads(index).size() == axis.span() && axis.writes(index).size() == axis.tile;
+    const bool whole =
+        axis.inputs_of(index).size() == axis.span() && axis.outputs_of(index).size() == axis.tile;
     return whole || !options.verified ? 0 : index + 1;
   };
   std::vector<std::uint32_t> kinds;
   for (Index tile = 0; tile < tiling.count(); ++tile) {
     const auto [image, y, x] = tiling.position(tile);
     const Index row =
-        (options.scope == ClusterScope::picture ? image : 0) * (tiling.y.count() + 1) + edge(tiling.y, y);
-    kinds.push_back(static_cast<std::uint32_t>(row * (tiling.x.count() + 1) + edge(tiling.x, x)));
+        (options.scope == ClusterScope::picture ? image : 0) * (tiling.y.count + 1) + edge(tiling.y, y);
+    kinds.push_back(static_cast<std::uint32_t>(row * (tiling.x.count + 1) + edge(tiling.x, x)));
   }
   return kinds;
 }
@@ -78,7 +79,7 @@ void prepare_slices(ClusterPlan& plan, const Weights& weights) {
   std::vector<float> part(static_cast<std::size_t>(shape.out_channels * filter));
   for (Index slice = 0; slice < plan.slices; ++slice) {
     for (Index channel = 0; channel < shape.out_channels; ++channel) {
-      std::copy_n(weights.data + (channel * plan.slices + slice) * filter, filter,
+      std::copy_n(weights.elements() + (channel * plan.slices + slice) * filter, filter,
                   part.data() + channel * filter);
     }
     std::unique_ptr<Convolution> convolution = tile_convolution(plan);
@@ -113,7 +114,7 @@ void size_store(ClusterPlan& plan, std::size_t spare_bytes) {
 std::unique_ptr<ClusterPlan> draft(const KernelTable& kernels, const ConvProblem& problem,
                                    const Convolution& exact, Index side, bool in_place,
                                    const ReuseOptions& options) {
-  const Tiling tiling = Tiling::of(problem.shape, side, side);
+  const Tiling tiling = Tiling::of(Footprint::of(problem.shape), side, side);
   ConvProblem slice = problem;
   const Index channels = slice.shape.in_channels =
       slice_channels_for(problem.shape.in_channels, options.granularity);

@@ -126,7 +126,7 @@ Index Grouping::dense_offset(Index tile) const {
   const Tiling& tiling = plan_.tiling;
   const TilePosition at = tiling.position(tile);
   const auto skipped = [](const TileAxis& axis, Index index) {
-    return axis.reads(index).size() > 0 ? axis.reads(index).begin - axis.start(index) : 0;
+    return axis.inputs_of(index).size() > 0 ? axis.inputs_of(index).begin - axis.start(index) : 0;
   };
   return skipped(tiling.y, at.y) * dense_strides().row + skipped(tiling.x, at.x) * dense_strides().pixel;
 }
@@ -135,8 +135,8 @@ Patch Grouping::patch_of(const Input& input, Index tile) const {
   const Tiling& tiling = plan_.tiling;
   const ImageStrides& strides = plan_.problem.input;
   const auto [image, y, x] = tiling.position(tile);
-  const Range rows = tiling.y.reads(y);
-  const Range columns = tiling.x.reads(x);
+  const Range rows = tiling.y.inputs_of(y);
+  const Range columns = tiling.x.inputs_of(x);
   if (rows.size() == 0 || columns.size() == 0) return {input.slice, strides};
   Patch patch{input.slice, strides, rows.size(), columns.size(), plan_.slice_channels};
   if (input.origins == nullptr) {

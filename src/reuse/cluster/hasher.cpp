@@ -16,7 +16,7 @@ constexpr double cycles_per_bit = 1.5;
 /// Reads every `gap`-th input of each tile.
 Window sampling(const TileAxis& axis, Index gap) {
   Window window{ceil_div(axis.span(), gap), axis.step(), gap, axis.window.pad_begin, 0};
-  window.pad_end = std::max<Index>(axis.start(axis.count() - 1) + window.span() - axis.inputs, 0);
+  window.pad_end = std::max<Index>(axis.start(axis.count - 1) + window.span() - axis.inputs, 0);
   return window;
 }
 
@@ -100,7 +100,7 @@ void Hasher::hash(const float* input, float step, std::span<const std::int32_t> 
   if (tiles.size() < keys.size()) {
     std::ranges::fill(scratch.wanted, 0);
     for (const Index tile : tiles) scratch.wanted[pixel_of(tile)] = 1;
-    args.wanted = scratch.wanted.data();
+    args.region.marks = scratch.wanted.data();
   }
   projection_->run(args, workers);
 

@@ -64,7 +64,7 @@ void SlicedSums::add(Index slice, const float* input, const Grouping& grouping, 
         {.input = patch(chunk.begin),
          .output = result(chunk.begin),
          .output_stride = plan_.problem.shape.out_channels,
-         .wanted = wanted_.data() + (ClusterPlan::chunk - chunk.size()) * tile_pixels},
+         .region = {.marks = wanted_.data() + (ClusterPlan::chunk - chunk.size()) * tile_pixels}},
         workers);
   });
 
@@ -98,20 +98,11 @@ void SlicedSums::finish(const ConvArgs& args, const Workers& workers) {
 }
 
 void SlicedSums::write_tile(const ConvArgs& args, Index tile, const float* sums) const {
-  const KernelTable& kernels = *plan_.kernels;
   const Index channels = plan_.problem.shape.out_channels;
   plan_.tiling.for_each_output_row(tile, [&](Index row, Range pixels) {
-    const Epilogue epilogue = shifted(args.epilogue, pixels.begin, 0);
-    const Block to{args.output + pixels.begin * args.output_stride, args.output_stride, pixels.size(),
-                   channels};
-    MatrixView from{sums + row * plan_.tiling.x.tile * channels, channels};
-    for (const MatrixView term :
-         {MatrixView{epilogue.bias, 0}, MatrixView{epilogue.residual, epilogue.residual_stride}}) {
-      if (term.data == nullptr) continue;
-      kernels.binary(BinaryOp::add, from, term, to);
-      from = view_of(to);
-    }
-    kernels.activate(epilogue.activation, from.data, from.row_stride, to);
+    apply_epilogue(*plan_.kernels, args.epilogue_at(pixels.begin),
+                   {sums + row * plan_.tiling.x.tile * channels, channels},
+                   {args.output_at(pixels.begin), args.output_stride, pixels.size(), channels});
   });
 }
 

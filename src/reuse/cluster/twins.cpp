@@ -13,13 +13,13 @@ void Twins::find(const std::int32_t* origins) {
   if (origins == nullptr) return;
 
   const Tiling& tiling = plan_.tiling;
-  const Index across = tiling.x.count();
+  const Index across = tiling.x.count;
   const Index width = tiling.x.inputs;
   for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
-    const Range rows = tiling.y.reads(y);
+    const Range rows = tiling.y.inputs_of(y);
     for (Index x = 0; x < across; ++x) {
       const Index tile = first + x;
-      const Range columns = tiling.x.reads(x);
+      const Range columns = tiling.x.inputs_of(x);
       // Neighbours of one kind are cut alike by the edges, so their inputs lie a whole step apart.
       const auto take_if_equal = [&](Index neighbour, Index step) {
         if (plan_.kinds[neighbour] != plan_.kinds[tile]) return false;

@@ -21,8 +21,8 @@ Index probe_count(const Tiling& tiling) { return std::clamp<Index>(tiling.count(
 template <class Visit>
 void for_each_probed_row(const Tiling& tiling, Index sample, const Visit& visit) {
   const TilePosition tile = tiling.position(scattered(sample, tiling.count()));
-  const Range rows = tiling.y.reads(tile.y);
-  const Range columns = tiling.x.reads(tile.x);
+  const Range rows = tiling.y.inputs_of(tile.y);
+  const Range columns = tiling.x.inputs_of(tile.x);
   for (Index y = rows.begin; y < rows.end; ++y) {
     const Index first = (tile.image * tiling.y.inputs + y) * tiling.x.inputs;
     visit(Range{first + columns.begin, first + columns.end});
@@ -46,7 +46,7 @@ std::size_t InputCache::bytes(const KernelTable& kernels, const ConvProblem& pro
 void InputCache::measure_drift(const float* input, const std::uint8_t* marks, Range pixels) {
   const auto compare = [&](Range run) { pixels_.compare(input, copy_, run, drift_); };
   if (!pixels_.is_channels_last()) {
-    for_each_wanted_run(marks, pixels, compare);
+    for_each_marked_run(marks, pixels, compare);
     return;
   }
   // The copy is cold, and runs are too short for the CPU to fetch ahead, so each waits in a queue while it
@@ -54,7 +54,7 @@ void InputCache::measure_drift(const float* input, const std::uint8_t* marks, Ra
   constexpr Index piece_pixels = 6;
   std::array<Range, 8> queue{};
   std::size_t next = 0;
-  for_each_wanted_run(marks, pixels, [&](Range run) {
+  for_each_marked_run(marks, pixels, [&](Range run) {
     for_each_block(run, piece_pixels, [&](Range piece) {
       for (Index pixel = piece.begin; pixel < piece.end; ++pixel) pixels_.prefetch(copy_, pixel);
       compare(std::exchange(queue[next++ % queue.size()], piece));
@@ -75,7 +75,7 @@ void InputCache::find_moved(const float* input, Mask& changed, const Workers& wo
 
 void InputCache::store(const float* input, const Mask& pixels, const Workers& workers) {
   workers.parallel_for(pixels_.count(), pixels_.cycles_each() / 2, [&](Range share, int /*worker*/) {
-    for_each_wanted_run(pixels.marks(), share, [&](Range run) {
+    for_each_marked_run(pixels.marks(), share, [&](Range run) {
       pixels_.copy(input, copy_, run);
       std::fill_n(drift_ + run.begin, run.size(), 0.0F);
     });

@@ -9,15 +9,15 @@
 namespace tilefold {
 namespace {
 
-/// One for each step; null for those that are not clustered.
-using StepPlans = std::vector<std::unique_ptr<const ClusterPlan>>;
+/// One for each layer; null for those that are not clustered.
+using LayerPlans = std::vector<std::unique_ptr<const ClusterPlan>>;
 
 /// Of each root, through any view, and counting the caller.
 std::vector<int> count_readers(const Program& program) {
   const Graph& graph = program.graph;
   std::vector<int> readers(graph.values.size());
-  for (const Step& step : program.steps) {
-    for (const ValueId id : graph.nodes[step.node].inputs) {
+  for (const Layer& layer : program.layers) {
+    for (const ValueId id : graph.nodes[layer.node].inputs) {
       if (id != no_value) ++readers[graph.values[id].root];
     }
   }
@@ -27,14 +27,14 @@ std::vector<int> count_readers(const Program& program) {
 
 class Clustering final : public ReuseState {
  public:
-  Clustering(const Program& program, const StepPlans& plans) : program_(program) {
+  Clustering(const Program& program, const LayerPlans& plans) : program_(program) {
     const Graph& graph = program.graph;
     const std::vector<int> readers = count_readers(program);
     std::map<ValueId, ClusterLayer*> writers;
-    for (std::size_t step = 0; step < plans.size(); ++step) {
-      layers_.push_back(plans[step] ? std::make_unique<ClusterLayer>(*plans[step]) : nullptr);
-      if (!plans[step]) continue;
-      const Node& node = graph.nodes[program.steps[step].node];
+    for (std::size_t layer = 0; layer < plans.size(); ++layer) {
+      layers_.push_back(plans[layer] ? std::make_unique<ClusterLayer>(*plans[layer]) : nullptr);
+      if (!plans[layer]) continue;
+      const Node& node = graph.nodes[program.layers[layer].node];
       if (ClusterLayer* source = writers[node.inputs[0]]) {
         layers_.back()->read_from(*source, readers[graph.values[node.inputs[0]].root] == 1);
       }
@@ -42,20 +42,20 @@ class Clustering final : public ReuseState {
     }
   }
 
-  void run(std::size_t step, const RunContext& context) override {
-    const Step& exact = program_.steps[step];
-    layers_[step] ? layers_[step]->run(exact.info.layer->bind(context), context.workers)
-                  : exact.kernel(context);
+  void run(std::size_t layer, const RunContext& context) override {
+    const Layer& exact = program_.layers[layer];
+    layers_[layer] ? layers_[layer]->run(exact.info.layer->bind(context), context.workers)
+                   : exact.kernel(context);
   }
 
   void reset() override {
-    for (const auto& layer : layers_) {
-      if (layer) layer->reset();
+    for (const auto& state : layers_) {
+      if (state) state->reset();
     }
   }
 
-  [[nodiscard]] LayerReuse statistics(std::size_t step) const override {
-    return layers_[step] ? layers_[step]->statistics() : LayerReuse{};
+  [[nodiscard]] LayerReuse statistics(std::size_t layer) const override {
+    return layers_[layer] ? layers_[layer]->statistics() : LayerReuse{};
   }
 
  private:
@@ -65,30 +65,31 @@ class Clustering final : public ReuseState {
 
 struct ClusteringPlan final : ReusePlan {
   [[nodiscard]] std::unique_ptr<ReuseState> new_state(const Program& program) const override {
-    return std::make_unique<Clustering>(program, steps);
+    return std::make_unique<Clustering>(program, layers);
   }
+  [[nodiscard]] bool takes_over(std::size_t layer) const override { return static_cast<bool>(layers[layer]); }
 
-  StepPlans steps;
+  LayerPlans layers;
 };
 
 }  // namespace
 
-std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const StepTolerances& tolerances) {
+std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const LayerTolerances& tolerances) {
   const ReuseOptions& options = program.options.reuse;
   auto plan = std::make_shared<ClusteringPlan>();
-  plan->steps.resize(program.steps.size());
+  plan->layers.resize(program.layers.size());
   std::size_t bytes_left = options.memory_limit;
   auto layers_left =
       static_cast<std::size_t>(std::ranges::count_if(tolerances, &std::optional<float>::has_value));
-  for (std::size_t index = 0; index < program.steps.size(); ++index) {
+  for (std::size_t index = 0; index < program.layers.size(); ++index) {
     const std::optional<float>& tolerance = tolerances[index];
     if (!tolerance) continue;
-    const Step& step = program.steps[index];
-    const ConvLayer& layer = *step.info.layer;
-    const bool has_residual = program.graph.nodes[step.node].fusion.residual_input.has_value();
+    const Layer& layer = program.layers[index];
+    const ConvLayer& conv = *layer.info.layer;
+    const bool has_residual = program.graph.nodes[layer.node].fusion.residual_input.has_value();
     // A store takes what it is offered, so each layer is offered an equal share.
-    auto& clustered = plan->steps[index] =
-        ClusterPlan::create(*program.backend.kernels, layer.problem, *layer.convolution, layer.weights,
+    auto& clustered = plan->layers[index] =
+        ClusterPlan::create(*program.backend.kernels, conv.problem, *conv.convolution, conv.weights,
                             has_residual, options, *tolerance, bytes_left / layers_left--);
     if (!clustered) continue;
     bytes_left -= clustered->bytes;

@@ -16,10 +16,10 @@ std::shared_ptr<const ReusePlan> plan_reuse(Program& program) {
   require(options.verified,
           "unverified clustering is only for a single convolution, as its error has no bound");
 
-  StepTolerances tolerances;
+  LayerTolerances tolerances;
   std::size_t convolutions = 0;
-  for (const Step& step : program.steps) {
-    tolerances.push_back(step.info.layer ? tolerance_of(options, convolutions++) : std::nullopt);
+  for (const Layer& layer : program.layers) {
+    tolerances.push_back(layer.info.layer ? tolerance_of(options, convolutions++) : std::nullopt);
   }
   // A plan that still waits for its shapes has yet to prepare its convolutions.
   const bool waits = std::ranges::any_of(

@@ -17,27 +17,29 @@ class ReuseState {
  public:
   virtual ~ReuseState() = default;
 
-  /// Stands in for the kernel of a step.
-  virtual void run(std::size_t step, const RunContext& context) = 0;
+  /// Stands in for the kernel of a layer.
+  virtual void run(std::size_t layer, const RunContext& context) = 0;
   virtual void reset() = 0;
-  [[nodiscard]] virtual LayerReuse statistics(std::size_t step) const = 0;
+  [[nodiscard]] virtual LayerReuse statistics(std::size_t layer) const = 0;
 };
 
-/// Which steps take part, and how. Immutable.
+/// Which layers take part, and how. Immutable.
 class ReusePlan {
  public:
   virtual ~ReusePlan() = default;
 
   /// `program` holds this plan, and must outlive the state.
   [[nodiscard]] virtual std::unique_ptr<ReuseState> new_state(const Program& program) const = 0;
+  /// Whether it chooses this layer's regions. The other layers are free to form groups.
+  [[nodiscard]] virtual bool takes_over(std::size_t layer) const = 0;
 };
 
-/// For a program whose steps are prepared. It may change the arena and the scratch. Null if reuse is off.
+/// For a program whose layers are prepared. It may pin roots, and ask for more scratch. Null if reuse is off.
 std::shared_ptr<const ReusePlan> plan_reuse(Program& program);
 
-/// An entry for each step, with a value for a convolution that may approximate.
-using StepTolerances = std::vector<std::optional<float>>;
-std::shared_ptr<const ReusePlan> plan_frames(Program& program, const StepTolerances& tolerances);
-std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const StepTolerances& tolerances);
+/// An entry for each layer, with a value for a convolution that may approximate.
+using LayerTolerances = std::vector<std::optional<float>>;
+std::shared_ptr<const ReusePlan> plan_frames(Program& program, const LayerTolerances& tolerances);
+std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const LayerTolerances& tolerances);
 
 }  // namespace tilefold

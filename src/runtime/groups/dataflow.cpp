@@ -1,0 +1,88 @@
+#include "runtime/groups/dataflow.hpp"
+
+#include <algorithm>
+
+#include "runtime/groups/group.hpp"
+
+namespace tilefold {
+namespace {
+
+/// Planning walks down each image, so a file's numbers must not make that long.
+constexpr Index tallest_image = Index{1} << 20;
+
+/// Whether each row of the view lies within the same row of its root, as in a channels-last image.
+bool lies_by_rows(const Value& view, const Value& root) {
+  if (view.rank() < 3 || root.rank() < 3 || root.count() == 0) return false;
+  const Index height = root.height();
+  if (view.shape[0] != root.shape[0] || view.height() != height) return false;
+  const Index row = root.count() / root.shape[0] / height;
+  Index last = view.offset;
+  for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+    if (view.shape[axis] == 1) continue;
+    if (axis == 0 || (axis + 2 == view.rank() && view.rank() > 3)) {
+      if (view.strides[axis] != (axis == 0 ? height * row : row)) return false;
+    } else {
+      last += (view.shape[axis] - 1) * view.strides[axis];
+    }
+  }
+  return last < row;
+}
+
+Dataflow::Stage stage_of(const Program& program, std::size_t layer) {
+  const KernelInfo& info = program.layers[layer].info;
+  const Node& node = program.node_of(layer);
+  if (info.footprints.empty() || info.band_unit == 0 || node.inputs.size() >= most_operands) return {};
+  const Value& output = program.graph.values[node.outputs[0]];
+  if (output.height() > tallest_image || (program.reuse && program.reuse->takes_over(layer))) return {};
+
+  Dataflow::Stage stage{
+      .images = output.shape[0],
+      .height = output.height(),
+      .band_unit = info.band_unit,
+      .root = output.root,
+      .row_bytes = static_cast<Index>(output.byte_size()) / output.shape[0] / output.height(),
+      .cycles = info.cycles > 0 ? info.cycles : static_cast<double>(output.count()),
+      .weight_bytes = static_cast<Index>(info.packed_bytes)};
+  for (std::size_t index = 0; index < node.inputs.size(); ++index) {
+    if (node.inputs[index] == no_value) continue;
+    const std::optional<Footprint>& footprint = info.footprints[index];
+    const Value& input = program.graph.values[node.inputs[index]];
+    if (!input.constant) stage.reads.push_back({input.root, footprint ? &footprint->y : nullptr});
+  }
+  return stage;
+}
+
+}  // namespace
+
+Dataflow::Dataflow(const Program& program, std::span<const Step> steps)
+    : roots(program.graph.values.size()), live_bytes(steps.size() + 1), ending_bytes(steps.size() + 1) {
+  const Graph& graph = program.graph;
+  const std::vector<std::size_t> last = last_uses(graph, steps);
+  for (std::size_t layer = 0; layer < steps.size(); ++layer) {
+    stages.push_back(stage_of(program, layer));
+    const Node& node = program.node_of(layer);
+    for (std::size_t index = 0; index < node.inputs.size() + node.outputs.size(); ++index) {
+      const bool is_input = index < node.inputs.size();
+      const ValueId id = is_input ? node.inputs[index] : node.outputs[index - node.inputs.size()];
+      if (id == no_value) continue;
+      const Value& value = graph.values[id];
+      const Value& whole = graph.values[value.root];
+      Root& root = roots[value.root];
+      if (root.first == Links::no_node) {
+        root = {whole.pinned ? 0 : layer, last[value.root], arena_bytes(whole),
+                is_input ? 0 : whole.height()};
+        live_bytes[root.first] += root.bytes;
+        ending_bytes[root.last] += root.bytes;
+      }
+      const bool by_rows =
+          stages.back().images > 0 && (!is_input || program.layers[layer].info.footprints[index]);
+      if (!by_rows || !lies_by_rows(value, whole)) root.height = 0;
+      if (root.height > 0)
+        root.row_bytes = static_cast<Index>(whole.byte_size()) / whole.shape[0] / root.height;
+    }
+  }
+  for (std::size_t layer = 1; layer < steps.size(); ++layer)
+    live_bytes[layer] += live_bytes[layer - 1] - ending_bytes[layer - 1];
+}
+
+}  // namespace tilefold

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/program.hpp"
+
+namespace tilefold {
+
+/// Which of a program's layers can be stages, and which roots can lie in row buffers.
+struct Dataflow {
+  struct Root {
+    /// The first layer that has it, and the last; past the last layer if it must outlive them.
+    std::size_t first = Links::no_node;
+    std::size_t last = 0;
+    Index bytes = 0;  ///< in the arena
+    /// Of each image. 0 if the root cannot lie in a row buffer.
+    Index height = 0;
+    Index row_bytes = 0;
+  };
+
+  /// An input of a layer.
+  struct Read {
+    ValueId root;
+    const AxisFootprint* rows;  ///< null if it has no footprint
+  };
+
+  struct Stage {
+    Index images = 0;  ///< 0 if the layer cannot be a stage
+    Index height = 0;
+    Index band_unit = 1;
+    ValueId root = no_value;  ///< of the output
+    Index row_bytes = 0;
+    double cycles = 0;
+    Index weight_bytes = 0;
+    std::vector<Read> reads{};
+  };
+
+  /// `steps` has one for each layer. The program must outlive this.
+  Dataflow(const Program& program, std::span<const Step> steps);
+
+  std::vector<Root> roots;    ///< by `ValueId`
+  std::vector<Stage> stages;  ///< by layer
+  /// For each layer, the arena's bytes that are live while it runs alone, and those whose life ends with it.
+  std::vector<Index> live_bytes;
+  std::vector<Index> ending_bytes;
+};
+
+}  // namespace tilefold

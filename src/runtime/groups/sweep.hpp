@@ -1,0 +1,38 @@
+// The order in which a group computes its bands. A sweep touches no data, so the planner runs one to learn
+// how many rows each buffer must hold.
+#pragma once
+
+#include <array>
+
+#include "runtime/groups/group.hpp"
+
+namespace tilefold {
+
+/// Each image is cut into as many slices as there are lanes, and a lane takes consecutive slices. Calls
+/// `visit(image, slices)` on those that this lane has of each image.
+void for_each_piece(const Group& group, int lane, FunctionRef<void(Index image, Range slices)> visit);
+
+/// One pass down some slices of an image. Exits advance together, and each band first demands the rows that
+/// it reads. Near the first and last slice, that includes a halo which the neighbouring lane also computes.
+class Sweep {
+ public:
+  /// `live` has the rows that the stage's buffer must hold, with these new ones. It is empty for an exit.
+  using Visit = FunctionRef<void(std::size_t stage, Range rows, Range live)>;
+
+  Sweep(const Group& group, Range slices);
+
+  void run(Visit visit);
+
+ private:
+  /// Computes a stage's rows up to `end`.
+  void advance(std::size_t stage, Index end, Visit visit);
+  /// The rows of a buffer that the stages from `first` on have yet to read.
+  [[nodiscard]] Range unread(std::size_t buffer, std::size_t first) const;
+  [[nodiscard]] Range live_rows(std::size_t buffer, Range added);
+
+  const Group& group_;
+  std::array<Range, most_stages> to_do_{};
+  std::array<Index, most_stages> written_{};  ///< the end of each buffer's rows
+};
+
+}  // namespace tilefold
