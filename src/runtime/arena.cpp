@@ -47,6 +47,37 @@ class Allocator {
   Index size_ = 0;
 };
 
+struct Allocation {
+  ValueId root;
+  std::size_t first_step;
+  std::size_t last_step;
+  Range bytes;
+};
+
+/// Places the largest block first, each as low as those that live at the same time allow. Returns their end.
+Index pack_by_size(std::vector<Allocation>& blocks) {
+  std::vector<Allocation> placed;  // from the lowest up
+  Index end = 0;
+  while (!blocks.empty()) {
+    const auto largest =
+        std::ranges::max_element(blocks, {}, [](const Allocation& block) { return block.bytes.size(); });
+    Allocation block = *largest;
+    blocks.erase(largest);
+    block.bytes = {0, block.bytes.size()};
+    for (const Allocation& other : placed) {
+      const bool meets = other.first_step <= block.last_step && block.first_step <= other.last_step;
+      if (meets && other.bytes.begin < block.bytes.end && block.bytes.begin < other.bytes.end)
+        block.bytes = {other.bytes.end, other.bytes.end + block.bytes.size()};
+    }
+    placed.insert(std::ranges::find_if(
+                      placed, [&](const Allocation& other) { return other.bytes.begin > block.bytes.begin; }),
+                  block);
+    end = std::max(end, block.bytes.end);
+  }
+  blocks = std::move(placed);
+  return end;
+}
+
 void require_arena(std::size_t bytes) {
   require(bytes <= memory_limit(), "out of memory: a run needs ", bytes, " bytes, and the limit is ",
           memory_limit());
@@ -72,27 +103,46 @@ Index arena_bytes(const Value& root) {
 
 ArenaLayout plan_arena(const Graph& graph, std::span<const Step> steps) {
   const std::vector<std::size_t> last = last_uses(graph, steps);
-  ArenaLayout layout{0, std::vector<std::size_t>(graph.values.size())};
+  std::vector<Allocation> blocks;
+  std::vector<std::optional<std::size_t>> held(graph.values.size());  // each live root's block
   Allocator allocator;
-  std::vector<std::optional<Range>> held(graph.values.size());
-  const auto allocate = [&](ValueId root) {
+  Index live = 0;
+  Index peak = 0;
+  const auto allocate = [&](ValueId root, std::size_t step) {
     const Value& value = graph.values[root];
     if (value.constant || value.external || held[root]) return;
-    const Range range = allocator.take(arena_bytes(value));
-    held[root] = range;
-    layout.offsets[root] = static_cast<std::size_t>(range.begin);
+    held[root] = blocks.size();
+    blocks.push_back({root, step, last[root], allocator.take(arena_bytes(value))});
+    peak = std::max(peak, live += blocks.back().bytes.size());
   };
 
   for (const Value& value : graph.values) {
-    if (value.pinned) allocate(value.root);
+    if (value.pinned) allocate(value.root, 0);
   }
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    for (const ValueId root : steps[index].roots) allocate(root);
+    for (const ValueId root : steps[index].roots) allocate(root, index);
     for (const ValueId root : steps[index].roots) {
-      if (last[root] == index) allocator.release(std::exchange(held[root], {}).value_or(Range{}));
+      if (last[root] != index || !held[root]) continue;
+      const Range freed = blocks[*std::exchange(held[root], {})].bytes;
+      allocator.release(freed);
+      live -= freed.size();
     }
   }
-  layout.size = static_cast<std::size_t>(allocator.size());
+
+  Index size = allocator.size();
+  // Gaps this large matter more than the cache. Packing takes quadratic time, so it has a limit.
+  const auto most_waste = static_cast<Index>(std::min<std::size_t>(2 << 20, memory_limit() / 16));
+  constexpr std::size_t most_packed = 1024;
+  if (size - peak > most_waste && blocks.size() <= most_packed) {
+    std::vector<Allocation> packed = blocks;
+    if (const Index tighter = pack_by_size(packed); tighter < size) {
+      size = tighter;
+      blocks = std::move(packed);
+    }
+  }
+  ArenaLayout layout{static_cast<std::size_t>(size), std::vector<std::size_t>(graph.values.size())};
+  for (const Allocation& block : blocks)
+    layout.offsets[block.root] = static_cast<std::size_t>(block.bytes.begin);
   require_arena(layout.size);
   return layout;
 }

@@ -198,6 +198,20 @@ TEST(Arena, ALongChainReusesTwoBlocks) {
   EXPECT_TRUE(agree(checked(session.run(net.samples()))[0], counting({1000})));
 }
 
+TEST(Arena, LargeValuesAreNotLeftBehindGaps) {
+  // The third value does not fit the gap that the first leaves, unless the second lies out of the way.
+  constexpr Index mib = 1 << 20;
+  Graph graph;
+  for (const Index size : {8 * mib, mib, 9 * mib}) {
+    graph.values.emplace_back().set_shape(DataType::uint8, {size});
+    graph.values.back().root = graph.values.size() - 1;
+  }
+  const std::vector<Step> steps{{{}, {0, 1}}, {{}, {1, 2}}};
+  const ArenaLayout layout = plan_arena(graph, steps);
+  EXPECT_EQ(layout.size, std::size_t{10 * mib});
+  EXPECT_EQ(layout.offsets, (std::vector<std::size_t>{0, 9 * mib, 0}));
+}
+
 TEST(Arena, APinnedValueSharesWithNoOther) {
   Graph graph;
   std::vector<Step> steps;

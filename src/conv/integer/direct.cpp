@@ -14,11 +14,14 @@ namespace tilefold {
 namespace {
 
 /// Rows of the product are output pixels. Subclasses say how they reach the kernel.
+///
+/// No method is `final`: GCC 12 takes a call of one for unreachable, in an abstract class of an unnamed
+/// namespace.
 class IntegerLowered : public Convolution {
  public:
   explicit IntegerLowered(const ConvProblem& problem) : problem_(problem), shape_(problem_.shape) {}
 
-  void run(const ConvArgs& args, const Workers& workers) const final {
+  void run(const ConvArgs& args, const Workers& workers) const override {
     const Range all = args.rows(shape_).scaled(shape_.out_width());
     const Grid grid(all.size(), shape_.group_outputs(), driver().nr(),
                     workers_for(workers, all.size(), shape_.out_pixels()));
@@ -30,10 +33,10 @@ class IntegerLowered : public Convolution {
     });
   }
 
-  [[nodiscard]] std::string algorithm() const final { return IntegerGemm::algorithm(); }
-  [[nodiscard]] std::size_t packed_bytes() const final { return driver().panels().bytes(); }
-  [[nodiscard]] std::size_t workspace_bytes() const final { return driver().workspace_bytes(); }
-  [[nodiscard]] double cycles() const final { return driver().cycles(shape_.out_pixels()); }
+  [[nodiscard]] std::string algorithm() const override { return IntegerGemm::algorithm(); }
+  [[nodiscard]] std::size_t packed_bytes() const override { return driver().panels().bytes(); }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return driver().workspace_bytes(); }
+  [[nodiscard]] double cycles() const override { return driver().cycles(shape_.out_pixels()); }
 
  protected:
   [[nodiscard]] virtual const IntegerDriver& driver() const = 0;

@@ -94,17 +94,19 @@ class Resampler {
     run.workers.parallel_for(lines, cycles, [&](Range share, int worker) {
       for (Index index = share.begin; index < share.end; ++index) {
         const Line line = locate(run.region, index);
-        if (interpolates_) {
-          interpolate(run, worker, index, line);
-        } else if (width == 1) {
-          select<1>(run, line);
-        } else if (width == 2) {
-          select<2>(run, line);
-        } else if (width == 4) {
-          select<4>(run, line);
-        } else {
-          select<8>(run, line);
-        }
+        const bool blends = interpolates_ && !line.outside;
+        if (blends) blend_lines(run, worker, index);
+        const bool marked = run.region.marks != nullptr && height_ > 0;
+        const std::uint8_t* marks = marked ? run.region.marks + line.row * along_.output_size : nullptr;
+        for_each_marked_run(marks, {0, along_.output_size}, [&](Range xs) {
+          if (blends) return blend_along(run, worker, line, xs);
+          switch (width) {
+            case 1: return select<1>(run, line, xs);
+            case 2: return select<2>(run, line, xs);
+            case 4: return select<4>(run, line, xs);
+            default: return select<8>(run, line, xs);
+          }
+        });
       }
     });
   }
@@ -117,16 +119,6 @@ class Resampler {
     bool outside = false;
     Index row = 0;  ///< counted through all images
   };
-
-  /// Calls `visit(x)` on the outputs along a line that the region wants.
-  template <class Visit>
-  void for_each_output(const Region& region, const Line& line, const Visit& visit) const {
-    const bool marked = region.marks != nullptr && height_ > 0;
-    for_each_marked_run(marked ? region.marks + line.row * along_.output_size : nullptr,
-                        {0, along_.output_size}, [&](Range xs) {
-                          for (Index x = xs.begin; x < xs.end; ++x) visit(x);
-                        });
-  }
 
   /// An output line, and one of the input lines that it blends.
   [[nodiscard]] Line locate(const Region& region, Index index, Index source = 0) const {
@@ -147,15 +139,15 @@ class Resampler {
   }
 
   template <std::size_t width>
-  void select(const RunContext& run, const Line& line) const {
+  void select(const RunContext& run, const Line& line, Range xs) const {
     std::byte* output = run.output_at(line.output, width);
     const std::byte* input = line.outside ? nullptr : run.input_at(0, line.input, width);
-    for_each_output(run.region, line, [&](Index x) {
+    for (Index x = xs.begin; x < xs.end; ++x) {
       std::byte* to = element_at(output, x * along_.output_stride, width);
       const Index position = along_.position(x);
       if (line.outside || position == AxisMap::outside) {
         for (Index i = 0; i < run_; ++i) std::memcpy(element_at(to, i, width), fill_.bytes().data(), width);
-        return;
+        continue;
       }
       const std::byte* from = element_at(input, position * along_.input_stride, width);
       if (run_ == 1) {
@@ -163,18 +155,25 @@ class Resampler {
       } else {
         std::memcpy(to, from, static_cast<std::size_t>(run_) * width);
       }
-    });
+    }
   }
 
-  /// Blends whole input lines into one, and then the pixels along it.
-  void interpolate(const RunContext& run, int worker, Index index, const Line& line) const {
-    if (line.outside) {
-      select<sizeof(float)>(run, line);
-      return;
-    }
+  /// A worker's scratch: the operands of a blend, and then one line.
+  struct Blend {
+    const float** rows;
+    float* weights;
+    float* line;
+  };
+
+  [[nodiscard]] Blend scratch(const RunContext& run, int worker) const {
     const auto** rows = run.workers.scratch<const float*>(worker);
     auto* weights = reinterpret_cast<float*>(rows + most_taps_);
-    float* blended = weights + most_taps_;
+    return {rows, weights, weights + most_taps_};
+  }
+
+  /// Interpolation first blends whole input lines into one, in the scratch.
+  void blend_lines(const RunContext& run, int worker, Index index) const {
+    const auto [rows, weights, blended] = scratch(run, worker);
     for (Index source = 0; source < sources_; ++source) {
       const Line from = locate(run.region, index, source);
       rows[source] = run.input_at(0, from.input);
@@ -185,10 +184,15 @@ class Resampler {
       for (Index source = 0; x > 0 && source < sources_; ++source) rows[source] += along_.input_stride;
       run.kernels.blend(rows, weights, sources_, blended + x * run_, pixels_at_once * run_);
     }
+  }
 
+  /// It then blends the pixels along that line.
+  void blend_along(const RunContext& run, int worker, const Line& line, Range xs) const {
+    const auto [rows, weights, blended] = scratch(run, worker);
+    float* output = run.output_at(line.output);
     const Index taps = along_.map.taps;
-    for_each_output(run.region, line, [&](Index x) {
-      float* to = run.output_at(line.output + x * along_.output_stride);
+    for (Index x = xs.begin; x < xs.end; ++x) {
+      float* to = output + x * along_.output_stride;
       if (along_.position(x) == AxisMap::outside) {
         std::fill_n(to, run_, fill_.values<float>()[0]);
       } else if (run_ == 1) {
@@ -203,7 +207,7 @@ class Resampler {
         }
         run.kernels.blend(rows, weights, taps, to, run_);
       }
-    });
+    }
   }
 
   Tensor fill_;

@@ -8,26 +8,24 @@
 namespace tilefold {
 namespace {
 
-#define KNOB(name, value) const double name = getenv(#name) ? atof(getenv(#name)) : value
-/// Cycles to write a byte and read it again, beyond those in L2: from L3, and from memory beyond that.
-KNOB(l3_cycles, 0.2);
-KNOB(memory_cycles, 0.2);
-/// Cycles for each byte of weights that a band reads again, as a share of those, and even in L2.
-KNOB(weight_share, 0.3);
-KNOB(near_weight_cycles, 0.03);
-KNOB(slide_cycles, 0.04);
-/// To start a kernel on a band, and for each thread to meet the others afterwards.
-KNOB(band_cycles, 600);
-KNOB(join_cycles, 8000);
-KNOB(fill_low, 0.4);
-KNOB(fill_high, 0.8);
+// Cycles for each byte. They need only rank plans, so one set serves every CPU.
+/// To write a byte and read it again, beyond the time in L2: in L3, and in memory beyond that.
+constexpr double l3_cycles = 0.2;
+constexpr double memory_cycles = 0.2;
+/// To read weights again for each band: this much from L2, and this share of the above, as they are
+/// prefetched.
+constexpr double near_weight_cycles = 0.03;
+constexpr double weight_share = 0.3;
+constexpr double slide_cycles = 0.04;
+
+// Cycles for each band: to start its kernel, or for each thread if they share it and must meet afterwards.
+constexpr double band_cycles = 1500;
+constexpr double join_cycles = 8000;
 
 double real(Index value) { return static_cast<double>(value); }
 
-/// The share of accesses that miss. A cache's sets fill unevenly, so misses start well before it is full.
-double misses(double bytes, Index cache) {
-  return std::clamp((bytes / real(cache) - fill_low) / (fill_high - fill_low), 0.0, 1.0);
-}
+/// The share of accesses that miss. A cache's sets fill unevenly, so misses start when it is half full.
+double misses(double bytes, Index cache) { return std::clamp(2 * bytes / real(cache) - 1, 0.0, 1.0); }
 
 }  // namespace
 
@@ -124,9 +122,10 @@ double Draft::traffic(double own_bytes, double all_bytes) const {
 }
 
 double Draft::extra_cycles() const {
-  // Threads that share a lane read each other's rows, which are never in their own L2.
-  const double own = pace_.lanes == threads_ ? real(buffer_bytes_ + other_bytes_) : real(limits_.l2_bytes);
-  const double each = traffic(own, real(buffer_bytes() + other_bytes_));
+  // Threads that share a lane read each other's rows, which takes about as long as reading memory.
+  const double each = pace_.lanes == threads_
+                          ? traffic(real(buffer_bytes_ + other_bytes_), real(buffer_bytes() + other_bytes_))
+                          : l3_cycles + memory_cycles;
   return fixed_cycles_ + buffered_ * each + weights_read_ * (near_weight_cycles + weight_share * each);
 }
 

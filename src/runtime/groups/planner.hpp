@@ -1,5 +1,4 @@
-// Cuts a program's layers into steps. Of all the ways to form depth-first groups, it takes the fastest whose
-// arena is near the least possible.
+// Makes a program's steps: single layers, and depth-first groups where they save time or memory.
 #pragma once
 
 #include <vector>
@@ -11,7 +10,8 @@ namespace tilefold {
 struct GroupLimits {
   Index l2_bytes = 0;
   Index l3_bytes = 0;
-  /// How far the arena may exceed the least possible, for the sake of speed.
+  /// How far the arena may exceed the least possible, for the sake of speed; or by a quarter, if that is
+  /// more.
   Index spare_bytes = 0;
 };
 

@@ -1,0 +1,87 @@
+#include "runtime/groups/cuts.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/memory_account.hpp"
+
+namespace tilefold {
+namespace {
+
+/// Both searches are dynamic programs over where the last step begins.
+struct CutSearch {
+  const Dataflow& flow;
+  const GroupLimits& limits;
+  int threads;
+  /// Whether groups must save memory. Otherwise the only ones worth trying are those that may save time.
+  bool saves_memory;
+
+  /// The least that the arena's live bytes can be at their peak.
+  [[nodiscard]] Index least_peak() const {
+    std::vector<Index> peaks{0};
+    for (std::size_t last = 0; last < flow.stages.size(); ++last) {
+      Index least = std::max(peaks[last], flow.live_bytes[last]);
+      for_each_draft(last, least, [&](const Draft& draft, Pace /*pace*/) {
+        least = std::min(least, std::max(peaks[draft.first()], draft.arena_bytes()));
+      });
+      peaks.push_back(least);
+    }
+    return peaks.back();
+  }
+
+  [[nodiscard]] std::vector<Cut> fastest_within(Index peak) const {
+    std::vector<Cut> cuts(1);
+    for (std::size_t last = 0; last < flow.stages.size(); ++last) {
+      Cut best{last, {}, cuts[last].cycles};
+      if (flow.live_bytes[last] > peak) best.cycles = std::numeric_limits<double>::infinity();
+      for_each_draft(last, saves_memory ? peak : room_for_speed(last), [&](const Draft& draft, Pace pace) {
+        const double cycles = cuts[draft.first()].cycles + draft.extra_cycles();
+        if (draft.arena_bytes() <= peak && cycles < best.cycles) best = {draft.first(), pace, cycles};
+      });
+      cuts.push_back(best);
+    }
+    return cuts;
+  }
+
+  /// The cache that a group's buffers must fit to save any time, if it ends at this layer; 0 if none would.
+  [[nodiscard]] Index room_for_speed(std::size_t last) const {
+    const Index live = flow.live_bytes[last];
+    if (4 * live > limits.l3_bytes) return limits.l3_bytes;
+    return 4 * live / threads > limits.l2_bytes ? limits.l2_bytes * threads : 0;
+  }
+
+  /// Visits each group that could end at this layer, at each pace.
+  void for_each_draft(std::size_t last, Index most_buffer_bytes,
+                      FunctionRef<void(const Draft&, Pace)> visit) const {
+    const auto grow = [&](Pace pace) {
+      for (Draft draft(flow, limits, threads, last, pace);
+           draft.grow() && draft.buffer_bytes() <= most_buffer_bytes;) {
+        if (draft.is_closed()) visit(draft, pace);
+      }
+    };
+    for (const double rows : {0.25, 0.5, 1., 2., 3., 4., 6., 8., 12., 16., 24., 32., 64., 128.}) {
+      if (most_buffer_bytes == 0 || rows > static_cast<double>(flow.stages[last].height)) return;
+      grow({rows, threads});
+      if (threads > 1 && saves_memory) grow({rows, 1});
+    }
+  }
+};
+
+/// Half of what the memory limit leaves beside these bytes, as an arena has gaps, and scratch comes on top.
+Index room_beside(Index bytes) {
+  const std::shared_ptr<MemoryAccount> account = ChargeTo::current();
+  const std::size_t taken = static_cast<std::size_t>(bytes) + (account ? account->used() : 0);
+  const std::size_t left = memory_limit() - std::min(taken, memory_limit());
+  return static_cast<Index>(std::min<std::size_t>(left / 2, max_size));
+}
+
+}  // namespace
+
+std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads) {
+  const Index ungrouped = *std::max_element(flow.live_bytes.begin(), flow.live_bytes.end() - 1);
+  const CutSearch search{flow, limits, threads, ungrouped > std::min(limits.spare_bytes, room_beside(0))};
+  const Index least = search.saves_memory ? search.least_peak() : ungrouped;
+  return search.fastest_within(least + std::min(std::max(limits.spare_bytes, least / 4), room_beside(least)));
+}
+
+}  // namespace tilefold

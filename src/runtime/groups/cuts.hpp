@@ -1,0 +1,21 @@
+// Where to cut a program's layers into steps. Of all the ways, it finds the fastest whose arena is near the
+// least possible.
+#pragma once
+
+#include <vector>
+
+#include "runtime/groups/draft.hpp"
+
+namespace tilefold {
+
+/// The last step of the best way to run the layers before some point.
+struct Cut {
+  std::size_t first = 0;  ///< its first layer
+  Pace pace{};            ///< if it has several
+  double cycles = 0;      ///< of all those steps, beyond their layers on their own
+};
+
+/// One entry for each point, from before the first layer to after the last.
+std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads);
+
+}  // namespace tilefold
