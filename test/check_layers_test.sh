@@ -84,5 +84,13 @@ refused cli/input/a.cpp "commands/a.hpp"
 refused cli/output/a.cpp "commands/a.hpp"
 CASES
 
+tree=$scratch/$((++cases))
+mkdir -p "$tree"/src/{ops,reuse}
+echo "struct Patch {" | tee "$tree"/src/{ops,reuse}/a.hpp >/dev/null
+if message=$("$check" "$tree") || [[ $message != *"Patch is also defined in src/ops/a.hpp" ]]; then
+    echo "two definitions of one type should be refused: $message"
+    wrong=$((wrong + 1))
+fi
+
 echo "$((cases - wrong)) passed, $wrong failed"
 ((wrong == 0))

@@ -47,10 +47,12 @@ Tensors run_steps(Session& session, const Tensors& inputs, Index steps, RunRepor
   return stacked;
 }
 
-void save_outputs(const std::string& folder, const Tensors& outputs) {
+void save_outputs(const std::string& folder, Tensors outputs) {
   std::vector<NewFile> files;
-  for (const Tensor& output : outputs)
-    files.push_back({formatted("output_%zu.npy", files.size()), encode_npy(output)});
+  for (Tensor& output : outputs) {
+    output = in_numpy_type(output);
+    files.push_back({formatted("output_%zu.npy", files.size()), npy_header(output), output.bytes()});
+  }
   write_files(folder, files);
 }
 

@@ -36,7 +36,7 @@ class Draft {
     if (!path_.empty()) std::remove(path_.c_str());
   }
 
-  void write(const std::string& content) {
+  void write(const NewFile& content) {
     std::error_code ignored;
     if (fs::is_directory(target_, ignored)) cannot("write", target_, "it is a folder");
     const auto stamp = std::chrono::steady_clock::now().time_since_epoch().count();
@@ -44,8 +44,10 @@ class Draft {
     File file(std::fopen(path.c_str(), "wbx"));
     if (!file) cannot("write", target_, std::strerror(errno));
     path_ = path;
-    if (std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
-        std::fclose(file.release()) != 0) {
+    const auto put = [&](const auto& bytes) {
+      return bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size();
+    };
+    if (!put(content.header) || !put(content.data) || std::fclose(file.release()) != 0) {
       cannot("write", target_, std::strerror(errno));
     }
   }
@@ -97,8 +99,7 @@ void write_files(const std::string& folder, const std::vector<NewFile>& files) {
   fs::create_directories(folder, error);
   if (error) cannot("create the folder", folder, error.message());
   std::list<Draft> drafts;
-  for (const NewFile& file : files)
-    drafts.emplace_back((fs::path(folder) / file.name).string()).write(file.content);
+  for (const NewFile& file : files) drafts.emplace_back((fs::path(folder) / file.name).string()).write(file);
   for (Draft& draft : drafts) draft.publish();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,8 @@ std::vector<std::string> list_folder(const std::string& path);
 
 struct NewFile {
   std::string name;
-  std::string content;
+  std::string header;
+  std::span<const std::byte> data{};  ///< follows the header; borrowed, as it may be large
 };
 
 /// Creates the folder if need be. No file appears, or is replaced, until all have been written in full.

@@ -144,10 +144,13 @@ Tensor decode_npy(std::string_view content) {
   return own_bytes(header.type, header.shape, std::move(bytes));
 }
 
-std::string encode_npy(const Tensor& tensor) {
-  const auto* match = std::ranges::find(type_codes, tensor.type(), &TypeCode::type);
-  if (match == type_codes.end()) return encode_npy(convert(tensor, DataType::float32));
+Tensor in_numpy_type(const Tensor& tensor) {
+  const bool is_known = std::ranges::find(type_codes, tensor.type(), &TypeCode::type) != type_codes.end();
+  return is_known ? tensor : convert(tensor, DataType::float32);
+}
 
+std::string npy_header(const Tensor& tensor) {
+  const auto* match = std::ranges::find(type_codes, tensor.type(), &TypeCode::type);
   std::string dictionary = formatted("{'descr': '%c", size_of(tensor.type()) == 1 ? '|' : native_order);
   dictionary.append(match->code).append("', 'fortran_order': False, 'shape': (");
   std::vector<std::string> sizes;
@@ -158,8 +161,7 @@ std::string encode_npy(const Tensor& tensor) {
 
   std::string content(magic);
   content += {1, 0, static_cast<char>(dictionary.size() % 256), static_cast<char>(dictionary.size() / 256)};
-  content += dictionary;
-  return content.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
+  return content + dictionary;
 }
 
 }  // namespace tilefold::cli

@@ -25,7 +25,7 @@ struct ValueInfo {
   bool has_shape = true;  ///< false where not even the number of axes is known
 };
 
-/// One step of a plan: an operator with whatever was fused into it.
+/// One layer of a plan: an operator with whatever was fused into it.
 struct LayerInfo {
   std::string name;
   std::string op;         ///< such as "Conv+Add+Relu"

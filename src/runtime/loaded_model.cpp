@@ -7,8 +7,8 @@
 #include "core/build.hpp"
 #include "graph/nesting.hpp"
 #include "ops/registry.hpp"
-#include "passes/infer/integer_layers.hpp"
 #include "passes/passes.hpp"
+#include "passes/weights.hpp"
 
 namespace tilefold {
 namespace {

@@ -61,7 +61,8 @@ const Folder& folder() {
 void npy(std::string_view content) {
   if (!cli::is_npy(content)) return;
   const Tensor tensor = cli::decode_npy(content);
-  const Tensor again = cli::decode_npy(cli::encode_npy(tensor));
+  const std::string data(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
+  const Tensor again = cli::decode_npy(cli::npy_header(tensor) + data);
   expect(again.shape() == tensor.shape() && std::ranges::equal(again.bytes(), tensor.bytes()));
 }
 

@@ -214,6 +214,24 @@ TEST_P(Convolutions, WantedPixelsAreRightAndNoOtherIsWrong) {
   for_each_layer(40, [](Random& random) { check_wanted(random, options()); });
 }
 
+TEST_P(Convolutions, ABandNeedsOnlyItsFootprintAndHasTheBitsOfTheWhole) {
+  for_each_layer(40, [](Random& random) {
+    const ConvShape shape = draw_any(random);
+    const Layer layer(random, shape, {.gated = takes_gate(shape) && random.chance(), .exact = false});
+    for_each_algorithm(layer, options(), [&](const Convolution& conv) {
+      const Index first = random.between(0, shape.out_height() - 1);
+      const Range rows = Range{first, first + random.between(1, 5)}.blocks(conv.tile()).scaled(conv.tile());
+      const Band band{random.between(0, shape.batch - 1), rows.clamped(shape.out_height())};
+      const Index origin = (band.image * shape.out_height() + rows.begin) * shape.out_width();
+      const Matrix whole = layer.run(conv);
+      EXPECT_TRUE(layer.run_band(conv, band, 2).matches([&](Index pixel, Index channel) {
+        return whole(origin + pixel, channel);
+      })) << "rows from "
+          << rows.begin << " by " << conv.algorithm() << " on " << describe(shape);
+    });
+  });
+}
+
 TEST_P(Convolutions, OneWantedPixelSavesMostOfTheWork) {
   Random random;
   for (const ConvShape& shape : {square_conv(40, 8, 4, 3), square_conv(40, 3, 4, 3), square_conv(40, 8, 4, 1),

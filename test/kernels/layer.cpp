@@ -85,6 +85,26 @@ Matrix Layer::run(const Convolution& convolution, int threads, const std::uint8_
   return output;
 }
 
+Matrix Layer::run_band(const Convolution& convolution, Band band, int threads) const {
+  const ConvShape& shape = problem_.shape;
+  const Range read =
+      Footprint::of(shape).y.reads(band.rows).shifted(band.image * shape.height).scaled(shape.width);
+  const Range written = Region{band}.rows(shape.batch, shape.out_height()).scaled(shape.out_width());
+  const Matrix input(read.size(), input_.columns(), input_.stride() - input_.columns(), edge_);
+  input.fill([&](Index pixel, Index channel) { return input_(read.begin + pixel, channel); });
+  const Matrix output(written.size(), shape.out_channels, output_gap_, edge_);
+  convolution.run({input.data(),
+                   output.data(),
+                   output.stride(),
+                   shifted(epilogue_.get(), written.begin, 0),
+                   problem_.gated ? gate_.data() : nullptr,
+                   {band},
+                   read.begin * input_.stride(),
+                   written.begin},
+                  Workers(threads, convolution.workspace_bytes()));
+  return output;
+}
+
 double Layer::expected(Index pixel, Index channel) const {
   const double sum = sums_[static_cast<std::size_t>(pixel * problem_.shape.out_channels + channel)];
   return epilogue_.apply(sum * (scale_.size() > 0 ? scale_(0, channel) : 1), pixel, channel);

@@ -40,6 +40,8 @@ class Layer {
   [[nodiscard]] std::unique_ptr<const Convolution> prepare(const Options& options) const;
   [[nodiscard]] Matrix run(const Convolution& convolution, int threads = 1,
                            const std::uint8_t* wanted = nullptr) const;
+  /// Computes a band from a copy of only the rows that its footprint names. The input must be channels-last.
+  [[nodiscard]] Matrix run_band(const Convolution& convolution, Band band, int threads) const;
 
   [[nodiscard]] double expected(Index pixel, Index channel) const;
   [[nodiscard]] Tolerance tolerance(const Convolution& convolution) const;

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include <tilefold/kernels.hpp>
+#include <tilefold/quantized.hpp>
 
 #include "embedding/networks.hpp"
 
@@ -95,6 +96,31 @@ TEST(Threads, NoneIsStartedForOne) {
     ASSERT_TRUE(session.run(net.samples()));
     EXPECT_TRUE(std::ranges::includes(before, live_threads()));
   }
+}
+
+TEST(Threads, EightBitLayersShareTheirWork) {
+  const std::vector<std::byte> bytes(64 * 64 * 64);
+  std::vector<std::int32_t> sums(bytes.size());
+  const Window window{3, 1, 1, 1, 1};
+  for (const ConvShape& shape : {ConvShape{1, 64, 64, 64, 64},
+                                 {1, 64, 64, 64, 64, 1, window, window},
+                                 {1, 64, 64, 64, 64, 64, window, window}}) {
+    const auto pool = std::make_shared<CountingPool>();
+    const std::span weights = std::span(bytes).first(static_cast<std::size_t>(shape.weight_count()));
+    QuantizedLayer layer = checked(QuantizedLayer::conv2d(shape, {.weights = weights}, {.pool = pool}));
+    ASSERT_TRUE(layer.run(bytes, std::as_writable_bytes(std::span(sums))));
+    EXPECT_EQ(pool->calls, 1) << layer.algorithm();
+  }
+}
+
+TEST(Threads, LanesOfAGroupShareNoMemory) {
+  Builder net;
+  const Name wide = net.conv(net.random_input({1, 1, 4096, 32}), {32, 1, 1, 1});
+  const Name mixed = net.conv(wide, {32, 1, 3, 3}, {{"group", 32}, {"pads", Shape{1, 1, 1, 1}}});
+  net.output(net.conv(mixed, {1, 32, 1, 1}));
+  const Options options{.pool = checked(ThreadPool::create(3))};
+  ASSERT_LT(checked(net.model().plan(options)).memory().arena, 4096U * 32 * 32 * sizeof(float));
+  EXPECT_TRUE(agree(net.run(options), net.run({.threads = 1}), 0));
 }
 
 TEST(Threads, TheApplicationsPoolTakesAllParallelWork) {

@@ -69,8 +69,8 @@ class VolumeIm2col final : public LoweredConvolution {
     const Index first_channel = part.first_input;
     Sample sample{pixel / volume_.out_pixels(), pixel % volume_.out_pixels(), depth.begin / inputs};
     Point corner{};
-    for (std::size_t axis = 3; axis-- > 0; pixel /= volume_.axes[axis].output) {
-      corner[axis] = input_position(volume_.axes[axis].window, pixel % volume_.axes[axis].output, 0);
+    for (std::size_t axis = 3; axis-- > 0; pixel /= volume_.axes[axis].outputs) {
+      corner[axis] = input_position(volume_.axes[axis].window, pixel % volume_.axes[axis].outputs, 0);
     }
     for (Index left = depth.size(), channel = depth.begin % inputs; left > 0; ++sample.tap, channel = 0) {
       const Index count = std::min(inputs - channel, left);
@@ -92,8 +92,8 @@ class VolumeIm2col final : public LoweredConvolution {
   [[nodiscard]] const float* find(const ConvArgs& args, const Sample& sample, const Point& point) const {
     Index pixel = sample.image;
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      if (!inside(point[axis], volume_.axes[axis].input)) return nullptr;
-      pixel = pixel * volume_.axes[axis].input + point[axis];
+      if (!inside(point[axis], volume_.axes[axis].inputs)) return nullptr;
+      pixel = pixel * volume_.axes[axis].inputs + point[axis];
     }
     return args.input_at(pixel * volume_.pixel_stride + sample.channels.begin);
   }

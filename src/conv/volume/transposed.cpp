@@ -18,17 +18,17 @@ Index taps_at_once(const Window& window) {
 }
 
 /// The input that this tap adds to this output; negative if there is none.
-Index source_of(const VolumeAxis& axis, Index output, Index tap) {
+Index source_of(const AxisFootprint& axis, Index output, Index tap) {
   const Index distance = output + axis.window.pad_begin - tap * axis.window.dilation;
-  const bool reaches = distance % axis.window.stride == 0 && distance / axis.window.stride < axis.input;
+  const bool reaches = distance % axis.window.stride == 0 && distance / axis.window.stride < axis.inputs;
   return reaches ? distance / axis.window.stride : -1;
 }
 
 /// Whether each output meets exactly one tap, as where a layer only enlarges.
-bool tiles_output(const VolumeAxis& axis) {
+bool tiles_output(const AxisFootprint& axis) {
   const Window& window = axis.window;
   return window.size == window.stride && window.dilation == 1 && window.pad_begin == 0 &&
-         axis.output == axis.input * window.stride;
+         axis.outputs == axis.inputs * window.stride;
 }
 
 class Transposed final : public Convolution {
@@ -40,7 +40,7 @@ class Transposed final : public Convolution {
         groups_(depthwise_ ? 1 : problem.groups),
         channels_(problem.out_channels / groups_),
         bundle_(depthwise_ ? 1 : taps_at_once(problem.axes[2].window)),
-        piece_(even_block(problem.axes[2].output, std::max<Index>(4096 / channels_, 96))),
+        piece_(even_block(problem.axes[2].outputs, std::max<Index>(4096 / channels_, 96))),
         panels_(kernels, problem.group_inputs(), bundle_ * channels_) {}
 
   void prepare(const Weights& weights) override {
@@ -61,7 +61,7 @@ class Transposed final : public Convolution {
                        (args.epilogue.residual == nullptr || args.epilogue.residual_stride == channels);
     if (dense && groups_ == 1 && !depthwise_ && std::ranges::all_of(problem_.axes, tiles_output))
       return run_tiled(args, workers);
-    const Index width = problem_.axes[2].output;
+    const Index width = problem_.axes[2].outputs;
     const Index per_row = ceil_div(width, piece_);
     const Index pieces = problem_.batch * problem_.out_pixels() / width * per_row;
     workers.parallel_for(pieces, cycles() / static_cast<double>(pieces), [&](Range share, int worker) {
@@ -126,10 +126,10 @@ class Transposed final : public Convolution {
 
   /// With nothing to add up, each row of the output is one product, whose rows are bundles of pixels.
   void run_tiled(const ConvArgs& args, const Workers& workers) const {
-    const VolumeAxis& z = problem_.axes[0];
-    const VolumeAxis& y = problem_.axes[1];
-    const VolumeAxis& x = problem_.axes[2];
-    const Index rows = problem_.batch * z.output * y.output;
+    const AxisFootprint& z = problem_.axes[0];
+    const AxisFootprint& y = problem_.axes[1];
+    const AxisFootprint& x = problem_.axes[2];
+    const Index rows = problem_.batch * z.outputs * y.outputs;
     workers.parallel_for(rows, cycles() / static_cast<double>(rows), [&](Range share, int worker) {
       float* spare = workers.scratch(worker);
       const auto repeated = [&](const float* values) -> const float* {
@@ -143,13 +143,13 @@ class Transposed final : public Convolution {
         epilogue.activation.slopes = repeated(epilogue.activation.slopes);
       epilogue.residual_stride = panels_.n();
       for (Index row = share.begin; row < share.end; ++row) {
-        const Index plane = row / y.output;
+        const Index plane = row / y.outputs;
         const Index tap = (plane % z.window.size * y.window.size + row % y.window.size) * bundle_;
-        const Index source = plane / z.window.size * y.input + row % y.output / y.window.size;
-        multiply_pixels({args.input_at(source * x.input * problem_.pixel_stride), problem_.pixel_stride},
+        const Index source = plane / z.window.size * y.inputs + row % y.outputs / y.window.size;
+        multiply_pixels({args.input_at(source * x.inputs * problem_.pixel_stride), problem_.pixel_stride},
                         packed_->data<float>() + weights_at(0, tap),
-                        {args.output_at(row * x.output), panels_.n(), x.input, panels_.n()},
-                        shifted(epilogue, row * x.input, 0));
+                        {args.output_at(row * x.outputs), panels_.n(), x.inputs, panels_.n()},
+                        shifted(epilogue, row * x.inputs, 0));
       }
     });
   }
@@ -159,24 +159,24 @@ class Transposed final : public Convolution {
     const Index margin = (bundle_ - 1) * channels_;
     std::fill_n(piece.sums - margin, piece.x.size() * channels_ + 2 * margin, 0.0F);
     for (Index tap_z = 0; tap_z < z.window.size; ++tap_z) {
-      const Index from_z = source_of(z, piece.row / y.output % z.output, tap_z);
+      const Index from_z = source_of(z, piece.row / y.outputs % z.outputs, tap_z);
       for (Index tap_y = 0; from_z >= 0 && tap_y < y.window.size; ++tap_y) {
-        const Index from_y = source_of(y, piece.row % y.output, tap_y);
+        const Index from_y = source_of(y, piece.row % y.outputs, tap_y);
         if (from_y < 0) continue;
-        const Index row = (piece.row / y.output / z.output * z.input + from_z) * y.input + from_y;
-        add_row(input + row * x.input * problem_.pixel_stride + piece.group * panels_.k(),
+        const Index row = (piece.row / y.outputs / z.outputs * z.inputs + from_z) * y.inputs + from_y;
+        add_row(input + row * x.inputs * problem_.pixel_stride + piece.group * panels_.k(),
                 (tap_z * y.window.size + tap_y) * x.window.size, piece);
       }
     }
   }
 
   void add_row(const float* row, Index first_tap, const Piece& piece) const {
-    const VolumeAxis& x = problem_.axes[2];
+    const AxisFootprint& x = problem_.axes[2];
     for (Index tap = 0; tap < x.window.size; tap += bundle_) {
       // Input i lands at i * stride - shift, counted from the start of the piece.
       const Index shift = piece.x.begin + x.window.pad_begin - tap * x.window.dilation;
       const auto first_reaching = [&](Index position) {
-        return std::min(ceil_div(std::max<Index>(position + shift, 0), x.window.stride), x.input);
+        return std::min(ceil_div(std::max<Index>(position + shift, 0), x.window.stride), x.inputs);
       };
       const Range inputs{first_reaching(1 - bundle_), first_reaching(piece.x.size())};
       if (inputs.size() <= 0) continue;
@@ -212,7 +212,7 @@ class Transposed final : public Convolution {
   }
 
   void finish(const ConvArgs& args, const Piece& piece) const {
-    const Index pixel = piece.row * problem_.axes[2].output + piece.x.begin;
+    const Index pixel = piece.row * problem_.axes[2].outputs + piece.x.begin;
     const Index channel = piece.group * channels_;
     apply_epilogue(kernels_, args.epilogue_at(pixel, channel), {piece.sums, channels_},
                    {args.output_at(pixel, channel), args.output_stride, piece.x.size(), channels_});

@@ -8,12 +8,6 @@
 
 namespace tilefold {
 
-struct VolumeAxis {
-  Window window{};
-  Index input = 1;
-  Index output = 1;
-};
-
 /// Input and output are channels-last, and not empty. An image with fewer axes uses the last ones.
 struct VolumeProblem {
   Index batch = 1;
@@ -21,13 +15,13 @@ struct VolumeProblem {
   Index out_channels = 1;
   Index groups = 1;
   std::size_t rank = 3;
-  std::array<VolumeAxis, 3> axes{};
+  std::array<AxisFootprint, 3> axes{};
   Index pixel_stride = 0;  ///< of the input
 
   [[nodiscard]] Index taps() const { return axes[0].window.size * axes[1].window.size * axes[2].window.size; }
   /// Of one image.
-  [[nodiscard]] Index in_pixels() const { return axes[0].input * axes[1].input * axes[2].input; }
-  [[nodiscard]] Index out_pixels() const { return axes[0].output * axes[1].output * axes[2].output; }
+  [[nodiscard]] Index in_pixels() const { return axes[0].inputs * axes[1].inputs * axes[2].inputs; }
+  [[nodiscard]] Index out_pixels() const { return axes[0].outputs * axes[1].outputs * axes[2].outputs; }
   [[nodiscard]] Index group_inputs() const { return in_channels / groups; }
   [[nodiscard]] Index group_outputs() const { return out_channels / groups; }
 };

@@ -6,7 +6,7 @@
 namespace tilefold::ops {
 namespace {
 
-std::vector<SlidingAxis> read_transposed_axes(OpContext& op, const Shape& kernel) {
+std::vector<AxisFootprint> read_transposed_axes(OpContext& op, const Shape& kernel) {
   const std::size_t count = kernel.size();
   const std::vector<Index> strides = read_list(op, "strides", count, 1);
   const std::vector<Index> dilations = read_list(op, "dilations", count, 1);
@@ -19,7 +19,7 @@ std::vector<SlidingAxis> read_transposed_axes(OpContext& op, const Shape& kernel
   require(wanted.empty() || wanted.size() == count || wanted.size() == count + 2,
           "attribute 'output_shape' must have ", count, " entries");
 
-  std::vector<SlidingAxis> axes;
+  std::vector<AxisFootprint> axes;
   for (std::size_t i = 0; i < count; ++i) {
     const Index input = op.input(0).shape[2 + i];
     const Index spread = checked_product({input, strides[i]});
@@ -34,7 +34,7 @@ std::vector<SlidingAxis> read_transposed_axes(OpContext& op, const Shape& kernel
       window.pad_begin = auto_pad == "SAME_UPPER" ? cut / 2 : cut - cut / 2;
     }
     require(output > 0, "the output would have size ", output, " along axis ", 2 + i);
-    axes.push_back({window, input, output});
+    axes.push_back({input, output, window});
   }
   return axes;
 }

@@ -10,16 +10,16 @@ namespace {
 /// The same problem in two dimensions, if the filter ignores depth or looks along nothing else.
 std::optional<ConvShape> flattened(const VolumeProblem& problem) {
   const auto& [z, y, x] = problem.axes;
-  const auto is_ignored = [](const VolumeAxis& axis) {
-    return axis.window.size == 1 && axis.window.stride == 1 && axis.output == axis.input;
+  const auto is_ignored = [](const AxisFootprint& axis) {
+    return axis.window.size == 1 && axis.window.stride == 1 && axis.outputs == axis.inputs;
   };
   const Index inputs = problem.in_channels;
   const Index outputs = problem.out_channels;
   if (is_ignored(z))
-    return ConvShape{problem.batch * z.input, y.input,  x.input, inputs, outputs,
-                     problem.groups,          y.window, x.window};
+    return ConvShape{problem.batch * z.inputs, y.inputs, x.inputs, inputs, outputs,
+                     problem.groups,           y.window, x.window};
   if (is_ignored(y) && is_ignored(x))
-    return ConvShape{problem.batch, z.input, y.input * x.input, inputs, outputs, problem.groups, z.window};
+    return ConvShape{problem.batch, z.inputs, y.inputs * x.inputs, inputs, outputs, problem.groups, z.window};
   return {};
 }
 
@@ -38,7 +38,7 @@ Shape read_kernel(OpContext& op) {
   return kernel;
 }
 
-VolumeProblem read_problem(OpContext& op, const std::vector<SlidingAxis>& axes, bool transposed) {
+VolumeProblem read_problem(OpContext& op, const std::vector<AxisFootprint>& axes, bool transposed) {
   const Value& input = op.input(0);
   const Shape& filter = op.input(1).shape;
   const Index groups = op.integer("group", 1);
@@ -51,9 +51,9 @@ VolumeProblem read_problem(OpContext& op, const std::vector<SlidingAxis>& axes, 
           " channels, but the weights take ", problem.in_channels);
   Shape shape{problem.batch, problem.out_channels};
   for (std::size_t index = 0; index < axes.size(); ++index) {
-    require(axes[index].input > 0, "the input is ", input.shape, ", and has no pixels");
-    problem.axes[3 - axes.size() + index] = {axes[index].window, axes[index].input, axes[index].output};
-    shape.push_back(axes[index].output);
+    require(axes[index].inputs > 0, "the input is ", input.shape, ", and has no pixels");
+    problem.axes[3 - axes.size() + index] = axes[index];
+    shape.push_back(axes[index].outputs);
   }
   op.set_output(DataType::float32, shape);
   op.traits.fusable.channel_axis = 1;
@@ -101,13 +101,13 @@ Kernel conv_volume(OpContext& op) {
 }
 
 Kernel deform_conv(OpContext& op) {
-  const std::vector<SlidingAxis> axes = read_sliding_axes(op, read_kernel(op), false);
+  const std::vector<AxisFootprint> axes = read_sliding_axes(op, read_kernel(op), false);
   const VolumeProblem problem = read_problem(op, axes, false);
   const Index offset_groups = op.integer("offset_group", 1);
   require(offset_groups > 0 && problem.in_channels % offset_groups == 0,
           "attribute 'offset_group' does not divide ", problem.in_channels, " channels");
   Shape shape{problem.batch, checked_product({offset_groups, problem.taps()})};
-  for (const SlidingAxis& axis : axes) shape.push_back(axis.output);
+  for (const AxisFootprint& axis : axes) shape.push_back(axis.outputs);
   const bool masked = op.has_own_input(4);
   require(!masked || op.float_input(4).shape == shape, "the mask must be ", shape);
   shape[1] *= std::ssize(axes);

@@ -9,7 +9,7 @@ namespace tilefold::ops {
 
 Shape read_kernel(OpContext& op);
 /// Checks the channels, and sets the output.
-VolumeProblem read_problem(OpContext& op, const std::vector<SlidingAxis>& axes, bool transposed);
+VolumeProblem read_problem(OpContext& op, const std::vector<AxisFootprint>& axes, bool transposed);
 /// Also defers the node if its weights are not constant.
 std::vector<double> read_bias(const OpContext& op, std::size_t index, Index channels);
 std::shared_ptr<const Convolution> prepared(const OpContext& op, std::unique_ptr<Convolution> convolution);

@@ -14,19 +14,19 @@ namespace {
 /// One channel of one image. Fewer axes than three are the last of them.
 class Volume {
  public:
-  Volume(std::vector<SlidingAxis> axes, bool counts_padding) : axes_(std::move(axes)) {
+  Volume(std::vector<AxisFootprint> axes, bool counts_padding) : axes_(std::move(axes)) {
     axes_.insert(axes_.begin(), 3 - axes_.size(), {});
     for (std::size_t i = 0; i < 3; ++i) {
-      require_room(axes_[i].output, sizeof(Stretch));
-      for (Index at = 0; at < axes_[i].output; ++at)
+      require_room(axes_[i].outputs, sizeof(Stretch));
+      for (Index at = 0; at < axes_[i].outputs; ++at)
         windows_[i].push_back(window_at(axes_[i], at, counts_padding));
     }
   }
 
   using Box = std::array<Stretch, 3>;
 
-  [[nodiscard]] Index inputs() const { return axes_[0].input * axes_[1].input * axes_[2].input; }
-  [[nodiscard]] Index outputs() const { return axes_[0].output * axes_[1].output * axes_[2].output; }
+  [[nodiscard]] Index inputs() const { return axes_[0].inputs * axes_[1].inputs * axes_[2].inputs; }
+  [[nodiscard]] Index outputs() const { return axes_[0].outputs * axes_[1].outputs * axes_[2].outputs; }
 
   template <class Visit>
   void for_each_box(const Visit& visit) const {
@@ -44,20 +44,20 @@ class Volume {
     };
     for (Index z = 0; z < box[0].taps; ++z) {
       for (Index y = 0; y < box[1].taps; ++y) {
-        const Index row = (at(0, z) * axes_[1].input + at(1, y)) * axes_[2].input;
+        const Index row = (at(0, z) * axes_[1].inputs + at(1, y)) * axes_[2].inputs;
         for (Index x = 0; x < box[2].taps; ++x) visit(row + at(2, x));
       }
     }
   }
 
   [[nodiscard]] Index column_major(Index position) const {
-    const Index row = position / axes_[2].input;
-    return (position % axes_[2].input * axes_[1].input + row % axes_[1].input) * axes_[0].input +
-           row / axes_[1].input;
+    const Index row = position / axes_[2].inputs;
+    return (position % axes_[2].inputs * axes_[1].inputs + row % axes_[1].inputs) * axes_[0].inputs +
+           row / axes_[1].inputs;
   }
 
  private:
-  std::vector<SlidingAxis> axes_;
+  std::vector<AxisFootprint> axes_;
   std::array<std::vector<Stretch>, 3> windows_;
 };
 
@@ -118,16 +118,16 @@ Kernel pool_as(OpContext& op, const Pooling& pooling, const Volume& volume, doub
 
 }  // namespace
 
-Stretch window_at(const SlidingAxis& axis, Index output, bool counts_padding) {
+Stretch window_at(const AxisFootprint& axis, Index output, bool counts_padding) {
   const Window& window = axis.window;
   const Index start = output * window.stride - window.pad_begin;
   const auto taps_before = [&](Index position) {
     return std::min(window.size, ceil_div(std::max<Index>(position - start, 0), window.dilation));
   };
-  const Index taps = taps_before(axis.input) - taps_before(0);
+  const Index taps = taps_before(axis.inputs) - taps_before(0);
   require(taps > 0, "a window that lies wholly in the padding is not supported");
   return {output, 1, start + taps_before(0) * window.dilation, taps,
-          counts_padding ? taps_before(axis.input + window.pad_end) : taps};
+          counts_padding ? taps_before(axis.inputs + window.pad_end) : taps};
 }
 
 Kernel planar_pool(OpContext& op, const Pooling& pooling, const Shape& kernel) {
@@ -135,9 +135,9 @@ Kernel planar_pool(OpContext& op, const Pooling& pooling, const Shape& kernel) {
   const bool is_max = pooling.kind == Pooling::Kind::max;
   if (!is_max || size_of(input.type) > 1) real_input(op, 0);
   require_rank(input, 3, 5);
-  const std::vector<SlidingAxis> axes = read_sliding_axes(op, kernel, op.flag("ceil_mode"));
+  const std::vector<AxisFootprint> axes = read_sliding_axes(op, kernel, op.flag("ceil_mode"));
   Shape shape{input.shape[0], input.shape[1]};
-  for (const SlidingAxis& axis : axes) shape.push_back(axis.output);
+  for (const AxisFootprint& axis : axes) shape.push_back(axis.outputs);
   op.traits.layout = Layout::planar;
   op.set_output(input.type, shape);
   if (is_max) op.set_output(DataType::int64, shape, 1);

@@ -14,7 +14,7 @@ struct Stretch {
   Index divisor = 0;
 };
 
-Stretch window_at(const SlidingAxis& axis, Index output, bool counts_padding);
+Stretch window_at(const AxisFootprint& axis, Index output, bool counts_padding);
 
 struct Pooling {
   enum class Kind : std::uint8_t { max, average, norm };

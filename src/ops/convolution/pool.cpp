@@ -10,10 +10,10 @@
 namespace tilefold::ops {
 namespace {
 
-std::vector<Stretch> stretches_of(const SlidingAxis& axis, bool counts_padding, bool merge) {
-  require_room(axis.output, sizeof(Stretch));
+std::vector<Stretch> stretches_of(const AxisFootprint& axis, bool counts_padding, bool merge) {
+  require_room(axis.outputs, sizeof(Stretch));
   std::vector<Stretch> stretches;
-  for (Index output = 0; output < axis.output; ++output) {
+  for (Index output = 0; output < axis.outputs; ++output) {
     const Stretch next = window_at(axis, output, counts_padding);
     Stretch* last = merge && output > 0 ? &stretches.back() : nullptr;
     if (last != nullptr && last->taps == next.taps && last->divisor == next.divisor &&
@@ -30,45 +30,42 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
   const Value& input = is_byte(op.input(0).type) ? op.input(0) : op.float_input(0);
   const Sliding sliding =
       read_sliding(op, op.integers("kernel_shape").value_or(Shape{}), op.flag("ceil_mode"));
-  const SlidingAxis y = sliding.y;
-  const SlidingAxis x = sliding.x;
+  const AxisFootprint y = sliding.y;
+  const AxisFootprint x = sliding.x;
   const Index channels = input.shape[1];
   op.set_output(input.type, sliding.output_shape(input, channels));
-  const auto copies = [](const SlidingAxis& axis) {
-    return axis.window.size == 1 && axis.window.stride == 1 &&
-           axis.window.pad_begin + axis.window.pad_end == 0;
-  };
+  const auto copies = [](const AxisFootprint& axis) { return axis.reads_own() && axis.window.pad_end == 0; };
   if (reduction == PoolOp::max) op.traits.kind = kind::MaxPool{};
   op.traits.identity = copies(y) && copies(x);
   if (op.shapes_only()) return {};
 
-  op.set_footprint(0, {input.shape[0], y.footprint(), x.footprint()});
+  op.set_footprint(0, {input.shape[0], y, x});
   const std::vector<Stretch> rows = stretches_of(y, counts_padding, false);
   const std::vector<Stretch> columns = stretches_of(x, counts_padding, true);
   const Index in_stride = required_pixel_stride(input);
   const Index out_stride = required_pixel_stride(op.output());
   // Larger steps are never taken, and could overflow.
   const PoolWindows steps{.op = reduction,
-                          .step = std::min(x.window.stride, x.input) * in_stride,
-                          .row_stride = std::min(y.window.dilation, y.input) * x.input * in_stride,
-                          .pixel_stride = std::min(x.window.dilation, x.input) * in_stride};
-  const double cycles = static_cast<double>(x.output * channels) * static_cast<double>(y.window.size) *
+                          .step = std::min(x.window.stride, x.inputs) * in_stride,
+                          .row_stride = std::min(y.window.dilation, y.inputs) * x.inputs * in_stride,
+                          .pixel_stride = std::min(x.window.dilation, x.inputs) * in_stride};
+  const double cycles = static_cast<double>(x.outputs * channels) * static_cast<double>(y.window.size) *
                         static_cast<double>(x.window.size) / 6;
   return [=, images = input.shape[0], type = input.type](const RunContext& run) {
-    const Range all = run.region.rows(images, y.output);
+    const Range all = run.region.rows(images, y.outputs);
     run.workers.parallel_for(all.size(), cycles, [&](Range share, int) {
       share = share.shifted(all.begin);
       PoolWindows windows = steps;
       for (Index line = share.begin; line < share.end; ++line) {
-        const Stretch& row = rows[static_cast<std::size_t>(line % y.output)];
-        const Index first_pixel = (line / y.output * y.input + row.first_input) * x.input;
+        const Stretch& row = rows[static_cast<std::size_t>(line % y.outputs)];
+        const Index first_pixel = (line / y.outputs * y.inputs + row.first_input) * x.inputs;
         windows.height = row.taps;
         for (const Stretch& part : columns) {
           windows.width = part.taps;
           if (reduction == PoolOp::sum) {
             windows.scale = 1 / (static_cast<float>(row.divisor) * static_cast<float>(part.divisor));
           }
-          const Index first = line * x.output + part.first_output;
+          const Index first = line * x.outputs + part.first_output;
           for_each_marked_run(run.region.marks, {first, first + part.outputs}, [&](Range pixels) {
             const Index from =
                 (first_pixel + part.first_input) * in_stride + (pixels.begin - first) * steps.step;

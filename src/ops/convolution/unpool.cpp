@@ -14,32 +14,32 @@ namespace {
 constexpr Index in_padding = -1;
 
 /// The pixel under one tap of one window. Both are numbered in row-major order.
-Index pixel_under(const std::vector<SlidingAxis>& axes, Index tap, Index window) {
+Index pixel_under(const std::vector<AxisFootprint>& axes, Index tap, Index window) {
   Index pixel = 0;
   Index stride = 1;
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
     const Window& filter = axis->window;
     const Index position =
-        window % axis->output * filter.stride + tap % filter.size * filter.dilation - filter.pad_begin;
-    if (position < 0 || position >= axis->input) return in_padding;
+        window % axis->outputs * filter.stride + tap % filter.size * filter.dilation - filter.pad_begin;
+    if (position < 0 || position >= axis->inputs) return in_padding;
     pixel += position * stride;
-    stride *= axis->input;
-    window /= axis->output;
+    stride *= axis->inputs;
+    window /= axis->outputs;
     tap /= filter.size;
   }
   return pixel;
 }
 
-std::vector<SlidingAxis> read_blocks(OpContext& op, const Shape& image, const Shape& block) {
+std::vector<AxisFootprint> read_blocks(OpContext& op, const Shape& image, const Shape& block) {
   const std::size_t count = image.size();
   const std::vector<Index> strides = read_list(op, "strides", count, 1);
   const std::vector<Index> dilations = read_list(op, "dilations", count, 1);
   const std::vector<Index> pads = read_list(op, "pads", 2 * count, 0);
-  std::vector<SlidingAxis> axes;
+  std::vector<AxisFootprint> axes;
   for (std::size_t i = 0; i < count; ++i) {
     require(checked_product({block[i], dilations[i]}) > 0, "a block cannot be empty");
     const Window window{block[i], strides[i], dilations[i], pads[i], pads[count + i]};
-    axes.push_back({window, image[i], window.output_size(image[i])});
+    axes.push_back({image[i], window.output_size(image[i]), window});
   }
   return axes;
 }
@@ -55,9 +55,9 @@ Kernel col2im(OpContext& op) {
   const Index taps = checked_product(block);
   require(!shape.empty() && block.size() == shape.size(), "blocks of ", block, " do not suit an image of ",
           shape);
-  const std::vector<SlidingAxis> axes = read_blocks(op, shape, block);
+  const std::vector<AxisFootprint> axes = read_blocks(op, shape, block);
   Index windows = 1;
-  for (const SlidingAxis& axis : axes) windows = checked_product({windows, axis.output});
+  for (const AxisFootprint& axis : axes) windows = checked_product({windows, axis.outputs});
   require(input.shape[1] % taps == 0 && input.shape[2] == windows, "the input is ", input.shape,
           ", but the image has ", windows, " blocks of ", taps);
   shape.insert(shape.begin(), {input.shape[0], input.shape[1] / taps});

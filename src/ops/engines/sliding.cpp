@@ -23,8 +23,8 @@ Index rounded_up_output(const Window& window, Index input) {
 }  // namespace
 
 Shape Sliding::output_shape(const Value& input, Index channels) const {
-  if (input.rank() == 3) return {input.shape[0], channels, x.output};
-  return {input.shape[0], channels, y.output, x.output};
+  if (input.rank() == 3) return {input.shape[0], channels, x.outputs};
+  return {input.shape[0], channels, y.outputs, x.outputs};
 }
 
 std::vector<Index> read_list(OpContext& op, std::string_view name, std::size_t count, Index least) {
@@ -37,7 +37,7 @@ std::vector<Index> read_list(OpContext& op, std::string_view name, std::size_t c
   return values;
 }
 
-std::vector<SlidingAxis> read_sliding_axes(OpContext& op, const Shape& kernel, bool ceil_mode) {
+std::vector<AxisFootprint> read_sliding_axes(OpContext& op, const Shape& kernel, bool ceil_mode) {
   const Value& input = op.input(0);
   const std::size_t count = input.rank() - 2;
   require(kernel.size() == count, "attribute 'kernel_shape' must have ", count, " entries");
@@ -48,7 +48,7 @@ std::vector<SlidingAxis> read_sliding_axes(OpContext& op, const Shape& kernel, b
   require(auto_pad == "NOTSET" || std::ranges::max(pads) == 0, "attributes 'pads' and 'auto_pad' conflict");
   const std::vector<Index>& fused = op.node().fusion.pads;
 
-  std::vector<SlidingAxis> axes;
+  std::vector<AxisFootprint> axes;
   for (std::size_t i = 0; i < count; ++i) {
     require(checked_product({kernel[i], dilations[i]}) > 0, "attribute 'kernel_shape' cannot hold 0");
     const Index size = input.shape[2 + i];
@@ -62,7 +62,7 @@ std::vector<SlidingAxis> read_sliding_axes(OpContext& op, const Shape& kernel, b
     const bool rounds_up = ceil_mode && auto_pad == "NOTSET";
     const Index output = rounds_up ? rounded_up_output(window, size) : window.output_size(size);
     require(output > 0, "a window of ", kernel, " does not fit in the input, which is ", input.shape);
-    axes.push_back({window, size, output});
+    axes.push_back({size, output, window});
   }
   return axes;
 }
@@ -71,8 +71,8 @@ Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode) {
   const Value& input = op.input(0);
   require(input.rank() == 3 || input.rank() == 4, "the input is ", input.shape,
           ", and only 1 or 2 spatial axes are supported");
-  const std::vector<SlidingAxis> axes = read_sliding_axes(op, kernel, ceil_mode);
-  return {axes.size() == 2 ? axes[0] : SlidingAxis{}, axes.back()};
+  const std::vector<AxisFootprint> axes = read_sliding_axes(op, kernel, ceil_mode);
+  return {axes.size() == 2 ? axes[0] : AxisFootprint{}, axes.back()};
 }
 
 ImageStrides image_strides(const Value& input, const ConvShape& shape) {
@@ -96,8 +96,8 @@ ConvShape read_conv_shape(OpContext& op, DataType output_type) {
   require(checked_product({filter.shape[1], groups}) == input.shape[1], "the input has ", input.shape[1],
           " channels, but the weights take ", filter.shape[1] * groups);
   op.set_output(output_type, sliding.output_shape(input, filter.shape[0]));
-  return {input.shape[0],  sliding.y.input, sliding.x.input,  input.shape[1],
-          filter.shape[0], groups,          sliding.y.window, sliding.x.window};
+  return {input.shape[0],  sliding.y.inputs, sliding.x.inputs, input.shape[1],
+          filter.shape[0], groups,           sliding.y.window, sliding.x.window};
 }
 
 Index required_pixel_stride(const Value& value) {

@@ -6,17 +6,9 @@
 
 namespace tilefold {
 
-struct SlidingAxis {
-  Window window{};
-  Index input = 1;
-  Index output = 1;
-
-  [[nodiscard]] AxisFootprint footprint() const { return {input, output, window}; }
-};
-
 struct Sliding {
-  SlidingAxis y;
-  SlidingAxis x;
+  AxisFootprint y;
+  AxisFootprint x;
 
   [[nodiscard]] Shape output_shape(const Value& input, Index channels) const;
 };
@@ -25,7 +17,7 @@ struct Sliding {
 std::vector<Index> read_list(OpContext& op, std::string_view name, std::size_t count, Index least);
 
 /// Reads the strides, dilations and pads with which `kernel` slides over input 0. Includes fused padding.
-std::vector<SlidingAxis> read_sliding_axes(OpContext& op, const Shape& kernel, bool ceil_mode);
+std::vector<AxisFootprint> read_sliding_axes(OpContext& op, const Shape& kernel, bool ceil_mode);
 /// For one or two spatial axes.
 Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode);
 

@@ -9,6 +9,7 @@
 #include "passes/infer/float32.hpp"
 #include "passes/infer/integer_layers.hpp"
 #include "passes/passes.hpp"
+#include "passes/weights.hpp"
 
 namespace tilefold {
 namespace {

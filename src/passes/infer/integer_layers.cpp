@@ -9,15 +9,10 @@
 #include "ops/invoke.hpp"
 #include "passes/attribute_reader.hpp"
 #include "passes/patterns.hpp"
+#include "passes/weights.hpp"
 
 namespace tilefold {
 namespace {
-
-bool is_layer(const Node& node) {
-  return node.domain.empty() && (node.op == "Conv" || node.op == "MatMul" || node.op == "Gemm") &&
-         node.inputs.size() >= 2 && node.inputs.size() <= (node.op == "MatMul" ? 2 : 3) &&
-         node.outputs.size() == 1;
-}
 
 /// The weights' axis of output channels, for a layer that has an integer form.
 std::optional<std::size_t> output_axis(const Node& layer, std::size_t rank) {
@@ -34,27 +29,9 @@ std::optional<std::size_t> output_axis(const Node& layer, std::size_t rank) {
   return transposed == 1 ? 0 : 1;
 }
 
-bool has_constant_inputs(const Graph& graph, const Node& node) {
-  return std::ranges::all_of(node.inputs,
-                             [&](ValueId id) { return id == no_value || graph.values[id].constant; });
-}
-
 ValueId third_input(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2] : no_value; }
 
 }  // namespace
-
-std::vector<bool> find_weights(const Graph& graph) {
-  std::vector<bool> found(graph.values.size());
-  for (const Node& node : graph.nodes) {
-    if (is_layer(node) && node.inputs[1] != no_value) found[node.inputs[1]] = true;
-  }
-  return found;
-}
-
-bool dequantizes_weights(const Graph& graph, const Node& node, const std::vector<bool>& weights) {
-  return node.op == "DequantizeLinear" && node.outputs.size() == 1 && node.outputs[0] < weights.size() &&
-         weights[node.outputs[0]] && has_constant_inputs(graph, node);
-}
 
 void IntegerLayers::remember(const Node& node) {
   if (node.traits.as<kind::Dequantize>() || node.traits.as<kind::DequantizePerAxis>())
@@ -67,7 +44,7 @@ const Node* IntegerLayers::dequantizer(const Node& layer, std::size_t input) con
 }
 
 std::optional<Node> IntegerLayers::lowered(const Node& layer) {
-  if (!is_layer(layer)) return {};
+  if (!takes_weights(layer)) return {};
   const Node* x = dequantizer(layer, 0);
   const Node* w = dequantizer(layer, 1);
   const auto* quantization = kind_of<kind::Dequantize>(x);

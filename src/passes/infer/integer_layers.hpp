@@ -8,13 +8,6 @@
 
 namespace tilefold {
 
-/// For each value, whether a Conv, MatMul or Gemm takes it as its second input.
-std::vector<bool> find_weights(const Graph& graph);
-
-/// Whether the node is a DequantizeLinear that makes one of `weights` from constants. Folding it early would
-/// spend the time and memory that quantization is there to save.
-bool dequantizes_weights(const Graph& graph, const Node& node, const std::vector<bool>& weights);
-
 class IntegerLayers {
  public:
   IntegerLayers(Graph& graph, Environment& environment) : graph_(graph), environment_(environment) {}

@@ -1,8 +1,8 @@
 #include "graph/nesting.hpp"
 #include "ops/registry.hpp"
 #include "passes/constant_folder.hpp"
-#include "passes/infer/integer_layers.hpp"
 #include "passes/passes.hpp"
+#include "passes/weights.hpp"
 
 namespace tilefold {
 

@@ -67,7 +67,7 @@ struct CutSearch {
   }
 };
 
-/// Half of what the memory limit leaves beside these bytes, as an arena has gaps, and scratch comes on top.
+/// Half of what the memory limit leaves beside these bytes, as an arena has gaps.
 Index room_beside(Index bytes) {
   const std::shared_ptr<MemoryAccount> account = ChargeTo::current();
   const std::size_t taken = static_cast<std::size_t>(bytes) + (account ? account->used() : 0);
@@ -77,11 +77,12 @@ Index room_beside(Index bytes) {
 
 }  // namespace
 
-std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads) {
+std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads, Index workspace) {
   const Index ungrouped = *std::max_element(flow.live_bytes.begin(), flow.live_bytes.end() - 1);
   const CutSearch search{flow, limits, threads, ungrouped > std::min(limits.spare_bytes, room_beside(0))};
   const Index least = search.saves_memory ? search.least_peak() : ungrouped;
-  return search.fastest_within(least + std::min(std::max(limits.spare_bytes, least / 4), room_beside(least)));
+  const Index spare = std::max(limits.spare_bytes - workspace, least / 4);
+  return search.fastest_within(least + std::min(spare, room_beside(least + workspace)));
 }
 
 }  // namespace tilefold

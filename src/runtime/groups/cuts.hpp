@@ -15,7 +15,8 @@ struct Cut {
   double cycles = 0;      ///< of all those steps, beyond their layers on their own
 };
 
-/// One entry for each point, from before the first layer to after the last.
-std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads);
+/// One entry for each point, from before the first layer to after the last. `workspace` is all threads'
+/// scratch.
+std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads, Index workspace);
 
 }  // namespace tilefold

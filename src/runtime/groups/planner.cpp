@@ -104,7 +104,9 @@ std::vector<Step> plan_steps(Program& program, const GroupLimits& limits) {
   std::vector<Step> singles = single_steps(program);
   if (!program.options.optimize || singles.size() < 2) return singles;
   const Dataflow flow(program, singles);
-  const std::vector<Cut> cuts = choose_cuts(flow, limits, program.options.threads);
+  const int threads = program.options.threads;
+  const std::vector<Cut> cuts = choose_cuts(
+      flow, limits, threads, checked_product({threads, static_cast<Index>(program.scratch_bytes)}));
 
   std::vector<Step> steps;
   for (std::size_t end = singles.size(); end > 0; end = cuts[end].first) {

@@ -10,8 +10,8 @@ namespace tilefold {
 struct GroupLimits {
   Index l2_bytes = 0;
   Index l3_bytes = 0;
-  /// How far the arena may exceed the least possible, for the sake of speed; or by a quarter, if that is
-  /// more.
+  /// What the workspace may take together with any arena beyond the least possible, for the sake of speed.
+  /// The arena may always be a quarter larger.
   Index spare_bytes = 0;
 };
 
