@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "runtime/groups/draft.hpp"
+#include "runtime/groups/estimate.hpp"
 
 namespace tilefold {
 

@@ -1,4 +1,4 @@
-#include "runtime/groups/draft.hpp"
+#include "runtime/groups/estimate.hpp"
 
 #include <algorithm>
 #include <cmath>
