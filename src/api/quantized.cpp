@@ -9,7 +9,7 @@
 #include "conv/algorithms.hpp"
 #include "core/bytes.hpp"
 #include "core/error.hpp"
-#include "gemm/integer/gemm.hpp"
+#include "gemm/integer/driver.hpp"
 
 namespace tilefold {
 namespace {
@@ -47,10 +47,9 @@ void check_epilogue(const QuantizedParameters& parameters, Index channels) {
 }  // namespace
 
 struct QuantizedLayer::Impl {
-  /// A product is described as the pointwise convolution of one row.
-  Impl(const ConvShape& layer, bool is_product, const QuantizedParameters& parameters, const Options& options)
-      : shape(layer), bias(parameters.bias.begin(), parameters.bias.end()) {
-    const KernelTable& kernels = *select_backend(options).kernels;
+  /// A product is described as a pointwise convolution of one column of pixels.
+  Impl(const ConvShape& layer, bool product, const QuantizedParameters& parameters, const Options& options)
+      : shape(layer), is_product(product), bias(parameters.bias.begin(), parameters.bias.end()) {
     validate(shape);
     scales = for_each_channel("weight scales", parameters.weight_scales, shape.out_channels, 1.0F);
     const Index depth = shape.group_inputs() * shape.taps();
@@ -62,24 +61,22 @@ struct QuantizedLayer::Impl {
     check_epilogue(parameters, shape.out_channels);
     const std::vector zero_points = for_each_channel<std::int32_t>(
         "weight zero points", parameters.weight_zero_points, shape.out_channels, 0);
-    const Weights weights{
+    Weights weights{
         .data = parameters.weights.data(), .type = parameters.weight_type, .zero_points = zero_points};
     for (std::size_t channel = 0; channel < scales.size(); ++channel) {
       check_quantization("weights", {weights.type, scales[channel], zero_points[channel]});
       scales[channel] *= parameters.input.scale;
     }
 
-    const DataType type = parameters.input.type;
-    if (is_product) {
-      product.emplace(kernels, GemmShape{shape.width, shape.out_channels, depth}, type)
-          .prepare(weights, shape.out_channels, 1);
-    } else {
-      convolution = make_integer_convolution(
-          kernels, {shape, channels_last_strides(shape, shape.in_channels), false, type});
-      convolution->prepare(weights);
-    }
-    workers =
-        Workers(Threads(options), product ? product->workspace_bytes() : convolution->workspace_bytes());
+    std::vector<std::byte> transposed(product ? parameters.weights.size() : 0);
+    for (Index i = 0; i < std::ssize(transposed); ++i)
+      transposed[i] = parameters.weights[i % depth * shape.out_channels + i / depth];
+    if (product) weights.data = transposed.data();
+    convolution = make_integer_convolution(
+        *select_backend(options).kernels,
+        {shape, channels_last_strides(shape, shape.in_channels), false, parameters.input.type});
+    convolution->prepare(weights);
+    workers = Workers(Threads(options), convolution->workspace_bytes());
     args = {.output_stride = shape.out_channels,
             .epilogue = {.bias = bias.empty() ? nullptr : bias.data(), .activation = parameters.activation},
             .scaling = {.input_zero = parameters.input.zero_point,
@@ -88,8 +85,7 @@ struct QuantizedLayer::Impl {
   }
 
   ConvShape shape;
-  /// It has one of these two.
-  std::optional<IntegerGemm> product;
+  bool is_product;
   std::unique_ptr<Convolution> convolution;
   std::vector<float> scales;
   std::vector<float> bias;
@@ -111,8 +107,8 @@ Result<QuantizedLayer> QuantizedLayer::gemm(GemmShape shape, const QuantizedPara
                                             const Options& options) {
   return guarded([&] {
     require(shape.m > 0 && shape.n > 0 && shape.k > 0, "m, n and k must be positive");
-    const ConvShape row{.width = shape.m, .in_channels = shape.k, .out_channels = shape.n};
-    return QuantizedLayer(std::make_unique<Impl>(row, true, parameters, options));
+    const ConvShape column{.height = shape.m, .in_channels = shape.k, .out_channels = shape.n};
+    return QuantizedLayer(std::make_unique<Impl>(column, true, parameters, options));
   });
 }
 
@@ -122,8 +118,8 @@ Result<> QuantizedLayer::run(std::span<const std::byte> input, std::span<std::by
     ConvArgs args = impl_->args;
     const Index width = args.scaling.quantization ? 1 : 4;
     const Index inputs =
-        impl_->product ? std::ssize(input) / shape.in_channels : shape.batch * shape.height * shape.width;
-    const Index outputs = impl_->product ? inputs : shape.out_pixels();
+        impl_->is_product ? std::ssize(input) / shape.in_channels : shape.batch * shape.height * shape.width;
+    const Index outputs = impl_->is_product ? inputs : shape.out_pixels();
     require(std::ssize(input) == inputs * shape.in_channels, "the input should have ",
             inputs * shape.in_channels, " bytes, not ", input.size());
     const Index output_bytes = checked_product({outputs, shape.out_channels, width});
@@ -136,25 +132,18 @@ Result<> QuantizedLayer::run(std::span<const std::byte> input, std::span<std::by
                 !before(output.data(), input.data() + input.size()),
             "the output overlaps the input");
 
-    args.input = input.data();
-    args.output = output.data();
-    if (impl_->product) {
-      impl_->product->run(inputs, args.input_at<std::uint8_t>(0), shape.in_channels, args.integer_target(),
-                          impl_->workers);
-    } else {
+    // A product runs as many rows at a time as it was made for.
+    for_each_block({0, outputs}, shape.out_pixels(), [&](Range rows) {
+      args.input = input.data() + rows.begin * shape.in_channels;
+      args.output = output.data() + rows.begin * shape.out_channels * width;
+      if (impl_->is_product) args.region.band = Band{0, {0, rows.size()}};
       impl_->convolution->run(args, impl_->workers);
-    }
+    });
   });
 }
 
-std::string QuantizedLayer::algorithm() const {
-  return impl_->product ? IntegerGemm::algorithm() : impl_->convolution->algorithm();
-}
-std::size_t QuantizedLayer::packed_bytes() const {
-  return impl_->product ? impl_->product->packed_bytes() : impl_->convolution->packed_bytes();
-}
-std::size_t QuantizedLayer::workspace_bytes() const {
-  return impl_->product ? impl_->product->workspace_bytes() : impl_->convolution->workspace_bytes();
-}
+std::string QuantizedLayer::algorithm() const { return impl_->convolution->algorithm(); }
+std::size_t QuantizedLayer::packed_bytes() const { return impl_->convolution->packed_bytes(); }
+std::size_t QuantizedLayer::workspace_bytes() const { return impl_->convolution->workspace_bytes(); }
 
 }  // namespace tilefold

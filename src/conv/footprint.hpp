@@ -19,6 +19,15 @@ constexpr Range input_span(const Window& window, Range outputs) {
   return {input_position(window, outputs.begin), input_position(window, outputs.end - 1) + window.span()};
 }
 
+/// The taps of one output's window that lie within 0..size.
+constexpr Range taps_inside(const Window& window, Index size, Index output) {
+  const Index start = input_position(window, output);
+  const auto first_reaching = [&](Index position) {
+    return std::min(ceil_div(std::max<Index>(position - start, 0), window.dilation), window.size);
+  };
+  return {first_reaching(0), first_reaching(size)};
+}
+
 constexpr bool inside(Index position, Index size) { return position >= 0 && position < size; }
 
 /// The inputs that each output reads, along one axis of an image.

@@ -30,8 +30,8 @@ struct RunContext {
   const KernelTable& kernels;
   /// Only a kernel that has `footprints` is asked for less than its whole output.
   Region region{};
-  /// With a band, the output and the inputs that have footprints may hold only some of their rows. This has
-  /// the element to which each input points, and then the output's. Empty means that all are 0.
+  /// With a band, an operand may hold only some rows. Its origin is the index of the first element that it
+  /// holds. Inputs come first, and then the output. Empty means that all are 0.
   std::span<const Index> origins{};
 
   template <class T = float>
@@ -43,23 +43,15 @@ struct RunContext {
     return reinterpret_cast<T*>(outputs[index]);
   }
 
-  [[nodiscard]] Index input_origin(std::size_t index) const { return origins.empty() ? 0 : origins[index]; }
-  [[nodiscard]] Index output_origin() const { return origins.empty() ? 0 : origins.back(); }
-  /// The element at this offset within the whole operand.
+  [[nodiscard]] Index origin(std::size_t operand) const { return origins.empty() ? 0 : origins[operand]; }
+  /// The element, of `width` bytes, at this offset within the whole operand.
   template <class T = float>
-  [[nodiscard]] const T* input_at(std::size_t index, Index offset) const {
-    return input<T>(index) + (offset - input_origin(index));
+  [[nodiscard]] const T* input_at(std::size_t index, Index offset, std::size_t width = sizeof(T)) const {
+    return reinterpret_cast<const T*>(inputs[index] + (offset - origin(index)) * static_cast<Index>(width));
   }
   template <class T = float>
-  [[nodiscard]] T* output_at(Index offset) const {
-    return output<T>() + (offset - output_origin());
-  }
-  /// The same, for elements of `width` bytes.
-  [[nodiscard]] const std::byte* input_at(std::size_t index, Index offset, std::size_t width) const {
-    return inputs[index] + (offset - input_origin(index)) * static_cast<Index>(width);
-  }
-  [[nodiscard]] std::byte* output_at(Index offset, std::size_t width) const {
-    return outputs[0] + (offset - output_origin()) * static_cast<Index>(width);
+  [[nodiscard]] T* output_at(Index offset, std::size_t width = sizeof(T)) const {
+    return reinterpret_cast<T*>(outputs[0] + (offset - origin(inputs.size())) * static_cast<Index>(width));
   }
 };
 
@@ -75,8 +67,7 @@ struct KernelInfo {
   std::optional<ConvShape> conv{};
   std::shared_ptr<const ConvLayer> layer{};  ///< for reuse, which approximates only float convolutions
 
-  /// Empty unless the kernel has one output, and computes any region of it. There is then an entry for each
-  /// input, with nothing for one of which any region may read all.
+  /// One for each input, or nothing where all of it is read. Empty if the kernel cannot compute regions.
   std::vector<std::optional<Footprint>> footprints{};
   /// Bands begin and end on multiples of this many rows, or at an image's end. 0 if it takes only marks.
   Index band_unit = 1;

@@ -29,12 +29,12 @@ ConvArgs ConvLayer::bind(const RunContext& run) const {
   const ConvShape& shape = problem.shape;
   const Index first = run.region.rows(shape.batch, shape.out_height()).begin * shape.out_width();
   return {.input = run.inputs[0],
-          .output = run.output_at(first * output_stride, output_width),
+          .output = run.output_at<std::byte>(first * output_stride, output_width),
           .output_stride = output_stride,
           .epilogue = epilogue.bind(run, first),
           .gate = gate_input ? run.input(*gate_input) : nullptr,
           .region = run.region,
-          .input_origin = run.input_origin(0),
+          .input_origin = run.origin(0),
           .output_origin = first};
 }
 

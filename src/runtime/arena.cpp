@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/arithmetic.hpp"
-#include "core/buffer.hpp"
-#include "core/error.hpp"
 #include "core/memory_account.hpp"
+#include "runtime/groups/group.hpp"
 #include "runtime/program.hpp"
 
 namespace tilefold {
@@ -33,7 +31,7 @@ class Allocator {
     if (freed.size() == 0) return;
     std::erase_if(gaps_, [&](Range gap) {
       const bool touches = gap.end == freed.begin || gap.begin == freed.end;
-      if (touches) freed = {std::min(gap.begin, freed.begin), std::max(gap.end, freed.end)};
+      if (touches) freed = hull(gap, freed);
       return touches;
     });
     gaps_.push_back(freed);
@@ -151,7 +149,7 @@ void require_room_for_outputs(const Graph& graph, const Node& node) {
   for (const ValueId id : node.outputs) {
     if (id == no_value || node.deferred || graph.values[id].count() == 0) continue;
     const Value& output = graph.values[id];
-    const bool may_be_grouped = output.rank() >= 3 && node.traits.layout != Layout::planar;
+    const bool may_be_grouped = fits_groups(output) && node.traits.layout != Layout::planar;
     const Index rows = may_be_grouped ? output.shape[0] * output.height() : 1;
     if (output.byte_size() / static_cast<std::size_t>(rows) > memory_limit())
       require_arena(output.byte_size());

@@ -13,12 +13,12 @@ struct Step;
 /// Where values lie in a session's memory. Two share bytes only if their lifetimes do not meet.
 struct ArenaLayout {
   std::size_t size = 0;
-  /// For each root that a step has, unless it is constant or external: bytes from the start, a multiple of a
+  /// For each root that a step uses, unless it is constant or external: bytes from the start, a multiple of a
   /// cache line.
   std::vector<std::size_t> offsets;
 };
 
-/// For each root, the last step that has it; the number of steps if it must outlive them.
+/// For each root, the last step that uses it; the number of steps if it must outlive them.
 std::vector<std::size_t> last_uses(const Graph& graph, std::span<const Step> steps);
 
 /// 0 for a root that lies elsewhere.

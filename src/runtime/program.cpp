@@ -118,7 +118,7 @@ void finish(Program& program, Environment& environment) {
   program.backend = environment.backend();
   program.choices = environment.conv_planner().choices();
   program.reuse = plan_reuse(program);
-  program.steps = plan_steps(program, host_group_limits());
+  program.steps = plan_steps(program);
   program.arena = plan_arena(graph, program.steps);
 }
 

@@ -1,4 +1,5 @@
 // Depth-first groups, through the public API. random_groups_test.cpp tries every kind of layer in them.
+#include "core/arithmetic.hpp"
 #include "support/allocations.hpp"
 #include "support/builder.hpp"
 
@@ -51,6 +52,33 @@ TEST(Groups, TheMemoryLimitAppliesToTheFinalArena) {
   constexpr std::size_t output_bytes = image_bytes / 32;
   EXPECT_TRUE(agree(run_once(under(2 * output_bytes), net.samples(), {.threads = 2}), net.run(), 0));
   EXPECT_TRUE(says(under(output_bytes).plan().error(), {"out of memory", "the limit is"}));
+}
+
+TEST(Groups, TakeNoMoreThanWholeImagesWhereALayerLooksFarAway) {
+  for (const std::string kind : {"reflect", "wrap", "stacked"}) {
+    Builder net;
+    Name x = net.conv(net.input(net.random({1, 1, 1, wide}), {1, 1, tall, wide}), {32, 1, 1, 1});
+    for (int layer = 0; layer < 6 && kind != "stacked"; ++layer)
+      x = net.op("Pad", {x, net.list({0, 0, 300, 0, 0, 0, 300, 0})}, {{"mode", kind.c_str()}});
+    if (kind == "stacked") x = net.op("Concat", {x, x}, {{"axis", 2}});
+    net.output(net.conv(x, {1, 32, 1, 1}));
+    for (const int threads : {1, 2, 64})
+      EXPECT_LE(checked(net.model().plan({.threads = threads})).memory().arena, 3 * image_bytes)
+          << kind << threads;
+  }
+}
+
+TEST(Groups, HugeShapesAreRefusedBeforeTimeIsSpentOnThem) {
+  for (const Shape& shape : {Shape{max_size / 64, 1, 1, 1}, {1, 1, max_size / 64, 1}}) {
+    Builder net;
+    const Name wider = net.conv(net.input(net.random({1, 1, 1, 1}), shape), {8, 1, 1, 1});
+    net.output(net.conv(net.op("MaxPool", {wider}, {{"kernel_shape", Shape{3, 3}}, {"pads", Shape(4, 1)}}),
+                        {1, 8, 1, 1}));
+    const std::string file = net.file();
+    const Model model =
+        checked(Model::load_from_memory(std::as_bytes(std::span(file)), {.limits = {.memory = 64 << 20}}));
+    EXPECT_TRUE(says(model.plan({.threads = 2}).error(), {"out of memory: a run needs"}));
+  }
 }
 
 TEST(Groups, FormAmongTheLayersThatReuseLeaves) {

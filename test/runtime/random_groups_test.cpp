@@ -19,7 +19,7 @@ class ImageGraph : public Builder {
     images_.push_back({random_input(shape), shape});
     images_.push_back(convolved(images_[0], between(8, 12)));
     for (Index layers = between(3, 8); layers > 0; --layers) {
-      const Index back = between(0, 4) == 0 ? 2 : 1;
+      const Index back = images_.size() > 2 && between(0, 4) == 0 ? 2 : 1;
       if (back == 2) output(images_.back().name);
       images_.push_back(next(images_[images_.size() - back]));
     }
@@ -40,7 +40,7 @@ class ImageGraph : public Builder {
 
   Image next(Image x) {
     const bool may_grow = x.shape[2] < 2 * images_[0].shape[2] && x.shape[3] < 30;
-    switch (between(0, 13)) {
+    switch (between(0, 15)) {
       case 0: return slid(x);
       case 1: return pooled(x);
       case 2:
@@ -53,6 +53,8 @@ class ImageGraph : public Builder {
       case 9: return quantized(x);
       case 10: return {op("Elu", {op("Atan", {x.name})}), x.shape};
       case 11: return {op("Mul", {x.name, weights({1, 1, x.shape[2], 1})}), x.shape};
+      case 12:
+      case 13: return viewed(x);
       default: return convolved(x, channels());
     }
   }
@@ -94,7 +96,24 @@ class ImageGraph : public Builder {
 
   Image pooled(Image x) {
     const std::vector<Attr> attrs = window(x.shape, between(2, x.shape[2] > 8 ? 4 : 2), 1, 1);
-    return {op(between(0, 1) == 0 ? "MaxPool" : "AveragePool", {x.name}, attrs), x.shape};
+    if (between(0, 1) == 0) return {op("AveragePool", {x.name}, attrs), x.shape};
+    const Name pooled = x.name + "pooled" + std::to_string(images_.size());
+    node("MaxPool", {x.name}, {pooled, pooled + "unread indices"}, attrs);
+    return {pooled, x.shape};
+  }
+
+  /// Views whose rows are not those of their root, and which a row buffer therefore cannot serve.
+  Image viewed(Image x) {
+    const Index axis = between(2, 3);
+    if (x.shape[axis] < 24) {
+      const Shape order = x.shape[3] >= 8 ? Shape{0, 3, 2, 1} : Shape{0, 1, 2, 3};
+      return {op("Transpose", {x.name}, {{"perm", order}}),
+              {x.shape[0], x.shape[order[1]], x.shape[2], x.shape[order[3]]}};
+    }
+    const Index step = between(1, 2);
+    x.name = op("Slice", {x.name, list({1}), list({x.shape[axis]}), list({axis}), list({step})});
+    x.shape[axis] = ceil_div(x.shape[axis] - 1, step);
+    return x;
   }
 
   Image residual(const Image& x) {
@@ -246,7 +265,8 @@ TEST(RandomGroups, ChangeNoBit) {
       count_features(program, seen);
     }
     if (!net.amplifies_rounding) {
-      EXPECT_TRUE(agree(whole, net.run({.conv = options.conv, .optimize = false}), may_round ? 1e-4 : 0));
+      EXPECT_TRUE(agree(whole, net.run({.conv = options.conv, .optimize = false}), may_round ? 1e-4 : 0))
+          << net.steps();
     }
   }
   for (const char* feature : {"own lanes",
@@ -275,6 +295,28 @@ TEST(RandomGroups, ChangeNoBit) {
                               "DepthToSpace",
                               "Reshape"})
     EXPECT_GE(seen[feature], 2) << feature;
+}
+
+TEST(RandomRegions, OfTheFrameCacheMissNoChange) {
+  std::uint64_t hits = 0;
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+    SCOPED_TRACE(seed);
+    ImageGraph net(seed, {20, 40}, false);
+    const Model model = net.model();
+    const Options exact{.threads = 2, .conv = algorithms[seed % 2]};
+    Options reusing = exact;
+    reusing.reuse = {.mode = ReuseMode::frames, .tolerance = 0, .adaptive = false};
+    Session session = checked(checked(model.plan(reusing)).session());
+    const Tensor& first = net.samples()[0];
+    std::vector<float> pixels(first.values<float>().begin(), first.values<float>().end());
+    for (int frame = 0; frame < 3; ++frame) {
+      pixels[net.between(0, std::ssize(pixels) - 1)] += 1;
+      const std::vector inputs{floats(first.shape(), pixels)};
+      EXPECT_TRUE(agree(checked(session.run(inputs)), run_once(model, inputs, exact), 0));
+    }
+    for (const LayerReuse& layer : checked(session.reuse_statistics())) hits += layer.hits;
+  }
+  EXPECT_GT(hits, 10'000U);
 }
 
 TEST(RandomGroups, OfLargeImagesMatchTheUnoptimisedModeBitForBit) {

@@ -6,15 +6,6 @@
 namespace tilefold {
 namespace {
 
-/// The taps of the filter that lie inside the image, for one output.
-Range taps_inside(const Window& window, Index size, Index output) {
-  const Index start = input_position(window, output);
-  const auto first_reaching = [&](Index position) {
-    return std::min(ceil_div(std::max<Index>(position - start, 0), window.dilation), window.size);
-  };
-  return {first_reaching(0), first_reaching(size)};
-}
-
 class Depthwise final : public Convolution {
  public:
   Depthwise(const KernelTable& kernels, const ConvProblem& problem) : kernels_(kernels), problem_(problem) {}

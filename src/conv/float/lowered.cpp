@@ -39,7 +39,7 @@ void LoweredConvolution::prepare(const Weights& weights) {
       });
     }
   };
-  packed_ = weights.packed(form(), LoweredConvolution::packed_bytes(), pack);
+  packed_ = weights.packed(form(), packed_bytes(), pack);
 }
 
 void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const {

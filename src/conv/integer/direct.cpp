@@ -7,33 +7,24 @@
 
 #include "conv/algorithms.hpp"
 #include "conv/pixels.hpp"
-#include "gemm/blocking.hpp"
 #include "gemm/integer/gemm.hpp"
 
 namespace tilefold {
 namespace {
 
 /// Rows of the product are output pixels. Subclasses say how they reach the kernel.
-///
-/// No method is `final`: GCC 12 takes a call of one for unreachable, in an abstract class of an unnamed
-/// namespace.
 class IntegerLowered : public Convolution {
  public:
   explicit IntegerLowered(const ConvProblem& problem) : problem_(problem), shape_(problem_.shape) {}
 
   void run(const ConvArgs& args, const Workers& workers) const override {
     const Range all = args.rows(shape_).scaled(shape_.out_width());
-    const Grid grid(all.size(), shape_.group_outputs(), driver().nr(),
-                    workers_for(workers, all.size(), shape_.out_pixels()));
-    const IntegerTarget target = args.integer_target();
-    workers.run(grid.parts(), [&](int worker) {
-      const IntegerTask task(driver(), target, grid.columns(worker), workers.scratch<std::byte>(worker));
-      for_each_marked_run(args.region.marks, grid.rows(worker).shifted(all.begin),
-                          [&](Range pixels) { compute(args, task, pixels); });
+    driver().run(all, args.integer_target(), workers, [&](const IntegerTask& task, Range share) {
+      for_each_marked_run(args.region.marks, share, [&](Range pixels) { compute(args, task, pixels); });
     });
   }
 
-  [[nodiscard]] std::string algorithm() const override { return IntegerGemm::algorithm(); }
+  [[nodiscard]] std::string algorithm() const override { return IntegerDriver::algorithm(); }
   [[nodiscard]] std::size_t packed_bytes() const override { return driver().panels().bytes(); }
   [[nodiscard]] std::size_t workspace_bytes() const override { return driver().workspace_bytes(); }
   [[nodiscard]] double cycles() const override { return driver().cycles(shape_.out_pixels()); }
@@ -52,14 +43,14 @@ class IntegerPointwise final : public IntegerLowered {
       : IntegerLowered(problem),
         gemm_(kernels, {shape_.out_pixels(), shape_.out_channels, shape_.in_channels}, problem.type) {}
 
-  void prepare(const Weights& weights) override { gemm_.prepare(weights, 1, shape_.in_channels); }
+  void prepare(const Weights& weights) override { gemm_.panels().pack(weights, shape_.in_channels, 1); }
 
  private:
-  [[nodiscard]] const IntegerDriver& driver() const override { return gemm_.driver(); }
+  [[nodiscard]] const IntegerDriver& driver() const override { return gemm_; }
 
   void compute(const ConvArgs& args, const IntegerTask& task, Range pixels) const override {
     const Index stride = problem_.input.pixel;
-    gemm_.run_rows(task, pixels, args.input_at<std::uint8_t>(pixels.begin * stride), stride);
+    gemm_.multiply_rows(task, pixels, args.input_at<std::uint8_t>(pixels.begin * stride), stride);
   }
 
   IntegerGemm gemm_;

@@ -42,7 +42,7 @@ void IntegerDriver::reserve(Index rows, Index copied_elements) {
   const Index channels = panels_.shape().channels();
   take(IntegerOutput::scratch_floats(channels), sizeof(float));
   starts_at_ = take(channels + vector_slack, sizeof(std::int32_t));
-  sums_at_ = take(chunk_rows * nr() + vector_slack, sizeof(std::int32_t));
+  sums_at_ = take(chunk_rows * kernels_.integer.tile.nr + vector_slack, sizeof(std::int32_t));
   row_sums_at_ = take(rows, sizeof(std::int32_t));
   offsets_at_ = take(rows + 1, sizeof(Index));
   copy_at_ = take(copied_elements + kernels_.integer.group, element_bytes());
@@ -54,6 +54,16 @@ double IntegerDriver::cycles(Index m) const {
   const double each = static_cast<double>(panels_.depth()) / (2 * kernels_.integer.speed) + finishing;
   return with_weight_traffic(static_cast<double>(m) * static_cast<double>(vectors) * each,
                              static_cast<double>(panels_.bytes()));
+}
+
+void IntegerDriver::run(Range rows, const IntegerTarget& target, const Workers& workers,
+                        FunctionRef<void(const IntegerTask&, Range)> compute) const {
+  const Index m = rows.size();
+  const Grid grid(m, panels_.shape().n, kernels_.integer.tile.nr, workers.worth_using(cycles(m)));
+  workers.run(grid.parts(), [&](int worker) {
+    compute({*this, target, grid.columns(worker), workers.scratch<std::byte>(worker)},
+            grid.rows(worker).shifted(rows.begin));
+  });
 }
 
 IntegerTask::IntegerTask(const IntegerDriver& driver, const IntegerTarget& target, Range columns,

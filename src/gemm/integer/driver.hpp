@@ -2,6 +2,7 @@
 // A reach the kernel. The depth is never cut, so each sum is finished in L1.
 #pragma once
 
+#include "core/parallel.hpp"
 #include "gemm/integer/output.hpp"
 #include "gemm/integer/panels.hpp"
 
@@ -9,6 +10,8 @@ namespace tilefold {
 
 /// Up to this many products of 255 by 255 fit in 32 bits.
 inline constexpr Index max_exact_depth = 33025;
+
+class IntegerTask;
 
 /// A product's packed weights, and the layout of each worker's scratch.
 class IntegerDriver {
@@ -22,9 +25,13 @@ class IntegerDriver {
   /// Makes room for blocks of this many rows, and for a copy of this many elements of A.
   void reserve(Index rows, Index copied_elements);
 
+  /// Shares the rows among the workers. `compute` has a task multiply its share.
+  void run(Range rows, const IntegerTarget& target, const Workers& workers,
+           FunctionRef<void(const IntegerTask&, Range share)> compute) const;
+
   [[nodiscard]] IntegerPanels& panels() { return panels_; }
   [[nodiscard]] const IntegerPanels& panels() const { return panels_; }
-  [[nodiscard]] Index nr() const { return kernels_.integer.tile.nr; }
+  [[nodiscard]] static std::string algorithm() { return "int8 direct"; }
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_bytes_; }
   [[nodiscard]] double cycles(Index m) const;
 

@@ -1,27 +1,23 @@
 #include "gemm/integer/gemm.hpp"
 
-#include "gemm/blocking.hpp"
-
 namespace tilefold {
 
 IntegerGemm::IntegerGemm(const KernelTable& kernels, GemmShape shape, DataType a_type)
-    : driver_(kernels, {shape.n, shape.k}, a_type), block_rows_(driver_.block_rows(shape.m, shape.k)) {
-  driver_.reserve(block_rows_, driver_.reads_in_place() ? 0 : checked_product({block_rows_, shape.k}));
+    : IntegerDriver(kernels, {shape.n, shape.k}, a_type), block_rows_(block_rows(shape.m, shape.k)) {
+  reserve(block_rows_, reads_in_place() ? 0 : checked_product({block_rows_, shape.k}));
 }
 
-void IntegerGemm::run(Index m, const std::uint8_t* a, Index a_stride, const IntegerTarget& target,
-                      const Workers& workers) const {
-  const Grid grid(m, driver_.panels().shape().n, driver_.nr(), workers.worth_using(driver_.cycles(m)));
-  workers.run(grid.parts(), [&](int worker) {
-    const Range rows = grid.rows(worker);
-    run_rows({driver_, target, grid.columns(worker), workers.scratch<std::byte>(worker)},
-             rows.shifted(target.first_row), a + rows.begin * a_stride, a_stride);
+void IntegerGemm::multiply(Index m, const std::uint8_t* a, Index a_stride, const IntegerTarget& target,
+                           const Workers& workers) const {
+  run({0, m}, target, workers, [&](const IntegerTask& task, Range rows) {
+    multiply_rows(task, rows, a + rows.begin * a_stride, a_stride);
   });
 }
 
-void IntegerGemm::run_rows(const IntegerTask& task, Range rows, const std::uint8_t* a, Index a_stride) const {
-  const bool in_place = driver_.reads_in_place();
-  const Index stride = in_place ? a_stride : driver_.panels().shape().inputs;
+void IntegerGemm::multiply_rows(const IntegerTask& task, Range rows, const std::uint8_t* a,
+                                Index a_stride) const {
+  const bool in_place = reads_in_place();
+  const Index stride = in_place ? a_stride : panels().shape().inputs;
   for_each_block(rows, block_rows_, [&](Range block) {
     const std::uint8_t* first = a + (block.begin - rows.begin) * a_stride;
     if (!in_place) task.copy(first, a_stride, 1, block.size(), 0);

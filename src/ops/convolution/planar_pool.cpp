@@ -120,14 +120,10 @@ Kernel pool_as(OpContext& op, const Pooling& pooling, const Volume& volume, doub
 
 Stretch window_at(const AxisFootprint& axis, Index output, bool counts_padding) {
   const Window& window = axis.window;
-  const Index start = output * window.stride - window.pad_begin;
-  const auto taps_before = [&](Index position) {
-    return std::min(window.size, ceil_div(std::max<Index>(position - start, 0), window.dilation));
-  };
-  const Index taps = taps_before(axis.inputs) - taps_before(0);
-  require(taps > 0, "a window that lies wholly in the padding is not supported");
-  return {output, 1, start + taps_before(0) * window.dilation, taps,
-          counts_padding ? taps_before(axis.inputs + window.pad_end) : taps};
+  const Range taps = taps_inside(window, axis.inputs, output);
+  require(taps.size() > 0, "a window that lies wholly in the padding is not supported");
+  return {output, 1, input_position(window, output, taps.begin), taps.size(),
+          counts_padding ? taps_inside(window, axis.inputs + window.pad_end, output).end : taps.size()};
 }
 
 Kernel planar_pool(OpContext& op, const Pooling& pooling, const Shape& kernel) {

@@ -203,11 +203,12 @@ Kernel Broadcast::map_rows(DataType output_type, std::function<void(Wide*, Index
         [&](const LoopBox& box) {
           const auto count = static_cast<std::size_t>(box.columns);
           for (std::size_t i = 0; i < types.size(); ++i) {
-            widen<Wide>(types[i], run.input_at(i, loops.offset(i + 1, box), size_of(types[i])),
+            widen<Wide>(types[i], run.input_at<std::byte>(i, loops.offset(i + 1, box), size_of(types[i])),
                         loops.steps(i + 1).column, {rows + i * row_size, count});
           }
           function(rows, box.columns);
-          narrow<Wide>({rows, count}, output_type, run.output_at(loops.offset(0, box), size_of(output_type)),
+          narrow<Wide>({rows, count}, output_type,
+                       run.output_at<std::byte>(loops.offset(0, box), size_of(output_type)),
                        loops.steps(0).column);
         },
         run.region);

@@ -43,7 +43,7 @@ AxisFootprint footprint_of(const AxisMap& map, Index inputs, Index outputs) {
   });
 }
 
-/// Whether lines can run within rows at no cost, which regions need.
+/// Whether each line can lie within one row, as regions need, without becoming shorter.
 bool suits_regions(const Value& output, const std::vector<AxisMap>& maps) {
   if (output.rank() != 4 || !maps[0].positions.empty()) return false;
   return pixel_stride(output) || (is_planar(output) && !maps[3].positions.empty());
@@ -140,8 +140,8 @@ class Resampler {
 
   template <std::size_t width>
   void select(const RunContext& run, const Line& line, Range xs) const {
-    std::byte* output = run.output_at(line.output, width);
-    const std::byte* input = line.outside ? nullptr : run.input_at(0, line.input, width);
+    std::byte* output = run.output_at<std::byte>(line.output, width);
+    const std::byte* input = line.outside ? nullptr : run.input_at<std::byte>(0, line.input, width);
     for (Index x = xs.begin; x < xs.end; ++x) {
       std::byte* to = element_at(output, x * along_.output_stride, width);
       const Index position = along_.position(x);

@@ -76,8 +76,8 @@ void copy_floats(const KernelTable& kernels, const Box& box, const float* from, 
   }
 }
 
-/// The axis of a view that is this axis of its input, counted from the end, provided that the same axis of
-/// the output runs along it and perhaps along some of those after it.
+/// Finds the view's axis that is the input's rows (`from_end` 2) or columns (1). The output's must be that
+/// axis, perhaps merged with later ones.
 std::optional<std::size_t> kept_axis(const View& input, const View& view, const View& output,
                                      std::size_t from_end) {
   const std::size_t in = input.rank() - from_end;
@@ -158,8 +158,8 @@ void StridedCopy::run(const std::byte* source, std::byte* destination, const Run
 
 void StridedCopy::run(const RunContext& context, std::size_t input, const Region& region) const {
   const auto copy_part = [&](const LoopBox& part, int) {
-    copy(part, context.input_at(input, from_offset_ + loops_.offset(1, part), width_),
-         context.output_at(to_offset_ + loops_.offset(0, part), width_), context.kernels);
+    copy(part, context.input_at<std::byte>(input, from_offset_ + loops_.offset(1, part), width_),
+         context.output_at<std::byte>(to_offset_ + loops_.offset(0, part), width_), context.kernels);
   };
   loops_.for_each(context.workers, cycles_per_copied_element, copy_part, region);
 }

@@ -131,13 +131,13 @@ Kernel multiply_by_weights(OpContext& op, bool scaled) {
   if (op.shapes_only()) return {};
 
   const auto product = std::make_shared<IntegerGemm>(*op.environment().backend().kernels, shape, a.type);
-  product->prepare(weights, transposed ? 1 : shape.n, transposed ? shape.k : 1);
-  op.info = {product->workspace_bytes(), product->packed_bytes(), IntegerGemm::algorithm(),
+  product->panels().pack(weights, transposed ? shape.k : 1, transposed ? 1 : shape.n);
+  op.info = {product->workspace_bytes(), product->panels().bytes(), IntegerGemm::algorithm(),
              2 * static_cast<double>(shape.m) * static_cast<double>(op.input(1).count())};
   return [=, epilogue = FusedEpilogue(op.node().fusion, bias_of(op, scaled), shape.n),
           scaling = scaling_binder(op, scaled)](const RunContext& run) {
-    product->run(shape.m, run.input<std::uint8_t>(0), shape.k,
-                 {run.outputs[0], shape.n, epilogue.bind(run), scaling(run)}, run.workers);
+    product->multiply(shape.m, run.input<std::uint8_t>(0), shape.k,
+                      {run.outputs[0], shape.n, epilogue.bind(run), scaling(run)}, run.workers);
   };
 }
 

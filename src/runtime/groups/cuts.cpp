@@ -21,8 +21,8 @@ struct CutSearch {
     std::vector<Index> peaks{0};
     for (std::size_t last = 0; last < flow.stages.size(); ++last) {
       Index least = std::max(peaks[last], flow.live_bytes[last]);
-      for_each_draft(last, least, [&](const Draft& draft, Pace /*pace*/) {
-        least = std::min(least, std::max(peaks[draft.first()], draft.arena_bytes()));
+      for_each_group(last, least, [&](const Estimate& group) {
+        least = std::min(least, std::max(peaks[group.first()], group.arena_bytes()));
       });
       peaks.push_back(least);
     }
@@ -34,9 +34,10 @@ struct CutSearch {
     for (std::size_t last = 0; last < flow.stages.size(); ++last) {
       Cut best{last, {}, cuts[last].cycles};
       if (flow.live_bytes[last] > peak) best.cycles = std::numeric_limits<double>::infinity();
-      for_each_draft(last, saves_memory ? peak : room_for_speed(last), [&](const Draft& draft, Pace pace) {
-        const double cycles = cuts[draft.first()].cycles + draft.extra_cycles();
-        if (draft.arena_bytes() <= peak && cycles < best.cycles) best = {draft.first(), pace, cycles};
+      for_each_group(last, saves_memory ? peak : room_for_speed(last), [&](const Estimate& group) {
+        const double cycles = cuts[group.first()].cycles + group.extra_cycles();
+        if (group.arena_bytes() <= peak && cycles < best.cycles)
+          best = {group.first(), group.banding(), cycles};
       });
       cuts.push_back(best);
     }
@@ -50,13 +51,13 @@ struct CutSearch {
     return 4 * live / threads > limits.l2_bytes ? limits.l2_bytes * threads : 0;
   }
 
-  /// Visits each group that could end at this layer, at each pace.
-  void for_each_draft(std::size_t last, Index most_buffer_bytes,
-                      FunctionRef<void(const Draft&, Pace)> visit) const {
-    const auto grow = [&](Pace pace) {
-      for (Draft draft(flow, limits, threads, last, pace);
-           draft.grow() && draft.buffer_bytes() <= most_buffer_bytes;) {
-        if (draft.is_closed()) visit(draft, pace);
+  /// Visits each group that could end at this layer, with each banding.
+  void for_each_group(std::size_t last, Index most_buffer_bytes,
+                      FunctionRef<void(const Estimate&)> visit) const {
+    const auto grow = [&](Banding banding) {
+      for (Estimate group(flow, limits, threads, last, banding);
+           group.grow() && group.buffer_bytes() <= most_buffer_bytes;) {
+        if (group.is_closed()) visit(group);
       }
     };
     for (const double rows : {0.25, 0.5, 1., 2., 3., 4., 6., 8., 12., 16., 24., 32., 64., 128.}) {
@@ -68,7 +69,7 @@ struct CutSearch {
 };
 
 /// Half of what the memory limit leaves beside these bytes, as an arena has gaps.
-Index room_beside(Index bytes) {
+Index half_of_free_memory(Index bytes) {
   const std::shared_ptr<MemoryAccount> account = ChargeTo::current();
   const std::size_t taken = static_cast<std::size_t>(bytes) + (account ? account->used() : 0);
   const std::size_t left = memory_limit() - std::min(taken, memory_limit());
@@ -79,10 +80,12 @@ Index room_beside(Index bytes) {
 
 std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads, Index workspace) {
   const Index ungrouped = *std::max_element(flow.live_bytes.begin(), flow.live_bytes.end() - 1);
-  const CutSearch search{flow, limits, threads, ungrouped > std::min(limits.spare_bytes, room_beside(0))};
+  const CutSearch search{flow, limits, threads,
+                         ungrouped > std::min(limits.spare_bytes, half_of_free_memory(0))};
   const Index least = search.saves_memory ? search.least_peak() : ungrouped;
+  // Beside a large arena, a quarter more matters little.
   const Index spare = std::max(limits.spare_bytes - workspace, least / 4);
-  return search.fastest_within(least + std::min(spare, room_beside(least + workspace)));
+  return search.fastest_within(least + std::min(spare, half_of_free_memory(least + workspace)));
 }
 
 }  // namespace tilefold

@@ -1,8 +1,5 @@
-// Where to cut a program's layers into steps. Of all the ways, it finds the fastest whose arena is near the
-// least possible.
+// Finds the fastest way to cut a program's layers into steps, among those whose arena is near the least.
 #pragma once
-
-#include <vector>
 
 #include "runtime/groups/estimate.hpp"
 
@@ -11,7 +8,7 @@ namespace tilefold {
 /// The last step of the best way to run the layers before some point.
 struct Cut {
   std::size_t first = 0;  ///< its first layer
-  Pace pace{};            ///< if it has several
+  Banding banding{};      ///< if it has several
   double cycles = 0;      ///< of all those steps, beyond their layers on their own
 };
 

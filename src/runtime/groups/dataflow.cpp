@@ -7,8 +7,9 @@
 namespace tilefold {
 namespace {
 
-/// Planning walks down each image, so a file's numbers must not make that long.
-constexpr Index tallest_image = Index{1} << 20;
+Index row_bytes_of(const Value& image) {
+  return static_cast<Index>(image.byte_size()) / image.shape[0] / image.height();
+}
 
 /// Whether each row of the view lies within the same row of its root, as in a channels-last image.
 bool lies_by_rows(const Value& view, const Value& root) {
@@ -33,16 +34,15 @@ Dataflow::Stage stage_of(const Program& program, std::size_t layer) {
   const Node& node = program.node_of(layer);
   if (info.footprints.empty() || info.band_unit == 0 || node.inputs.size() >= most_operands) return {};
   const Value& output = program.graph.values[node.outputs[0]];
-  if (output.height() > tallest_image || (program.reuse && program.reuse->takes_over(layer))) return {};
+  if (!fits_groups(output) || (program.reuse && program.reuse->takes_over(layer))) return {};
 
-  Dataflow::Stage stage{
-      .images = output.shape[0],
-      .height = output.height(),
-      .band_unit = info.band_unit,
-      .root = output.root,
-      .row_bytes = static_cast<Index>(output.byte_size()) / output.shape[0] / output.height(),
-      .cycles = info.cycles > 0 ? info.cycles : static_cast<double>(output.count()),
-      .weight_bytes = static_cast<Index>(info.packed_bytes)};
+  Dataflow::Stage stage{.images = output.shape[0],
+                        .height = output.height(),
+                        .band_unit = info.band_unit,
+                        .root = output.root,
+                        .row_bytes = row_bytes_of(output),
+                        .cycles = info.cycles > 0 ? info.cycles : static_cast<double>(output.count()),
+                        .weight_bytes = static_cast<Index>(info.packed_bytes)};
   for (std::size_t index = 0; index < node.inputs.size(); ++index) {
     if (node.inputs[index] == no_value) continue;
     const std::optional<Footprint>& footprint = info.footprints[index];
@@ -60,26 +60,24 @@ Dataflow::Dataflow(const Program& program, std::span<const Step> steps)
   const std::vector<std::size_t> last = last_uses(graph, steps);
   for (std::size_t layer = 0; layer < steps.size(); ++layer) {
     stages.push_back(stage_of(program, layer));
-    const Node& node = program.node_of(layer);
-    for (std::size_t index = 0; index < node.inputs.size() + node.outputs.size(); ++index) {
-      const bool is_input = index < node.inputs.size();
-      const ValueId id = is_input ? node.inputs[index] : node.outputs[index - node.inputs.size()];
-      if (id == no_value) continue;
+    const auto use = [&](ValueId id, bool writes, bool by_rows) {
+      if (id == no_value) return;
       const Value& value = graph.values[id];
       const Value& whole = graph.values[value.root];
       Root& root = roots[value.root];
       if (root.first == Links::no_node) {
-        root = {whole.pinned ? 0 : layer, last[value.root], arena_bytes(whole),
-                is_input ? 0 : whole.height()};
+        root = {whole.pinned ? 0 : layer, last[value.root], arena_bytes(whole), writes ? whole.height() : 0};
         live_bytes[root.first] += root.bytes;
         ending_bytes[root.last] += root.bytes;
       }
-      const bool by_rows =
-          stages.back().images > 0 && (!is_input || program.layers[layer].info.footprints[index]);
       if (!by_rows || !lies_by_rows(value, whole)) root.height = 0;
-      if (root.height > 0)
-        root.row_bytes = static_cast<Index>(whole.byte_size()) / whole.shape[0] / root.height;
-    }
+      if (root.height > 0) root.row_bytes = row_bytes_of(whole);
+    };
+    const Node& node = program.node_of(layer);
+    const bool is_stage = stages.back().images > 0;
+    for (std::size_t index = 0; index < node.inputs.size(); ++index)
+      use(node.inputs[index], false, is_stage && program.layers[layer].info.footprints[index]);
+    for (const ValueId id : node.outputs) use(id, true, is_stage);
   }
   for (std::size_t layer = 1; layer < steps.size(); ++layer)
     live_bytes[layer] += live_bytes[layer - 1] - ending_bytes[layer - 1];

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "runtime/program.hpp"
 
 namespace tilefold {
@@ -9,19 +7,13 @@ namespace tilefold {
 /// Which of a program's layers can be stages, and which roots can lie in row buffers.
 struct Dataflow {
   struct Root {
-    /// The first layer that has it, and the last; past the last layer if it must outlive them.
+    /// The first and last layers that use it; past the last layer if it must outlive them.
     std::size_t first = Links::no_node;
     std::size_t last = 0;
     Index bytes = 0;  ///< in the arena
     /// Of each image. 0 if the root cannot lie in a row buffer.
     Index height = 0;
     Index row_bytes = 0;
-  };
-
-  /// An input of a layer.
-  struct Read {
-    ValueId root;
-    const AxisFootprint* rows;  ///< null if it has no footprint
   };
 
   struct Stage {
@@ -32,7 +24,8 @@ struct Dataflow {
     Index row_bytes = 0;
     double cycles = 0;
     Index weight_bytes = 0;
-    std::vector<Read> reads{};
+    /// The root of each input, with its footprint along y if it has one.
+    std::vector<std::pair<ValueId, const AxisFootprint*>> reads{};
   };
 
   /// `steps` has one for each layer. The program must outlive this.

@@ -81,9 +81,9 @@ class Lane {
 };
 
 void run_lane(const Group& group, const GroupRun& run, const Workers& workers, int number) {
-  for_each_piece(group, number, [&](Index image, Range slices) {
+  for_each_piece(group, number, [&](Index image, Range strips) {
     Lane lane(group, run, workers, number, image);
-    Sweep(group, slices).run([&](std::size_t stage, Range rows, Range live) {
+    Sweep(group, strips).run([&](std::size_t stage, Range rows, Range live) {
       lane.compute(group.stages[stage], rows, live);
     });
   });

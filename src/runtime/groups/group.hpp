@@ -8,9 +8,6 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
-#include <span>
-#include <vector>
 
 #include "ops/context.hpp"
 
@@ -21,6 +18,11 @@ struct Program;
 /// These let a lane keep its state on the stack.
 inline constexpr std::size_t most_stages = 64;
 inline constexpr std::size_t most_operands = 32;
+
+/// Planning visits every band, so a limit on rows bounds its time.
+inline bool fits_groups(const View& image) {
+  return image.rank() >= 3 && image.shape[0] * image.height() <= 1 << 20;
+}
 
 struct Group {
   struct RowBuffer {
@@ -63,7 +65,7 @@ struct Group {
 /// What a group needs to run.
 struct GroupRun {
   const Program& program;
-  /// Of each stage in turn: its inputs, and then its output. Those in row buffers are not used.
+  /// Of each stage in turn: its inputs, and then its outputs. Those in row buffers are not used.
   std::span<std::byte* const> operands;
   std::byte* memory;
   const Workers& workers;

@@ -4,7 +4,6 @@
 #include <map>
 #include <utility>
 
-#include "core/cpu.hpp"
 #include "runtime/groups/cuts.hpp"
 #include "runtime/groups/sweep.hpp"
 
@@ -29,9 +28,9 @@ std::vector<Step> single_steps(const Program& program) {
 void size_buffers(Group& group) {
   for (int lane = 0; lane < group.lanes; ++lane) {
     Range swept;
-    for_each_piece(group, lane, [&](Index /*image*/, Range slices) {
-      if (std::exchange(swept, slices) == slices) return;
-      Sweep(group, slices).run([&](std::size_t stage, Range /*rows*/, Range live) {
+    for_each_piece(group, lane, [&](Index /*image*/, Range strips) {
+      if (std::exchange(swept, strips) == strips) return;
+      Sweep(group, strips).run([&](std::size_t stage, Range /*rows*/, Range live) {
         if (const auto& output = group.stages[stage].output) {
           Index& capacity = group.buffers[output->buffer].capacity;
           capacity = std::max(capacity, live.size());
@@ -45,10 +44,13 @@ void size_buffers(Group& group) {
   }
 }
 
-Step group_step(Program& program, const Dataflow& flow, std::span<const Step> singles, Pace pace) {
+/// Nothing if its buffers turn out larger than the images that its layers hold without it, as where a Concat
+/// stacks the rows of one image twice.
+std::optional<Step> group_step(Program& program, const Dataflow& flow, std::span<const Step> singles,
+                               Banding banding) {
   Step step{{singles.front().layers.begin, singles.back().layers.end}};
   const Dataflow::Stage& last = flow.stages[step.layers.end - 1];
-  Group group{last.images, pace.lanes};
+  Group group{last.images, banding.lanes};
   std::map<ValueId, std::size_t> buffers;  // by root
   const auto buffered = [&](std::size_t operand, ValueId id) -> std::optional<Group::Buffered> {
     const auto found = id == no_value ? buffers.end() : buffers.find(program.graph.values[id].root);
@@ -69,19 +71,22 @@ Step group_step(Program& program, const Dataflow& flow, std::span<const Step> si
       group.buffers[entry->second].writers.push_back(group.stages.size());
     }
     Group::Stage& stage = group.stages.emplace_back(Group::Stage{
-        layer, own.height, own.band_unit, pace.band_rows(own, last), operands, node.inputs.size()});
+        layer, own.height, own.band_unit, banding.band_rows(own, last), operands, node.inputs.size()});
     stage.output = buffered(node.inputs.size(), node.outputs[0]);
     for (std::size_t index = 0; index < node.inputs.size(); ++index) {
       const std::optional<Footprint>& footprint = program.layers[layer].info.footprints[index];
       if (const auto input = buffered(index, node.inputs[index]); input && footprint)
         stage.inputs.emplace_back(*input).rows = footprint->y;
     }
-    operands += node.inputs.size() + 1;
+    operands += node.inputs.size() + node.outputs.size();
     for (const ValueId root : single.roots) {
       if (!buffers.contains(root)) step.roots.push_back(root);
     }
   }
   size_buffers(group);
+  const auto live = flow.live_bytes.begin();
+  if (group.lane_bytes > *std::max_element(live + step.layers.begin, live + step.layers.end) / group.lanes)
+    return {};
 
   group.memory = program.graph.add_value("row buffers");
   Value& memory = program.graph.values[group.memory];
@@ -93,12 +98,6 @@ Step group_step(Program& program, const Dataflow& flow, std::span<const Step> si
 }
 
 }  // namespace
-
-GroupLimits host_group_limits() {
-  constexpr Index spare_bytes = 16 << 20;
-  // Other cores use L3 too.
-  return {host_cpu().l2.bytes, host_cpu().l3.bytes / 2, spare_bytes};
-}
 
 std::vector<Step> plan_steps(Program& program, const GroupLimits& limits) {
   std::vector<Step> singles = single_steps(program);
@@ -112,7 +111,11 @@ std::vector<Step> plan_steps(Program& program, const GroupLimits& limits) {
   for (std::size_t end = singles.size(); end > 0; end = cuts[end].first) {
     const Cut& cut = cuts[end];
     const std::span layers = std::span(singles).subspan(cut.first, end - cut.first);
-    steps.push_back(layers.size() == 1 ? std::move(layers[0]) : group_step(program, flow, layers, cut.pace));
+    if (auto group = layers.size() > 1 ? group_step(program, flow, layers, cut.banding) : std::nullopt) {
+      steps.push_back(std::move(*group));
+    } else {
+      std::move(layers.rbegin(), layers.rend(), std::back_inserter(steps));
+    }
   }
   std::ranges::reverse(steps);
   return steps;

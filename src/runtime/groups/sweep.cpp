@@ -5,20 +5,20 @@
 namespace tilefold {
 
 void for_each_piece(const Group& group, int lane, FunctionRef<void(Index, Range)> visit) {
-  const Range slices = Range{lane, lane + 1}.scaled(group.images);
-  const Range images = slices.blocks(group.lanes);
+  const Range strips = Range{lane, lane + 1}.scaled(group.images);
+  const Range images = strips.blocks(group.lanes);
   for (Index image = images.begin; image < images.end; ++image)
-    visit(image, slices.shifted(-image * group.lanes).clamped(group.lanes));
+    visit(image, strips.shifted(-image * group.lanes).clamped(group.lanes));
 }
 
-Sweep::Sweep(const Group& group, Range slices) : group_(group) {
+Sweep::Sweep(const Group& group, Range strips) : group_(group) {
   for (std::size_t index = group.stages.size(); index-- > 0;) {
     const Group::Stage& stage = group.stages[index];
-    const auto slice = [&](Index number) {
+    const auto strip = [&](Index number) {
       return share_of(stage.height, group.lanes, number, stage.band_unit);
     };
     const Range rows = stage.output ? unread(stage.output->buffer, index + 1)
-                                    : Range{slice(slices.begin).begin, slice(slices.end - 1).end};
+                                    : Range{strip(strips.begin).begin, strip(strips.end - 1).end};
     if (rows.size() > 0)
       to_do_[index] = rows.blocks(stage.band_unit).scaled(stage.band_unit).clamped(stage.height);
   }

@@ -8,18 +8,18 @@
 
 namespace tilefold {
 
-/// Each image is cut into as many slices as there are lanes, and a lane takes consecutive slices. Calls
-/// `visit(image, slices)` on those that this lane has of each image.
-void for_each_piece(const Group& group, int lane, FunctionRef<void(Index image, Range slices)> visit);
+/// Each image is cut into as many strips as there are lanes, and a lane takes consecutive strips. Calls
+/// `visit(image, strips)` on those that this lane has of each image.
+void for_each_piece(const Group& group, int lane, FunctionRef<void(Index image, Range strips)> visit);
 
-/// One pass down some slices of an image. Exits advance together, and each band first demands the rows that
-/// it reads. Near the first and last slice, that includes a halo which the neighbouring lane also computes.
+/// One pass down some strips of an image. Exits advance together, and each band first demands the rows that
+/// it reads. Near the first and last strip, that includes a halo which the neighbouring lane also computes.
 class Sweep {
  public:
   /// `live` has the rows that the stage's buffer must hold, with these new ones. It is empty for an exit.
   using Visit = FunctionRef<void(std::size_t stage, Range rows, Range live)>;
 
-  Sweep(const Group& group, Range slices);
+  Sweep(const Group& group, Range strips);
 
   void run(Visit visit);
 

@@ -34,7 +34,7 @@ class Clustering final : public ReuseState {
     for (std::size_t layer = 0; layer < plans.size(); ++layer) {
       layers_.push_back(plans[layer] ? std::make_unique<ClusterLayer>(*plans[layer]) : nullptr);
       if (!plans[layer]) continue;
-      const Node& node = graph.nodes[program.layers[layer].node];
+      const Node& node = program.node_of(layer);
       if (ClusterLayer* source = writers[node.inputs[0]]) {
         layers_.back()->read_from(*source, readers[graph.values[node.inputs[0]].root] == 1);
       }
@@ -86,7 +86,7 @@ std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const LayerTo
     if (!tolerance) continue;
     const Layer& layer = program.layers[index];
     const ConvLayer& conv = *layer.info.layer;
-    const bool has_residual = program.graph.nodes[layer.node].fusion.residual_input.has_value();
+    const bool has_residual = program.node_of(index).fusion.residual_input.has_value();
     // A store takes what it is offered, so each layer is offered an equal share.
     auto& clustered = plan->layers[index] =
         ClusterPlan::create(*program.backend.kernels, conv.problem, *conv.convolution, conv.weights,

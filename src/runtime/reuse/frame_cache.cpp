@@ -22,7 +22,6 @@ struct Link {
 
 struct KeptLayer {
   FramePlan plan;
-  bool takes_marks = false;
   std::vector<Link> links{};
   std::size_t bytes = 0;
 };
@@ -60,7 +59,7 @@ std::optional<Tiling> tiling_of(const Graph& graph, const Layer& layer) {
   if (output.rank() > 4) return {};
   const std::optional<Footprint>& first = info.footprints[0];
   const bool is_dense = info.layer && info.layer->problem.shape.groups == 1;
-  // A convolution's comparison needs its true rows, unless it is a plain product.
+  // Pixelwise layers use a flat tiling. A convolution does so only if it is 1x1, as comparing needs its rows.
   if (info.layer ? is_pointwise(info.layer->problem.shape) : !first || first->is_pixelwise())
     return Tiling::flat(pixels_of(output).count(), is_dense ? run_length : 1);
   const Index tile = std::max<Index>(info.band_unit, 1);
@@ -101,8 +100,7 @@ class FramesPlanner {
   std::optional<KeptLayer> consider(const Layer& layer, std::optional<float> tolerance) {
     const Node& node = graph_.nodes[layer.node];
     const std::optional<Tiling> tiling = tiling_of(graph_, layer);
-    KeptLayer kept{.plan = plan_of(layer, tiling.value_or(Tiling{}), tolerance),
-                   .takes_marks = tiling.has_value()};
+    KeptLayer kept{.plan = plan_of(layer, tiling.value_or(Tiling{}), tolerance)};
     for (std::size_t index = 0; index < node.inputs.size(); ++index) {
       if (node.inputs[index] == no_value) continue;
       link(node.inputs[index], tiling ? reach_of(layer, index) : Reach::everywhere, kept.links);
@@ -131,7 +129,7 @@ class FramesPlanner {
       const Value& output = graph_.values[std::ranges::min(graph_.nodes[layer.node].outputs)];
       return {tiling, static_cast<double>(output.count())};
     }
-    FramePlan plan{tiling, conv->convolution->cycles()};
+    FramePlan plan{tiling, layer.info.cycles};
     // A depthwise layer takes hardly longer to compute than to compare.
     const bool depthwise = conv->problem.shape.groups > 1 && conv->problem.shape.group_inputs() == 1;
     if (tolerance && !depthwise && InputPixels::suit(conv->problem)) {
@@ -185,9 +183,7 @@ class FrameCache final : public ReuseState {
                                : nullptr);
       if (layer) memory += layer->plan.cache_bytes() / sizeof(float);
     }
-    for (const Layer& layer : program.layers) {
-      inputs_.resize(std::max(inputs_.size(), program.graph.nodes[layer.node].inputs.size()));
-    }
+    for (const Node& node : program.graph.nodes) inputs_.resize(std::max(inputs_.size(), node.inputs.size()));
   }
 
   void run(std::size_t layer, const RunContext& context) override {
@@ -205,7 +201,7 @@ class FrameCache final : public ReuseState {
 
     RunContext masked = context;
     masked.inputs = std::span(inputs_).first(context.inputs.size());
-    if (!state.wanted().all() && kept.takes_marks) masked.region.marks = state.wanted().marks();
+    if (!state.wanted().all()) masked.region.marks = state.wanted().marks();
     kernel(masked);
   }
 
