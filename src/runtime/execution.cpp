@@ -119,8 +119,10 @@ void Execution::run_steps(const RunExtras& extras) {
       fail(program_->name, ": ", node.deferred || step.group ? "" : mention(node) + ": ", error.what());
     }
     if (index + 1 < program_->steps.size()) check_cancelled();
-    for (const ValueId root : step.roots) {
-      if (!results_.empty() && last_uses_[root] == index) results_[root] = {};
+    if (!results_.empty()) {
+      for (const ValueId root : step.roots) {
+        if (last_uses_[root] == index) results_[root] = {};
+      }
     }
     if (milliseconds.empty()) continue;
     // A group has timed its layers in one lane. The last takes the rest, such as waiting for other lanes.

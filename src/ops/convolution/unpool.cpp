@@ -19,8 +19,7 @@ Index pixel_under(const std::vector<AxisFootprint>& axes, Index tap, Index windo
   Index stride = 1;
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
     const Window& filter = axis->window;
-    const Index position =
-        window % axis->outputs * filter.stride + tap % filter.size * filter.dilation - filter.pad_begin;
+    const Index position = input_position(filter, window % axis->outputs, tap % filter.size);
     if (position < 0 || position >= axis->inputs) return in_padding;
     pixel += position * stride;
     stride *= axis->inputs;

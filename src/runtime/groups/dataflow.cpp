@@ -71,7 +71,7 @@ Dataflow::Dataflow(const Program& program, std::span<const Step> steps)
         ending_bytes[root.last] += root.bytes;
       }
       if (!by_rows || !lies_by_rows(value, whole)) root.height = 0;
-      if (root.height > 0) root.row_bytes = row_bytes_of(whole);
+      if (root.height > 0 && root.row_bytes == 0) root.row_bytes = row_bytes_of(whole);
     };
     const Node& node = program.node_of(layer);
     const bool is_stage = stages.back().images > 0;
