@@ -8,7 +8,7 @@ tilefold_header_library(stb HEADER stb/stb_image.h
 tilefold_sources(sources *)
 add_executable(tilefold_cli ${sources})
 target_include_directories(tilefold_cli PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(tilefold_cli PRIVATE tilefold::static tilefold_cli11 tilefold_json tilefold_stb)
+target_link_libraries(tilefold_cli PRIVATE tilefold::static tilefold_cli11 tilefold_json tilefold_protozero tilefold_stb)
 set_target_properties(tilefold_cli PROPERTIES
   OUTPUT_NAME tilefold RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 if(TILEFOLD_INSTALL)

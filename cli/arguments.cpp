@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <functional>
+#include <limits>
 #include <stdexcept>
 #include <utility>
 
@@ -105,6 +106,8 @@ void add_plan_options(CLI::App& app, Options& options) {
   app.add_flag("--allow-float", options.allow_float, "Run quantized convolutions in float where faster");
   app.add_flag("--tune", options.tune, "Choose each convolution's algorithm by timing");
   add(app, "--tuning", "FILE", "Load saved choices", [&](Text value) { options.tuning_file = value; });
+  add(app, "--seed", "N", "Starts the draws of random operators; 0 by default",
+      [&](Text value) { options.seed = parse_count(value, 0, std::numeric_limits<std::size_t>::max()); });
 }
 
 void add_model_options(CLI::App& app, Arguments& arguments) {
@@ -199,6 +202,7 @@ void define_check(CLI::App& app, Arguments& arguments) {
         arguments.tolerance = parse_number(value);
         if (arguments.tolerance < 0.0) fail("it cannot be negative");
       });
+  app.add_flag("--layers", arguments.layers, "Name the first layer that parts from an unoptimised run");
   add_plan_options(app, arguments.options);
   add_reuse_options(app, arguments.options.reuse);
 }

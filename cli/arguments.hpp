@@ -57,6 +57,7 @@ struct Arguments {
   // check
   std::vector<std::string> folders;
   std::optional<double> tolerance;
+  bool layers = false;
 };
 
 /// The arguments, or the exit status where there is nothing left to do: 0 after help, 2 after a mistake.

@@ -11,6 +11,9 @@
 
 namespace tilefold::cli {
 
+/// Throws the list of unsupported operators, if there are any.
+void require_support(const Model& model, const std::string& path);
+
 /// The steps that `run`, `bench` and `inspect` share: load, settle the inputs' shapes, and plan.
 class Job {
  public:
@@ -20,8 +23,7 @@ class Job {
   /// As declared, or as `--shape` has them.
   [[nodiscard]] const std::vector<ValueInfo>& inputs() const { return inputs_; }
 
-  /// Throws the list of unsupported operators, if there are any.
-  void require_support() const;
+  void require_support() const { cli::require_support(model_, arguments_.model); }
   /// Plans for the tensors given, in the inputs' order, and saves the tuning if that was asked for.
   Plan plan(const std::vector<std::optional<Tensor>>& tensors = {});
   [[nodiscard]] Setup setup(const Plan& plan) const { return {plan.isa(), plan.threads(), load_ms_}; }

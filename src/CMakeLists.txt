@@ -38,7 +38,7 @@ endif()
 # The cold ones read, plan or hand work on, and hold no loop over a tensor's elements.
 tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
   core/cpu core/error core/platform core/settings_file conv/planner conv/tuning_file reuse/options
-  ops/context ops/conv_layer ops/invoke ops/registry ops/control/* ops/engines/sliding
+  ops/context ops/conv_layer ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
   ops/attention/attention ops/attention/kv_cache ops/convolution/conv ops/convolution/conv_transpose
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize)
 tilefold_sources(in_every_run runtime/execution runtime/groups/group runtime/groups/sweep runtime/reuse/frame_cache)

@@ -1,47 +1,28 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 #include <tilefold/model.hpp>
 
 #include "commands/commands.hpp"
 #include "commands/compare.hpp"
+#include "commands/layer_check.hpp"
 #include "error.hpp"
-#include "input/files.hpp"
+#include "input/test_data.hpp"
+#include "job.hpp"
 #include "output/text.hpp"
 
 namespace tilefold::cli {
 namespace {
 
-/// The names in a folder that are a prefix, a number and a suffix, in the numbers' order.
-std::vector<std::string> numbered(const std::string& folder, std::string_view prefix,
-                                  std::string_view suffix) {
-  std::vector<std::string> names = list_folder(folder);
-  std::erase_if(names, [&](std::string_view name) {
-    if (!name.starts_with(prefix)) return true;
-    name.remove_prefix(prefix.size());
-    const std::size_t digits = std::min(name.find_first_not_of("0123456789"), name.size());
-    return digits == 0 || name.substr(digits) != suffix;
-  });
-  std::ranges::sort(names, [](const std::string& a, const std::string& b) {
-    return a.size() != b.size() ? a.size() < b.size() : a < b;
-  });
-  return names;
-}
+constexpr double float_tolerance = 1e-3;
+constexpr double quantized_tolerance = 1e-2;
 
-/// `kind` is "input" or "output".
-std::vector<Tensor> read_tensors(const std::string& folder, const std::string& kind, std::size_t count) {
-  std::vector<Tensor> tensors;
-  for (std::size_t i = 0; i < count; ++i) {
-    tensors.push_back(unwrap(load_onnx_tensor(formatted("%s/%s_%zu.pb", folder.c_str(), kind.c_str(), i))));
-  }
-  const std::size_t files = numbered(folder, kind + "_", ".pb").size();
-  if (files != count)
-    fail(quote(folder) + " has " + counted(files, kind) + ", but the model has " + counted(count, kind));
-  return tensors;
-}
-
-/// By the coarsest arithmetic that the plan shows.
-double default_tolerance(const Plan& plan) {
+/// By the coarsest arithmetic that the model shows.
+double default_tolerance(const Model& model, const Plan& plan) {
+  // Each of these rounds anew, and independent errors add up as a root of their number.
+  if (const std::size_t roundings = model.dynamic_quantizations(); roundings > 0)
+    return quantized_tolerance * std::sqrt(static_cast<double>(roundings));
   const auto is_quantized = [](const LayerInfo& layer) {
     const auto has = [&](const char* part) { return layer.op.find(part) != std::string::npos; };
     return has("QuantizeLinear") || has("QLinear") || has("Integer");
@@ -49,9 +30,10 @@ double default_tolerance(const Plan& plan) {
   const auto is_short = [](const ValueInfo& value) {
     return value.type == DataType::float16 || value.type == DataType::bfloat16;
   };
-  if (std::ranges::any_of(plan.layers(), is_quantized)) return 1e-2;
-  return std::ranges::any_of(plan.inputs(), is_short) || std::ranges::any_of(plan.outputs(), is_short) ? 5e-3
-                                                                                                       : 1e-3;
+  if (std::ranges::any_of(plan.layers(), is_quantized)) return quantized_tolerance;
+  return std::ranges::any_of(plan.inputs(), is_short) || std::ranges::any_of(plan.outputs(), is_short)
+             ? 5e-3
+             : float_tolerance;
 }
 
 /// Prints the findings on one folder, and keeps the first bad one.
@@ -61,8 +43,9 @@ class FolderCheck {
       : folder_(folder), arguments_(arguments) {
     print_line(printable(folder));
     attempt("", [&] {
-      const auto sets = numbered(folder, "test_data_set_", "");
+      const auto sets = list_test_sets(folder);
       const Model model = unwrap(Model::load(folder + "/model.onnx"));
+      require_support(model, folder + "/model.onnx");
       if (sets.empty()) fail("it has no test_data_set_N folder");
       for (const std::string& set : sets) attempt(set + ": ", [&] { check_set(model, set); });
     });
@@ -89,26 +72,57 @@ class FolderCheck {
     }
   }
 
-  void check_set(const Model& model, const std::string& set) {
-    const auto inputs = read_tensors(folder_ + "/" + set, "input", model.inputs().size());
-    const auto expected = read_tensors(folder_ + "/" + set, "output", model.outputs().size());
-    if (!session_) {  // It plans again by itself if a later set has other shapes.
-      Options options = arguments_.options;
-      for (std::size_t i = 0; i < inputs.size(); ++i)
-        options.shapes[model.inputs()[i].name] = inputs[i].shape();
-      session_ = unwrap(unwrap(model.plan(options)).session());
-    }
-    const auto actual = unwrap(session_->run(inputs));
-    const double tolerance = arguments_.tolerance.value_or(default_tolerance(session_->plan()));
+  /// The model as one set's inputs need it. Its sessions plan again by themselves for a set of other shapes.
+  struct Runner {
+    std::vector<std::string> overridden;
+    Model model;
+    std::optional<Session> session{};
+    std::optional<LayerCheck> layers{};
+  };
+
+  Runner& runner_for(const Model& stored, const std::vector<std::string>& overridden) {
+    if (runner_ && runner_->overridden == overridden) return *runner_;
+    const Model model = overridden.empty()
+                            ? stored
+                            : unwrap(Model::load(folder_ + "/model.onnx", {.overridden = overridden}));
+    return runner_.emplace(Runner{overridden, model});
+  }
+
+  void check_set(const Model& stored, const std::string& set) {
+    const std::string path = folder_ + "/" + set;
+    auto& [overridden, model, session, layers] = runner_for(stored, overridden_by(path, stored));
+    const auto inputs = read_test_tensors(path, "input", model.inputs());
+    const auto expected = read_test_tensors(path, "output", model.outputs());
+    Options options = arguments_.options;
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      options.shapes[model.inputs()[i].name] = inputs[i].shape();
+    if (!session) session = unwrap(unwrap(model.plan(options)).session());
+
+    const auto actual = unwrap(session->run(inputs));
+    const double tolerance = arguments_.tolerance.value_or(default_tolerance(model, session->plan()));
+    bool spreads = false;
     for (std::size_t i = 0; i < expected.size(); ++i) {
       const Verdict verdict = compare(actual[i], expected[i], tolerance);
       note(verdict.passed, set + ", " + quote(model.outputs()[i].name) + ": " + verdict.detail);
+      spreads |= !verdict.passed || verdict.error > float_tolerance;
     }
+    if (const std::size_t roundings = model.dynamic_quantizations(); spreads && roundings > 0) {
+      remark("Rounding spreads in this model: it has " + counted(roundings, "layer") +
+             " with dynamic quantization or accuracy_level 4.");
+      remark(
+          "Each may round its input to 8 bits, where a last-bit difference between runtimes becomes a whole "
+          "step.");
+    }
+    if (!arguments_.layers) return;
+    if (!layers) layers.emplace(model, options);
+    remark(set + ": " + layers->run(inputs, arguments_.tolerance.value_or(float_tolerance)));
   }
+
+  static void remark(const std::string& text) { print_line("  note  " + printable(text)); }
 
   const std::string& folder_;
   const Arguments& arguments_;
-  std::optional<Session> session_;
+  std::optional<Runner> runner_;
   std::optional<std::string> first_failure_;
 };
 

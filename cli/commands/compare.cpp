@@ -42,17 +42,22 @@ Verdict compare_floats(const std::vector<double>& actual, const std::vector<doub
   }
   const double error = difference == 0 ? 0 : std::sqrt(difference / std::max(signal, least_signal));
   const bool passed = error <= tolerance;
-  return {passed, formatted("relative error %.2e, %s %g", error, passed ? "within" : "over", tolerance)};
+  return {passed, formatted("relative error %.2e, %s %g", error, passed ? "within" : "over", tolerance),
+          error};
 }
 
 }  // namespace
+
+Verdict compare_numbers(const Tensor& actual, const Tensor& expected, double tolerance) {
+  return compare_floats(to_doubles(actual), to_doubles(expected), tolerance);
+}
 
 Verdict compare(const Tensor& actual, const Tensor& expected, double tolerance) {
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
     return {false, describe(actual.type(), actual.shape()) + " instead of " +
                        describe(expected.type(), expected.shape())};
   }
-  return is_floating(expected.type()) ? compare_floats(to_doubles(actual), to_doubles(expected), tolerance)
+  return is_floating(expected.type()) ? compare_numbers(actual, expected, tolerance)
                                       : compare_integers(actual, expected);
 }
 

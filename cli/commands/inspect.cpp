@@ -35,6 +35,9 @@ void print_memory(const MemoryInfo& memory) {
 void inspect(const Arguments& arguments) {
   Job job(arguments);
   print_values("Inputs", job.model().inputs());
+  if (const std::size_t count = job.model().overridable().size(); count > 0)
+    print_line("  and " + counted(count, "input") + " with a stored value, such as " +
+               quote(job.model().overridable()[0].name));
   print_values("\nOutputs", job.model().outputs());
   if (!job.model().unsupported().empty()) print_line("\nUnsupported operators");
   for (const std::string& line : job.model().unsupported()) print_line("  " + printable(line));

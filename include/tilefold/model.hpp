@@ -46,6 +46,15 @@ struct MemoryInfo {
   bool complete = true;
 };
 
+/// A value of the model, as a layer computed it.
+struct TracedValue {
+  std::size_t layer = 0;  ///< among `Plan::layers`
+  /// The same in every plan of the model. Where functions repeat a name, the later ones end in "#2" and so
+  /// on.
+  std::string name;
+  Tensor tensor;
+};
+
 class Plan;
 class Session;
 
@@ -60,6 +69,11 @@ class TILEFOLD_API Model {
   /// The inputs that a run must supply, in order: those without a stored value.
   [[nodiscard]] const std::vector<ValueInfo>& inputs() const;
   [[nodiscard]] const std::vector<ValueInfo>& outputs() const;
+  /// The inputs that have a stored value, which `LoadOptions::overridden` lets a run supply instead.
+  [[nodiscard]] const std::vector<ValueInfo>& overridable() const;
+  /// How many nodes round their input to 8 bits, or allow that, at a scale that they take from the data.
+  /// Each makes the results of two correct runtimes differ more.
+  [[nodiscard]] std::size_t dynamic_quantizations() const;
   /// One line for each operator that this build lacks. A model with any loads, but cannot be planned.
   [[nodiscard]] const std::vector<std::string>& unsupported() const;
   /// The operators that a small build must keep to load and run this model.
@@ -123,6 +137,9 @@ class TILEFOLD_API Session {
 
   /// Runs, and returns the milliseconds spent in each of `plan().layers()`.
   Result<std::vector<double>> profile(std::span<const Tensor> inputs);
+
+  /// Runs, and returns a copy of all that the layers write, in their order. It is slow, and needs the memory.
+  Result<std::vector<TracedValue>> trace(std::span<const Tensor> inputs);
 
   /// Forgets all that reuse has kept and counted, as a new session would.
   void reset_reuse();

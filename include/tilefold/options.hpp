@@ -37,6 +37,8 @@ struct LoadOptions {
   /// Inputs and outputs, by name, whose axis 1 is to come last: NHWC for the model's NCHW.
   std::vector<std::string> channels_last{};
   Limits limits{};
+  /// Names from `Model::overridable`. Their stored values are dropped, and they become inputs like any other.
+  std::vector<std::string> overridden{};
 };
 
 enum class GemmProvider : std::uint8_t { native, blis };
@@ -81,6 +83,8 @@ struct Options {
   bool release_weights = false;
   /// Lets a quantized convolution run in float where that is faster. Results then depend on the CPU.
   bool allow_float = false;
+  /// Starts each session's stream of random numbers, from which the model's random operators draw.
+  std::uint64_t seed = 0;
 };
 
 }  // namespace tilefold

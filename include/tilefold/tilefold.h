@@ -86,6 +86,8 @@ typedef struct {
   size_t memory_limit;
   size_t node_limit;
   ptrdiff_t loop_trip_limit;
+  const char* const* overridden; /* of `tilefold_model_overridable`, those that are to be inputs */
+  size_t overridden_count;
 } tilefold_load_options;
 
 TILEFOLD_API tilefold_error* tilefold_model_load(const char* path, const tilefold_load_options* options,
@@ -99,6 +101,8 @@ TILEFOLD_API void tilefold_model_free(tilefold_model* model);
 /* Each returns an array, and gives its length unless `count` is NULL. */
 TILEFOLD_API const tilefold_value* tilefold_model_inputs(const tilefold_model* model, size_t* count);
 TILEFOLD_API const tilefold_value* tilefold_model_outputs(const tilefold_model* model, size_t* count);
+/* The inputs that have a stored value. */
+TILEFOLD_API const tilefold_value* tilefold_model_overridable(const tilefold_model* model, size_t* count);
 /* A line for each operator that this build lacks. */
 TILEFOLD_API const char* const* tilefold_model_unsupported(const tilefold_model* model, size_t* count);
 
@@ -172,6 +176,7 @@ typedef struct {
   bool tune;
   const char* tuning_file;
   const tilefold_reuse* reuse;
+  uint64_t seed;
 } tilefold_plan_options;
 
 typedef struct {

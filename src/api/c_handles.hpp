@@ -23,6 +23,7 @@ struct tilefold_model {
   tilefold::Model model;
   std::vector<tilefold_value> inputs;
   std::vector<tilefold_value> outputs;
+  std::vector<tilefold_value> overridable;
   std::vector<const char*> unsupported;
 };
 

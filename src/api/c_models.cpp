@@ -28,6 +28,8 @@ LoadOptions options_of(const tilefold_load_options* from) {
     options.external[given(file.location, "location")] = bytes_of(file.data, file.bytes);
   for (const char* name : array_of(from->channels_last, from->channels_last_count, "channels_last"))
     options.channels_last.emplace_back(given(name, "channels_last"));
+  for (const char* name : array_of(from->overridden, from->overridden_count, "overridden"))
+    options.overridden.emplace_back(given(name, "overridden"));
   if (from->memory_limit != 0) options.limits.memory = from->memory_limit;
   if (from->node_limit != 0) options.limits.nodes = from->node_limit;
   if (from->loop_trip_limit != 0) options.limits.loop_trips = from->loop_trip_limit;
@@ -51,6 +53,7 @@ Options options_of(const tilefold_plan_options* from) {
   options.release_weights = from->release_weights;
   options.allow_float = from->allow_float;
   options.tune = from->tune;
+  options.seed = from->seed;
   if (from->tuning_file != nullptr) options.tuning_file = from->tuning_file;
   if (from->reuse != nullptr) options.reuse = from->reuse->options;
   return options;
@@ -62,7 +65,10 @@ Options options_of(const tilefold_plan_options* from) {
 namespace c = tilefold::c;
 
 tilefold_model::tilefold_model(tilefold::Model loaded)
-    : model(std::move(loaded)), inputs(c::values_of(model.inputs())), outputs(c::values_of(model.outputs())) {
+    : model(std::move(loaded)),
+      inputs(c::values_of(model.inputs())),
+      outputs(c::values_of(model.outputs())),
+      overridable(c::values_of(model.overridable())) {
   for (const std::string& line : model.unsupported()) unsupported.push_back(line.c_str());
 }
 
@@ -89,6 +95,10 @@ const tilefold_value* tilefold_model_inputs(const tilefold_model* model, size_t*
 
 const tilefold_value* tilefold_model_outputs(const tilefold_model* model, size_t* count) {
   return c::listed(model, &tilefold_model::outputs, count);
+}
+
+const tilefold_value* tilefold_model_overridable(const tilefold_model* model, size_t* count) {
+  return c::listed(model, &tilefold_model::overridable, count);
 }
 
 const char* const* tilefold_model_unsupported(const tilefold_model* model, size_t* count) {

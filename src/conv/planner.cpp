@@ -33,17 +33,17 @@ std::size_t excess(std::size_t bytes, std::size_t base) { return bytes > base ? 
 
 }  // namespace
 
-ConvPlanner::ConvPlanner(const Options& options)
-    : ConvPlanner(options,
-                  options.tuning_file.empty() ? ConvChoices{} : read_tuning_file(options.tuning_file)) {}
+ConvPlanner::ConvPlanner(const Options& options) : ConvPlanner(options, nullptr) {
+  if (!options.tuning_file.empty()) choices_ = read_tuning_file(options.tuning_file);
+}
 
-ConvPlanner::ConvPlanner(const Options& options, ConvChoices choices)
+ConvPlanner::ConvPlanner(const Options& options, const ConvChoices* earlier)
     : backend_(select_backend(options)),
       forced_(options.conv),
       tune_(options.tune),
       threads_(options),
       budget_left_(options.memory_budget),
-      choices_(std::move(choices)) {}
+      earlier_(earlier) {}
 
 /// Under `automatic`, the first is the plain algorithm, which is always allowed.
 ConvPlanner::Candidates ConvPlanner::candidates(const ConvProblem& problem, ConvAlgorithm family) const {
@@ -105,7 +105,9 @@ std::unique_ptr<const Convolution> ConvPlanner::prepare(const ConvProblem& probl
 
 std::unique_ptr<Convolution> ConvPlanner::choose(const ConvProblem& problem, const Weights& weights,
                                                  Candidates candidates) {
-  std::string& choice = choices_[describe(*backend_.kernels, problem)];
+  const std::string layer = describe(*backend_.kernels, problem);
+  std::string& choice = choices_[layer];
+  if (choice.empty() && earlier_ != nullptr && earlier_->contains(layer)) choice = earlier_->at(layer);
   auto chosen = std::ranges::find(candidates, choice, &Convolution::algorithm);
   if (chosen != candidates.end()) return std::move(*chosen);
 

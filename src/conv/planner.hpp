@@ -14,8 +14,8 @@ class ConvPlanner {
  public:
   /// Throws if the options cannot be met, or their tuning file cannot be read.
   explicit ConvPlanner(const Options& options);
-  /// Takes over earlier choices instead of the tuning file's, which is not read.
-  ConvPlanner(const Options& options, ConvChoices choices);
+  /// Borrows earlier choices, to follow them instead of the tuning file's. Null stands for none.
+  ConvPlanner(const Options& options, const ConvChoices* earlier);
 
   /// For a plan that follows others: a layer keeps weights that are already packed, unless that is much
   /// slower.
@@ -27,7 +27,7 @@ class ConvPlanner {
   /// The cost model's estimate for the best algorithm.
   [[nodiscard]] double least_cycles(const ConvProblem& problem) const;
 
-  /// Those read from the tuning file and those made since. Give them to a later planner to keep them.
+  /// Those read from the tuning file, and those for this planner's own layers.
   [[nodiscard]] const ConvChoices& choices() const { return choices_; }
 
  private:
@@ -46,6 +46,7 @@ class ConvPlanner {
   Threads threads_;
   std::size_t budget_left_;
   std::size_t largest_workspace_ = 0;
+  const ConvChoices* earlier_;
   ConvChoices choices_;
 };
 

@@ -19,9 +19,7 @@ inline constexpr std::string_view chosen_operators = TILEFOLD_OPERATORS;
 inline constexpr std::string_view chosen_operators;
 #endif
 
-/// Passes add nodes of Identity and Cast to any model, so every build has those.
-constexpr bool keeps(std::string_view op) {
-  if (chosen_operators.empty() || op == "Identity" || op == "Cast") return true;
+constexpr bool is_chosen(std::string_view op) {
   for (std::string_view rest = chosen_operators; !rest.empty();) {
     const std::size_t length = std::min(rest.find(','), rest.size() - 1);
     if (rest.substr(0, length) == op) return true;
@@ -30,6 +28,15 @@ constexpr bool keeps(std::string_view op) {
   return false;
 }
 
+/// The chosen operators, and those that passes may put in their place.
+constexpr bool keeps(std::string_view op) {
+  if (chosen_operators.empty() || op == "Identity" || op == "Cast" || is_chosen(op)) return true;
+  if (op == "Split" || op == "Squeeze") return is_chosen("SplitToSequence");
+  return (op == "Concat" || op == "Unsqueeze") && is_chosen("ConcatFromSequence");
+}
+
+inline constexpr bool has_sequences =
+    keeps("SequenceEmpty") || keeps("SequenceConstruct") || keeps("SplitToSequence");
 inline constexpr bool has_integer_layers =
     keeps("DequantizeLinear") || keeps("ConvInteger") || keeps("MatMulInteger");
 inline constexpr bool has_quantization = has_integer_layers || keeps("QuantizeLinear") || keeps("LSTM");

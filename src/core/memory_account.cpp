@@ -19,8 +19,11 @@ MemoryAccount::MemoryAccount(std::size_t limit)
 void MemoryAccount::take(std::size_t bytes) {
   std::size_t used = used_;
   do {
-    require(bytes <= limit_ - used, "out of memory: cannot allocate ", bytes, " bytes, as ", used,
-            " are in use and the limit is ", limit_);
+    if (bytes > limit_ - used) {
+      ++refusals_;
+      fail("out of memory: cannot allocate ", bytes, " bytes, as ", used, " are in use and the limit is ",
+           limit_);
+    }
   } while (!used_.compare_exchange_weak(used, used + bytes));
 }
 

@@ -15,6 +15,8 @@ class MemoryAccount {
 
   [[nodiscard]] std::size_t limit() const { return limit_; }
   [[nodiscard]] std::size_t used() const { return used_; }
+  /// How often `take` has thrown. It tells a failure that freeing memory might cure from any other.
+  [[nodiscard]] std::size_t refusals() const { return refusals_; }
 
   /// Throws an `Error`, and takes nothing, if that would pass the limit.
   void take(std::size_t bytes);
@@ -23,6 +25,7 @@ class MemoryAccount {
  private:
   std::size_t limit_;
   std::atomic<std::size_t> used_ = 0;
+  std::atomic<std::size_t> refusals_ = 0;
 };
 
 /// While it lives, the buffers that this thread makes are charged to the account, which it borrows.

@@ -99,6 +99,8 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  /// Initializers that the file also lists as inputs. Loading takes them out of the graph.
+  std::vector<Port> overridable;
   /// Values that a nested graph takes, by name, from the graphs around it.
   std::vector<ValueId> captures;
 

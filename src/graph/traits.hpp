@@ -100,6 +100,8 @@ struct Traits {
       kind;
   /// The one output equals the first input. A node of any kind may, such as a view or a 1x1 pool.
   bool identity = false;
+  /// Its outputs are new in every run, whatever its inputs, and so are never folded or cached.
+  bool random = false;
   Fusable fusable;
 
   Layout layout = Layout::planar;

@@ -11,37 +11,24 @@
 #include "onnx/four_bit.hpp"
 #include "onnx/functions.hpp"
 #include "onnx/other_formats.hpp"
+#include "onnx/ports.hpp"
+#include "onnx/sparse.hpp"
 #include "onnx/tensor_reader.hpp"
+#include "onnx/unreadable.hpp"
 
 namespace tilefold {
 namespace {
 
 constexpr int max_nesting = 32;
 
-Shape read_declared_shape(Message message) {
-  Shape shape;
-  while (message.next(1, protozero::pbf_wire_type::length_delimited)) {
-    const std::int64_t size = find_integer(message.get_message(), 1).value_or(-1);
-    shape.push_back(size < 0 ? -1 : read_size(size));
-  }
-  require(shape.size() <= max_rank, "it has ", shape.size(), " axes, and the limit is ", max_rank);
-  return shape;
-}
-
-/// The type stays undefined where the file gives none, or one that is not a tensor's.
-Port read_port(Message message) {
-  Port port;
-  port.name = find_text(message, 1);
-  const std::optional<Message> type = find_message(message, 2);
-  const std::optional<Message> tensor = type ? find_message(*type, 1) : std::nullopt;
-  if (!tensor) return port;
+/// Whether a TensorProto has a type that the library lacks.
+bool is_unreadable(Message tensor) {
   try {
-    if (const auto code = find_integer(*tensor, 1); code && *code != 0) port.type = read_data_type(*code);
-    if (const auto shape = find_message(*tensor, 2)) port.shape = read_declared_shape(*shape);
-  } catch (const Error& error) {
-    fail("value ", quote(port.name), ": ", error.what());
+    read_data_type(find_integer(tensor, 2).value_or(0));
+    return false;
+  } catch (const Error&) {
+    return true;
   }
-  return port;
 }
 
 /// Reads one GraphProto, or the body of a FunctionProto.
@@ -52,33 +39,61 @@ class GraphReader {
     require(depth_ <= max_nesting, "graphs and functions are nested more than ", max_nesting, " deep");
   }
 
-  Graph read(Message message) && {
-    std::vector<Message> input_messages;
+  /// `overridden` names the initializers that are to be inputs.
+  Graph read(Message message, std::span<const std::string> overridden = {}) && {
+    overridden_ = overridden;
+    std::vector<DeclaredPort> declared_inputs;
     while (message.next()) {
       switch (message.tag_and_type()) {
         case bytes_field(1): add_node(message.get_message()); break;
         case bytes_field(5): read_initializer(message.get_message()); break;
-        case bytes_field(11): input_messages.push_back(message.get_message()); break;
-        case bytes_field(12): graph_.outputs.push_back(read_port(message.get_message())); break;
-        case bytes_field(15): fail("sparse initializers are not supported");
+        case bytes_field(11): declared_inputs.push_back(read_port(message.get_message())); break;
+        case bytes_field(12): add_output(read_port(message.get_message())); break;
+        case bytes_field(15): add_initializer(read_sparse(tensors_, message.get_message())); break;
         default: message.skip();
       }
     }
-    // Old exporters list the initializers as inputs too.
     std::vector<Port> inputs;
-    for (const Message& input : input_messages) {
-      if (!initializers_.contains(find_text(input, 1))) inputs.push_back(read_port(input));
+    for (auto& [port, complaint] : declared_inputs) {
+      if (initializers_.contains(port.name)) {
+        if (depth_ == 0) graph_.overridable.push_back(std::move(port));
+      } else if (depth_ == 0 && port.type == DataType::undefined) {
+        if (complaint.empty())
+          complaint = concat("input ", quote(port.name), " is not a tensor of a known type");
+        graph_.nodes.push_back(unreadable_node(define(port.name), complaint));
+      } else {
+        inputs.push_back(std::move(port));
+      }
+    }
+    for (const std::string& name : overridden) {
+      require(std::ranges::count(inputs, name, &Port::name) > 0, "it has no input ", quote(name),
+              " to override");
     }
     return finish(std::move(inputs));
   }
 
  private:
+  /// Only a model's own outputs reach the caller, so a nested graph's may have any type.
+  void add_output(DeclaredPort output) {
+    if (depth_ == 0 && !output.complaint.empty()) output.port.value = add_unreadable(output.complaint);
+    graph_.outputs.push_back(std::move(output.port));
+  }
+
+  ValueId add_unreadable(const std::string& complaint) {
+    const ValueId id = graph_.add_value("");
+    defined_.push_back(true);
+    graph_.nodes.push_back(unreadable_node(id, complaint));
+    return id;
+  }
+
   Graph finish(std::vector<Port> inputs) {
     for (Port& input : inputs) {
       input.value = define(input.name);
       graph_.inputs.push_back(std::move(input));
     }
-    for (Port& output : graph_.outputs) output.value = find(output.name);
+    for (Port& output : graph_.outputs) {
+      if (output.value == no_value) output.value = find(output.name);
+    }
     capture_undefined_values();
     sort_nodes(graph_);
     return std::move(graph_);
@@ -112,6 +127,7 @@ class GraphReader {
     Scope scope = scope_.enter(call, function);
     for (Message rest = function; rest.next(11, protozero::pbf_wire_type::length_delimited);) {
       Attribute by_default = read_attribute(rest.get_message());
+      require(attribute_complaint_.empty(), attribute_complaint_);
       const bool is_graph = std::holds_alternative<std::shared_ptr<const Graph>>(by_default.value);
       if (is_graph) fail(mention(call), ": a graph cannot be passed to a function");
       scope.attributes.push_back(std::move(by_default));
@@ -152,7 +168,19 @@ class GraphReader {
   }
 
   void read_initializer(Message message) {
-    NamedTensor named = tensors_.read(message, true);
+    const std::string_view name = find_text(message, 8);
+    if (std::ranges::count(overridden_, name) > 0) return;
+    try {
+      add_initializer(tensors_.read(message, true));
+    } catch (const Error& error) {
+      if (!is_unreadable(message)) throw;
+      graph_.nodes.push_back(unreadable_node(define(name), error.what()));
+      initializers_.insert(name);
+    }
+  }
+
+  void add_initializer(NamedTensor named) {
+    if (std::ranges::count(overridden_, named.name) > 0) return;
     ValueId id = define(named.name);
     initializers_.insert(named.name);
     if (named.four_bit) {
@@ -190,6 +218,9 @@ class GraphReader {
     }
     node.opset = scope_.opset_of(node.domain);
     node.label = node.op;
+    // As an input, the complaint lasts as long as the node does.
+    if (!attribute_complaint_.empty())
+      node.inputs.push_back(add_unreadable(std::exchange(attribute_complaint_, {})));
     add_captured_inputs(node);
     return node;
   }
@@ -216,6 +247,16 @@ class GraphReader {
     }
   }
 
+  Tensor read_tensor_attribute(Message message) {
+    try {
+      return tensors_.read(message).tensor;
+    } catch (const Error& error) {
+      if (!is_unreadable(message)) throw;
+      attribute_complaint_ = error.what();
+      return {};
+    }
+  }
+
   Attribute read_attribute(Message message) {
     Attribute attribute;
     auto& value = attribute.value;
@@ -229,7 +270,7 @@ class GraphReader {
         case float_field(2): value = message.get_float(); break;
         case varint_field(3): value = message.get_int64(); break;
         case bytes_field(4): value = message.get_string(); break;
-        case bytes_field(5): value = tensors_.read(message.get_message()).tensor; break;
+        case bytes_field(5): value = read_tensor_attribute(message.get_message()); break;
         case bytes_field(6):
           value = std::make_shared<const Graph>(
               GraphReader(tensors_, functions_, scope_, depth_ + 1).read(message.get_message()));
@@ -239,6 +280,7 @@ class GraphReader {
         case varint_field(8):
         case bytes_field(8): read_repeated(message, integers); break;
         case bytes_field(9): texts.push_back(message.get_string()); break;
+        case bytes_field(22): value = read_sparse(tensors_, message.get_message()).tensor; break;
         case varint_field(20): kind = message.get_int64(); break;
         default: message.skip();
       }
@@ -262,6 +304,8 @@ class GraphReader {
   std::unordered_map<std::string, ValueId> ids_;
   std::unordered_set<std::string_view> initializers_;
   std::vector<bool> defined_;
+  std::span<const std::string> overridden_;
+  std::string attribute_complaint_;  ///< about the node that is being read
 };
 
 Graph read_model(Message message, TensorReader& tensors, const LoadOptions& options) {
@@ -272,13 +316,8 @@ Graph read_model(Message message, TensorReader& tensors, const LoadOptions& opti
   require(!scope.opsets.empty(), "it imports no operator set, so it may be cut short");
 
   Functions functions(message, options.limits.nodes);
-  Graph graph = GraphReader(tensors, functions, scope, 0).read(*body);
-  check_four_bit_uses(graph);
+  Graph graph = GraphReader(tensors, functions, scope, 0).read(*body, options.overridden);
   require(!graph.outputs.empty(), "its graph has no outputs");
-  for (const Port& input : graph.inputs) {
-    if (input.type == DataType::undefined)
-      fail("input ", quote(input.name), " is not a tensor of a known type");
-  }
   return graph;
 }
 

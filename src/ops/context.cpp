@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/containers.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
 #include "ops/precision.hpp"
@@ -122,9 +123,15 @@ bool OpContext::has_input(std::size_t index) const {
   return index < input_count() && operands_.inputs[index] != nullptr;
 }
 
-const Value& OpContext::input(std::size_t index) const {
+const Value& OpContext::any_input(std::size_t index) const {
   require(has_input(index), "input ", index, " is missing");
   return *operands_.inputs[index];
+}
+
+const Value& OpContext::input(std::size_t index) const {
+  const Value& value = any_input(index);
+  require_tensor(value.type, "input ", value.name);
+  return value;
 }
 
 const Value& OpContext::float_input(std::size_t index) const {
@@ -138,10 +145,15 @@ const Value& OpContext::float_input(std::size_t index) const {
 
 View OpContext::input_view(std::size_t index) const { return {input(index).shape, input(index).strides}; }
 
-const Tensor& OpContext::constant(std::size_t index) const {
-  const std::optional<Tensor>& contents = input(index).constant;
+const Tensor& OpContext::any_constant(std::size_t index) const {
+  const std::optional<Tensor>& contents = any_input(index).constant;
   if (!contents) throw NeedsData();
   return *contents;
+}
+
+const Tensor& OpContext::constant(std::size_t index) const {
+  require_tensor(any_input(index).type, "input ", any_input(index).name);
+  return any_constant(index);
 }
 
 std::vector<Index> OpContext::constant_integers(std::size_t index) const {

@@ -20,6 +20,7 @@ namespace tilefold {
 
 class Environment;
 struct ConvLayer;
+struct RandomStream;
 struct Weights;
 
 /// Where each operand's first element lies. An omitted operand is null.
@@ -33,6 +34,8 @@ struct RunContext {
   /// With a band, an operand may hold only some rows. Its origin is the index of the first element that it
   /// holds. Inputs come first, and then the output. Empty means that all are 0.
   std::span<const Index> origins{};
+  /// The session's, for a kernel that has `Traits::random`.
+  RandomStream* random = nullptr;
 
   template <class T = float>
   [[nodiscard]] const T* input(std::size_t index) const {
@@ -94,6 +97,8 @@ class OpContext {
   [[nodiscard]] Environment& environment() const { return environment_; }
   /// If so, the operator returns once it has read its attributes and set its outputs and traits.
   [[nodiscard]] bool shapes_only() const { return shapes_only_; }
+  /// Whether a session is running the node, which was deferred, rather than planning it.
+  [[nodiscard]] bool is_running() const { return node_.deferred; }
 
   // Attributes. Integers are clamped to just past `max_size`, so that a few can be added safely.
   [[nodiscard]] bool has_attribute(std::string_view name) const;
@@ -125,13 +130,16 @@ class OpContext {
   [[nodiscard]] bool has_own_input(std::size_t index) const {
     return has_input(index) && node_.fusion.residual_input != index;
   }
+  /// Throws if it is a sequence or an empty optional, which only `any_input` gives.
   [[nodiscard]] const Value& input(std::size_t index) const;
+  [[nodiscard]] const Value& any_input(std::size_t index) const;
   /// Always float32: for another float, the operator is called again with its inputs converted.
   [[nodiscard]] const Value& float_input(std::size_t index) const;
   /// The input's elements, counted from its first.
   [[nodiscard]] View input_view(std::size_t index) const;
   /// These throw `NeedsData` unless the input is constant.
   [[nodiscard]] const Tensor& constant(std::size_t index) const;
+  [[nodiscard]] const Tensor& any_constant(std::size_t index) const;
   [[nodiscard]] std::vector<Index> constant_integers(std::size_t index) const;
   [[nodiscard]] std::vector<double> constant_reals(std::size_t index) const;
   /// With the scale that was fused into the node.

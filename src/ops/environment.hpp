@@ -9,6 +9,7 @@
 namespace tilefold {
 
 class Bodies;
+struct RandomStream;
 
 /// What the operators of one plan share. Borrows its arguments.
 class Environment {
@@ -20,10 +21,12 @@ class Environment {
   [[nodiscard]] const Backend& backend() const { return backend_; }
   [[nodiscard]] WeightCache* cache() const { return cache_; }
 
-  ConvPlanner& conv_planner() { return planner_ ? *planner_ : planner_.emplace(*options_, *choices_); }
+  ConvPlanner& conv_planner() { return planner_ ? *planner_ : planner_.emplace(*options_, choices_); }
 
   /// For control flow. Null while a model loads.
   Bodies* bodies = nullptr;
+  /// Null unless a session is running.
+  RandomStream* random = nullptr;
 
  private:
   const Options* options_;

@@ -85,11 +85,11 @@ void run_once(const Node& node, const Operands& operands, Environment& environme
   naming(node, [&] {
     const Workers workers(Threads(environment.options()), prepared.info.scratch_bytes);
     const FlushDenormals flush;
-    prepared.kernel({inputs, outputs, workers, *environment.backend().kernels});
+    prepared.kernel({inputs, outputs, workers, *environment.backend().kernels, {}, {}, environment.random});
   });
 }
 
-void evaluate_in_float32(const Node& node, const Operands& operands, Environment& environment) {
+bool evaluate_in_float32(const Node& node, const Operands& operands, Environment& environment) {
   std::deque<Value> twins;
   Operands wide = operands;
   for (const Value*& input : wide.inputs) {
@@ -100,12 +100,24 @@ void evaluate_in_float32(const Node& node, const Operands& operands, Environment
   for (Value* output : operands.outputs) {
     if (output != nullptr) output->has_shape = false;
   }
-  evaluate(node, wide, environment);
+  if (!evaluate(node, wide, environment)) return false;
   for (std::size_t index = 0; index < operands.outputs.size(); ++index) {
     Value* output = operands.outputs[index];
     if (output != nullptr)
       convert_constant(*output, restored_type(node, operands, index, output->type), environment);
   }
+  return true;
+}
+
+void run_channels_last(const Node& node, Operands operands, Environment& environment) {
+  const KernelTable& kernels = *environment.backend().kernels;
+  Value image = *operands.inputs[0];
+  rearrange(image, channels_last_view(image), kernels);
+  operands.inputs[0] = &image;
+  Value& output = *operands.outputs[0];
+  output.strides = channels_last_view(output).strides;
+  run_once(node, operands, environment);
+  rearrange(output, planar_view(output.shape), kernels);
 }
 
 }  // namespace
@@ -138,30 +150,20 @@ Prepared prepare(const Node& node, const Operands& operands, Environment& enviro
   });
 }
 
-void evaluate(const Node& node, const Operands& operands, Environment& environment) {
+bool evaluate(const Node& node, const Operands& operands, Environment& environment) {
   const auto [lacks, traits] = describe(node, operands, environment);
-  if (lacks == Description::Lack::float32) {
-    evaluate_in_float32(node, operands, environment);
-    return;
-  }
-  if (lacks == Description::Lack::data) fail(mention(node), ": an input has no data");
+  if (lacks == Description::Lack::float32) return evaluate_in_float32(node, operands, environment);
+  if (lacks == Description::Lack::data || (traits.random && environment.random == nullptr)) return false;
   if (const auto* views = traits.as<kind::Views>()) share_contiguous_views(views->outputs, operands);
   Operands rest = operands;
   std::ranges::replace_if(rest.outputs, std::not_fn(is_pending), nullptr);
-  if (std::ranges::none_of(rest.outputs, is_pending)) return;
-  if (traits.layout != Layout::channels_last) {
+  if (std::ranges::none_of(rest.outputs, is_pending)) return true;
+  if (traits.layout == Layout::channels_last) {
+    run_channels_last(node, std::move(rest), environment);
+  } else {
     run_once(node, rest, environment);
-    return;
   }
-
-  const KernelTable& kernels = *environment.backend().kernels;
-  Value image = *rest.inputs[0];
-  rearrange(image, channels_last_view(image), kernels);
-  rest.inputs[0] = &image;
-  Value& output = *rest.outputs[0];
-  output.strides = channels_last_view(output).strides;
-  run_once(node, rest, environment);
-  rearrange(output, planar_view(output.shape), kernels);
+  return true;
 }
 
 }  // namespace tilefold

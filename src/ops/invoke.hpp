@@ -24,7 +24,8 @@ struct Prepared {
 Prepared prepare(const Node& node, const Operands& operands, Environment& environment);
 
 /// Describes, prepares and runs a node whose inputs are all constant, and makes its outputs constant. This
-/// serves both constant folding and deferred nodes. An output may share its input's bytes.
-void evaluate(const Node& node, const Operands& operands, Environment& environment);
+/// serves both constant folding and deferred nodes. An output may share its input's bytes. Returns false for
+/// a node that only a running session can compute, such as a random one.
+bool evaluate(const Node& node, const Operands& operands, Environment& environment);
 
 }  // namespace tilefold

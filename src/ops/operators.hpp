@@ -17,7 +17,9 @@ Operator rewritten_at_load;
 Operator attention, causal_conv_with_state, decomposed_attention, decomposed_rotary_embedding,
     linear_attention, rotary_embedding, tensor_scatter;
 // control/
-Operator branch, loop, scan;
+Operator branch, concat_from_sequence, loop, make_optional, optional_get_element, optional_has_element, scan,
+    sequence_at, sequence_construct, sequence_empty, sequence_erase, sequence_insert, sequence_length,
+    sequence_map, split_to_sequence;
 // convolution/
 Operator average_pool, col2im, conv, conv_transpose, conv_volume, deform_conv, global_lp_pool, lp_pool,
     max_pool, max_unpool;
@@ -41,6 +43,8 @@ Operator batch_normalization, group_normalization, instance_normalization, layer
 // quantized/
 Operator checked_scale, conv_integer, dequantize_linear, dequantizing_matmul, dynamic_quantize_linear,
     matmul_integer, matmul_nbits, quantize_linear, scaled_conv_integer, scaled_matmul_integer, unpack_int4;
+// random/
+Operator bernoulli, multinomial, random_normal, random_uniform;
 // recurrent/
 Operator gru, lstm, rnn;
 // reduction/

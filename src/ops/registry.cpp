@@ -33,6 +33,7 @@ constexpr Definition definitions[] = {
     {"Attention", "", {23, latest}, {3, 7}, strided, attention},
     {"AveragePool", "", {1, latest}, {1, 1}, channels_last, average_pool},
     {"BatchNormalization", "", {6, latest}, {5, 5}, follows, batch_normalization},
+    {"Bernoulli", "", {15, latest}, {1, 1}, planar, bernoulli},
     {"BiasGelu", "com.microsoft", {1, 1}, {2, 2}, follows, bias_gelu},
     {"BitCast", "", {26, latest}, {1, 1}, planar, bit_cast},
     {"BitShift", "", {11, latest}, {2, 2}, follows, bit_shift},
@@ -51,6 +52,7 @@ constexpr Definition definitions[] = {
     {"Col2Im", "", {18, latest}, {3, 3}, planar, col2im},
     {"Compress", "", {9, latest}, {2, 2}, planar, compress},
     {"Concat", "", {4, latest}, {1, any}, follows, concatenate},
+    {"ConcatFromSequence", "", {11, latest}, {1, 1}, planar, concat_from_sequence},
     {"Constant", "", {1, latest}, {0, 0}, planar, constant},
     {"ConstantOfShape", "", {9, latest}, {1, 1}, planar, constant_of_shape},
     {"Conv", "", {1, latest}, {2, 3}, channels_last, conv},
@@ -135,12 +137,16 @@ constexpr Definition definitions[] = {
     {"Mish", "", {18, latest}, {1, 1}, follows, mish},
     {"Mod", "", {10, latest}, {2, 2}, follows, mod},
     {"Mul", "", {6, latest}, {2, 2}, follows, mul},
+    {"Multinomial", "", {7, latest}, {1, 1}, planar, multinomial},
     {"Neg", "", {6, latest}, {1, 1}, follows, neg},
     {"NegativeLogLikelihoodLoss", "", {12, latest}, {2, 3}, planar, negative_log_likelihood_loss},
     {"NonMaxSuppression", "", {10, latest}, {2, 5}, planar, non_max_suppression},
     {"NonZero", "", {9, latest}, {1, 1}, planar, non_zero},
     {"Not", "", {1, latest}, {1, 1}, follows, logical_not},
     {"OneHot", "", {9, latest}, {3, 3}, planar, one_hot},
+    {"Optional", "", {15, latest}, {0, 1}, view, make_optional},
+    {"OptionalGetElement", "", {15, latest}, {1, 1}, view, optional_get_element},
+    {"OptionalHasElement", "", {15, latest}, {0, 1}, planar, optional_has_element},
     {"Or", "", {1, latest}, {2, 2}, follows, logical_or},
     {"PRelu", "", {6, latest}, {2, 2}, follows, prelu},
     {"Pad", "", {2, latest}, {1, 4}, follows, pad},
@@ -162,6 +168,10 @@ constexpr Definition definitions[] = {
     {"QuickGelu", "com.microsoft", {1, 1}, {1, 1}, follows, quick_gelu},
     {"RMSNormalization", "", {23, latest}, {2, 2}, planar, rms_normalization},
     {"RNN", "", {1, latest}, {3, 6}, planar, rnn},
+    {"RandomNormal", "", {1, latest}, {0, 0}, planar, random_normal},
+    {"RandomNormalLike", "", {1, latest}, {1, 1}, strided, random_normal},
+    {"RandomUniform", "", {1, latest}, {0, 0}, planar, random_uniform},
+    {"RandomUniformLike", "", {1, latest}, {1, 1}, strided, random_uniform},
     {"Range", "", {11, latest}, {3, 3}, planar, range},
     {"Reciprocal", "", {6, latest}, {1, 1}, follows, reciprocal},
     {"ReduceL1", "", {1, latest}, {1, 2}, follows, reduce_l1},
@@ -187,6 +197,13 @@ constexpr Definition definitions[] = {
     {"ScatterElements", "", {11, latest}, {3, 3}, planar, scatter_elements},
     {"ScatterND", "", {11, latest}, {3, 3}, planar, scatter_nd},
     {"Selu", "", {6, latest}, {1, 1}, follows, selu},
+    {"SequenceAt", "", {11, latest}, {2, 2}, planar, sequence_at},
+    {"SequenceConstruct", "", {11, latest}, {1, any}, planar, sequence_construct},
+    {"SequenceEmpty", "", {11, latest}, {0, 0}, planar, sequence_empty},
+    {"SequenceErase", "", {11, latest}, {1, 2}, planar, sequence_erase},
+    {"SequenceInsert", "", {11, latest}, {2, 3}, planar, sequence_insert},
+    {"SequenceLength", "", {11, latest}, {1, 1}, planar, sequence_length},
+    {"SequenceMap", "", {17, latest}, {1, any}, planar, sequence_map},
     {"Shape", "", {1, latest}, {1, 1}, planar, shape},
     {"Shrink", "", {9, latest}, {1, 1}, follows, shrink},
     {"Sigmoid", "", {6, latest}, {1, 1}, follows, sigmoid},
@@ -204,6 +221,7 @@ constexpr Definition definitions[] = {
     {"Softsign", "", {1, latest}, {1, 1}, follows, softsign},
     {"SpaceToDepth", "", {1, latest}, {1, 1}, view, space_to_depth},
     {"Split", "", {2, latest}, {1, 2}, view, split},
+    {"SplitToSequence", "", {11, latest}, {1, 2}, planar, split_to_sequence},
     {"Sqrt", "", {6, latest}, {1, 1}, follows, sqrt},
     {"Squeeze", "", {1, latest}, {1, 2}, view, squeeze},
     {"Sub", "", {6, latest}, {2, 2}, follows, sub},
@@ -279,7 +297,7 @@ struct Missing {
 
 void find_missing(const Graph& graph, std::map<std::string, Missing>& missing) {
   for (const Node& node : graph.nodes) {
-    if (find_definition(node) == nullptr) {
+    if (!node.internal && find_definition(node) == nullptr) {
       const std::string name = quote(node.domain.empty() ? node.op : concat(node.domain, ":", node.op));
       Missing& entry = missing[concat(name.substr(1, name.size() - 2), " (opset ", node.opset, ")")];
       if (entry.nodes++ == 0) entry.first_node = node.name;
@@ -297,7 +315,10 @@ std::span<const Definition> all_definitions() { return ops::kept_definitions; }
 
 const Definition* find_definition(const Node& node) {
   if (!node.formula.empty()) return &ops::formula_definition;
-  if (node.internal) return std::ranges::find(ops::internal_definitions, node.op, &Definition::name);
+  if (node.internal) {
+    const auto* found = std::ranges::find(ops::internal_definitions, node.op, &Definition::name);
+    return found != std::end(ops::internal_definitions) ? found : nullptr;
+  }
   for (const Definition& entry :
        std::ranges::equal_range(ops::kept_definitions, node.op, {}, &Definition::name)) {
     if (entry.domain == node.domain && entry.opsets.contains(node.opset)) return &entry;

@@ -17,7 +17,7 @@ class ConstantFolder {
     if (std::ranges::any_of(operands.inputs,
                             [](const Value* input) { return input != nullptr && !input->constant; }))
       return false;
-    evaluate(node, operands, environment_);
+    if (!evaluate(node, operands, environment_)) return false;
     for (const ValueId id : node.inputs) {
       if (id != no_value && --uses_[id] == 0) graph_.values[id].constant.reset();
     }
@@ -31,6 +31,12 @@ class ConstantFolder {
     for (const ValueId id : node.inputs) {
       if (id != no_value) ++uses_[id];
     }
+  }
+
+  /// Keeps the node's outputs, should they become constant, for readers that are yet to be made.
+  void keep_outputs(const Node& node) {
+    uses_.resize(graph_.values.size());
+    for (const ValueId id : node.outputs) ++uses_[id];
   }
 
  private:

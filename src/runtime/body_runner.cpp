@@ -21,7 +21,7 @@ std::span<const Tensor> BodyRunner::run(const Body& body, std::span<const Tensor
     // The arguments may lie in the plan that was latest, which is never the one dropped.
     if (plans.size() > most_plans) plans.pop_back();
   }
-  return plans.front().execution.run(arguments, {.cancelled = cancelled_});
+  return plans.front().execution.run(arguments, extras_);
 }
 
 }  // namespace tilefold

@@ -16,9 +16,9 @@ class BodyRunner final : public Bodies {
       : program_(program), outermost_(outer != nullptr ? outer->outermost_ : this) {}
 
   /// Comes before each deferred node, and renews the limit on runs unless the node is nested.
-  void begin_node(const std::atomic<bool>* cancelled) {
+  void begin_node(const RunExtras& extras) {
     runs_ = 0;
-    cancelled_ = cancelled;
+    extras_ = {.cancelled = extras.cancelled, .random = extras.random};
   }
 
   void infer(Graph& graph, Environment& environment) const override;
@@ -35,7 +35,7 @@ class BodyRunner final : public Bodies {
   const Program& program_;
   BodyRunner* outermost_;
   Index runs_ = 0;
-  const std::atomic<bool>* cancelled_ = nullptr;
+  RunExtras extras_;
   /// For each body, the latest first.
   std::map<const Graph*, std::list<Planned>> plans_;
 };

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/denormals.hpp"
+#include "graph/containers.hpp"
 #include "ops/environment.hpp"
 #include "runtime/body_runner.hpp"
 #include "runtime/groups/group.hpp"
@@ -15,14 +16,6 @@ namespace {
 
 /// Roots are held as writable addresses, but no step writes to a constant or an input.
 std::byte* first_byte(const Tensor& tensor) { return const_cast<std::byte*>(tensor.bytes().data()); }
-
-/// A view that a deferred node made of borrowed memory would not outlast that memory.
-Tensor owning(const Tensor& tensor) {
-  if (tensor.owner()) return tensor;
-  const auto copy = std::make_shared<const Buffer>(tensor.bytes().size());
-  std::ranges::copy(tensor.bytes(), copy->data());
-  return {tensor.type(), tensor.shape(), {copy->data(), copy->size()}, copy};
-}
 
 /// Fresh pages are slow to touch. Shapes that have outgrown one arena may well go on growing, as a decoder's
 /// do, so the next has room to spare.
@@ -41,6 +34,7 @@ Buffer arena_for(std::size_t bytes, Buffer spare) {
 
 Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
     : program_(&program),
+      is_body_(outer != nullptr),
       arena_(arena_for(program.arena.size, std::move(spare))),
       workers_(Threads(program.options), program.scratch_bytes),
       reuse_(program.reuse ? program.reuse->new_state(program) : nullptr),
@@ -60,7 +54,8 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
     step_ends_.push_back(addresses_.size());
     pointers_.resize(std::max(pointers_.size(), addresses_.size() - begin));
   }
-  if (std::ranges::any_of(graph.nodes, &Node::deferred)) {
+  const auto is_open = [&](const Port& input) { return !graph.values[input.value].has_shape; };
+  if (std::ranges::any_of(graph.nodes, &Node::deferred) || std::ranges::any_of(graph.inputs, is_open)) {
     deferred_options_.tune = false;
     bodies_ = std::make_unique<BodyRunner>(program, outer);
     results_.resize(graph.values.size());
@@ -133,6 +128,8 @@ void Execution::run_steps(const RunExtras& extras) {
 }
 
 void Execution::bind_input(std::size_t index, const Tensor& input) {
+  const ValueId id = program_->graph.inputs[index].value;
+  if (is_container(input.type())) results_[id] = input;
   std::byte* data = first_byte(input);
   // An output fed back as an input would be overwritten before it had been read.
   if (!std::less()(data, arena_.data()) && std::less()(data, arena_.data() + arena_.size())) {
@@ -140,7 +137,12 @@ void Execution::bind_input(std::size_t index, const Tensor& input) {
     data = staged_[index].data();
     std::ranges::copy(input.bytes(), data);
   }
-  roots_[program_->graph.inputs[index].value] = data;
+  roots_[id] = data;
+}
+
+bool Execution::holds(const Tensor& tensor) const {
+  return std::ranges::any_of(
+      outputs_, [&](const Tensor& output) { return share_bytes(output.bytes(), tensor.bytes()); });
 }
 
 bool Execution::can_lie_outside(const Value& output) const {
@@ -175,7 +177,7 @@ void Execution::bind_outputs(std::span<const std::span<std::byte>> buffers) {
 void Execution::run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras) {
   const auto layer = static_cast<std::size_t>(step.layers.begin);
   const Node& node = program_->node_of(layer);
-  if (node.deferred) return run_deferred(node, extras.cancelled);
+  if (node.deferred) return run_deferred(node, extras);
   const std::span pointers(pointers_.data(), operands.size());
   for (std::size_t index = 0; index < pointers.size(); ++index) pointers[index] = resolve(operands[index]);
   if (step.group) {
@@ -183,12 +185,17 @@ void Execution::run_step(const Step& step, std::span<const Address> operands, co
                      {*program_, pointers, roots_[step.group->memory], workers_,
                       extras.milliseconds.empty() ? nullptr : extras.milliseconds.data(), extras.cancelled});
   }
-  const RunContext context{pointers.first(node.inputs.size()), pointers.last(node.outputs.size()), workers_,
-                           *program_->backend.kernels};
+  const RunContext context{pointers.first(node.inputs.size()),
+                           pointers.last(node.outputs.size()),
+                           workers_,
+                           *program_->backend.kernels,
+                           {},
+                           {},
+                           extras.random};
   reuse_ ? reuse_->run(layer, context) : program_->layers[layer].kernel(context);
 }
 
-void Execution::run_deferred(const Node& node, const std::atomic<bool>* cancelled) {
+void Execution::run_deferred(const Node& node, const RunExtras& extras) {
   std::deque<Value> values;
   const auto stand_in = [&](ValueId id) -> Value* {
     if (id == no_value) return nullptr;
@@ -205,14 +212,16 @@ void Execution::run_deferred(const Node& node, const std::atomic<bool>* cancelle
   }
   for (const ValueId id : node.outputs) operands.outputs.push_back(stand_in(id));
 
-  Environment environment(deferred_options_, program_->choices, &program_->model->packed_weights);
+  Environment environment(deferred_options_, *program_->inherited_choices, &program_->model->packed_weights);
   environment.bodies = bodies_.get();
-  bodies_->begin_node(cancelled);
-  evaluate(node, operands, environment);
+  environment.random = extras.random;
+  bodies_->begin_node(extras);
+  if (!evaluate(node, operands, environment)) fail(mention(node), ": an input has no data");
   for (std::size_t index = 0; index < node.outputs.size(); ++index) {
     const Value* output = operands.outputs[index];
     if (output == nullptr || !output->constant) continue;
     const ValueId id = node.outputs[index];
+    // A view of borrowed memory would not outlast that memory.
     results_[id] = owning(*output->constant);
     roots_[id] = first_byte(results_[id]);
   }
@@ -226,6 +235,7 @@ void Execution::collect_outputs(std::span<const std::span<std::byte>> buffers) {
       output.point_at({resolve(address_of(id)), output.bytes().size()});
     } else {
       output = results_[id];
+      if (!is_body_) require_tensor(output.type(), "output ", program_->graph.outputs[index].name);
     }
     if (buffers.empty()) continue;
     check_room(index, buffers[index], output);

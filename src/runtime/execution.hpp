@@ -18,6 +18,8 @@ struct RunExtras {
   std::span<double> milliseconds{};
   /// Once it is set, the run throws before its next step, or a group's next band.
   const std::atomic<bool>* cancelled = nullptr;
+  /// Needed if the program has random nodes.
+  RandomStream* random = nullptr;
 };
 
 /// The memory for running one program, which must outlive it.
@@ -32,6 +34,13 @@ class Execution {
 
   /// The program must suit the inputs, which may be the outputs of the run before.
   std::span<const Tensor> run(std::span<const Tensor> inputs, const RunExtras& extras = {});
+
+  /// Runs the layers one by one, and shows `see` a planar copy of each tensor that they write.
+  void trace(std::span<const Tensor> inputs, const RunExtras& extras,
+             FunctionRef<void(std::size_t layer, ValueId, Tensor)> see);
+
+  /// Whether the tensor lies in the outputs of the last run.
+  [[nodiscard]] bool holds(const Tensor& tensor) const;
 
   /// Null with reuse off.
   [[nodiscard]] ReuseState* reuse() const { return reuse_.get(); }
@@ -57,10 +66,11 @@ class Execution {
   void bind_outputs(std::span<const std::span<std::byte>> buffers);
   void run_steps(const RunExtras& extras);
   void run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras);
-  void run_deferred(const Node& node, const std::atomic<bool>* cancelled);
+  void run_deferred(const Node& node, const RunExtras& extras);
   void collect_outputs(std::span<const std::span<std::byte>> buffers);
 
   const Program* program_;
+  bool is_body_;
   Buffer arena_;
   Workers workers_;
   std::unique_ptr<ReuseState> reuse_;
@@ -74,7 +84,7 @@ class Execution {
   std::vector<Buffer> staged_;
   std::vector<Tensor> outputs_;
 
-  // Only for programs that have deferred nodes.
+  // Only for programs that have deferred nodes, or containers as inputs.
   Options deferred_options_;
   std::unique_ptr<BodyRunner> bodies_;
   std::vector<Tensor> results_;

@@ -6,6 +6,8 @@
 
 #include "core/build.hpp"
 #include "graph/nesting.hpp"
+#include "onnx/four_bit.hpp"
+#include "onnx/unreadable.hpp"
 #include "ops/registry.hpp"
 #include "passes/passes.hpp"
 #include "passes/weights.hpp"
@@ -39,12 +41,6 @@ void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_
   }
 }
 
-bool share_bytes(std::span<const std::byte> a, std::span<const std::byte> b) {
-  constexpr std::less<> before;
-  return !a.empty() && !b.empty() && before(a.data(), b.data() + b.size()) &&
-         before(b.data(), a.data() + a.size());
-}
-
 }  // namespace
 
 LoadedModel::LoadedModel(std::string source, Graph parsed, const Limits& given_limits)
@@ -57,9 +53,23 @@ LoadedModel::LoadedModel(std::string source, Graph parsed, const Limits& given_l
   Environment environment(options, choices, nullptr);
   std::uint64_t last_id = 0;
   list_operators(graph, operators);
-  settle_weights(graph, environment, last_id, operators);
+  try {
+    check_four_bit_uses(graph);
+    settle_weights(graph, environment, last_id, operators);
+    check_readable(graph);
+  } catch (const Error& error) {
+    // Missing operators come first, as they are usually why a model has such types at all.
+    fail("cannot load ", quote(name), ": ", unsupported.empty() ? "" : refusal() + ". Also, ", error.what());
+  }
   // A small build may keep a fused operator, but not its parts.
   if (!chosen_operators.empty() && unsupported.empty()) unsupported = unsupported_operators(graph);
+}
+
+std::string LoadedModel::refusal() const {
+  std::string list;
+  for (const std::string& line : unsupported) list += concat(list.empty() ? "" : "; ", line);
+  return concat("unsupported operators: ", list,
+                chosen_operators.empty() ? "" : " (this build keeps only those in TILEFOLD_OPERATORS)");
 }
 
 void check_shape(const Port& input, const Shape& shape) {
@@ -96,6 +106,12 @@ void check_inputs(const Graph& graph, std::span<const Tensor> inputs) {
       fail("input ", quote(port.name), " is not aligned to its ", size_of(port.type), "-byte elements");
     }
   }
+}
+
+bool share_bytes(std::span<const std::byte> a, std::span<const std::byte> b) {
+  constexpr std::less<> before;
+  return !a.empty() && !b.empty() && before(a.data(), b.data() + b.size()) &&
+         before(b.data(), a.data() + a.size());
 }
 
 void check_outputs(const Graph& graph, std::span<const Tensor> inputs,

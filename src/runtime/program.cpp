@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/build.hpp"
+#include "graph/containers.hpp"
 #include "ops/bodies.hpp"
 #include "passes/passes.hpp"
 #include "runtime/groups/planner.hpp"
@@ -12,13 +13,6 @@
 
 namespace tilefold {
 namespace {
-
-void check_supported(const LoadedModel& model) {
-  std::string list;
-  for (const std::string& line : model.unsupported) list += concat(list.empty() ? "" : "; ", line);
-  require(list.empty(), "unsupported operators: ", list,
-          chosen_operators.empty() ? "" : " (this build keeps only those in TILEFOLD_OPERATORS)");
-}
 
 void check_shape_names(const Graph& graph, const Options& options) {
   for (const auto& [name, shape] : options.shapes) {
@@ -139,13 +133,13 @@ class UnrunBodies final : public Bodies {
 };
 
 Program build(const std::shared_ptr<const LoadedModel>& model, const std::string& name,
-              const Options& options, const ConvChoices& choices,
+              const Options& options, const std::shared_ptr<const ConvChoices>& choices,
               FunctionRef<Graph(Environment&)> shaped_graph) {
-  Environment environment(options, choices, &model->packed_weights);
+  Environment environment(options, *choices, &model->packed_weights);
   UnrunBodies bodies;
   environment.bodies = &bodies;
   try {
-    Program program{model, options, {}, {}, shaped_graph(environment), {}, {}};
+    Program program{model, options, {}, choices, {}, shaped_graph(environment), {}, {}};
     program.name = name;
     finish(program, environment);
     return program;
@@ -154,11 +148,27 @@ Program build(const std::shared_ptr<const LoadedModel>& model, const std::string
   }
 }
 
+/// What the next program inherits. The cost model's choices are cheaper to make again than to copy into every
+/// plan, so only timed ones are handed on, and only up to a limit.
+std::shared_ptr<const ConvChoices> choices_after(const Program& program) {
+  constexpr std::size_t most_choices = 4096;
+  if (!program.options.tune || program.inherited_choices->size() > most_choices)
+    return program.inherited_choices;
+  return std::make_shared<const ConvChoices>(program.all_choices());
+}
+
 }  // namespace
+
+ConvChoices Program::all_choices() const {
+  ConvChoices all = choices;
+  all.insert(inherited_choices->begin(), inherited_choices->end());
+  return all;
+}
 
 bool Program::suits(std::span<const Tensor> inputs) const {
   return std::ranges::equal(graph.inputs, inputs, [&](const Port& port, const Tensor& tensor) {
     const Value& planned = graph.values[port.value];
+    if (is_container(tensor.type())) return !planned.has_shape;
     return planned.has_shape && planned.type == tensor.type() && planned.shape == tensor.shape();
   });
 }
@@ -168,9 +178,10 @@ Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& 
   const Threads threads(options);
   resolved.threads = threads.count;
   if (options.gemm == GemmProvider::native) resolved.pool = threads.pool;
-  Program program = build(model, quote(model->name), resolved, ConvPlanner(options).choices(),
+  Program program = build(model, quote(model->name), resolved,
+                          std::make_shared<const ConvChoices>(ConvPlanner(options).choices()),
                           [&](Environment& environment) {
-                            check_supported(*model);
+                            require(model->unsupported.empty(), model->refusal());
                             check_shape_names(model->graph, options);
                             Graph graph = with_default_shapes(*model, environment);
                             if (options.release_weights) check_shapes_known(graph);
@@ -191,8 +202,8 @@ Program recompile(const Program& earlier, std::span<const Tensor> inputs) {
     shapes.emplace_back(input.shape());
   }
   std::shared_ptr<const SteadyShapes> steady;
-  Program program =
-      build(earlier.model, earlier.name, earlier.options, earlier.choices, [&](Environment& environment) {
+  Program program = build(
+      earlier.model, earlier.name, earlier.options, choices_after(earlier), [&](Environment& environment) {
         environment.conv_planner().prefer_packed_forms();
         const Graph& model = earlier.model->graph;
         auto guessed =
@@ -203,10 +214,16 @@ Program recompile(const Program& earlier, std::span<const Tensor> inputs) {
         return graph;
       });
   program.steady = std::move(steady);
-  // Each plan inherits the choices of the last, which would otherwise grow with every new shape.
-  constexpr std::size_t most_choices = 4096;
-  if (program.choices.size() > most_choices) program.choices = earlier.choices;
   return program;
+}
+
+Program without_layers(const Program& program) {
+  Program bare{program.model, program.options, program.backend, choices_after(program), {}, {}, {}, {}};
+  bare.name = program.name;
+  bare.graph.values.resize(program.model->graph.values.size());
+  bare.graph.inputs = program.model->graph.inputs;
+  bare.graph.outputs = program.model->graph.outputs;
+  return bare;
 }
 
 Program compile_body(const Program& outer, const Body& body, std::span<const Tensor> arguments) {
@@ -214,7 +231,9 @@ Program compile_body(const Program& outer, const Body& body, std::span<const Ten
     environment.conv_planner().prefer_packed_forms();
     Graph graph = standing_alone(*body.graph);
     for (std::size_t index = 0; index < arguments.size(); ++index) {
-      graph.values[graph.inputs[index].value].set_shape(arguments[index].type(), arguments[index].shape());
+      const Tensor& argument = arguments[index];
+      if (!is_container(argument.type()))
+        graph.values[graph.inputs[index].value].set_shape(argument.type(), argument.shape());
     }
     infer_shapes(graph, environment);
     return graph;
@@ -222,7 +241,7 @@ Program compile_body(const Program& outer, const Body& body, std::span<const Ten
   Options options = outer.options;
   options.release_weights = false;
   options.reuse = {};  // it is planned, counted and reset for the main graph alone
-  return build(outer.model, "graph " + quote(body.name), options, outer.choices, shaped_graph);
+  return build(outer.model, "graph " + quote(body.name), options, choices_after(outer), shaped_graph);
 }
 
 }  // namespace tilefold

@@ -41,6 +41,8 @@ struct Program {
   std::shared_ptr<const LoadedModel> model;
   Options options;
   Backend backend;
+  /// Those that it started from, which it may share with other programs, and those for its own layers.
+  std::shared_ptr<const ConvChoices> inherited_choices;
   ConvChoices choices;
   Graph graph;
   ArenaLayout arena;
@@ -53,6 +55,7 @@ struct Program {
   std::shared_ptr<const ReusePlan> reuse{};
 
   [[nodiscard]] const Node& node_of(std::size_t layer) const { return graph.nodes[layers[layer].node]; }
+  [[nodiscard]] ConvChoices all_choices() const;
   /// Whether it was planned for the shapes of these inputs, which have passed `check_inputs`.
   [[nodiscard]] bool suits(std::span<const Tensor> inputs) const;
 };
@@ -61,8 +64,11 @@ struct Program {
 /// those inputs are left open until a run gives their shapes.
 Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options);
 
-/// Plans again for the shapes of these inputs, keeping the choices already made.
+/// Plans again for the shapes of these inputs, keeping the choices that were loaded or timed.
 Program recompile(const Program& earlier, std::span<const Tensor> inputs);
+
+/// Only what `recompile` needs of a program, which holds no memory to speak of and cannot run.
+Program without_layers(const Program& program);
 
 /// Plans a body of one of the program's nodes, for these inputs and captures.
 Program compile_body(const Program& outer, const Body& body, std::span<const Tensor> arguments);

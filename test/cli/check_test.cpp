@@ -6,8 +6,8 @@
 namespace tilefold::test {
 namespace {
 
-std::string floats(const Floats& values) {
-  return tensor_proto(DataType::float32, {std::ssize(values)}, bytes_of(values));
+std::string floats(const Floats& values, const std::string& name = "") {
+  return tensor_proto(DataType::float32, {std::ssize(values)}, bytes_of(values), name);
 }
 
 class Check : public Cli {
@@ -76,6 +76,71 @@ TEST_F(Check, ShapesTypesAndNansMustMatch) {
                      {"float32 1 instead of float32 1x1"}));
   EXPECT_TRUE(failed(judge(floats({1}), tensor_proto(DataType::float64, {1}, bytes_of<double>({1}))),
                      {"instead of float64"}));
+}
+
+TEST_F(Check, FurtherInputsOverrideStoredValues) {
+  add_set("net", 0, floats({1}), floats({111}));
+  add_set("net", 1, floats({1}), floats({103}));
+  write("net/test_data_set_1/input_1.pb", floats({2}));
+  add_set("net", 2, floats({3}, "b"), floats({14}));
+  write("net/test_data_set_2/input_1.pb", floats({1}, "x"));
+  const std::string model = write("net/model.onnx", tiny_model({{"x"}, {"a"}, {"b"}}, {{"Sum", {"y"}}},
+                                                               {floats({10}, "a"), floats({100}, "b")}));
+  EXPECT_TRUE(contains(output_of({"check", "net"}), {"set_2", "1 passed"}));
+
+  const std::string one = write("one.npy", npy("(1,)", {1}));
+  EXPECT_EQ(first_floats({model, "--input", one}), Floats{111});
+  EXPECT_EQ(first_floats({model, "--input", one, "--input", "b=" + one}), Floats{12});
+  EXPECT_TRUE(contains(output_of({"inspect", model}), {"2 inputs with a stored value, such as 'a'"}));
+}
+
+TEST_F(Check, DynamicQuantizationWidensTheToleranceAndSaysWhy) {
+  const auto judge_with = [&](int roundings, float expected) {
+    add_set("net", 0, floats({255}), floats({expected}));
+    std::vector<TinyNode> nodes{{"Identity", {"y"}}};
+    for (int i = 1; i <= roundings; ++i) {
+      nodes.push_back({"DynamicQuantizeLinear", {std::to_string(i), DataType::uint8}});
+      write("net/test_data_set_0/output_" + std::to_string(i) + ".pb",
+            tensor_proto(DataType::uint8, {1}, "\xff"));
+    }
+    write("net/model.onnx", tiny_model({{"x"}}, nodes));
+    return tilefold({"check", "net"});
+  };
+  EXPECT_TRUE(failed(judge_with(1, 251), {"over 0.01"}));
+  EXPECT_TRUE(
+      contains(judge_with(4, 251).out, {"within 0.02", "4 layers with dynamic quantization", "1 passed"}));
+  EXPECT_TRUE(contains(judge_with(4, 240).out, {"over 0.02", "Rounding spreads", "1 failed"}));
+  EXPECT_FALSE(contains(judge_with(4, 255).out, {"Rounding spreads"}));
+}
+
+TEST_F(Check, LayersNamesWhereTheOptimisedRunParts) {
+  const auto image = [](const Shape& shape, const std::string& name) {
+    Floats values(static_cast<std::size_t>(shape[0] * shape[1] * shape[2] * shape[3]));
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::sin(static_cast<float>(i * i % 97));
+    return tensor_proto(DataType::float32, shape, bytes_of(values), name);
+  };
+  add_set("net", 0, image({1, 8, 3, 3}, "x"), floats({0}));
+  write("net/test_data_set_0/output_1.pb", floats({0}));
+  write("net/model.onnx",
+        tiny_model({{"x"}, {"w"}}, {{"Max", {"exact"}}, {"Conv", {"inexact"}}}, {image({8, 8, 3, 3}, "w")}));
+  Words command{"check", "net", "--layers", "--conv", "winograd-f6"};
+  EXPECT_TRUE(
+      contains(tilefold(command).out, {"runs agree on 2 values", "furthest is from 'inexact' (Conv"}));
+  command.insert(command.end(), {"--tolerance", "1e-9"});
+  EXPECT_TRUE(
+      contains(tilefold(command).out, {"runs part at layer 'inexact' (Conv, winograd", "over 1e-09"}));
+}
+
+TEST_F(Check, TheSeedChoosesTheDraws) {
+  const Words run{write("noise.onnx", tiny_model({{"x"}}, {{"RandomNormalLike", {"y"}}})), "--input",
+                  write("x.npy", npy("(2,)", {0, 0})), "--seed"};
+  const auto drawn_with = [&](const char* seed) {
+    Words words = run;
+    words.emplace_back(seed);
+    return first_floats(words);
+  };
+  EXPECT_EQ(drawn_with("1"), drawn_with("1"));
+  EXPECT_NE(drawn_with("1"), drawn_with("2"));
 }
 
 TEST_F(Check, GoesOnAfterAFailure) {

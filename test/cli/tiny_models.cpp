@@ -30,8 +30,10 @@ std::string value_info(const Port& port) {
 
 }  // namespace
 
-std::string tiny_model(const std::vector<Port>& inputs, const std::vector<TinyNode>& nodes) {
+std::string tiny_model(const std::vector<Port>& inputs, const std::vector<TinyNode>& nodes,
+                       const std::vector<std::string>& stored) {
   std::string graph, operands;
+  for (const std::string& tensor : stored) graph += field(5, tensor);
   for (const Port& input : inputs) {
     graph += field(11, value_info(input));
     operands += field(1, input.name);
@@ -48,10 +50,11 @@ std::string identity_model(DataType type, const std::optional<Shape>& shape) {
   return tiny_model({{"x", type, shape}}, {{"Identity", {"y", type, shape}}});
 }
 
-std::string tensor_proto(DataType type, const Shape& shape, const std::string& data) {
+std::string tensor_proto(DataType type, const Shape& shape, const std::string& data,
+                         const std::string& name) {
   std::string bytes;
   for (const Index size : shape) bytes += field(1, size);
-  return bytes + field(2, static_cast<int>(type)) + field(9, data);
+  return bytes + field(2, static_cast<int>(type)) + (name.empty() ? "" : field(8, name)) + field(9, data);
 }
 
 }  // namespace tilefold::test

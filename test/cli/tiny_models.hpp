@@ -21,9 +21,12 @@ struct TinyNode {
   Port output;
 };
 
-std::string tiny_model(const std::vector<Port>& inputs, const std::vector<TinyNode>& nodes);
+/// `stored` holds the initializers.
+std::string tiny_model(const std::vector<Port>& inputs, const std::vector<TinyNode>& nodes,
+                       const std::vector<std::string>& stored = {});
 /// y = x, which shows what the program made of an input.
 std::string identity_model(DataType type = DataType::float32, const std::optional<Shape>& shape = {});
-std::string tensor_proto(DataType type, const Shape& shape, const std::string& data);
+std::string tensor_proto(DataType type, const Shape& shape, const std::string& data,
+                         const std::string& name = "");
 
 }  // namespace tilefold::test

@@ -247,7 +247,8 @@ TEST_F(TuningFile, CannotImposeAnAlgorithmThatDoesNotApply) {
 
 TEST_F(TuningFile, IsNotReadWhenChoicesAreHandedOn) {
   save("im2col");
-  ConvPlanner planner({.tuning_file = folder_.path("missing")}, read_tuning_file(path_));
+  const ConvChoices earlier = read_tuning_file(path_);
+  ConvPlanner planner({.tuning_file = folder_.path("missing")}, &earlier);
   EXPECT_EQ(prepare(planner, shape_)->algorithm(), "im2col");
 }
 

@@ -4,11 +4,6 @@
 namespace tilefold::test {
 namespace {
 
-Tensor truth(bool value) {
-  static constexpr bool values[] = {false, true};
-  return Tensor::borrow({}, std::span(values).subspan(value ? 1 : 0, 1));
-}
-
 Builder body_of(const Names& inputs, int depth = 1) {
   Builder body = Builder::nested(depth);
   for (const Name& name : inputs) body.append(field(11, field(1, name)));

@@ -39,6 +39,10 @@ inline void expect_refusal(const char* op, const std::vector<Tensor>& inputs, co
 inline Tensor row(const std::vector<float>& values) { return floats({std::ssize(values)}, values); }
 inline Tensor line(const std::vector<float>& values) { return floats({1, 1, std::ssize(values)}, values); }
 inline Tensor list(const std::vector<std::int64_t>& values) { return integers({std::ssize(values)}, values); }
+inline Tensor truth(bool value) {
+  static constexpr bool values[] = {false, true};
+  return Tensor::borrow({}, std::span(values).subspan(value ? 1 : 0, 1));
+}
 template <class T>
 Tensor typed(DataType type, const std::vector<T>& values) {
   const Tensor stored = Tensor::own({std::ssize(values)}, values);

@@ -1,9 +1,11 @@
-// If, Loop and Scan. Their nodes are always deferred, and so run on constants. Planning still infers their
-// output shapes where it can, so that the nodes after them stay static.
+// If, Loop, Scan and SequenceMap. Their nodes are always deferred, and so run on constants. Planning still
+// infers their output shapes where it can, so that the nodes after them stay static.
 #include <algorithm>
 #include <utility>
 
+#include "graph/containers.hpp"
 #include "ops/bodies.hpp"
+#include "ops/control/sequence.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
 #include "ops/operators.hpp"
@@ -18,8 +20,7 @@ Bodies& bodies(const OpContext& op) {
   return *op.environment().bodies;
 }
 
-/// Whether the node is running, rather than being planned.
-bool is_running(const OpContext& op) { return op.node().deferred; }
+const KernelTable& kernels_of(const OpContext& op) { return *op.environment().backend().kernels; }
 
 Body read_body(OpContext& op, std::string_view name, std::size_t inputs, std::size_t least_outputs) {
   op.ignore(name);
@@ -31,9 +32,10 @@ Body read_body(OpContext& op, std::string_view name, std::size_t inputs, std::si
   return body;
 }
 
+/// A container has no shape to plan for.
 Value shaped(DataType type, const Shape& shape) {
   Value value;
-  value.set_shape(type, shape);
+  if (!is_container(type)) value.set_shape(type, shape);
   return value;
 }
 
@@ -45,7 +47,7 @@ bool same_shape(const Value& a, const Value& b) {
 std::optional<std::vector<Value>> infer_outputs(const OpContext& op, const Body& body,
                                                 std::vector<Value> inputs) {
   for (std::size_t index = 0; index < body.graph->captures.size(); ++index) {
-    const Value& captured = op.input(body.first_capture + index);
+    const Value& captured = op.any_input(body.first_capture + index);
     inputs.push_back(shaped(captured.type, captured.shape));
   }
   Graph graph = standing_alone(*body.graph);
@@ -65,28 +67,19 @@ std::optional<std::vector<Value>> infer_outputs(const OpContext& op, const Body&
 
 void append_captures(const OpContext& op, const Body& body, std::vector<Tensor>& arguments) {
   for (std::size_t index = 0; index < body.graph->captures.size(); ++index) {
-    arguments.push_back(op.constant(body.first_capture + index));
+    arguments.push_back(op.any_constant(body.first_capture + index));
   }
 }
 
 bool truth_of(const Tensor& condition) {
+  require(!is_container(condition.type()), "the condition must be a tensor");
   require(condition.type() == DataType::boolean && condition.bytes().size() == 1,
           "the condition must be one bool, not ", condition.type(), " ", condition.shape());
   return condition.bytes()[0] != std::byte{};
 }
 
-/// The view's elements in row-major order.
-Tensor gathered(const OpContext& op, DataType type, const std::byte* data, const View& view) {
-  const auto buffer = std::make_shared<const Buffer>(static_cast<std::size_t>(view.count()) * size_of(type));
-  if (view.count() > 0) {
-    StridedCopy(view, planar_view(view.shape), type)
-        .run(data, buffer->data(), {{}, {}, Workers(), *op.environment().backend().kernels});
-  }
-  return {type, view.shape, {buffer->data(), buffer->size()}, buffer};
-}
-
 /// How a tensor is cut into one slice for each trip.
-struct Sequence {
+struct Slicing {
   Index axis = 0;
   bool reversed = false;
 
@@ -121,7 +114,7 @@ struct Iteration {
   Body body;
   std::size_t skipped;
   std::size_t states;
-  std::vector<Sequence> sequences;
+  std::vector<Slicing> sequences;
 
   /// Sets none if a state changes its shape. `trips` is empty if it depends on data.
   void set_shapes(const std::vector<Value>& outputs, std::size_t first_state,
@@ -166,13 +159,14 @@ struct Iteration {
       if (!op.has_output(states + index)) continue;
       const Value& slice = slices[index];
       require(slice.type != DataType::undefined, "output ", states + index, " is empty, and has no type");
-      op.set_constant(
-          gathered(op, slice.type, stacks[index].data(), sequences[index].whole_of(slice.shape, trips)),
-          states + index);
+      op.set_constant(gathered(slice.type, stacks[index].data(),
+                               sequences[index].whole_of(slice.shape, trips), kernels_of(op)),
+                      states + index);
     }
   }
 
   static void push(const Tensor& tensor, std::size_t trip, Value& slice, Buffer& stack) {
+    require(!is_container(tensor.type()), "a scan output must be a tensor");
     if (!slice.has_shape) slice.set_shape(tensor.type(), tensor.shape());
     require(tensor.type() == slice.type && tensor.shape() == slice.shape, "a scan output changes from ",
             slice.type, " ", slice.shape, " to ", tensor.type(), " ", tensor.shape());
@@ -200,12 +194,12 @@ struct Iteration {
   }
 };
 
-std::vector<Sequence> read_sequences(OpContext& op, const std::string& prefix, std::size_t count) {
+std::vector<Slicing> read_slicings(OpContext& op, const std::string& prefix, std::size_t count) {
   const auto axes = op.integers(prefix + "_axes").value_or(std::vector<Index>(count));
   const auto directions = op.integers(prefix + "_directions").value_or(std::vector<Index>(count));
   require(axes.size() == count && directions.size() == count, "attributes '", prefix, "_axes' and '", prefix,
           "_directions' must have ", count, " entries");
-  std::vector<Sequence> sequences(count);
+  std::vector<Slicing> sequences(count);
   for (std::size_t index = 0; index < count; ++index)
     sequences[index] = {axes[index], directions[index] != 0};
   return sequences;
@@ -238,7 +232,7 @@ Kernel branch(OpContext& op) {
   const Body branches[] = {read_body(op, "else_branch", 0, op.output_count()),
                            read_body(op, "then_branch", 0, op.output_count())};
   op.check_attributes_read();
-  if (!is_running(op)) {
+  if (!op.is_running()) {
     const auto a = infer_outputs(op, branches[0], {});
     const auto b = infer_outputs(op, branches[1], {});
     for (std::size_t index = 0; (a || b) && index < op.output_count(); ++index) {
@@ -261,7 +255,7 @@ Kernel loop(OpContext& op) {
   op.check_attributes_read();
   require(op.has_input(0) || op.has_input(1), "it has no trip count and no condition, and would never end");
   const Iteration iteration{op, body, 1, states,
-                            std::vector<Sequence>(body.graph->outputs.size() - 1 - states)};
+                            std::vector<Slicing>(body.graph->outputs.size() - 1 - states)};
 
   static constexpr bool yes[] = {true};
   std::int64_t counter[] = {0};
@@ -270,15 +264,15 @@ Kernel loop(OpContext& op) {
   std::vector<Value> inputs{shaped(DataType::int64, arguments[0].shape()), {}};
   inputs[1].set_constant(arguments[1]);
   for (std::size_t index = 2; index < 2 + states; ++index) {
-    inputs.push_back(shaped(op.input(index).type, op.input(index).shape));
+    inputs.push_back(shaped(op.any_input(index).type, op.any_input(index).shape));
   }
-  if (!is_running(op)) {
+  if (!op.is_running()) {
     if (const auto outputs = infer_outputs(op, body, inputs))
       iteration.set_shapes(*outputs, 2, certain_trips(op, outputs->front()));
     throw NeedsData();
   }
 
-  for (std::size_t index = 2; index < 2 + states; ++index) arguments.push_back(op.constant(index));
+  for (std::size_t index = 2; index < 2 + states; ++index) arguments.push_back(op.any_constant(index));
   const Index most = most_trips(op);
   iteration.run(
       std::move(arguments), 2, inputs, [&](Index trip, std::span<const Tensor> results, std::span<Tensor>) {
@@ -295,9 +289,9 @@ Kernel scan(OpContext& op) {
           "attribute 'num_scan_inputs' must be from 1 to ", count);
   const std::size_t states = count - static_cast<std::size_t>(scanned);
   const Body body = read_body(op, "body", count, std::max(states, op.output_count()));
-  const std::vector<Sequence> sources = read_sequences(op, "scan_input", count - states);
+  const std::vector<Slicing> sources = read_slicings(op, "scan_input", count - states);
   const Iteration iteration{op, body, 0, states,
-                            read_sequences(op, "scan_output", body.graph->outputs.size() - states)};
+                            read_slicings(op, "scan_output", body.graph->outputs.size() - states)};
   op.check_attributes_read();
 
   const Index trips = sources[0].slices_of(op.input(states).shape).shape[0];
@@ -311,7 +305,7 @@ Kernel scan(OpContext& op) {
     }
     inputs.push_back(shaped(op.input(index).type, shape));
   }
-  if (!is_running(op)) {
+  if (!op.is_running()) {
     if (const auto outputs = infer_outputs(op, body, inputs)) iteration.set_shapes(*outputs, 0, trips);
     throw NeedsData();
   }
@@ -319,9 +313,10 @@ Kernel scan(OpContext& op) {
   std::vector<Tensor> wholes;
   for (std::size_t index = 0; index < count; ++index) {
     const Tensor& input = op.constant(index);
-    wholes.push_back(index < states ? input
-                                    : gathered(op, input.type(), input.bytes().data(),
-                                               sources[index - states].slices_of(input.shape())));
+    wholes.push_back(index < states
+                         ? input
+                         : gathered(input.type(), input.bytes().data(),
+                                    sources[index - states].slices_of(input.shape()), kernels_of(op)));
   }
   iteration.run(wholes, 0, inputs, [&](Index trip, std::span<const Tensor>, std::span<Tensor> arguments) {
     for (std::size_t index = states; trip < trips && index < count; ++index) {
@@ -331,6 +326,30 @@ Kernel scan(OpContext& op) {
     }
     return trip < trips;
   });
+  return {};
+}
+
+Kernel sequence_map(OpContext& op) {
+  const std::size_t count = own_inputs(op);
+  const Body body = read_body(op, "body", count, op.output_count());
+  const Index length = Sequence(op, 0).size();
+  std::vector<Tensor> arguments;
+  std::vector<std::pair<std::size_t, Sequence>> sources;
+  for (std::size_t index = 0; index < count; ++index) {
+    if (arguments.emplace_back(op.any_constant(index)).type() != sequence_type) continue;
+    const Index size = sources.emplace_back(index, Sequence(op, index)).second.size();
+    require(size == length, "its sequences have lengths ", length, " and ", size);
+  }
+  append_captures(op, body, arguments);
+
+  std::vector<Sequence> outputs(op.output_count(), Sequence(DataType::undefined));
+  for (Index position = 0; position < length; ++position) {
+    for (const auto& [index, source] : sources) arguments[index] = source[position];
+    const std::span<const Tensor> results = bodies(op).run(body, arguments);
+    for (std::size_t index = 0; index < outputs.size(); ++index) outputs[index].append(results[index]);
+  }
+  for (std::size_t index = 0; index < outputs.size(); ++index)
+    op.set_constant(outputs[index].as_tensor(), index);
   return {};
 }
 

@@ -164,6 +164,13 @@ void StridedCopy::run(const RunContext& context, std::size_t input, const Region
   loops_.for_each(context.workers, cycles_per_copied_element, copy_part, region);
 }
 
+Tensor gathered(DataType type, const std::byte* data, const View& view, const KernelTable& kernels) {
+  const auto buffer = std::make_shared<const Buffer>(static_cast<std::size_t>(view.count()) * size_of(type));
+  if (view.count() > 0)
+    StridedCopy(view, planar_view(view.shape), type).run(data, buffer->data(), {{}, {}, Workers(), kernels});
+  return {type, view.shape, {buffer->data(), buffer->size()}, buffer};
+}
+
 void copy_matrix(const KernelTable& kernels, Index rows, Index columns, const MatrixView& from, float* to,
                  Steps to_steps) {
   copy_floats(kernels, {1, rows, columns, {0, from.row_stride, from.column_stride}, to_steps}, from.data, to);

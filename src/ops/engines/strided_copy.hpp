@@ -24,6 +24,9 @@ class StridedCopy {
   std::size_t width_;
 };
 
+/// A new tensor with the view's elements in row-major order, made on the calling thread.
+Tensor gathered(DataType type, const std::byte* data, const View& view, const KernelTable& kernels);
+
 /// Copies a matrix of floats, on the calling thread.
 void copy_matrix(const KernelTable& kernels, Index rows, Index columns, const MatrixView& from, float* to,
                  Steps to_steps);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/containers.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/operators.hpp"
 
@@ -63,7 +64,11 @@ Index block_size(OpContext& op) {
 
 }  // namespace
 
-Kernel identity(OpContext& op) { return reshape_to(op, op.input(0).shape); }
+Kernel identity(OpContext& op) {
+  if (!is_container(op.any_input(0).type)) return reshape_to(op, op.input(0).shape);
+  op.set_constant(op.any_constant(0));
+  return {};
+}
 
 Kernel dropout(OpContext& op) {
   for (const char* name : {"ratio", "seed", "is_test"}) op.ignore(name);

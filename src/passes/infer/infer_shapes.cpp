@@ -8,6 +8,7 @@
 #include "passes/infer/expansions.hpp"
 #include "passes/infer/float32.hpp"
 #include "passes/infer/integer_layers.hpp"
+#include "passes/infer/known_sequences.hpp"
 #include "passes/passes.hpp"
 #include "passes/weights.hpp"
 
@@ -21,7 +22,8 @@ class Inference {
         environment_(environment),
         folder_(graph, environment),
         float32_(graph, done_, environment),
-        integers_(graph, environment) {
+        integers_(graph, environment),
+        sequences_(graph, environment) {
     if (has_integer_layers && environment.options().optimize) weights_ = find_weights(graph);
   }
 
@@ -41,6 +43,7 @@ class Inference {
     for (const ValueId id : node.inputs) fold_postponed(id);
     if (replace_with(inline_known_branch(graph_, node))) return;
     if (has_integer_layers && replace_with(interpolate_in_float(graph_, node))) return;
+    if (has_sequences && lower_sequences(node)) return;
 
     const bool has_bodies = !bodies_of(node).empty();
     if (has_bodies) pass_constants_down(graph_, node, [](Graph&) {});
@@ -70,6 +73,15 @@ class Inference {
     folder_.count_uses(*integer);
     done_.push_back(std::move(*integer));
     return true;
+  }
+
+  bool lower_sequences(const Node& node) {
+    if (replace_with(sequences_.replacement(node))) return true;
+    const std::vector<Node> parts = sequences_.follow(node);
+    // Later nodes may ask for a part again, so a constant one must outlast its first reader.
+    for (const Node& part : parts) folder_.keep_outputs(part);
+    replace_with(parts);
+    return false;
   }
 
   bool replace_with(std::vector<Node> nodes) {
@@ -104,6 +116,7 @@ class Inference {
   ConstantFolder folder_;
   Float32Rewriter float32_;
   IntegerLayers integers_;
+  KnownSequences sequences_;
   std::vector<bool> weights_;
   std::map<ValueId, Node> postponed_;
 };

@@ -81,7 +81,7 @@ class FramesPlanner {
 
   void add(const Layer& layer, std::optional<float> tolerance) {
     const Node& node = graph_.nodes[layer.node];
-    layers_.push_back(node.deferred ? std::nullopt : consider(layer, tolerance));
+    layers_.push_back(node.deferred || node.traits.random ? std::nullopt : consider(layer, tolerance));
     for (const ValueId id : node.outputs) {
       if (id == no_value) continue;
       writers_[graph_.values[id].root].push_back({layers_.size() - 1, id});

@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <atomic>
+#include <list>
+#include <utility>
+
+#include <tilefold/model.hpp>
+
+#include "api/guarded.hpp"
+#include "api/plan_impl.hpp"
+#include "core/random.hpp"
+#include "graph/containers.hpp"
+#include "runtime/execution.hpp"
+#include "runtime/trace.hpp"
+
+namespace tilefold {
+
+struct Session::Impl {
+  struct Entry {
+    explicit Entry(std::shared_ptr<const Plan::Impl> made, Buffer spare = {})
+        : plan(std::move(made)), execution(plan->program, nullptr, std::move(spare)) {}
+
+    std::shared_ptr<const Plan::Impl> plan;
+    Execution execution;
+  };
+
+  /// Brings the plan for these inputs to the front, and makes it if it is new.
+  Entry& entry_for(std::span<const Tensor> inputs) {
+    const auto found =
+        std::ranges::find_if(entries, [&](const Entry& entry) { return entry.plan->program.suits(inputs); });
+    if (found != entries.end()) {
+      entries.splice(entries.begin(), entries, found);
+    } else {
+      auto plan = std::make_shared<const Plan::Impl>(recompile(latest->program, inputs));
+      // The oldest plan hands its memory on. The latest cannot, as its outputs may be these inputs.
+      Buffer spare;
+      if (entries.size() == most_plans) {
+        spare = entries.back().execution.take_arena();
+        entries.pop_back();
+      }
+      entries.emplace_front(std::move(plan), std::move(spare));
+    }
+    latest = entries.front().plan;
+    return entries.front();
+  }
+
+  /// Frees every plan, and the packed weights that no other plan holds. Returns the inputs, with copies of
+  /// those that lay in that memory.
+  std::vector<Tensor> start_afresh(std::span<const Tensor> inputs) {
+    std::vector<Tensor> kept(inputs.begin(), inputs.end());
+    std::erase_if(entries, [&](const Entry& entry) { return !holds_any(entry, kept); });
+    latest = std::make_shared<const Plan::Impl>(without_layers(latest->program));
+    for (Tensor& input : kept) {
+      if (std::ranges::any_of(entries, [&](const Entry& entry) { return entry.execution.holds(input); }))
+        input = owning({input.type(), input.shape(), input.bytes()});
+    }
+    entries.clear();
+    latest->program.model->packed_weights.drop_unused();
+    return kept;
+  }
+
+  static bool holds_any(const Entry& entry, std::span<const Tensor> inputs) {
+    return std::ranges::any_of(inputs, [&](const Tensor& input) { return entry.execution.holds(input); });
+  }
+
+  /// Not if the failed run may have written over its inputs, nor if the plan cannot be made again.
+  [[nodiscard]] bool can_start_afresh(std::span<const Tensor> inputs) const {
+    if (latest->program.options.release_weights) return false;
+    return entries.empty() || !latest->program.suits(inputs) || !holds_any(entries.front(), inputs);
+  }
+
+  std::span<const Tensor> attempt(std::span<const Tensor> inputs, RunExtras extras,
+                                  std::vector<double>* timed) {
+    Entry& entry = entry_for(inputs);
+    if (timed != nullptr) extras.milliseconds = *timed = std::vector<double>(entry.plan->layers.size());
+    extras.cancelled = &cancelled;
+    extras.random = &random;
+    const std::span<const Tensor> outputs = entry.execution.run(inputs, extras);
+    // Each plan has reuse state of its own, and together they would pass its limit. The older had to outlast
+    // the run, as its outputs may be the inputs.
+    while (entries.size() > 1 && entry.plan->program.reuse) entries.pop_back();
+    return outputs;
+  }
+
+  /// `timed` is given to profile the run.
+  std::span<const Tensor> run(std::span<const Tensor> inputs, const RunExtras& extras = {},
+                              std::vector<double>* timed = nullptr) {
+    const ChargeTo charge(account);
+    check(inputs);
+    const std::size_t refusals = account->refusals();
+    const RandomStream untouched = random;
+    try {
+      return attempt(inputs, extras, timed);
+    } catch (const Error&) {
+      if (account->refusals() == refusals || !can_start_afresh(inputs)) throw;
+    }
+    // What is kept for other shapes must never be why these do not fit.
+    random = untouched;
+    return attempt(start_afresh(inputs), extras, timed);
+  }
+
+  void check(std::span<const Tensor> inputs) const {
+    require(!cancelled, latest->program.name, ": the run was cancelled");
+    check_inputs(latest->program.model->graph, inputs);
+  }
+
+  std::shared_ptr<MemoryAccount> account;
+  /// That of the first entry. If a lack of memory has left none, a plan without layers.
+  std::shared_ptr<const Plan::Impl> latest;
+  std::list<Entry> entries;
+  RandomStream random;
+  std::atomic<bool> cancelled = false;
+};
+
+Result<Session> Plan::session() const {
+  return guarded([&] {
+    auto session = std::make_unique<Session::Impl>();
+    session->account = impl_->program.model->account;
+    session->latest = impl_;
+    session->random.seed = impl_->program.options.seed;
+    const ChargeTo charge(session->account);
+    session->entries.emplace_front(impl_);
+    return Session(std::move(session));
+  });
+}
+
+Session::Session(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs) {
+  return guarded([&] { return impl_->run(inputs); });
+}
+
+Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs,
+                                             std::span<const std::span<std::byte>> outputs) {
+  return guarded([&] {
+    const Graph& graph = impl_->latest->program.graph;
+    check_outputs(graph, inputs.first(std::min(inputs.size(), graph.inputs.size())), outputs);
+    return impl_->run(inputs, {.outputs = outputs});
+  });
+}
+
+void Session::cancel() { impl_->cancelled = true; }
+void Session::resume() { impl_->cancelled = false; }
+bool Session::cancelled() const { return impl_->cancelled; }
+
+Result<std::vector<double>> Session::profile(std::span<const Tensor> inputs) {
+  return guarded([&] {
+    std::vector<double> milliseconds;
+    impl_->run(inputs, {}, &milliseconds);
+    return milliseconds;
+  });
+}
+
+Result<std::vector<TracedValue>> Session::trace(std::span<const Tensor> inputs) {
+  return guarded([&] {
+    const ChargeTo charge(impl_->account);
+    impl_->check(inputs);
+    Impl::Entry& entry = impl_->entry_for(inputs);
+    return traced_values(entry.plan->program, entry.execution, inputs, {.random = &impl_->random});
+  });
+}
+
+void Session::reset_reuse() {
+  for (const Impl::Entry& entry : impl_->entries) {
+    if (ReuseState* reuse = entry.execution.reuse()) reuse->reset();
+  }
+}
+
+Result<std::vector<LayerReuse>> Session::reuse_statistics() const {
+  return guarded([&] {
+    const ReuseState* reuse = impl_->entries.empty() ? nullptr : impl_->entries.front().execution.reuse();
+    std::vector<LayerReuse> layers(impl_->latest->layers.size());
+    for (std::size_t layer = 0; reuse != nullptr && layer < layers.size(); ++layer)
+      layers[layer] = reuse->statistics(layer);
+    return layers;
+  });
+}
+
+Plan Session::plan() const { return Plan(impl_->latest); }
+
+}  // namespace tilefold

@@ -1,0 +1,23 @@
+#include "graph/containers.hpp"
+
+#include <algorithm>
+
+#include "core/buffer.hpp"
+#include "core/error.hpp"
+
+namespace tilefold {
+
+void require_tensor(DataType type, std::string_view role, std::string_view name) {
+  if (!is_container(type)) return;
+  fail(role, quote(name), " must be a tensor, not ",
+       type == sequence_type ? "a sequence" : "an empty optional");
+}
+
+Tensor owning(const Tensor& tensor) {
+  if (tensor.owner()) return tensor;
+  const auto copy = std::make_shared<const Buffer>(tensor.bytes().size());
+  std::ranges::copy(tensor.bytes(), copy->data());
+  return {tensor.type(), tensor.shape(), {copy->data(), copy->size()}, copy};
+}
+
+}  // namespace tilefold
