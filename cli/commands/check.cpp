@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <cstdio>
 
 #include <tilefold/model.hpp>
@@ -20,9 +19,11 @@ constexpr double quantized_tolerance = 1e-2;
 
 /// By the coarsest arithmetic that the model shows.
 double default_tolerance(const Model& model, const Plan& plan) {
-  // Each of these rounds anew, and independent errors add up as a root of their number.
-  if (const std::size_t roundings = model.dynamic_quantizations(); roundings > 0)
-    return quantized_tolerance * std::sqrt(static_cast<double>(roundings));
+  if (const std::size_t roundings = model.dynamic_quantizations(); roundings > 0) {
+    // One scale for a whole tensor rounds more coarsely than accuracy_level 4's scale for each block.
+    const double most = model.operators().contains("DynamicQuantizeLinear") ? 0.15 : 0.06;
+    return std::min(quantized_tolerance * static_cast<double>(roundings), most);
+  }
   const auto is_quantized = [](const LayerInfo& layer) {
     const auto has = [&](const char* part) { return layer.op.find(part) != std::string::npos; };
     return has("QuantizeLinear") || has("QLinear") || has("Integer");

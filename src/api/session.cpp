@@ -7,10 +7,10 @@
 
 #include "api/guarded.hpp"
 #include "api/plan_impl.hpp"
+#include "api/traced_values.hpp"
 #include "core/random.hpp"
 #include "graph/containers.hpp"
 #include "runtime/execution.hpp"
-#include "runtime/trace.hpp"
 
 namespace tilefold {
 

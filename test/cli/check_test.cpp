@@ -108,8 +108,8 @@ TEST_F(Check, DynamicQuantizationWidensTheToleranceAndSaysWhy) {
   };
   EXPECT_TRUE(failed(judge_with(1, 251), {"over 0.01"}));
   EXPECT_TRUE(
-      contains(judge_with(4, 251).out, {"within 0.02", "4 layers with dynamic quantization", "1 passed"}));
-  EXPECT_TRUE(contains(judge_with(4, 240).out, {"over 0.02", "Rounding spreads", "1 failed"}));
+      contains(judge_with(4, 251).out, {"within 0.04", "4 layers with dynamic quantization", "1 passed"}));
+  EXPECT_TRUE(contains(judge_with(4, 240).out, {"over 0.04", "Rounding spreads", "1 failed"}));
   EXPECT_FALSE(contains(judge_with(4, 255).out, {"Rounding spreads"}));
 }
 
