@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "ops/engines/convert.hpp"
+#include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
 
 namespace tilefold {
@@ -36,6 +36,12 @@ void widen_halves(DataType type, const std::byte* source, float* to, Range range
 bool is_half(DataType type) { return type == DataType::float16 || type == DataType::bfloat16; }
 
 bool is_other_float(DataType type) { return is_floating(type) && type != DataType::float32; }
+
+bool in_float64(const OpContext& op) { return op.input(0).type == DataType::float64; }
+
+const Value& layer_input(const OpContext& op, std::size_t index) {
+  return in_float64(op) ? real_input(op, index) : op.float_input(index);
+}
 
 void convert_constant(Value& value, DataType type, const Environment& environment) {
   if (!value.constant || value.type == type) return;

@@ -1,5 +1,5 @@
-// How an operator that has only a float32 kernel takes the other floating-point types: its inputs are
-// converted to float32, and its outputs back.
+// How operators take the floating-point types other than float32. The inputs of 16 bits are converted to
+// float32, and the outputs back. Float64 has loops of its own, in operators that use `layer_input`.
 #pragma once
 
 #include "ops/context.hpp"
@@ -15,7 +15,13 @@ bool is_other_float(DataType type);
 /// Whether the type is float16 or bfloat16.
 bool is_half(DataType type);
 
-/// From one of those to float32. It is vectorised, as every such graph has this cast at its edges.
+/// Whether the node's first input is float64, so that it must compute in float64.
+bool in_float64(const OpContext& op);
+
+/// As `OpContext::float_input`, except that a node `in_float64` gets its floats as they are.
+const Value& layer_input(const OpContext& op, std::size_t index);
+
+/// From a 16-bit float to float32. It is vectorised, as every such graph has this cast at its edges.
 void widen_halves(DataType type, const std::byte* source, float* to, Range range);
 
 /// Converts a constant. Plans share the float32 copy of a weight, and the forms that are packed from it.
