@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/denormals.hpp"
 #include "kernels/epilogue.hpp"
 
 namespace tilefold::test {
@@ -57,6 +58,27 @@ TEST_P(Activations, KeepRelativeAccuracyWhereResultsAreSmall) {
   };
   for (const Kind kind : {Kind::exp, Kind::sigmoid, Kind::silu}) check_relative(kind, 80);
   for (const Kind kind : {Kind::tanh, Kind::erf, Kind::gelu, Kind::gelu_tanh}) check_relative(kind, 1e-3);
+}
+
+TEST_P(Activations, ReachBothEndsOfTheNormalFloats) {
+  const FlushDenormals flush;
+  // The first of each is the last argument whose exponential is normal.
+  std::vector<float> low{-87.33654F};
+  std::vector<float> high{88.72283F};
+  for (int step = 0; step < 200; ++step) {
+    low.push_back(low.back() + 0.01F);
+    high.push_back(high.back() - 0.01F);
+  }
+  for (const Kind kind : {Kind::exp, Kind::sigmoid, Kind::silu}) {
+    for (const Matrix& x : {rows_of(kernels(), low), rows_of(kernels(), high)})
+      check(kernels(), {kind}, x, Matrix(x.rows(), x.columns()), {.relative = 1e-6});
+  }
+
+  const Matrix x = rows_of(kernels(), low);
+  for (Index row = 0; row < x.rows(); ++row) x(row, 0) = 0;
+  const Matrix y(x.rows(), x.columns());
+  kernels().softmax(x.data(), x.stride(), y.block());
+  EXPECT_TRUE(y.matches([&](Index i, Index j) { return std::exp(double{x(i, j)}); }, {.relative = 1e-6}));
 }
 
 TEST_P(Activations, TakeExtremeArguments) {

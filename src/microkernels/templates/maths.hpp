@@ -24,34 +24,51 @@ TILEFOLD_INLINE Vec<S> by_sign(Vec<S> x, Vec<S> negative, Vec<S> other) {
   return S::select_le(S::broadcast(0), x, other, negative);
 }
 
-/// Reduces Sign * x to n ln 2 + r, and returns `combine(2^(n-1), 2 exp(r))`. The product of the two is
-/// exp(Sign * x). The power is halved because 2^n would overflow at the top of the range.
-template <class S, int Sign, class Combine>
+/// Adding this rounds a float to a whole number n, and leaves the exponent of 2^n in its low bits.
+inline constexpr float exponent_shifter = 0x1.8p23F + 127;
+
+/// Reduces Sign * x to n ln 2 + r, and returns `combine(exponent_shifter + n, exp(r))`. `Halved` makes those
+/// `exponent_shifter + n - 1` and `2 exp(r)`.
+template <class S, int Sign, bool Halved, class Combine>
 TILEFOLD_INLINE Vec<S> split_exp(Vec<S> x, const Combine& combine) {
-  x = Sign > 0 ? clamp<S>(x, -87.5F, 88.8F) : clamp<S>(x, -88.8F, 87.5F);
-  // Adding 1.5 * 2^23 rounds to a whole number, and 126 more leaves the exponent of 2^(n-1) in the low bits.
-  const Vec<S> shifter = S::broadcast(0x1.8p23F + 126);
+  constexpr float even = Halved ? 2 : 1;
+  constexpr float odd = Sign * even;
+  const Vec<S> shifter = S::broadcast(exponent_shifter - (Halved ? 1 : 0));
   const Vec<S> shifted = S::fma(x, S::broadcast(Sign * 1.44269504F), shifter);
   const Vec<S> n = S::sub(shifted, shifter);
   const Vec<S> signed_r =
       S::fma(n, S::broadcast(Sign * 2.12194440e-4F), S::fma(n, S::broadcast(Sign * -0.693359375F), x));
-  return combine(S::low_bits_to_exponent(shifted),
-                 polynomial<S>(signed_r, Sign * 0.0165805854F, 0.0837962404F, Sign * 0.333352745F,
-                               0.999982953F, Sign * 1.9999994F, 2.0F));
+  return combine(shifted, polynomial<S>(signed_r, odd * 0.0082902927F, even * 0.0418981202F,
+                                        odd * 0.1666763725F, even * 0.4999914765F, odd * 0.9999997F, even));
 }
 
+/// For an x that is not positive. Below -88, n is -127, whose exponent bits are those of zero.
+template <class S>
+TILEFOLD_INLINE Vec<S> exp_of_negative(Vec<S> x) {
+  return split_exp<S, 1, false>(S::max(S::broadcast(-88), x),
+                                [](Vec<S> shifted, Vec<S> rest) TILEFOLD_INLINE_LAMBDA {
+                                  return S::mul(S::low_bits_to_exponent(shifted), rest);
+                                });
+}
+
+/// Normal results need n from -126 to 128, which is one more than a float has exponents. So for 128, the
+/// power stays at 2^127 and the rest is doubled.
 template <class S>
 TILEFOLD_INLINE Vec<S> exp(Vec<S> x) {
-  return split_exp<S, 1>(
-      x, [](Vec<S> power, Vec<S> rest) TILEFOLD_INLINE_LAMBDA { return S::mul(power, rest); });
+  return split_exp<S, 1, false>(
+      clamp<S>(x, -88, 88.8F), [](Vec<S> shifted, Vec<S> rest) TILEFOLD_INLINE_LAMBDA {
+        const Vec<S> capped = S::min(S::broadcast(exponent_shifter + 127), shifted);
+        return S::mul(S::low_bits_to_exponent(capped), S::fma(S::sub(shifted, capped), rest, rest));
+      });
 }
 
-/// scale * sigmoid(x)
+/// scale * sigmoid(x). Halving the power keeps it finite for 128, and loses only what adding 1 would lose.
 template <class S>
 TILEFOLD_INLINE Vec<S> scaled_sigmoid(Vec<S> scale, Vec<S> x) {
-  return S::div(scale, split_exp<S, -1>(x, [](Vec<S> power, Vec<S> rest) TILEFOLD_INLINE_LAMBDA {
-                  return S::fma(power, rest, S::broadcast(1));
-                }));
+  const auto plus_one = [](Vec<S> shifted, Vec<S> rest) TILEFOLD_INLINE_LAMBDA {
+    return S::fma(S::low_bits_to_exponent(shifted), rest, S::broadcast(1));
+  };
+  return S::div(scale, split_exp<S, -1, true>(clamp<S>(x, -88.8F, 87.5F), plus_one));
 }
 
 template <class S>
@@ -72,9 +89,9 @@ TILEFOLD_INLINE Vec<S> tanh(Vec<S> x) {
 template <class S>
 TILEFOLD_INLINE Vec<S> normal_cdf(Vec<S> x) {
   const Vec<S> distance = S::abs(x);
-  const Vec<S> fit =
-      exp<S>(polynomial<S>(distance, 1.67747964e-06F, 1.15237697e-06F, -0.000425510225F, 0.00534139015F,
-                           -0.0366987549F, -0.31819734F, -0.797897279F, -0.693146944F));
+  const Vec<S> fit = exp_of_negative<S>(polynomial<S>(distance, 1.67747964e-06F, 1.15237697e-06F,
+                                                      -0.000425510225F, 0.00534139015F, -0.0366987549F,
+                                                      -0.31819734F, -0.797897279F, -0.693146944F));
   const Vec<S> tail = S::select_le(S::broadcast(6), distance, S::broadcast(0), fit);
   return by_sign<S>(x, tail, S::sub(S::broadcast(1), tail));
 }

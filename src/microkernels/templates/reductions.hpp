@@ -102,11 +102,11 @@ TILEFOLD_INLINE float largest(const float* x, Index count) {
   return fold_lanes<S>(results, larger);
 }
 
-/// y = exp(x - shift). Returns the sum of y.
+/// y = exp(x - shift), where no x exceeds the shift. Returns the sum of y.
 template <class S>
 TILEFOLD_INLINE float exponentiate(const float* x, float shift, float* y, Index count) {
   return sum_terms<S>(0, count, [=](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
-    lanes.store(y + i, exp<S>(S::sub(lanes.load(x + i), S::broadcast(shift))));
+    lanes.store(y + i, exp_of_negative<S>(S::sub(lanes.load(x + i), S::broadcast(shift))));
     return lanes.load(y + i);  // zeros beyond the row
   });
 }
@@ -137,15 +137,26 @@ void softmax(const float* x, Index x_stride, const Block& shared_y) {
 
 template <class S>
 RowMoments normalize(const RowNormalization& how, const float* x, float* y, Index count) {
-  const float mean = how.centres ? sum<S>(x, count) / static_cast<float>(count) : 0;
+  const auto size = static_cast<float>(count);
+  float mean = how.centres ? sum<S>(x, count) / size : 0;
   // The mean goes through memory so that a partial load zeroes the same lanes in it as in x.
   float means[S::max_lanes];
+  const auto deviation = [x, &means](Index i, auto lanes)
+                             TILEFOLD_INLINE_LAMBDA { return S::sub(lanes.load(x + i), lanes.load(means)); };
   S::store(means, S::broadcast(mean));
-  const float squares = sum_terms<S>(0, count, [x, &means](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
-    const Vec<S> deviation = S::sub(lanes.load(x + i), lanes.load(means));
-    return S::mul(deviation, deviation);
-  });
-  const float factor = 1 / __builtin_sqrtf(squares / static_cast<float>(count) + how.epsilon);
+  float variance = sum_terms<S>(0, count,
+                                [deviation](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
+                                  const Vec<S> distance = deviation(i, lanes);
+                                  return S::mul(distance, distance);
+                                }) /
+                   size;
+  // In a nearly flat row, the rounding error of the mean rivals the deviations. It is their own mean.
+  if (variance < 0x1p-16F * mean * mean) {
+    const float error = sum_terms<S>(0, count, deviation) / size;
+    mean += error;
+    variance = variance > error * error ? variance - error * error : 0;
+  }
+  const float factor = 1 / __builtin_sqrtf(variance + how.epsilon);
 
   const float* const gain = how.gain;
   const float* const bias = how.bias;
