@@ -5,6 +5,8 @@
 #include "conv/algorithms.hpp"
 #include "conv/timing.hpp"
 #include "core/error.hpp"
+#include "gemm/exactness.hpp"
+#include "gemm/long_sums.hpp"
 #include "microkernels/winograd_variants.hpp"
 
 namespace tilefold {
@@ -20,13 +22,17 @@ std::string describe(const Window& window) {
                 window.pad_end);
 }
 
-/// Names the layer in a tuning file, so any change here needs a new version of that format.
-std::string describe(const KernelTable& kernels, const ConvProblem& problem) {
+bool is_exact(const ConvProblem& problem, const Weights& weights) {
+  return sums_exactly({weights.elements(), static_cast<std::size_t>(problem.shape.weight_count())});
+}
+
+/// Names the layer in a tuning file, so renaming ordinary layers needs a new version of that format.
+std::string describe(const KernelTable& kernels, const ConvProblem& problem, const Weights& weights) {
   const ConvShape& shape = problem.shape;
   return concat(kernels.isa, " ", Shape{shape.batch, shape.height, shape.width, shape.in_channels},
                 " out=", shape.out_channels, " groups=", shape.groups, " y=", describe(shape.y),
                 " x=", describe(shape.x), problem.channels_last() ? "" : " planar",
-                problem.gated ? " gated" : "");
+                problem.gated ? " gated" : "", is_exact(problem, weights) ? " exact" : "");
 }
 
 std::size_t excess(std::size_t bytes, std::size_t base) { return bytes > base ? bytes - base : 0; }
@@ -58,7 +64,8 @@ ConvPlanner::Candidates ConvPlanner::candidates(const ConvProblem& problem, Conv
     offer(family, std::move(depthwise));
     return found;
   }
-  if (backend_.provider == GemmProvider::blis) {
+  if (backend_.provider == GemmProvider::blis &&
+      !is_deep(problem.shape.taps() * problem.shape.group_inputs())) {
     offer(ConvAlgorithm::im2col, make_blis_im2col(backend_, problem));
     if (!found.empty()) return found;
   }
@@ -96,6 +103,10 @@ std::unique_ptr<const Convolution> ConvPlanner::prepare(const ConvProblem& probl
   std::erase_if(forced, over_budget);
   std::erase_if(all, over_budget);
 
+  // Winograd's transforms round, and would spoil a layer that is otherwise exact.
+  if (is_exact(problem, weights))
+    std::erase_if(all, [](const auto& candidate) { return candidate->tile() > 1; });
+
   std::unique_ptr<Convolution> chosen = choose(problem, weights, std::move(forced.empty() ? all : forced));
   budget_left_ -= extra_bytes(*chosen, base);
   largest_workspace_ = std::max(largest_workspace_, chosen->workspace_bytes());
@@ -105,7 +116,7 @@ std::unique_ptr<const Convolution> ConvPlanner::prepare(const ConvProblem& probl
 
 std::unique_ptr<Convolution> ConvPlanner::choose(const ConvProblem& problem, const Weights& weights,
                                                  Candidates candidates) {
-  std::string& choice = choices_[describe(*backend_.kernels, problem)];
+  std::string& choice = choices_[describe(*backend_.kernels, problem, weights)];
   auto chosen = std::ranges::find(candidates, choice, &Convolution::algorithm);
   if (chosen != candidates.end()) return std::move(*chosen);
 

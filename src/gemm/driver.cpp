@@ -3,6 +3,7 @@
 #include "core/buffer.hpp"
 #include "gemm/blocking.hpp"
 #include "gemm/copy.hpp"
+#include "gemm/long_sums.hpp"
 
 namespace tilefold {
 namespace {
@@ -35,19 +36,19 @@ void feed_b(const Product& product, Range depth, Range columns, Range all_column
   }
 }
 
-}  // namespace
-
-Index copied_row_stride(Index depth) {
-  constexpr Index line = cache_line / sizeof(float);
-  return (ceil_div(depth, line) | 1) * line;
+/// Moves the sums in C to `totals`. Before the last block of depth, which applies the activation, they go
+/// back.
+void carry_block(float* totals, const Block& c, bool before_last) {
+  for (Index i = 0; i < c.rows; ++i) {
+    for (Index j = 0; j < c.columns; ++j, ++totals) {
+      float& part = c.data[i * c.row_stride + j];
+      before_last ? carry(part, *totals) : carry(*totals, part);
+    }
+  }
 }
 
-Index block_scratch_size(const Panels& panels, Index lines) {
-  const Index unit = std::max(panels.tile().mr, panels.tile().nr);
-  return (std::min(lines, lines_in_l2(panels.kc())) + unit) * copied_row_stride(panels.kc());
-}
-
-void multiply(const Product& product, Range rows, Range columns, FeedRows feed) {
+/// `totals` is null, or has a zero for each element, in which a deep product gathers its sums.
+void multiply_blocks(const Product& product, Range rows, Range columns, FeedRows feed, float* totals) {
   const Panels& panels = *product.panels;
   Blocking blocking = choose_blocking({rows.size(), columns.size(), panels.k()}, panels.tile(), panels.kc(),
                                       product.copies_a);
@@ -75,8 +76,45 @@ void multiply(const Product& product, Range rows, Range columns, FeedRows feed) 
         }
       });
       depth = panels.depth_block(depth.end);
+      if (totals != nullptr && depth.begin < panels.k()) {
+        const Block c{product.c + row * product.c_stride + columns.begin, product.c_stride, block.m,
+                      columns.size()};
+        carry_block(totals + (row_block.begin - rows.begin) * c.columns, c, depth.end == panels.k());
+      }
     } while (depth.begin < panels.k());
   });
+}
+
+/// Takes a piece of C at a time, whose totals fit on the stack. Other products must not pay for that frame.
+[[gnu::noinline]] void multiply_deep(const Product& product, Range rows, Range columns, FeedRows feed) {
+  constexpr Index capacity = 8192;
+  constexpr Index usual_rows = 64;
+  float totals[capacity];
+  const Index width = even_block(columns.size(), capacity / std::clamp<Index>(rows.size(), 1, usual_rows),
+                                 product.panels->tile().nr);
+  for_each_block(rows, even_block(rows.size(), capacity / width), [&](Range some_rows) {
+    for_each_block(columns, width, [&](Range some_columns) {
+      std::fill_n(totals, some_rows.size() * some_columns.size(), 0.0F);
+      multiply_blocks(product, some_rows, some_columns, feed, totals);
+    });
+  });
+}
+
+}  // namespace
+
+Index copied_row_stride(Index depth) {
+  constexpr Index line = cache_line / sizeof(float);
+  return (ceil_div(depth, line) | 1) * line;
+}
+
+Index block_scratch_size(const Panels& panels, Index lines) {
+  const Index unit = std::max(panels.tile().mr, panels.tile().nr);
+  return (std::min(lines, lines_in_l2(panels.kc())) + unit) * copied_row_stride(panels.kc());
+}
+
+void multiply(const Product& product, Range rows, Range columns, FeedRows feed) {
+  if (is_deep(product.panels->k())) return multiply_deep(product, rows, columns, feed);
+  multiply_blocks(product, rows, columns, feed, nullptr);
 }
 
 }  // namespace tilefold

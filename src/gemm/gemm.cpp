@@ -5,6 +5,7 @@
 #include "gemm/blocking.hpp"
 #include "gemm/copy.hpp"
 #include "gemm/driver.hpp"
+#include "gemm/long_sums.hpp"
 
 namespace tilefold {
 namespace {
@@ -23,7 +24,8 @@ bool is_row_by_plain_matrix(const GemmArgs& args) {
 void multiply_row(const KernelTable& kernels, const GemmArgs& args, Index k, Range columns) {
   const Block y{args.c + columns.begin, 0, 1, columns.size()};
   const Epilogue rest = start_from_residual(kernels, shifted(args.epilogue, 0, columns.begin), y);
-  kernels.gemv_unpacked(args.alpha, args.a.data, submatrix(args.b, 0, columns.begin), k, y.columns, y.data);
+  add_row_product(kernels, args.alpha, args.a.data, submatrix(args.b, 0, columns.begin), k, y.columns,
+                  y.data);
   apply_epilogue(kernels, rest, view_of(y), y);
 }
 
@@ -68,7 +70,7 @@ void Gemm::run_alone(const GemmArgs& args, float* scratch) const {
 }
 
 bool Gemm::try_blis(const GemmArgs& args, int threads) const {
-  if (backend_.provider != GemmProvider::blis || panels_.k() == 0) return false;
+  if (backend_.provider != GemmProvider::blis || panels_.k() == 0 || is_deep(panels_.k())) return false;
   GemmArgs whole = args;
   if (packed_) whole.b = plain_b_;
   if (!is_ordinary(whole.a, args.m, panels_.k()) || !is_ordinary(whole.b, panels_.k(), panels_.n()))

@@ -12,7 +12,7 @@ TILEFOLD_ISA_SUITE(Planning);
 using enum ConvAlgorithm;
 
 std::unique_ptr<const Convolution> prepare(ConvPlanner& planner, const ConvShape& shape) {
-  const std::vector<float> weights(static_cast<std::size_t>(shape.weight_count()), 1);
+  const std::vector<float> weights(static_cast<std::size_t>(shape.weight_count()), 0.1F);
   return planner.prepare({shape, channels_last_strides(shape, shape.in_channels)}, {.data = weights.data()});
 }
 
@@ -35,6 +35,22 @@ TEST_P(Planning, AForcedAlgorithmRunsWhereItApplies) {
     EXPECT_EQ(chosen(options(winograd_f6), three), "winograd F(6,3)");
     EXPECT_TRUE(mentions(chosen(options(winograd), three), "winograd"));
   }
+}
+
+TEST_P(Planning, AnExactLayerGetsWinogradOnlyByForce) {
+  const ConvShape shape = square_conv(48, 64, 64, 3);
+  const std::vector<float> sixteenths(static_cast<std::size_t>(shape.weight_count()), 0.1875F);
+  const auto exact = [&](ConvPlanner& planner) {
+    return planner.prepare({shape, channels_last_strides(shape, 64)}, {.data = sixteenths.data()})
+        ->algorithm();
+  };
+  // One planner, as it remembers its choice for each kind of layer.
+  ConvPlanner planner(options());
+  EXPECT_TRUE(mentions(prepare(planner, shape)->algorithm(), "winograd"));
+  EXPECT_EQ(exact(planner), "direct");
+  EXPECT_TRUE(mentions(prepare(planner, shape)->algorithm(), "winograd"));
+  ConvPlanner forced(options(winograd));
+  EXPECT_TRUE(mentions(exact(forced), "winograd"));
 }
 
 TEST_P(Planning, FiveByFiveHasOneWinogradVariant) {

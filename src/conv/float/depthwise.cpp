@@ -84,10 +84,14 @@ class Depthwise final : public Convolution {
   PackedWeights packed_;
 };
 
+/// These kernels add all taps in sequence. Larger filters go to the matrix product, which adds them in
+/// blocks.
+bool is_short(const ConvShape& shape) { return shape.taps() * shape.group_inputs() <= 4 * max_kc; }
+
 }  // namespace
 
 std::unique_ptr<Convolution> make_depthwise(const KernelTable& kernels, const ConvProblem& problem) {
-  if (!is_depthwise(problem.shape) || problem.input.channel != 1) return nullptr;
+  if (!is_depthwise(problem.shape) || problem.input.channel != 1 || !is_short(problem.shape)) return nullptr;
   return std::make_unique<Depthwise>(kernels, problem);
 }
 
@@ -95,7 +99,7 @@ std::unique_ptr<Convolution> make_grouped(const KernelTable& kernels, const Conv
   const ConvShape& shape = problem.shape;
   const bool suits_vectors = shape.groups > 1 && shape.in_channels == shape.out_channels &&
                              kernels.lanes % shape.group_inputs() == 0 && problem.input.channel == 1;
-  if (kernels.grouped == nullptr || !suits_vectors) return nullptr;
+  if (kernels.grouped == nullptr || !suits_vectors || !is_short(shape)) return nullptr;
   return std::make_unique<Depthwise>(kernels, problem);
 }
 

@@ -82,8 +82,9 @@ double summarize(const Volume& volume, const Volume::Box& box, const Pooling& po
       total += pooling.p == 2 ? value * value : std::pow(std::abs(value), pooling.p);
   });
   if (!averages) return std::pow(total, 1 / pooling.p);
-  for (const Stretch& side : box) total /= static_cast<double>(side.divisor);
-  return total;
+  double divisor = 1;
+  for (const Stretch& side : box) divisor *= static_cast<double>(side.divisor);
+  return total / divisor;
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 
 #include "core/bytes.hpp"
 #include "core/memory_account.hpp"
+#include "gemm/long_sums.hpp"
 #include "ops/convolution/planar_pool.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
@@ -62,9 +63,7 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
         windows.height = row.taps;
         for (const Stretch& part : columns) {
           windows.width = part.taps;
-          if (reduction == PoolOp::sum) {
-            windows.scale = 1 / (static_cast<float>(row.divisor) * static_cast<float>(part.divisor));
-          }
+          const float divisor = static_cast<float>(row.divisor) * static_cast<float>(part.divisor);
           const Index first = line * x.outputs + part.first_output;
           for_each_marked_run(run.region.marks, {first, first + part.outputs}, [&](Range pixels) {
             const Index from =
@@ -76,8 +75,9 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
               return;
             }
             windows.input = run.input_at(0, from);
-            run.kernels.pool(windows,
-                             {run.output_at(pixels.begin * out_stride), out_stride, pixels.size(), channels});
+            const Block to{run.output_at(pixels.begin * out_stride), out_stride, pixels.size(), channels};
+            reduction == PoolOp::sum ? average_windows(run.kernels, windows, divisor, to)
+                                     : run.kernels.pool(windows, to);
           });
         }
       }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gemm/long_sums.hpp"
 #include "ops/engines/combine.hpp"
 #include "ops/engines/strided_loops.hpp"
 #include "ops/operators.hpp"
@@ -12,6 +13,10 @@ namespace {
 /// The order matters: those up to `max` have vector kernels, those up to `prod` leave a single element
 /// unchanged, and those from `l2` on need floating point.
 enum class Reduction : std::uint8_t { sum, mean, max, min, prod, l1, sum_square, l2, log_sum, log_sum_exp };
+
+bool adds(Reduction reduction) {
+  return reduction <= Reduction::mean || (reduction >= Reduction::l1 && reduction <= Reduction::log_sum);
+}
 
 /// The input's axes, in two sets. Each shape has 1 on the axes of the other.
 struct Partition {
@@ -27,7 +32,7 @@ Kernel reduce_vectors(const Partition& axes, Reduction reduction) {
   const Loops window(axes.reduced, {axes.input_strides});
   const Index count = checked_product(axes.reduced);
   if (reduction > Reduction::max || count == 0 || window.depth() > 2) return {};
-  const float scale = reduction == Reduction::mean ? 1 / static_cast<float>(count) : 1;
+  const float divisor = reduction == Reduction::mean ? static_cast<float>(count) : 1;
   const double cycles = static_cast<double>(count) / 4;
 
   if (reduction != Reduction::max && window.depth() == 1 && window.steps(0).column == 1) {
@@ -38,7 +43,8 @@ Kernel reduce_vectors(const Partition& axes, Reduction reduction) {
           const float* x = run.input(0) + outputs.offset(0, box, line / box.rows, line % box.rows);
           float* y = run.output() + outputs.offset(1, box, line / box.rows, line % box.rows);
           for (Index i = 0; i < box.columns; ++i) {
-            y[i * outputs.steps(1).column] = scale * run.kernels.sum(x + i * outputs.steps(0).column, count);
+            y[i * outputs.steps(1).column] =
+                run.kernels.sum(x + i * outputs.steps(0).column, count) / divisor;
           }
         }
       });
@@ -52,15 +58,15 @@ Kernel reduce_vectors(const Partition& axes, Reduction reduction) {
                             .height = window.rows(),
                             .width = window.columns(),
                             .row_stride = window.steps(0).row,
-                            .pixel_stride = window.steps(0).column,
-                            .scale = scale};
+                            .pixel_stride = window.steps(0).column};
   return [=](const RunContext& run) {
     outputs.for_each(run.workers, cycles, [&](const LoopBox& box, int) {
       PoolWindows part = windows;
       for (Index plane = 0; plane < box.planes; ++plane) {
         part.input = run.input(0) + outputs.offset(0, box, plane);
-        run.kernels.pool(part, {run.output() + outputs.offset(1, box, plane), outputs.steps(1).row, box.rows,
-                                box.columns});
+        const Block y{run.output() + outputs.offset(1, box, plane), outputs.steps(1).row, box.rows,
+                      box.columns};
+        part.op == PoolOp::sum ? average_windows(run.kernels, part, divisor, y) : run.kernels.pool(part, y);
       }
     });
   };
@@ -136,17 +142,27 @@ Kernel reduce_wide(OpContext& op, const Partition& axes, Reduction reduction) {
   Loops inputs(op.input(0).shape, {axes.input_strides, broadcast_strides(totals_view, axes.kept)});
   inputs.cut(row_size, max_size);
   const Loops outputs(axes.kept, {totals_view.strides, axes.output_strides});
-  op.info.scratch_bytes = static_cast<std::size_t>(row_size + total_count) * sizeof(Wide);
+  // Doubles have no wider type to be summed in, so their sums are compensated.
+  const bool compensates = type == DataType::float64 && adds(reduction);
+  op.info.scratch_bytes =
+      static_cast<std::size_t>(row_size + (compensates ? 2 : 1) * total_count) * sizeof(Wide);
 
   return [=](const RunContext& run) {
     Wide* row = run.workers.scratch<Wide>(0);
     Wide* totals = row + row_size;
-    std::fill_n(totals, total_count, neutral<Wide>(reduction, type));
+    Wide* parts = compensates ? totals + total_count : totals;
+    std::fill(totals, parts + total_count, neutral<Wide>(reduction, type));
     inputs.for_each_row([&](const LoopBox& box) {
       widen<Wide>(type, element_at(run.inputs[0], inputs.offset(0, box), size_of(type)),
                   inputs.steps(0).column, {row, static_cast<std::size_t>(box.columns)});
-      accumulate<Wide>(reduction, {row, static_cast<std::size_t>(box.columns)},
-                       totals + inputs.offset(1, box), inputs.steps(1).column);
+      const Index first = inputs.offset(1, box);
+      const Index step = inputs.steps(1).column;
+      accumulate<Wide>(reduction, {row, static_cast<std::size_t>(box.columns)}, parts + first, step);
+      if constexpr (std::is_floating_point_v<Wide>) {
+        const Index touched = step == 0 ? 1 : box.columns;
+        for (Index i = 0; compensates && i < touched; ++i)
+          carry(totals[first + i * step], parts[first + i * step]);
+      }
     });
     for (Index i = 0; i < total_count; ++i) totals[i] = finish(reduction, totals[i], count);
     outputs.for_each_row([&](const LoopBox& box) {

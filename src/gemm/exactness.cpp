@@ -1,0 +1,35 @@
+#include "gemm/exactness.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace tilefold {
+namespace {
+
+constexpr int fraction_bits = 23;
+
+}  // namespace
+
+bool is_power_of_two(float number) {
+  return std::isnormal(number) && (std::bit_cast<std::uint32_t>(number) & ((1U << fraction_bits) - 1)) == 0;
+}
+
+bool sums_exactly(std::span<const float> weights) {
+  constexpr int most_bits = 16;
+  // The places of the highest and the lowest bit that any weight sets.
+  int highest = 0;
+  int lowest = 256;
+  for (const float weight : weights) {
+    const auto bits = std::bit_cast<std::uint32_t>(weight);
+    const auto exponent = static_cast<int>(bits >> fraction_bits & 0xffU);
+    if (exponent == 0) continue;
+    highest = std::max(highest, exponent);
+    lowest = std::min(lowest, exponent - fraction_bits + std::countr_zero(bits | 1U << fraction_bits));
+    if (highest - lowest >= most_bits) return false;
+  }
+  return highest != 0;
+}
+
+}  // namespace tilefold
