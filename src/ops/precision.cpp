@@ -37,10 +37,15 @@ bool is_half(DataType type) { return type == DataType::float16 || type == DataTy
 
 bool is_other_float(DataType type) { return is_floating(type) && type != DataType::float32; }
 
-bool in_float64(const OpContext& op) { return op.input(0).type == DataType::float64; }
-
 const Value& layer_input(const OpContext& op, std::size_t index) {
   return in_float64(op) ? real_input(op, index) : op.float_input(index);
+}
+
+const Value& same_input(const OpContext& op, std::size_t index) {
+  if (!in_float64(op)) return op.float_input(index);
+  const Value& value = op.input(index);
+  if (value.type != DataType::float64) fail("its inputs mix float64 and ", value.type);
+  return value;
 }
 
 void convert_constant(Value& value, DataType type, const Environment& environment) {

@@ -232,7 +232,6 @@ TEST(Operators, SoftmaxTakesManyLinesOfAnyLength) {
 TEST(Operators, BatchNormalizationIsPerChannel) {
   const std::vector inputs{counting({1, 2, 2}), row({2, 6}), row({10, 20}), row({1, 2}), row({3, 8})};
   expect("BatchNormalization", inputs, {{"epsilon", 1.0}}, floats({1, 2, 2}, {9, 10, 20, 22}));
-  expect_refusal("BatchNormalization", inputs, {{"training_mode", 1}}, "training");
 }
 
 TEST(Operators, PoolsHandlePaddingAndRounding) {

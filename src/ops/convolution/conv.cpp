@@ -4,11 +4,12 @@
 #include "ops/engines/sliding.hpp"
 #include "ops/environment.hpp"
 #include "ops/operators.hpp"
+#include "ops/precision.hpp"
 
 namespace tilefold::ops {
 
 Kernel conv(OpContext& op) {
-  if (op.input(0).rank() > 4) return conv_volume(op);
+  if (op.input(0).rank() > 4 || in_float64(op)) return conv_volume(op);
   for (const std::size_t index : {0U, 1U}) std::ignore = op.float_input(index);
   const ConvShape shape = read_conv_shape(op, DataType::float32);
   require(!op.has_input(2) || op.float_input(2).count() == shape.out_channels, "the bias must have ",

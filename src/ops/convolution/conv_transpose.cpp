@@ -45,6 +45,7 @@ Kernel conv_transpose(OpContext& op) {
   const VolumeProblem problem = read_problem(op, read_transposed_axes(op, read_kernel(op)), true);
   const std::vector<double> bias = read_bias(op, 2, problem.out_channels);
   if (op.shapes_only()) return {};
+  if (in_float64(op)) return convolve_doubles(op, problem, true);
   return convolve(op, prepared(op, make_transposed(*op.environment().backend().kernels, problem)), bias,
                   problem.batch * problem.in_pixels());
 }

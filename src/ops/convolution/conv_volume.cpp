@@ -26,8 +26,8 @@ std::optional<ConvShape> flattened(const VolumeProblem& problem) {
 }  // namespace
 
 Shape read_kernel(OpContext& op) {
-  const Value& input = op.float_input(0);
-  const Value& filter = op.float_input(1);
+  const Value& input = same_input(op, 0);
+  const Value& filter = same_input(op, 1);
   require(input.rank() >= 3 && input.rank() <= 5, "the input is ", input.shape,
           ", and only 1 to 3 spatial axes are supported");
   require(filter.rank() == input.rank() && filter.count() > 0, "weights of ", filter.shape,
@@ -55,7 +55,11 @@ VolumeProblem read_problem(OpContext& op, const std::vector<AxisFootprint>& axes
     problem.axes[3 - axes.size() + index] = axes[index];
     shape.push_back(axes[index].outputs);
   }
-  op.set_output(DataType::float32, shape);
+  op.set_output(input.type, shape);
+  if (in_float64(op)) {
+    op.traits.layout = Layout::planar;
+    return problem;
+  }
   op.traits.fusable.channel_axis = 1;
   op.traits.packed_inputs = {1};
   if (!op.shapes_only()) problem.pixel_stride = required_pixel_stride(input);
@@ -63,10 +67,12 @@ VolumeProblem read_problem(OpContext& op, const std::vector<AxisFootprint>& axes
 }
 
 std::vector<double> read_bias(const OpContext& op, std::size_t index, Index channels) {
+  const bool has_bias = op.has_own_input(index);
+  require(!has_bias || same_input(op, index).count() == channels, "the bias must have ", channels,
+          " elements");
+  if (in_float64(op)) return {};
   static_cast<void>(op.weights(1));
-  if (!op.has_own_input(index)) return {};
-  require(op.float_input(index).count() == channels, "the bias must have ", channels, " elements");
-  return op.constant_reals(index);
+  return has_bias ? op.constant_reals(index) : std::vector<double>{};
 }
 
 std::shared_ptr<const Convolution> prepared(const OpContext& op, std::unique_ptr<Convolution> convolution) {
@@ -91,6 +97,7 @@ Kernel conv_volume(OpContext& op) {
   const VolumeProblem problem = read_problem(op, read_sliding_axes(op, read_kernel(op), false), false);
   const std::vector<double> bias = read_bias(op, 2, problem.out_channels);
   if (op.shapes_only()) return {};
+  if (in_float64(op)) return convolve_doubles(op, problem, false);
   const Index pixels = problem.batch * problem.out_pixels();
   if (const std::optional<ConvShape> flat = flattened(problem)) {
     const ConvProblem image{*flat, channels_last_strides(*flat, problem.pixel_stride)};
@@ -109,11 +116,12 @@ Kernel deform_conv(OpContext& op) {
   Shape shape{problem.batch, checked_product({offset_groups, problem.taps()})};
   for (const AxisFootprint& axis : axes) shape.push_back(axis.outputs);
   const bool masked = op.has_own_input(4);
-  require(!masked || op.float_input(4).shape == shape, "the mask must be ", shape);
+  require(!masked || same_input(op, 4).shape == shape, "the mask must be ", shape);
   shape[1] *= std::ssize(axes);
-  require(op.float_input(2).shape == shape, "the offsets must be ", shape);
+  require(same_input(op, 2).shape == shape, "the offsets must be ", shape);
   const std::vector<double> bias = read_bias(op, 3, problem.out_channels);
   if (op.shapes_only()) return {};
+  if (in_float64(op)) return deform_doubles(op, problem, offset_groups);
 
   return convolve(
       op, prepared(op, make_volume_im2col(*op.environment().backend().kernels, problem, offset_groups)), bias,

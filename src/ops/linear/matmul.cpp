@@ -1,12 +1,14 @@
 #include <algorithm>
 
 #include "core/memory_account.hpp"
+#include "gemm/exactness.hpp"
 #include "ops/engines/batched_gemm.hpp"
 #include "ops/engines/convert.hpp"
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
 #include "ops/operators.hpp"
+#include "ops/precision.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -51,6 +53,53 @@ std::optional<std::vector<double>> column_bias(const OpContext& op, Index column
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(columns), bias[0]);
   for (double& value : bias) value *= beta;
   return bias;
+}
+
+/// The product scales A, which rounds unless alpha is a power of two. That would spoil sums that can be
+/// exact.
+bool must_scale_last(const OpContext& op, float alpha) {
+  if (is_power_of_two(alpha)) return false;
+  const std::optional<Tensor>& b = op.input(1).constant;
+  return !b || sums_exactly(b->values<float>());
+}
+
+/// Each of A's consecutive matrices times B. `a` and `b` give only their strides.
+Kernel multiply_doubles(Index matrices, GemmShape shape, MatrixView a, MatrixView b) {
+  return [=](const RunContext& run) {
+    run.workers.parallel_for(
+        matrices * shape.m * shape.n, 4 * static_cast<double>(shape.k), [&](Range share, int) {
+          for (Index i = share.begin; i < share.end; ++i) {
+            const Index row = i / shape.n;
+            const Index left = row / shape.m * shape.m * shape.k + row % shape.m * a.row_stride;
+            const Index right = i % shape.n * b.column_stride;
+            double sum = 0;
+            for (Index p = 0; p < shape.k; ++p)
+              sum += run.input<double>(0)[left + p * a.column_stride] *
+                     run.input<double>(1)[right + p * b.row_stride];
+            run.output<double>()[i] = sum;
+          }
+        });
+  };
+}
+
+/// Gemm in the order of its definition: `multiply` leaves A * B in the output, and alpha and C come after.
+template <class T>
+Kernel scale_and_add(const OpContext& op, Kernel multiply, T alpha, T beta) {
+  if (op.shapes_only()) return {};
+  const Value& y = op.output();
+  const bool adds = op.has_input(2) && beta != 0;
+  const Loops loops(y.shape, {y.strides, adds ? broadcast_strides(op.input(2), y.shape) : y.strides});
+  return [=, multiply = std::move(multiply)](const RunContext& run) {
+    multiply(run);
+    loops.for_each_row([&](const LoopBox& row) {
+      T* sums = run.output<T>() + loops.offset(0, row);
+      const Index first = loops.offset(1, row);
+      for (Index i = 0; i < row.columns; ++i) {
+        sums[i] *= alpha;
+        if (adds) sums[i] += beta * run.input<T>(2)[first + i * loops.steps(1).column];
+      }
+    });
+  };
 }
 
 /// Multiplies the two inputs, with their axes in these orders.
@@ -109,33 +158,49 @@ AxisOrder operand_order(OpContext& op, std::size_t input, const char* name) {
 }  // namespace
 
 Kernel gemm(OpContext& op) {
-  const Shape& a_shape = op.float_input(0).shape;
-  const Shape& b_shape = op.float_input(1).shape;
+  const Shape& a_shape = same_input(op, 0).shape;
+  const Shape& b_shape = same_input(op, 1).shape;
   require(!a_shape.empty() && b_shape.size() == 2, "cannot multiply ", a_shape, " by ", b_shape);
   const bool transpose_a = op.flag("transA") && a_shape.size() > 1;
-  require(!transpose_a || a_shape.size() == 2, "attribute 'transA' is not supported for an A of ", a_shape);
   const bool transpose_b = op.flag("transB");
   const float alpha = op.real("alpha", 1);
   const float beta = op.real("beta", 1);
   if (op.opset() < 7) op.ignore("broadcast");
-  Shape result = transpose_a ? Shape{a_shape[1], a_shape[0]} : a_shape;
-  const GemmShape shape{count_between(result, 0, result.size() - 1), b_shape[transpose_b ? 0 : 1],
+  Shape result = a_shape;
+  if (transpose_a) std::swap(result.back(), result[result.size() - 2]);
+  // Rows that are transposed make a matrix for each index of the leading axes, and others make just one.
+  const std::size_t leading = transpose_a ? result.size() - 2 : 0;
+  const Index matrices = count_between(result, 0, leading);
+  const GemmShape shape{count_between(result, leading, result.size() - 1), b_shape[transpose_b ? 0 : 1],
                         result.back()};
   require(shape.k == b_shape[transpose_b ? 1 : 0], "cannot multiply ", a_shape, " by ", b_shape);
   result.back() = shape.n;
-  require(!op.has_input(2) || broadcast_shape(op.float_input(2).shape, result) == result,
+  require(!op.has_input(2) || broadcast_shape(same_input(op, 2).shape, result) == result,
           "C does not broadcast to ", result);
-  op.set_output(DataType::float32, result);
+  op.set_output(op.input(0).type, result);
+  const MatrixView a = transpose_a ? MatrixView{nullptr, 1, shape.m} : MatrixView{nullptr, shape.k, 1};
+  const MatrixView b = transpose_b ? MatrixView{nullptr, 1, shape.k} : MatrixView{nullptr, shape.n, 1};
+  if (in_float64(op)) return scale_and_add<double>(op, multiply_doubles(matrices, shape, a, b), alpha, beta);
+
   op.traits.packed_inputs = {1};
+  if (matrices != 1 || must_scale_last(op, alpha)) {
+    if (op.shapes_only()) return {};
+    const auto multiply = [=, product = prepare_product(op, shape, b)](const RunContext& run) {
+      for (Index i = 0; i < matrices; ++i) {
+        product->run({shape.m, at(a, run.input(0) + i * shape.m * shape.k), at(b, run.input(1)),
+                      run.output() + i * shape.m * shape.n, shape.n},
+                     run.workers);
+      }
+    };
+    return scale_and_add<float>(op, multiply, alpha, beta);
+  }
+
   const auto bias = column_bias(op, shape.n, beta);
   if (bias && op.input(1).constant) {
     op.traits.fusable = {.channel_axis = result.size() - 1,
                          .row_reshapes = !transpose_a && !(op.has_input(2) && varies_by_row(op.input(2)))};
   }
   if (op.shapes_only()) return {};
-
-  const MatrixView a = transpose_a ? MatrixView{nullptr, 1, shape.m} : MatrixView{nullptr, shape.k, 1};
-  const MatrixView b = transpose_b ? MatrixView{nullptr, 1, shape.k} : MatrixView{nullptr, shape.n, 1};
   if (bias) return single_product(op, shape, a, b, alpha, *bias);
 
   const StridedCopy spread_c({result, broadcast_strides(op.input(2), result)}, planar_view(result),

@@ -1,10 +1,15 @@
-// InstanceNormalization and GroupNormalization, on the kernel table, for planar and channels-last images.
+// InstanceNormalization and GroupNormalization, for planar and channels-last images.
+#include "ops/normalization/group_normalization.hpp"
+
 #include <algorithm>
 #include <cmath>
 
+#include "gemm/copy.hpp"
+#include "gemm/long_sums.hpp"
 #include "ops/engines/sliding.hpp"
-#include "ops/engines/staging.hpp"
+#include "ops/normalization/moments.hpp"
 #include "ops/operators.hpp"
+#include "ops/precision.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -14,14 +19,14 @@ namespace {
 /// result.
 class GroupNorm {
  public:
-  GroupNorm(OpContext& op, Index groups, double epsilon)
-      : batch_(op.input(0).shape[0]),
+  GroupNorm(OpContext& op, Index batch, Index groups, double epsilon, bool planar)
+      : batch_(batch),
         channels_(op.input(0).shape[1]),
         pixels_(op.input(0).count() / batch_ / channels_),
         group_size_(channels_ / groups),
         channels_per_gain_(channels_ / op.input(1).count()),
         epsilon_(epsilon),
-        planar_(op.traits.layout == Layout::planar),
+        planar_(planar),
         width_(planar_ ? 1 : channels_),
         chunk_(std::max<Index>(piece_size / width_, 32)),
         chunks_(ceil_div(pixels_, chunk_)),
@@ -37,7 +42,10 @@ class GroupNorm {
   void operator()(const RunContext& run) const {
     for (Index image = 0; image < batch_; ++image) {
       for_each_piece(run, image, &GroupNorm::measure);
-      merge(run);
+      if (merge(run)) {
+        for_each_piece(run, image, &GroupNorm::refine);
+        merge(run);
+      }
       for_each_piece(run, image, &GroupNorm::apply);
     }
   }
@@ -76,25 +84,44 @@ class GroupNorm {
   }
 
   void average(const KernelTable& kernels, const MatrixView& x, Index pixels, float* means) const {
-    const float scale = 1 / static_cast<float>(pixels);
+    const auto divisor = static_cast<float>(pixels);
     if (planar_) {
-      *means = scale * kernels.sum(x.data, pixels);
+      *means = kernels.sum(x.data, pixels) / divisor;
       return;
     }
-    kernels.pool(
-        {.op = PoolOp::sum, .input = x.data, .width = pixels, .pixel_stride = x.row_stride, .scale = scale},
-        {means, width_, 1, width_});
+    average_windows(kernels,
+                    {.op = PoolOp::sum, .input = x.data, .width = pixels, .pixel_stride = x.row_stride},
+                    divisor, {means, width_, 1, width_});
+  }
+
+  [[nodiscard]] Index slot_of(const Piece& piece) const { return piece.chunk * channels_ + piece.channel; }
+
+  /// Subtracts the piece's own means, into its work block.
+  [[nodiscard]] Block centre(const RunContext& run, const Piece& piece) const {
+    const Block work{piece.work, piece.y.columns, piece.y.rows, piece.y.columns};
+    run.kernels.binary(BinaryOp::subtract, piece.x, spread(means_.data(run) + slot_of(piece)), work);
+    return work;
   }
 
   /// Squares are taken about the piece's own mean, or a large mean would swamp them.
+  void measure_squares(const RunContext& run, const Piece& piece) const {
+    const Block work = centre(run, piece);
+    run.kernels.binary(BinaryOp::multiply, view_of(work), view_of(work), work);
+    average(run.kernels, view_of(work), pixels_in(piece.chunk), squares_.data(run) + slot_of(piece));
+  }
+
   void measure(const RunContext& run, const Piece& piece) const {
-    const Index slot = piece.chunk * channels_ + piece.channel;
-    const Block work{piece.work, piece.y.columns, piece.y.rows, piece.y.columns};
-    const MatrixView centred{work.data, work.row_stride};
-    average(run.kernels, piece.x, pixels_in(piece.chunk), means_.data(run) + slot);
-    run.kernels.binary(BinaryOp::subtract, piece.x, spread(means_.data(run) + slot), work);
-    run.kernels.binary(BinaryOp::multiply, centred, centred, work);
-    average(run.kernels, centred, pixels_in(piece.chunk), squares_.data(run) + slot);
+    average(run.kernels, piece.x, pixels_in(piece.chunk), means_.data(run) + slot_of(piece));
+    measure_squares(run, piece);
+  }
+
+  /// Removes the rounding error of each mean, which is the mean of the deviations from it.
+  void refine(const RunContext& run, const Piece& piece) const {
+    float* errors = squares_.data(run) + slot_of(piece);
+    const Block means{means_.data(run) + slot_of(piece), width_, 1, width_};
+    average(run.kernels, view_of(centre(run, piece)), pixels_in(piece.chunk), errors);
+    run.kernels.binary(BinaryOp::add, view_of(means), {errors}, means);
+    measure_squares(run, piece);
   }
 
   /// The mean of `term(slot)` over a group's pixels.
@@ -108,8 +135,10 @@ class GroupNorm {
     return total / static_cast<double>(pixels_ * group.size());
   }
 
-  /// Finds each channel's terms in (x - mean) * factor + bias.
-  void merge(const RunContext& run) const {
+  /// Finds each channel's terms in (x - mean) * factor + bias. Returns whether a group is so flat that the
+  /// rounding error of its mean would rival its deviations.
+  bool merge(const RunContext& run) const {
+    bool flat = false;
     const float* means = means_.data(run);
     const float* squares = squares_.data(run);
     const float* gains = gains_.read(run);
@@ -119,6 +148,7 @@ class GroupNorm {
       const double mean = mean_over(group, [&](Index slot) { return means[slot]; });
       const double variance = mean_over(
           group, [&](Index slot) { return squares[slot] + (means[slot] - mean) * (means[slot] - mean); });
+      flat = flat || variance < 0x1p-16 * mean * mean;
       for (Index c = group.begin; c < group.end; ++c) {
         terms[c] = static_cast<float>(mean);
         terms[channels_ + c] =
@@ -126,6 +156,7 @@ class GroupNorm {
         terms[2 * channels_ + c] = biases[c / channels_per_gain_];
       }
     });
+    return flat;
   }
 
   void apply(const RunContext& run, const Piece& piece) const {
@@ -145,8 +176,22 @@ class GroupNorm {
   Scratch<float> work_, means_, squares_, terms_;
 };
 
+Kernel normalize_doubles(OpContext& op, Index groups, Index gains, double epsilon) {
+  const Index batch = op.input(0).shape[0];
+  const Index image = op.input(0).count() / batch;
+  const Shape by_gain{batch, gains, image / gains};
+  return [=, moments = Moments(op, {batch, groups, image / groups}, {batch, groups, 1}),
+          gain = Parameter(op, 1, by_gain, {gains, 1}),
+          bias = Parameter(op, 2, by_gain, {gains, 1})](const RunContext& run) {
+    moments.measure(run, run.input<double>(0));
+    moments.standardize(run, run.input<double>(0), run.output<double>(), epsilon);
+    gain.multiply(run, run.output<double>());
+    bias.add(run, run.output<double>());
+  };
+}
+
 Index channels_of(const OpContext& op) {
-  require_rank(op.float_input(0), 2);
+  require_rank(layer_input(op, 0), 2);
   return op.input(0).shape[1];
 }
 
@@ -156,13 +201,18 @@ Kernel normalize_groups(OpContext& op, Index groups, Index gains) {
   require_shape(real_input(op, 1), {gains});
   require_shape(real_input(op, 2), {gains});
   op.set_output(input.type, input.shape);
+  if (in_float64(op)) return op.shapes_only() ? Kernel() : normalize_doubles(op, groups, gains, epsilon);
   // An image comes channels-last from a Conv. Three axes usually mean a decomposed GroupNormalization.
   if (input.rank() > 3 && input.shape[1] >= 8) op.traits.layout = Layout::channels_last;
   if (op.shapes_only()) return {};
-  return GroupNorm(op, groups, epsilon);
+  return GroupNorm(op, input.shape[0], groups, epsilon, op.traits.layout == Layout::planar);
 }
 
 }  // namespace
+
+Kernel normalize_over_batch(OpContext& op, double epsilon) {
+  return GroupNorm(op, 1, op.input(0).shape[1], epsilon, false);
+}
 
 Kernel instance_normalization(OpContext& op) {
   return normalize_groups(op, channels_of(op), channels_of(op));

@@ -2,10 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gemm/long_sums.hpp"
 #include "ops/engines/sliding.hpp"
-#include "ops/engines/staging.hpp"
-#include "ops/engines/strided_loops.hpp"
+#include "ops/normalization/moments.hpp"
 #include "ops/operators.hpp"
+#include "ops/precision.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -24,19 +25,39 @@ void divide_by_power(const KernelTable& kernels, const float* x, float* bases, f
   for (Index i = 0; i < y.columns; ++i) y.data[i] = x[i] / std::pow(bases[i], exponent);
 }
 
+Kernel lrn_doubles(const Lines& lines, Index size, double alpha, double beta, double bias) {
+  return [=](const RunContext& run) {
+    for (Index line = 0; line < lines.count(); ++line) {
+      const double* x = run.input<double>(0) + lines.start(line);
+      double* y = run.output<double>() + lines.start(line);
+      for (Index c = 0; c < lines.size; ++c) {
+        const Range window =
+            Range{c - (size - 1) / 2, c + size / 2 + 1}.clamped(lines.size).scaled(lines.inner);
+        double squares = 0;
+        for (Index i = window.begin; i < window.end; i += lines.inner) squares += x[i] * x[i];
+        y[c * lines.inner] =
+            x[c * lines.inner] / std::pow(bias + alpha / static_cast<double>(size) * squares, beta);
+      }
+    }
+  };
+}
+
 }  // namespace
 
 Kernel lrn(OpContext& op) {
-  const Value& input = op.float_input(0);
+  const Value& input = layer_input(op, 0);
   require_rank(input, 2);
   const Index size = op.integer("size");
   require(size > 0, "attribute 'size' must be positive");
-  const float scale = op.real("alpha", 1e-4F) / static_cast<float>(size);
+  const float alpha = op.real("alpha", 1e-4F);
   const float beta = op.real("beta", 0.75F);
   const float bias = op.real("bias", 1);
   op.set_output(input.type, input.shape);
+  if (in_float64(op)) op.traits.layout = Layout::planar;
   if (op.shapes_only()) return {};
+  if (in_float64(op)) return lrn_doubles({input.shape, 1}, size, alpha, beta, bias);
 
+  const float scale = alpha / static_cast<float>(size);
   const Index channels = input.shape[1];
   const Index before = std::min((size - 1) / 2, channels);
   const Index taps = before + 1 + std::min(size / 2, channels);
@@ -51,8 +72,9 @@ Kernel lrn(OpContext& op) {
       for (Index pixel = share.begin; pixel < share.end; ++pixel) {
         const float* x = run.input(0) + pixel * x_stride;
         run.kernels.binary(BinaryOp::multiply, {x}, {x}, {squares + before, channels, 1, channels});
-        run.kernels.pool(
-            {.op = PoolOp::sum, .input = squares, .width = taps, .pixel_stride = 1, .scale = scale}, bases);
+        sum_windows(run.kernels,
+                    {.op = PoolOp::sum, .input = squares, .width = taps, .pixel_stride = 1, .scale = scale},
+                    bases);
         run.kernels.binary(BinaryOp::add, {bases.data}, {&bias, 0, 0}, bases);
         divide_by_power(run.kernels, x, bases.data, beta,
                         {run.output() + pixel * y_stride, channels, 1, channels});
@@ -87,35 +109,17 @@ Kernel mean_variance_normalization(OpContext& op) {
   const Value& input = real_input(op, 0);
   const AxisOrder axes =
       resolve_axes(op.integers("axes").value_or(std::vector<Index>{0, 2, 3}), input.rank());
+  const double epsilon = op.opset() >= 29 ? op.real("epsilon", 1e-9F) : 1e-9F;
   op.set_output(input.type, input.shape);
   if (op.shapes_only()) return {};
 
   Shape kept = input.shape;
   for (const std::size_t axis : axes.empty() ? planar_order(input.rank()) : axes) kept[axis] = 1;
-  const Index groups = checked_product(kept);
-  const double share = static_cast<double>(groups) / static_cast<double>(input.count());
-  const Loops loops(input.shape,
-                    {planar_view(input.shape).strides, broadcast_strides(planar_view(kept), kept)});
-  const Scratch<double> moments(op, 2 * groups);
-  return [=, source = Source<double>(op, 0), output = Sink<double>(op)](const RunContext& run) {
-    const auto each = [&](FunctionRef<void(Index element, Index group)> visit) {
-      loops.for_each_row([&](const LoopBox& row) {
-        const Index element = loops.offset(0, row);
-        const Index group = loops.offset(1, row);
-        for (Index i = 0; i < row.columns; ++i) visit(element + i, group + i * loops.steps(1).column);
-      });
-    };
+  return [=, moments = Moments(op, input.shape, kept), source = Source<double>(op, 0),
+          output = Sink<double>(op)](const RunContext& run) {
     const double* x = source.read(run);
-    double* y = output.data(run);
-    double* sums = moments.data(run);
-    double* squares = sums + groups;
-    std::fill_n(sums, 2 * groups, 0.0);
-    each([&](Index i, Index group) { sums[group] += x[i]; });
-    each([&](Index i, Index group) {
-      y[i] = x[i] - sums[group] * share;
-      squares[group] += y[i] * y[i];
-    });
-    each([&](Index i, Index group) { y[i] /= std::sqrt(squares[group] * share) + 1e-9; });
+    moments.measure(run, x);
+    moments.standardize(run, x, output.data(run), 0, epsilon);
     output.commit(run);
   };
 }

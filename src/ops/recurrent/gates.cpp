@@ -16,23 +16,32 @@ struct NamedFunction {
 };
 
 constexpr NamedFunction named_functions[] = {
-    {"relu", 0, {{Kind::clamp, 0, std::numeric_limits<float>::infinity()}}},
-    {"tanh", 0, {{Kind::tanh}}},
-    {"sigmoid", 0, {{Kind::sigmoid}}},
-    {"leakyrelu", 1, {{Kind::leaky_relu, 0.01F}}},
-    {"hardsigmoid", 2, {{Kind::hard_sigmoid, 0.2F, 0.5F}}},
-    {"affine", 2, {{.alpha = 1}, [](float x, float alpha, float beta) { return alpha * x + beta; }}},
-    {"thresholdedrelu", 1, {{.alpha = 1}, [](float x, float alpha, float) { return x >= alpha ? x : 0; }}},
+    {"relu",
+     0,
+     {{Kind::clamp, 0, std::numeric_limits<float>::infinity()},
+      [](double x, double, double) { return x < 0 ? 0 : x; }}},
+    {"tanh", 0, {{Kind::tanh}, [](double x, double, double) { return std::tanh(x); }}},
+    {"sigmoid", 0, {{Kind::sigmoid}, [](double x, double, double) { return 1 / (1 + std::exp(-x)); }}},
+    {"leakyrelu",
+     1,
+     {{Kind::leaky_relu, 0.01F}, [](double x, double alpha, double) { return x < 0 ? alpha * x : x; }}},
+    {"hardsigmoid",
+     2,
+     {{Kind::hard_sigmoid, 0.2F, 0.5F},
+      [](double x, double alpha, double beta) { return std::clamp(alpha * x + beta, 0.0, 1.0); }}},
+    {"affine", 2, {{.alpha = 1}, [](double x, double alpha, double beta) { return alpha * x + beta; }}},
+    {"thresholdedrelu", 1, {{.alpha = 1}, [](double x, double alpha, double) { return x >= alpha ? x : 0; }}},
     {"scaledtanh",
      2,
-     {{.alpha = 1, .beta = 1}, [](float x, float alpha, float beta) { return alpha * std::tanh(beta * x); }}},
+     {{.alpha = 1, .beta = 1},
+      [](double x, double alpha, double beta) { return alpha * std::tanh(beta * x); }}},
     {"elu",
      1,
-     {{.alpha = 1}, [](float x, float alpha, float) { return x >= 0 ? x : alpha * std::expm1(x); }}},
-    {"softsign", 0, {{}, [](float x, float, float) { return x / (1 + std::abs(x)); }}},
+     {{.alpha = 1}, [](double x, double alpha, double) { return x >= 0 ? x : alpha * std::expm1(x); }}},
+    {"softsign", 0, {{}, [](double x, double, double) { return x / (1 + std::abs(x)); }}},
     {"softplus",
      0,
-     {{}, [](float x, float, float) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }}},
+     {{}, [](double x, double, double) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }}},
 };
 
 const NamedFunction& find_function(const std::string& name) {
@@ -58,13 +67,13 @@ std::vector<std::string> read_names(OpContext& op) {
 }  // namespace
 
 void GateFunction::apply(const KernelTable& kernels, const Block& block) const {
-  if (scalar == nullptr) {
+  if (activation.kind != Kind::identity) {
     kernels.activate(activation, block.data, block.row_stride, block);
     return;
   }
   for (Index row = 0; row < block.rows; ++row) {
     for (float& x : std::span(block.data + row * block.row_stride, static_cast<std::size_t>(block.columns))) {
-      x = scalar(x, activation.alpha, activation.beta);
+      x = static_cast<float>((*this)(x));
     }
   }
 }

@@ -8,10 +8,12 @@
 namespace tilefold {
 
 struct GateFunction {
+  /// Of the kind `identity` if the kernel table lacks the function.
   Activation activation{};
-  /// For a function that the kernel table lacks. It takes the activation's alpha and beta.
-  float (*scalar)(float x, float alpha, float beta) = nullptr;
+  /// Takes the activation's alpha and beta.
+  double (*scalar)(double x, double alpha, double beta) = nullptr;
 
+  double operator()(double x) const { return scalar(x, activation.alpha, activation.beta); }
   /// In place.
   void apply(const KernelTable& kernels, const Block& block) const;
 };

@@ -4,36 +4,14 @@
 
 #include "ops/environment.hpp"
 #include "ops/operators.hpp"
-#include "ops/recurrent/cells.hpp"
+#include "ops/precision.hpp"
+#include "ops/recurrent/recurrence.hpp"
 
 namespace tilefold::ops {
 namespace {
 
-enum RecurrentInput : std::uint8_t { x, w, r, b, sequence_lengths, initial_hidden, initial_cell, peepholes };
-
-/// A layer that is ready to run.
-struct Recurrence {
-  Index steps = 0;
-  Index batch = 0;
-  Index inputs = 0;
-  Index size = 0;
-  Index directions = 1;
-  bool reversed = false;  ///< of the first direction
-  bool batch_first = false;
-  std::vector<Cell> cells{};
-  /// Steps whose inputs are multiplied together.
-  Index chunk = 1;
-  /// Floats at the start of a worker's scratch, which the products use.
-  Index reserved = 0;
-
-  [[nodiscard]] Shape ordered(Index other, Index last) const {
-    return batch_first ? Shape{batch, other, last} : Shape{other, batch, last};
-  }
-  /// The row of a batch item in a tensor of that shape, at `index` of `count` along the other axis.
-  [[nodiscard]] Index row_of(Index index, Index count, Index item) const {
-    return batch_first ? item * count + index : index * batch + item;
-  }
-};
+using RecurrentInput = recurrent_input::Slot;
+using enum recurrent_input::Slot;
 
 /// Runs one direction.
 class Sweep {
@@ -139,12 +117,7 @@ class Sweep {
 };
 
 void run_layer(const Recurrence& layer, const RunContext& run) {
-  const auto* given =
-      run.inputs.size() > sequence_lengths ? run.input<std::int32_t>(sequence_lengths) : nullptr;
-  for (Index item = 0; given != nullptr && item < layer.batch; ++item) {
-    require(given[item] >= 0 && given[item] <= layer.steps, "a sequence has length ", given[item],
-            ", but the input has ", layer.steps, " steps");
-  }
+  static_cast<void>(layer.lengths(run));
   // A thread for each direction needs one barrier in all. Sharing each product needs one for each step.
   const bool apart = layer.directions == 2 && (run.workers.count() == 2 || run.workers.count() == 3);
   const auto sweep = [&](Index direction, int worker) {
@@ -162,8 +135,8 @@ void run_layer(const Recurrence& layer, const RunContext& run) {
 }
 
 Recurrence read_layer(OpContext& op, CellKind kind) {
-  const Shape& data = op.float_input(x).shape;
-  const Shape& recurrent = op.float_input(r).shape;
+  const Shape& data = same_input(op, x).shape;
+  const Shape& recurrent = same_input(op, r).shape;
   require(data.size() == 3 && recurrent.size() == 3, "X and R must have 3 axes, and are ", data, " and ",
           recurrent);
   const std::string_view direction = op.choice("direction", {"forward", "reverse", "bidirectional"});
@@ -181,7 +154,7 @@ Recurrence read_layer(OpContext& op, CellKind kind) {
 
   const auto expect = [&](RecurrentInput index, const Shape& shape) {
     if (index > r && !op.has_input(index)) return;
-    const Value& value = index == sequence_lengths ? op.input(index) : op.float_input(index);
+    const Value& value = index == sequence_lengths ? op.input(index) : same_input(op, index);
     if (value.shape != shape) fail("input ", quote(value.name), " must be ", shape, ", not ", value.shape);
   };
   const Index width = checked_product({static_cast<Index>(kind), layer.size});
@@ -198,9 +171,9 @@ Recurrence read_layer(OpContext& op, CellKind kind) {
 
   Shape all = layer.ordered(layer.steps, layer.size);
   all.insert(all.begin() + (batch_first ? 2 : 1), layer.directions);
-  op.set_output(DataType::float32, all);
-  op.set_output(DataType::float32, state, 1);
-  if (kind == CellKind::lstm) op.set_output(DataType::float32, state, 2);
+  op.set_output(op.input(x).type, all);
+  op.set_output(op.input(x).type, state, 1);
+  if (kind == CellKind::lstm) op.set_output(op.input(x).type, state, 2);
   return layer;
 }
 
@@ -240,6 +213,11 @@ Kernel recurrent(OpContext& op, CellKind kind, const std::vector<std::string>& a
   if (op.has_attribute("clip")) cell.clip = op.real("clip", 0);
   require(cell.clip.value_or(1) > 0, "attribute 'clip' must be positive");
   const std::vector<GateFunction> functions = read_gate_functions(op, activations, layer.directions);
+  for (Index direction = 0; direction < layer.directions; ++direction) {
+    layer.cells.emplace_back(cell).functions.assign(functions.begin() + direction * std::ssize(activations),
+                                                    functions.end());
+  }
+  if (in_float64(op)) return op.shapes_only() ? Kernel() : recur_in_double(op, layer);
   for (const RecurrentInput index : {w, r, b, peepholes}) {
     if (op.has_input(index) && !op.input(index).constant) throw NeedsData();
   }
@@ -248,8 +226,7 @@ Kernel recurrent(OpContext& op, CellKind kind, const std::vector<std::string>& a
 
   std::size_t workspace = 0;
   for (Index direction = 0; direction < layer.directions; ++direction) {
-    Cell& own = layer.cells.emplace_back(cell);
-    own.functions.assign(functions.begin() + direction * std::ssize(activations), functions.end());
+    Cell& own = layer.cells[static_cast<std::size_t>(direction)];
     load_weights(op, direction, own);
     for (const Gemm& product : own.products) {
       workspace = std::max(workspace, product.workspace_bytes());
@@ -268,6 +245,16 @@ Kernel recurrent(OpContext& op, CellKind kind, const std::vector<std::string>& a
 }
 
 }  // namespace
+
+const std::int32_t* Recurrence::lengths(const RunContext& run) const {
+  const auto* given =
+      run.inputs.size() > sequence_lengths ? run.input<std::int32_t>(sequence_lengths) : nullptr;
+  for (Index item = 0; given != nullptr && item < batch; ++item) {
+    require(given[item] >= 0 && given[item] <= steps, "a sequence has length ", given[item],
+            ", but the input has ", steps, " steps");
+  }
+  return given;
+}
 
 Kernel rnn(OpContext& op) { return recurrent(op, CellKind::rnn, {"Tanh"}, false); }
 

@@ -1,14 +1,16 @@
 #include "ops/operators.hpp"
-#include "ops/reduction/log_softmax.hpp"
+#include "ops/reduction/planar_softmax.hpp"
 
 namespace tilefold::ops {
 namespace {
 
 /// Takes the log-probabilities.
-using Loss = std::function<void(const RunContext&, const float*)>;
+template <class T>
+using Loss = std::function<void(const RunContext&, const T*)>;
 
 /// Sets output 0. Empty if there is nothing to compute.
-Loss read_loss(OpContext& op) {
+template <class T>
+Loss<T> read_loss(OpContext& op) {
   const Value& input = real_input(op, 0);
   require_rank(input, 2);
   const Lines lines(input.shape, 1);
@@ -28,7 +30,7 @@ Loss read_loss(OpContext& op) {
   const Source<std::int64_t> label_source(op, 1);
   const Source<double> weight_source(op, 2);
   return [=, output = Sink<double>(op), reduces = reduction != "none", averages = reduction == "mean"](
-             const RunContext& run, const float* x) {
+             const RunContext& run, const T* x) {
     const std::int64_t* labels = label_source.read(run);
     const double* weights = weight_source.read(run);
     double* y = output.data(run);
@@ -54,22 +56,26 @@ Loss read_loss(OpContext& op) {
 }  // namespace
 
 Kernel negative_log_likelihood_loss(OpContext& op) {
-  const Loss loss = read_loss(op);
-  if (!loss) return {};
-  return [=, source = Source<float>(op, 0)](const RunContext& run) { loss(run, source.read(run)); };
+  return with_real_type(op, [&]<class T>(T) -> Kernel {
+    const Loss<T> loss = read_loss<T>(op);
+    if (!loss) return {};
+    return [=, source = Source<T>(op, 0)](const RunContext& run) { loss(run, source.read(run)); };
+  });
 }
 
 Kernel softmax_cross_entropy_loss(OpContext& op) {
-  const Loss loss = read_loss(op);
-  const Value& input = op.input(0);
-  op.set_output(input.type, input.shape, 1);
-  if (op.shapes_only()) return {};
-  return [=, compute = LogSoftmax(op, {input.shape, 1}), source = Source<float>(op, 0),
-          logarithms = Sink<float>(op, 1, input.count())](const RunContext& run) {
-    compute(run, source.read(run), logarithms.data(run));
-    if (loss) loss(run, logarithms.data(run));
-    logarithms.commit(run);
-  };
+  return with_real_type(op, [&]<class T>(T) -> Kernel {
+    const Loss<T> loss = read_loss<T>(op);
+    const Value& input = op.input(0);
+    op.set_output(input.type, input.shape, 1);
+    if (op.shapes_only()) return {};
+    return [=, compute = PlanarSoftmax<T>(op, {input.shape, 1}, true), source = Source<T>(op, 0),
+            logarithms = Sink<T>(op, 1, input.count())](const RunContext& run) {
+      compute(run, source.read(run), logarithms.data(run));
+      if (loss) loss(run, logarithms.data(run));
+      logarithms.commit(run);
+    };
+  });
 }
 
 }  // namespace tilefold::ops

@@ -5,7 +5,7 @@
 #include "gemm/copy.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/operators.hpp"
-#include "ops/reduction/log_softmax.hpp"
+#include "ops/reduction/planar_softmax.hpp"
 #include "ops/reduction/ranking.hpp"
 
 namespace tilefold::ops {
@@ -81,9 +81,25 @@ Kernel softmax_lines(OpContext& op, Loops others, Line line) {
   };
 }
 
+Kernel planar_softmax(OpContext& op, bool logarithmic) {
+  const Value& input = real_input(op, 0);
+  const Lines lines = lines_along(op, softmax_axis(op));
+  op.traits.layout = Layout::planar;
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+  return with_real_type(op, [&]<class T>(T) -> Kernel {
+    return [compute = PlanarSoftmax<T>(op, lines, logarithmic), source = Source<T>(op, 0),
+            output = Sink<T>(op)](const RunContext& run) {
+      compute(run, source.read(run), output.data(run));
+      output.commit(run);
+    };
+  });
+}
+
 }  // namespace
 
 Kernel softmax(OpContext& op) {
+  if (in_float64(op)) return planar_softmax(op, false);
   const Value& input = op.float_input(0);
   const std::size_t axis = softmax_axis(op);
   const Index size = lines_along(op, axis).size;
@@ -101,17 +117,7 @@ Kernel softmax(OpContext& op) {
                        {size, input.strides[axis], strides[axis]});
 }
 
-Kernel log_softmax(OpContext& op) {
-  const Value& input = real_input(op, 0);
-  const Lines lines = lines_along(op, softmax_axis(op));
-  op.set_output(input.type, input.shape);
-  if (op.shapes_only()) return {};
-  return [compute = LogSoftmax(op, lines), source = Source<float>(op, 0),
-          output = Sink<float>(op)](const RunContext& run) {
-    compute(run, source.read(run), output.data(run));
-    output.commit(run);
-  };
-}
+Kernel log_softmax(OpContext& op) { return planar_softmax(op, true); }
 
 Kernel hardmax(OpContext& op) {
   const Value& input = real_input(op, 0);
