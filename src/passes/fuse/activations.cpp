@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "passes/discontinuities.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 
@@ -32,11 +33,12 @@ bool near(double value, double target) { return std::abs(value - target) <= 2e-5
 
 class ActivationFuser : Patterns {
  public:
-  using Patterns::Patterns;
+  explicit ActivationFuser(Graph& graph) : Patterns(graph), fragile_(find_fragile_values(graph)) {}
 
   void visit(Node& node) const {
     const std::optional<Match> found = node.formula.size() == 1 ? match(node) : std::nullopt;
-    if (!found) return;
+    // Decomposed hard-swish is often exact, whereas the kernel multiplies by a rounded sixth.
+    if (!found || (found->activation.kind == Kind::hard_swish && fragile_[node.outputs[0]])) return;
     node.inputs = {found->x};
     node.formula = {{.activation = found->activation}};
     node.label = found->label;
@@ -110,6 +112,8 @@ class ActivationFuser : Patterns {
     }
     return form;
   }
+
+  std::vector<bool> fragile_;
 };
 
 }  // namespace

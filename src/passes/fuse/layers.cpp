@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "core/memory_account.hpp"
+#include "gemm/exactness.hpp"
+#include "passes/discontinuities.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 
@@ -57,7 +59,7 @@ bool absorb_constant(Fusion& fusion, BinaryOp op, std::vector<float> numbers) {
 
 class LayerFuser : Patterns {
  public:
-  using Patterns::Patterns;
+  explicit LayerFuser(Graph& graph) : Patterns(graph), graph_(graph), fragile_(find_fragile_values(graph)) {}
 
   void visit(Node& node) {
     if (node.traits.fusable.gate && absorb_gate(node)) return;
@@ -112,6 +114,15 @@ class LayerFuser : Patterns {
     }
   }
 
+  /// A scale goes into the weights and a shift starts the sum, so both round where they did not before. In an
+  /// inexact layer a shift is just one more term, and a scale matters only to a fragile result.
+  [[nodiscard]] bool may_reorder(const Node& layer, BinaryOp op, std::span<const float> numbers,
+                                 ValueId result) const {
+    const bool scales = op == BinaryOp::multiply || op == BinaryOp::divide;
+    if (op == BinaryOp::prelu || (scales && std::ranges::all_of(numbers, is_power_of_two))) return true;
+    return !(scales && fragile_[result]) && !is_exact_layer(graph_, layer);
+  }
+
   /// The layer makes the formula's input `side`. It changes only if its epilogue can take every step.
   bool absorb_formula(Node& layer, const Node& node, std::size_t side) {
     const std::optional<std::size_t> axis = layer.traits.fusable.channel_axis;
@@ -133,7 +144,9 @@ class LayerFuser : Patterns {
       }
       const Value& other = value(node.inputs[step.b.index]);
       if (auto numbers = per_channel(other, output, *axis)) {
-        if (!absorb_constant(fusion, *step.op, std::move(*numbers))) return false;
+        if (!may_reorder(layer, *step.op, *numbers, node.outputs[0]) ||
+            !absorb_constant(fusion, *step.op, std::move(*numbers)))
+          return false;
       } else if (step.op == BinaryOp::add && other.shape == output.shape && !fusion.residual_input) {
         residual = node.inputs[step.b.index];
         fusion.residual_input = 0;
@@ -145,6 +158,9 @@ class LayerFuser : Patterns {
     layer.fusion = std::move(fusion);
     return true;
   }
+
+  const Graph& graph_;
+  std::vector<bool> fragile_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/internal.hpp"
+#include "passes/discontinuities.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 
@@ -15,10 +16,12 @@ struct RowMean {
 
 class NormalizationFuser : Patterns {
  public:
-  using Patterns::Patterns;
+  explicit NormalizationFuser(Graph& graph) : Patterns(graph), fragile_(find_fragile_values(graph)) {}
 
   void visit(Node& node) {
-    if (is_step(node, BinaryOp::divide)) fuse(node, node.inputs[0], node.inputs[1]);
+    // The kernel multiplies by the reciprocal.
+    if (is_step(node, BinaryOp::divide) && !fragile_[node.outputs[0]])
+      fuse(node, node.inputs[0], node.inputs[1]);
     if (!is_step(node, BinaryOp::multiply) && !is_step(node, BinaryOp::add)) return;
     for (const auto& [a, b] : either_order(node)) {
       if (absorb(node, a, b)) return;
@@ -80,6 +83,8 @@ class NormalizationFuser : Patterns {
     take_place_of(node, *found);
     return true;
   }
+
+  std::vector<bool> fragile_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "graph/nesting.hpp"
 #include "ops/precision.hpp"
+#include "passes/discontinuities.hpp"
 
 namespace tilefold {
 
@@ -17,7 +18,9 @@ bool Float32Rewriter::helps(const Node& node) const {
     return id != no_value && is_half(graph_.values[id].type) &&
            (node.traits.layout == Layout::follows || twins_.contains(id));
   };
-  return std::ranges::any_of(node.inputs, gains) && std::ranges::none_of(node.outputs, is_constant);
+  // A twin has not been rounded to 16 bits, which a discontinuous step would show.
+  return std::ranges::any_of(node.inputs, gains) && std::ranges::none_of(node.outputs, is_constant) &&
+         !is_discontinuous(node);
 }
 
 bool Float32Rewriter::rewrite(const Node& node, Description::Lack lacked) {
