@@ -76,7 +76,8 @@ class TILEFOLD_API Model {
   [[nodiscard]] std::size_t dynamic_quantizations() const;
   /// One line for each operator that this build lacks. A model with any loads, but cannot be planned.
   [[nodiscard]] const std::vector<std::string>& unsupported() const;
-  /// The operators that a small build must keep to load and run this model.
+  /// The operators that a small build must keep to load and run this model, and "float64" if it has that
+  /// type.
   [[nodiscard]] const std::set<std::string>& operators() const;
   /// The bytes that now count against `Limits::memory`.
   [[nodiscard]] std::size_t memory_in_use() const;

@@ -5,6 +5,8 @@
 #include "conv/algorithms.hpp"
 #include "conv/timing.hpp"
 #include "core/error.hpp"
+#include "gemm/exactness.hpp"
+#include "gemm/long_sums.hpp"
 #include "microkernels/winograd_variants.hpp"
 
 namespace tilefold {
@@ -20,6 +22,10 @@ std::string describe(const Window& window) {
                 window.pad_end);
 }
 
+bool is_exact(const ConvProblem& problem, const Weights& weights) {
+  return sums_exactly({weights.elements(), static_cast<std::size_t>(problem.shape.weight_count())});
+}
+
 /// Names the layer in a tuning file, so any change here needs a new version of that format.
 std::string describe(const KernelTable& kernels, const ConvProblem& problem) {
   const ConvShape& shape = problem.shape;
@@ -33,7 +39,7 @@ std::size_t excess(std::size_t bytes, std::size_t base) { return bytes > base ? 
 
 }  // namespace
 
-ConvPlanner::ConvPlanner(const Options& options) : ConvPlanner(options, nullptr) {
+ConvPlanner::ConvPlanner(const Options& options) : ConvPlanner(options, &choices_) {
   if (!options.tuning_file.empty()) choices_ = read_tuning_file(options.tuning_file);
 }
 
@@ -58,7 +64,8 @@ ConvPlanner::Candidates ConvPlanner::candidates(const ConvProblem& problem, Conv
     offer(family, std::move(depthwise));
     return found;
   }
-  if (backend_.provider == GemmProvider::blis) {
+  if (backend_.provider == GemmProvider::blis &&
+      !is_deep(problem.shape.taps() * problem.shape.group_inputs())) {
     offer(ConvAlgorithm::im2col, make_blis_im2col(backend_, problem));
     if (!found.empty()) return found;
   }
@@ -96,6 +103,10 @@ std::unique_ptr<const Convolution> ConvPlanner::prepare(const ConvProblem& probl
   std::erase_if(forced, over_budget);
   std::erase_if(all, over_budget);
 
+  // Winograd's transforms round, and would spoil a layer that is otherwise exact.
+  if (is_exact(problem, weights))
+    std::erase_if(all, [](const auto& candidate) { return candidate->tile() > 1; });
+
   std::unique_ptr<Convolution> chosen = choose(problem, weights, std::move(forced.empty() ? all : forced));
   budget_left_ -= extra_bytes(*chosen, base);
   largest_workspace_ = std::max(largest_workspace_, chosen->workspace_bytes());
@@ -105,9 +116,14 @@ std::unique_ptr<const Convolution> ConvPlanner::prepare(const ConvProblem& probl
 
 std::unique_ptr<Convolution> ConvPlanner::choose(const ConvProblem& problem, const Weights& weights,
                                                  Candidates candidates) {
+  // A layer that may not take Winograd must not decide for others of its shape, so it has an entry of its
+  // own.
   const std::string layer = describe(*backend_.kernels, problem);
-  std::string& choice = choices_[layer];
-  if (choice.empty() && earlier_ != nullptr && earlier_->contains(layer)) choice = earlier_->at(layer);
+  const std::string key = is_exact(problem, weights) ? layer + " exact" : layer;
+  std::string& choice = choices_[key];
+  for (const std::string& name : {key, layer}) {
+    if (choice.empty() && earlier_->contains(name)) choice = earlier_->at(name);
+  }
   auto chosen = std::ranges::find(candidates, choice, &Convolution::algorithm);
   if (chosen != candidates.end()) return std::move(*chosen);
 

@@ -14,8 +14,10 @@ class ConvPlanner {
  public:
   /// Throws if the options cannot be met, or their tuning file cannot be read.
   explicit ConvPlanner(const Options& options);
-  /// Borrows earlier choices, to follow them instead of the tuning file's. Null stands for none.
+  /// Borrows earlier choices, to follow them instead of the tuning file's.
   ConvPlanner(const Options& options, const ConvChoices* earlier);
+  ConvPlanner(const ConvPlanner&) = delete;
+  ConvPlanner& operator=(const ConvPlanner&) = delete;
 
   /// For a plan that follows others: a layer keeps weights that are already packed, unless that is much
   /// slower.

@@ -19,8 +19,9 @@ inline constexpr std::string_view chosen_operators = TILEFOLD_OPERATORS;
 inline constexpr std::string_view chosen_operators;
 #endif
 
-constexpr bool is_chosen(std::string_view op) {
-  for (std::string_view rest = chosen_operators; !rest.empty();) {
+/// Whether `op` is among `names`, each of which is followed by a comma.
+constexpr bool lists(std::string_view names, std::string_view op) {
+  for (std::string_view rest = names; !rest.empty();) {
     const std::size_t length = std::min(rest.find(','), rest.size() - 1);
     if (rest.substr(0, length) == op) return true;
     rest.remove_prefix(length + 1);
@@ -30,9 +31,10 @@ constexpr bool is_chosen(std::string_view op) {
 
 /// The chosen operators, and those that passes may put in their place.
 constexpr bool keeps(std::string_view op) {
-  if (chosen_operators.empty() || op == "Identity" || op == "Cast" || is_chosen(op)) return true;
-  if (op == "Split" || op == "Squeeze") return is_chosen("SplitToSequence");
-  return (op == "Concat" || op == "Unsqueeze") && is_chosen("ConcatFromSequence");
+  if (chosen_operators.empty() || op == "Identity" || op == "Cast" || lists(chosen_operators, op))
+    return true;
+  if (op == "Split" || op == "Squeeze") return lists(chosen_operators, "SplitToSequence");
+  return (op == "Concat" || op == "Unsqueeze") && lists(chosen_operators, "ConcatFromSequence");
 }
 
 inline constexpr bool has_sequences =

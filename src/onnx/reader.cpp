@@ -213,6 +213,9 @@ class GraphReader {
         default: message.skip();
       }
     }
+    // Before opset 14 this operator trains if it has further outputs, which empty names are not.
+    while (node.op == "BatchNormalization" && node.outputs.size() > 1 && node.outputs.back() == no_value)
+      node.outputs.pop_back();
     if (node.name.empty() && !node.outputs.empty() && node.outputs[0] != no_value) {
       node.name = graph_.values[node.outputs[0]].name;
     }

@@ -1,7 +1,8 @@
-// How an operator that has only a float32 kernel takes the other floating-point types: its inputs are
-// converted to float32, and its outputs back.
+// How operators take the floating-point types other than float32. The inputs of 16 bits are converted to
+// float32, and the outputs back. Float64 has loops of its own, in operators that use `layer_input`.
 #pragma once
 
+#include "core/build.hpp"
 #include "ops/context.hpp"
 
 namespace tilefold {
@@ -15,7 +16,22 @@ bool is_other_float(DataType type);
 /// Whether the type is float16 or bfloat16.
 bool is_half(DataType type);
 
-/// From one of those to float32. It is vectorised, as every such graph has this cast at its edges.
+/// Whether the node's first input is float64, so that it must compute in float64. It is inlined so that a
+/// small build, which refuses such a node, drops the float64 loops.
+[[gnu::always_inline]] inline bool in_float64(const OpContext& op) {
+  constexpr bool has_float64 = keeps("float64");
+  const bool is_float64 = op.input(0).type == DataType::float64;
+  if (is_float64 && !has_float64) fail("this build takes float64 only if TILEFOLD_OPERATORS lists 'float64'");
+  return has_float64 && is_float64;
+}
+
+/// As `OpContext::float_input`, except that a node `in_float64` gets its floats as they are.
+const Value& layer_input(const OpContext& op, std::size_t index);
+
+/// As `layer_input`, for an input whose type must be the first's, so that a kernel can read it in place.
+const Value& same_input(const OpContext& op, std::size_t index);
+
+/// From a 16-bit float to float32. It is vectorised, as every such graph has this cast at its edges.
 void widen_halves(DataType type, const std::byte* source, float* to, Range range);
 
 /// Converts a constant. Plans share the float32 copy of a weight, and the forms that are packed from it.

@@ -16,7 +16,7 @@ Shape SequenceParts::shape_of(Shape whole, Index size) const {
 SequenceParts read_sequence_parts(OpContext& op) {
   SequenceParts parts;
   parts.axis = resolve_axis(op.integer("axis", 0), op.input(0).rank());
-  parts.drops_axis = !op.flag("keepdims", true) && !op.has_input(1);
+  const bool keeps_axis = op.flag("keepdims", true);
   const Index length = op.input(0).shape[parts.axis];
   if (op.has_input(1) && op.input(1).rank() > 0) {
     require_rank(op.input(1), 1, 1);
@@ -29,6 +29,8 @@ SequenceParts read_sequence_parts(OpContext& op) {
   }
   const Index size = op.has_input(1) ? constant_integer(op, 1) : 1;
   require(size > 0, "cannot split into parts of ", size);
+  // ONNX ignores 'keepdims' beside a size, but PyTorch writes `unbind` so, and ONNX Runtime then heeds it.
+  parts.drops_axis = !keeps_axis && size == 1;
   require_room(ceil_div(length, size), sizeof(Tensor));
   for (Index start = 0; start < length; start += size) parts.sizes.push_back(std::min(size, length - start));
   return parts;
