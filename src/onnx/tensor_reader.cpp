@@ -9,6 +9,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/buffer.hpp"
+#include "core/build.hpp"
 #include "core/error.hpp"
 #include "graph/view.hpp"
 #include "onnx/other_formats.hpp"
@@ -33,9 +34,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::int64_t uint4_code = 21;
-constexpr std::int64_t int4_code = 22;
-
 Shape read_shape(const std::vector<std::int64_t>& sizes) {
   require(sizes.size() <= max_rank, "it has ", sizes.size(), " axes, and the limit is ", max_rank);
   Shape shape;
@@ -54,6 +52,35 @@ FileContents narrowed(const std::vector<std::int64_t>& integers, std::size_t wid
   std::vector<std::uint8_t> bytes(integers.size() * width);
   for (std::size_t i = 0; i < integers.size(); ++i) std::memcpy(&bytes[i * width], &integers[i], width);
   return hold(std::move(bytes));
+}
+
+/// The bytes of a stream of these codes.
+std::vector<std::int64_t> joined_codes(const std::vector<std::int64_t>& codes, std::size_t bits) {
+  std::vector<std::int64_t> bytes((codes.size() * bits + 7) / 8);
+  for (std::size_t bit = 0; bit < codes.size() * bits; ++bit)
+    bytes[bit / 8] |= (codes[bit / bits] >> bit % bits & 1) << bit % 8;
+  return bytes;
+}
+
+/// Each value has one index into the flattened tensor, or one for each axis.
+Tensor densified(const Tensor& values, const Tensor& indices, Shape shape) {
+  const Index count = checked_product(values.shape());
+  const Shape axes = indices.shape().size() == 1 ? Shape{checked_product(shape)} : shape;
+  require(indices.type() == DataType::int64 && checked_product(indices.shape()) == count * std::ssize(axes),
+          "its indices do not suit its ", count, " values");
+  const auto width = static_cast<Index>(size_of(values.type()));
+  const auto dense = std::make_shared<const Buffer>(checked_product({checked_product(shape), width}));
+  std::fill_n(dense->data(), dense->size(), std::byte{});
+  const auto* index = reinterpret_cast<const std::int64_t*>(indices.bytes().data());
+  for (Index i = 0; i < count; ++i) {
+    Index place = 0;
+    for (const Index size : axes) {
+      require(*index >= 0 && *index < size, "an index is out of range");
+      place = place * size + static_cast<Index>(*index++);
+    }
+    std::copy_n(values.bytes().data() + i * width, width, dense->data() + place * width);
+  }
+  return {values.type(), std::move(shape), {dense->data(), dense->size()}, dense};
 }
 
 FileContents aligned(FileContents data, std::size_t alignment) {
@@ -95,7 +122,9 @@ DataType read_data_type(std::int64_t code) {
   if (static_cast<std::int64_t>(type) == code && size_of(type) != 0) return type;
   require(code != 0, "the element type is missing");
   require(code != 8, "strings are not supported");
-  require(code != uint4_code && code != int4_code, "4-bit integers are supported only in initializers");
+  if (const NarrowType* narrow = find_narrow_type(code))
+    fail(int{narrow->bits}, "-bit ", narrow->is_integer() ? "integers" : "floats",
+         " are supported only in initializers");
   fail("ONNX element type ", code, " is not supported");
 }
 
@@ -104,7 +133,7 @@ Index read_size(std::int64_t size) {
   return static_cast<Index>(size);
 }
 
-NamedTensor TensorReader::read(Message message, bool allows_four_bits) {
+NamedTensor TensorReader::read(Message message, bool allows_narrow) {
   Fields fields;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -129,18 +158,42 @@ NamedTensor TensorReader::read(Message message, bool allows_four_bits) {
     }
   }
   try {
-    if (allows_four_bits && (fields.type == uint4_code || fields.type == int4_code))
-      return assemble_four_bit(fields);
+    if (const NarrowType* type = find_narrow_type(fields.type); type != nullptr && allows_narrow)
+      return assemble_narrow(fields, *type);
     return {fields.name, assemble(fields)};
   } catch (const Error& error) {
     fail("tensor ", quote(fields.name), ": ", error.what());
   }
 }
 
-NamedTensor TensorReader::assemble_four_bit(Fields& fields) {
-  FourBitForm form{fields.type == int4_code, read_shape(fields.sizes)};
+NamedTensor TensorReader::read_sparse(Message message) {
+  if (!chosen_operators.empty()) fail("a build with TILEFOLD_OPERATORS cannot read sparse tensors");
+  const std::optional<Message> values_message = find_message(message, 1);
+  const std::optional<Message> indices_message = find_message(message, 2);
+  if (!values_message || !indices_message) fail("a sparse tensor lacks its values or its indices");
+  const NamedTensor values = read(*values_message);
+  const Tensor indices = read(*indices_message).tensor;
+  std::vector<std::int64_t> sizes;
+  while (message.next(3)) {
+    if (message.tag_and_type() == varint_field(3) || message.tag_and_type() == bytes_field(3)) {
+      read_repeated(message, sizes);
+    } else {
+      message.skip();
+    }
+  }
+  try {
+    return {values.name, densified(values.tensor, indices, read_shape(sizes))};
+  } catch (const Error& error) {
+    fail("tensor ", quote(values.name), ": ", error.what());
+  }
+}
+
+NamedTensor TensorReader::assemble_narrow(Fields& fields, const NarrowType& type) {
+  NarrowForm form{type, read_shape(fields.sizes)};
+  // An integer field holds one whole byte, except that 6-bit codes have one each.
+  if (type.bits == 6) fields.integers = joined_codes(fields.integers, type.bits);
   fields.type = static_cast<std::int64_t>(DataType::uint8);
-  fields.sizes = {ceil_div(checked_product(form.shape), 2)};
+  fields.sizes = {(std::int64_t{checked_product(form.shape)} * type.bits + 7) / 8};
   return {fields.name, assemble(fields), std::move(form)};
 }
 

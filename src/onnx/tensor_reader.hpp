@@ -8,6 +8,7 @@
 #include <tilefold/tensor.hpp>
 
 #include "core/platform.hpp"
+#include "onnx/narrow_types.hpp"
 #include "onnx/wire.hpp"
 
 namespace tilefold {
@@ -17,16 +18,11 @@ DataType read_data_type(std::int64_t code);
 /// Throws for a size past the limit.
 Index read_size(std::int64_t size);
 
-struct FourBitForm {
-  bool is_signed = false;
-  Shape shape;
-};
-
 struct NamedTensor {
   std::string_view name;
   Tensor tensor;
-  /// If set, `tensor` is a row of bytes that hold two elements each.
-  std::optional<FourBitForm> four_bit{};
+  /// If set, `tensor` is a row of bytes that hold the elements' codes.
+  std::optional<NarrowForm> narrow{};
 };
 
 /// Reads the TensorProtos of one file.
@@ -39,11 +35,13 @@ class TensorReader {
     external_files_[location] = {bytes, {}};
   }
 
-  NamedTensor read(Message message, bool allows_four_bits = false);
+  NamedTensor read(Message message, bool allows_narrow = false);
+  /// Reads a SparseTensorProto, and fills in its zeros.
+  NamedTensor read_sparse(Message message);
 
  private:
   struct Fields;
-  NamedTensor assemble_four_bit(Fields& fields);
+  NamedTensor assemble_narrow(Fields& fields, const NarrowType& type);
   Tensor assemble(Fields& fields);
   FileContents external_bytes(const Fields& fields, std::size_t size);
   const FileContents& external_file(std::string_view location);
