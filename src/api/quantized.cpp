@@ -8,7 +8,9 @@
 #include "api/guarded.hpp"
 #include "conv/algorithms.hpp"
 #include "core/bytes.hpp"
+#include "core/denormals.hpp"
 #include "core/error.hpp"
+#include "core/scales.hpp"
 #include "gemm/integer/driver.hpp"
 
 namespace tilefold {
@@ -16,8 +18,7 @@ namespace {
 
 void check_quantization(std::string_view name, const Quantization& given) {
   require(is_byte(given.type), "the ", name, " must be uint8 or int8, not ", given.type);
-  require(given.scale > 0 && std::isfinite(given.scale), "the scale of the ", name,
-          " must be positive and finite, but is ", given.scale);
+  require(std::isfinite(given.scale), "the scale of the ", name, " must be finite, but is ", given.scale);
   require(byte_value(static_cast<std::uint8_t>(given.zero_point), given.type) == given.zero_point,
           "the zero point of the ", name, " is ", given.zero_point, ", which ", given.type, " cannot hold");
 }
@@ -44,12 +45,33 @@ void check_epilogue(const QuantizedParameters& parameters, Index channels) {
   require(kind == identity || kind == clamp, "the only activation before a quantized output is a clamp");
 }
 
+/// Divides a layer's numbers by the magnitude of an output scale that is not ordinary, which leaves it 1 or
+/// -1. In float32, the quotients could overflow, and a sum and its bias would then no longer weigh against
+/// each other.
+void divide_by_output_scale(std::span<float> scales, std::span<float> bias, Activation& clamp,
+                            float& output_scale) {
+  const auto divide = [&](float& number, double largest) {
+    // A quotient of 2^64 saturates as surely as any larger one.
+    const double divisor = std::max<double>(std::abs(output_scale), largest * 0x1p-64);
+    if (number != 0 && std::isfinite(number)) number = static_cast<float>(number / divisor);
+  };
+  for (std::size_t channel = 0; channel < scales.size(); ++channel) {
+    const double largest = std::max(std::abs(scales[channel]), bias.empty() ? 0 : std::abs(bias[channel]));
+    divide(scales[channel], largest);
+    if (!bias.empty()) divide(bias[channel], largest);
+  }
+  for (float* bound : {&clamp.alpha, &clamp.beta}) divide(*bound, std::abs(*bound));
+  output_scale = std::copysign(1.0F, output_scale);
+}
+
 }  // namespace
 
 struct QuantizedLayer::Impl {
   /// A product is described as a pointwise convolution of one column of pixels.
   Impl(const ConvShape& layer, bool product, const QuantizedParameters& parameters, const Options& options)
       : shape(layer), is_product(product), bias(parameters.bias.begin(), parameters.bias.end()) {
+    const FlushDenormals restore;
+    keep_denormals();  // a scale may be one
     validate(shape);
     scales = for_each_channel("weight scales", parameters.weight_scales, shape.out_channels, 1.0F);
     const Index depth = shape.group_inputs() * shape.taps();
@@ -82,6 +104,8 @@ struct QuantizedLayer::Impl {
             .scaling = {.input_zero = parameters.input.zero_point,
                         .scales = parameters.weight_scales.empty() ? nullptr : scales.data(),
                         .quantization = parameters.output}};
+    if (auto& output = args.scaling.quantization; output && !is_ordinary_scale(output->scale))
+      divide_by_output_scale(scales, bias, args.epilogue.activation, output->scale);
   }
 
   ConvShape shape;
@@ -132,6 +156,8 @@ Result<> QuantizedLayer::run(std::span<const std::byte> input, std::span<std::by
                 !before(output.data(), input.data() + input.size()),
             "the output overlaps the input");
 
+    const FlushDenormals flush;
+    if (are_tiny_scales(impl_->scales)) keep_denormals();
     // A product runs as many rows at a time as it was made for.
     for_each_block({0, outputs}, shape.out_pixels(), [&](Range rows) {
       args.input = input.data() + rows.begin * shape.in_channels;

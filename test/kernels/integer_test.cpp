@@ -273,9 +273,36 @@ TEST(QuantizedLayer, RequantizesAnyNumberOfRows) {
   EXPECT_TRUE(mentions(layer->run(std::as_bytes(std::span(input)), {}).error(), "should have 6 bytes"));
 }
 
+TEST(QuantizedLayer, TakesZeroNegativeAndDenormalScales) {
+  const std::vector<std::int8_t> weights{2, 2, 2};
+  const std::vector<std::uint8_t> input{0, 3, 9};
+  // Each row is relu((2 * input * scales + bias) * size).
+  const auto outputs = [&](float size, float output_scale) {
+    const std::vector<float> scales{1, 0, -1};
+    const std::vector<float> bias{-size, 4 * size, 7 * size};
+    auto layer =
+        QuantizedLayer::gemm({3, 3, 1}, {.input = {DataType::uint8, size, 0},
+                                         .weights = std::as_bytes(std::span(weights)),
+                                         .weight_scales = scales,
+                                         .bias = bias,
+                                         .activation = {Activation::Kind::clamp, 0, infinity},
+                                         .output = Quantization{DataType::uint8, output_scale, 100}});
+    std::vector<std::uint8_t> output(9);
+    EXPECT_TRUE(layer &&
+                layer->run(std::as_bytes(std::span(input)), std::as_writable_bytes(std::span(output))));
+    return output;
+  };
+  for (const float size : {1.0F, 0x1p-140F}) {
+    EXPECT_EQ(outputs(size, size), (std::vector<std::uint8_t>{100, 104, 107, 105, 104, 101, 117, 104, 100}));
+    EXPECT_EQ(outputs(size, -size), (std::vector<std::uint8_t>{100, 96, 93, 95, 96, 99, 83, 96, 100}));
+  }
+  for (const float scale : {0.0F, 0x1p-140F})
+    EXPECT_EQ(outputs(1, scale), (std::vector<std::uint8_t>{100, 255, 255, 255, 255, 255, 255, 255, 100}));
+}
+
 TEST(QuantizedLayer, NamesWhatIsWrong) {
   const std::vector<std::byte> weights(4);
-  const std::vector<float> zero{0};
+  const std::vector<float> infinite{INFINITY};
   const std::vector<std::int32_t> zeros{0, 0, 0};
   const auto error = [](const QuantizedParameters& parameters, Index k = 2) {
     return QuantizedLayer::conv2d({.in_channels = k, .out_channels = 2}, parameters).error();
@@ -284,7 +311,7 @@ TEST(QuantizedLayer, NamesWhatIsWrong) {
   EXPECT_TRUE(mentions(error({}, 40000), "overflow"));
   EXPECT_TRUE(mentions(error({.input = {.zero_point = -1}, .weights = weights}), "zero point"));
   EXPECT_TRUE(mentions(error({.input = {DataType::int16}, .weights = weights}), "int16"));
-  EXPECT_TRUE(mentions(error({.weights = weights, .weight_scales = zero}), "positive"));
+  EXPECT_TRUE(mentions(error({.weights = weights, .weight_scales = infinite}), "finite"));
   EXPECT_TRUE(mentions(error({.weights = weights, .weight_zero_points = zeros}), "1 or 2"));
   EXPECT_TRUE(mentions(error({.weights = weights, .output = Quantization{}}), "needs the scales"));
 }

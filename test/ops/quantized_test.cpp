@@ -220,9 +220,9 @@ TEST(Quantized, ABadScaleNamesItsNode) {
   for (const std::size_t place : {1U, 4U, 6U}) {
     std::vector inputs{x, one, zero, x, one, zero, one, zero};
     for (const float scale :
-         {0.0F, -1.0F, std::numeric_limits<float>::infinity(), std::numeric_limits<float>::quiet_NaN()}) {
+         {std::numeric_limits<float>::infinity(), std::numeric_limits<float>::quiet_NaN()}) {
       inputs[place] = floats({}, {scale});
-      expect_refusal("QLinearConv", inputs, {}, "positive and finite");
+      expect_refusal("QLinearConv", inputs, {}, "must be finite");
     }
     inputs[place] = row({1, 1});
     expect_refusal("QLinearConv", inputs, {}, place == 4 ? "shape 1" : "the scale is 2");
@@ -235,7 +235,7 @@ TEST(Quantized, ABadScaleNamesItsNode) {
 TEST(Quantized, ABadScaleOfADynamicProductNamesItsNode) {
   const Tensor bytes = Tensor::own({1, 1}, std::vector<std::uint8_t>{1});
   const Tensor one = floats({}, {1});
-  for (const Tensor& scale : {row({0}), row({-1}), row({INFINITY}), row({NAN}), floats({2, 1, 1}, {1, 1})}) {
+  for (const Tensor& scale : {row({INFINITY}), row({NAN}), floats({2, 1, 1}, {1, 1})}) {
     expect_refusal("com.microsoft:DynamicQuantizeMatMul", {counting({1, 1}), bytes, scale}, {}, "scale");
     expect_refusal("com.microsoft:MatMulIntegerToFloat", {bytes, bytes, scale, one}, {}, "scale");
     expect_refusal("com.microsoft:MatMulIntegerToFloat", {bytes, bytes, one, scale}, {}, "scale");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "gemm/epilogue.hpp"
 
@@ -36,8 +37,9 @@ IntegerOutput::IntegerOutput(const KernelTable& kernels, const IntegerTarget& ta
   low_ = lowest;
   high_ = lowest + 255;
   if (const Activation& activation = target.epilogue.activation; activation.kind == Activation::Kind::clamp) {
-    low_ = std::clamp(activation.alpha / scale, lowest, high_);
+    low_ = std::clamp(std::min(activation.alpha, activation.beta) / scale, lowest, high_);
     high_ = std::clamp(activation.beta / scale, lowest, high_);
+    if (scale < 0) std::swap(low_, high_);
   }
 }
 

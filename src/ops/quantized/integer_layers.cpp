@@ -2,7 +2,10 @@
 #include <algorithm>
 
 #include "conv/algorithms.hpp"
+#include "conv/integer/volume.hpp"
 #include "core/bytes.hpp"
+#include "core/denormals.hpp"
+#include "core/scales.hpp"
 #include "gemm/integer/gemm.hpp"
 #include "ops/conv_layer.hpp"
 #include "ops/engines/sliding.hpp"
@@ -62,12 +65,14 @@ std::vector<double> bias_of(const OpContext& op, bool scaled) {
 auto scaling_binder(const OpContext& op, bool scaled) {
   const Fusion& fusion = op.node().fusion;
   const std::size_t zero = (scaled ? scaled_zeros : plain_zeros).x;
+  const auto scale_count = static_cast<std::size_t>(scaled ? op.input(scaled_input::scales).count() : 0);
   return [=, has_zero = op.has_input(zero), type = op.input(0).type, factors = fusion.scale,
-          scale_step = scaled && op.input(scaled_input::scales).count() > 1 ? 1 : 0,
           quantization = fusion.quantized_output](const RunContext& run) {
+    const float* scales = scaled ? run.input(scaled_input::scales) : nullptr;
+    if (are_tiny_scales({scales, scale_count})) keep_denormals();
     return IntegerScaling{.input_zero = has_zero ? byte_value(*run.input<std::uint8_t>(zero), type) : 0,
-                          .scales = scaled ? run.input(scaled_input::scales) : nullptr,
-                          .scale_step = scale_step,
+                          .scales = scales,
+                          .scale_step = scale_count > 1 ? 1 : 0,
                           .factors = factors.empty() ? nullptr : factors.data(),
                           .quantization = quantization};
   };
@@ -85,15 +90,67 @@ bool is_faster_in_float(const OpContext& op, const ConvShape& shape) {
   return environment.conv_planner().least_cycles(problem) + cycles_to_convert * converted < integer;
 }
 
+/// Sets the output.
+IntegerVolume read_volume(OpContext& op, DataType output_type) {
+  const Value& input = op.input(0);
+  const Shape& filter = op.input(1).shape;
+  require(input.rank() == 5, "the input is ", input.shape, ", and only 1 to 3 spatial axes are supported");
+  require(filter.size() == 5 && op.input(1).count() > 0, "weights of ", filter, " do not suit an input of ",
+          input.shape);
+  const Shape kernel(filter.begin() + 2, filter.end());
+  require(op.integers("kernel_shape").value_or(kernel) == kernel,
+          "attribute 'kernel_shape' does not match the weights, which are ", filter);
+  const std::vector<AxisFootprint> axes = read_sliding_axes(op, kernel, false);
+  const Index groups = op.integer("group", 1);
+  require(groups > 0 && filter[0] % groups == 0, "attribute 'group' does not divide the ", filter[0],
+          " output channels");
+  require(checked_product({filter[1], groups}) == input.shape[1], "the input has ", input.shape[1],
+          " channels, but the weights take ", filter[1] * groups);
+  op.set_output(output_type, {input.shape[0], filter[0], axes[0].outputs, axes[1].outputs, axes[2].outputs});
+  return {.slice = {input.shape[0], axes[1].inputs, axes[2].inputs, input.shape[1], filter[0], groups,
+                    axes[1].window, axes[2].window},
+          .z = axes[0],
+          .pixel_stride = op.shapes_only() ? 0 : required_pixel_stride(input),
+          .type = input.type};
+}
+
+Kernel convolve_volume(OpContext& op, bool scaled) {
+  const IntegerVolume volume = read_volume(op, scaled ? DataType::float32 : DataType::int32);
+  const Index channels = volume.slice.out_channels;
+  const std::vector zero_points = weight_zeros(op, scaled ? scaled_zeros : plain_zeros, channels);
+  const Weights weights = weights_of(op, zero_points);
+  op.traits.kind = kind::IntegerLayer{};
+  if (op.shapes_only()) return {};
+
+  const std::shared_ptr convolution = make_integer_volume(*op.environment().backend().kernels, volume);
+  convolution->prepare(weights);
+  op.info = {convolution->workspace_bytes(), convolution->packed_bytes(), convolution->algorithm(),
+             volume.slice.flops() * static_cast<double>(volume.z.outputs) *
+                 static_cast<double>(volume.z.window.size)};
+  return
+      [convolution, output_stride = required_pixel_stride(op.output()), scaling = scaling_binder(op, scaled),
+       epilogue = FusedEpilogue(op.node().fusion, bias_of(op, scaled), residual_pixel_stride(op))](
+          const RunContext& run) {
+        convolution->run({.input = run.inputs[0],
+                          .output = run.outputs[0],
+                          .output_stride = output_stride,
+                          .epilogue = epilogue.bind(run),
+                          .scaling = scaling(run)},
+                         run.workers);
+      };
+}
+
 Kernel convolve(OpContext& op, bool scaled) {
   const ZeroInputs zeros = scaled ? scaled_zeros : plain_zeros;
   check_types(op, zeros);
-  const ConvShape shape = read_conv_shape(op, scaled ? DataType::float32 : DataType::int32);
   require(has_one_zero(op, zeros.x), "the input must have one zero point");
-  const std::vector zero_points = weight_zeros(op, zeros, shape.out_channels);
-  const Weights weights = weights_of(op, zero_points);
   op.traits.fusable = {.channel_axis = 1, .quantized_output = scaled};
   op.traits.packed_inputs = {1};
+  if (op.input(0).rank() > 4) return convolve_volume(op, scaled);
+
+  const ConvShape shape = read_conv_shape(op, scaled ? DataType::float32 : DataType::int32);
+  const std::vector zero_points = weight_zeros(op, zeros, shape.out_channels);
+  const Weights weights = weights_of(op, zero_points);
   op.traits.reads_any_layout = reads_any_layout(shape);
   if (op.shapes_only()) {
     op.traits.kind =

@@ -1,8 +1,11 @@
-// Conversions between floats and scaled integers of 8 or 16 bits, all of which a float holds exactly.
+// Conversions between floats and scaled numbers of up to 16 bits, all of which a float holds exactly.
 #include <algorithm>
 #include <cmath>
 
 #include "core/bytes.hpp"
+#include "core/denormals.hpp"
+#include "core/scales.hpp"
+#include "onnx/narrow_types.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/engines/strided_loops.hpp"
 #include "ops/operators.hpp"
@@ -15,8 +18,9 @@ struct Levels {
   float highest;
 
   /// NaN becomes the lowest level.
-  [[nodiscard]] float nearest(float scaled, float zero) const {
-    return std::min(std::max(lowest, std::rint(scaled) + zero), highest);
+  template <class T>
+  [[nodiscard]] T nearest(T scaled, T zero) const {
+    return std::min<T>(std::max<T>(lowest, std::rint(scaled) + zero), highest);
   }
 };
 
@@ -26,14 +30,35 @@ Levels levels_of(DataType type) {
     case DataType::int8: return {-128, 127};
     case DataType::uint16: return {0, 65535};
     case DataType::int16: return {-32768, 32767};
-    default: fail("quantized values must be integers of 8 or 16 bits, not ", type);
+    default: fail("quantized values cannot be ", type);
   }
 }
 
-void check_scales(std::span<const float> scales) {
-  for (const float scale : scales) {
-    require(scale > 0 && std::isfinite(scale), "a scale must be positive and finite, but one is ", scale);
+/// Its least and greatest finite numbers.
+Levels levels_of(const NarrowType& type) {
+  Levels levels{0, 0};
+  for (const float number : type.numbers()) {
+    if (std::isfinite(number)) levels = {std::min(levels.lowest, number), std::max(levels.highest, number)};
   }
+  return levels;
+}
+
+/// Rounds as ONNX's Cast does: ties to even, and past the levels to the last one, or else to infinity or NaN.
+double nearest_float(const NarrowType& type, const Levels& levels, bool saturates, double x) {
+  using enum NarrowType::Specials;
+  if (std::isnan(x)) return type.specials == none ? 0 : x;
+  if (x != 0 && std::isfinite(x)) {
+    const int step = std::max(std::ilogb(x), 1 - type.bias) - type.fraction_bits();
+    x = std::ldexp(std::rint(std::ldexp(x, -step)), step);
+  }
+  if (std::abs(x) <= levels.highest) return x == 0 && type.specials == negative_zero ? 0 : x;
+  if (saturates || type.specials == none) return x < 0 ? levels.lowest : levels.highest;
+  return type.specials == ieee ? x * INFINITY : NAN;
+}
+
+void check_scales(std::span<const float> scales) {
+  for (const float scale : scales)
+    require(std::isfinite(scale), "a scale must be finite, but one is ", scale);
 }
 
 /// Which scale and zero point each element takes: one for all, one for each position along an axis, or one
@@ -45,7 +70,7 @@ struct Granularity {
 
 Granularity read_granularity(OpContext& op) {
   const Value& input = op.input(0);
-  const Value& scale = real_input(op, 1);
+  const Value& scale = op.input(1);
   const Index given_axis = op.integer("axis", 1);
   const Index block = op.integer("block_size", 0);
   require(block >= 0, "attribute 'block_size' cannot be negative");
@@ -55,7 +80,7 @@ Granularity read_granularity(OpContext& op) {
     require(op.input(2).shape == scale.shape, "the scale is ", scale.shape, " and the zero point is ",
             op.input(2).shape, ", but their shapes must match");
   }
-  if (is_single(scale) && block == 0) return {Lines(input.shape, 0, 0)};
+  if (is_single(scale)) return {Lines(input.shape, 0, 0)};
 
   require(op.opset() >= 13, "the scale must be a scalar before opset 13, but is ", scale.shape);
   const std::size_t axis = resolve_axis(given_axis, input.rank());
@@ -65,38 +90,57 @@ Granularity read_granularity(OpContext& op) {
   return {Lines(input.shape, axis), block};
 }
 
-/// Sets each output to `convert(x, scale, zero)`.
-template <class Convert>
+/// Calls `compute` with denormals kept, as a scale may be one. If it finds that the numbers are tiny, the
+/// layers that follow keep denormals too, or they would see only zeros.
+void with_denormals(FunctionRef<bool()> compute) {
+  const auto is_tiny = [&] {
+    const FlushDenormals restore;
+    keep_denormals();
+    return compute();
+  };
+  if (is_tiny()) keep_denormals();
+}
+
+/// Sets each output to `convert(x, scale, zero)`, all of type T.
+template <class T, class Convert>
 Kernel rescale(OpContext& op, DataType output_type, const Convert& convert) {
   const Granularity granularity = read_granularity(op);
   op.set_output(output_type, op.input(0).shape);
   if (op.shapes_only()) return {};
-  const Source<float> source(op, 0), scale_source(op, 1), zero_source(op, 2);
-  return [=, output = Sink<float>(op),
+  const Source<T> source(op, 0), zero_source(op, 2);
+  const Source<float> scale_source(op, 1);
+  return [=, output = Sink<T>(op),
           count = static_cast<std::size_t>(op.input(1).count())](const RunContext& run) {
-    const auto& [lines, block] = granularity;
-    const float* scales = scale_source.read(run);
-    const float* zeros = zero_source.read(run);
-    check_scales({scales, count});
-    const float* x = source.read(run);
-    float* y = output.data(run);
-    for (Index row = 0; row < lines.outer * lines.size; ++row) {
-      Index first = row % lines.size;
-      if (block > 0) first = (row / lines.size * ceil_div(lines.size, block) + first / block) * lines.inner;
-      for (Index i = 0; i < lines.inner; ++i) {
-        const Index at = block > 0 ? first + i : first;
-        *y++ = convert(*x++, scales[at], zeros != nullptr ? zeros[at] : 0);
+    with_denormals([&] {
+      const auto& [lines, block] = granularity;
+      const std::span scales(scale_source.read(run), count);
+      const T* zeros = zero_source.read(run);
+      check_scales(scales);
+      const T* x = source.read(run);
+      T* y = output.data(run);
+      for (Index row = 0; row < lines.outer * lines.size; ++row) {
+        Index first = row % lines.size;
+        if (block > 0) first = (row / lines.size * ceil_div(lines.size, block) + first / block) * lines.inner;
+        for (Index i = 0; i < lines.inner; ++i) {
+          const Index at = block > 0 ? first + i : first;
+          *y++ = convert(*x++, scales.data()[at], zeros != nullptr ? zeros[at] : 0);
+        }
       }
-    }
-    output.commit(run);
+      output.commit(run);
+      return are_tiny_scales(scales);
+    });
   };
 }
 
-float rounded_to(DataType type, float value) {
-  std::uint16_t bits = 0;
-  narrow<float>({&value, 1}, type, reinterpret_cast<std::byte*>(&bits), 1);
-  widen<float>(type, reinterpret_cast<std::byte*>(&bits), 1, {&value, 1});
-  return value;
+/// Rounds numbers of type `from` to the precision of type `to`.
+auto rounding(DataType from, DataType to) {
+  return [=](double value) {
+    if (from == to) return value;
+    alignas(double) std::byte stored[sizeof(double)];
+    narrow<double>({&value, 1}, to, stored, 1);
+    widen<double>(to, stored, 1, {&value, 1});
+    return value;
+  };
 }
 
 void require_zero_point_of(const OpContext& op, DataType type) {
@@ -139,30 +183,63 @@ Kernel checked_scale(OpContext& op) {
   };
 }
 
+// A Mul that no pass fuses, and whose operands and result may be denormal.
+Kernel scale_product(OpContext& op) {
+  Kernel multiply = mul(op);
+  op.traits.kind = {};
+  op.info.footprints.clear();
+  if (op.shapes_only()) return {};
+  return [multiply, count = static_cast<std::size_t>(op.output().count())](const RunContext& run) {
+    with_denormals([&] {
+      multiply(run);
+      return are_tiny_scales({run.output(), count});
+    });
+  };
+}
+
 Kernel quantize_linear(OpContext& op) {
+  const NarrowType* narrow_type = find_narrow_type(op.integer("output_dtype", 0));
   const DataType type =
-      type_attribute(op, "output_dtype", op.has_input(2) ? op.input(2).type : DataType::uint8);
-  const DataType precision = type_attribute(op, "precision", op.input(1).type);
+      narrow_type != nullptr
+          ? narrow_type->widened()
+          : type_attribute(op, "output_dtype", op.has_input(2) ? op.input(2).type : DataType::uint8);
+  require(type != DataType::float32, "quantized values cannot be float32 or float8e8m0");
+  if (narrow_type == nullptr) require_zero_point_of(op, type);
+  const Levels levels = narrow_type != nullptr ? levels_of(*narrow_type) : levels_of(type);
+  const bool saturates = op.flag("saturate", true);
+  const DataType x_type = op.input(0).type;
+  // Integers divide with a fraction, as in ONNX's reference.
+  const DataType scale_type =
+      op.input(1).type == DataType::int32 ? DataType::float64 : real_input(op, 1).type;
+  const DataType precision = type_attribute(op, "precision", scale_type);
   require(is_floating(precision), "the division must be floating-point, not ", precision);
-  op.ignore("saturate");  // it concerns only 8-bit floats
-  require_zero_point_of(op, type);
-  Kernel kernel = rescale(
+
+  if (narrow_type == nullptr && precision == DataType::float32) {
+    Kernel kernel = rescale<float>(
+        op, type, [=](float x, float scale, float zero) { return levels.nearest(x / scale, zero); });
+    offer_to_passes<kind::Quantize>(op, type, x_type);
+    return kernel;
+  }
+  return rescale<double>(
       op, type,
-      [=, levels = levels_of(type), is_short = size_of(precision) == 2](float x, float scale, float zero) {
-        return levels.nearest(is_short ? rounded_to(precision, x / scale) : x / scale, zero);
+      [=, round_x = rounding(x_type, precision), round_scale = rounding(scale_type, precision),
+       round = rounding(DataType::float64, precision)](double x, double scale, double zero) {
+        const double scaled = round(round_x(x) / round_scale(scale));
+        return is_floating(type)
+                   ? nearest_float(*narrow_type, levels, saturates, zero != 0 ? scaled + zero : scaled)
+                   : levels.nearest(scaled, zero);
       });
-  if (precision == DataType::float32) offer_to_passes<kind::Quantize>(op, type, op.input(0).type);
-  return kernel;
 }
 
 Kernel dequantize_linear(OpContext& op) {
   const DataType type = op.input(0).type;
-  if (type != DataType::int32) levels_of(type);
+  const bool is_narrow = op.node().parameters.has_value();
+  if (!is_narrow && type != DataType::int32) levels_of(type);
   require_zero_point_of(op, type);
   const DataType output_type = type_attribute(op, "output_dtype", real_input(op, 1).type);
   require(is_floating(output_type), "the output must be floating-point, not ", output_type);
   Kernel kernel =
-      rescale(op, output_type, [](float x, float scale, float zero) { return (x - zero) * scale; });
+      rescale<float>(op, output_type, [](float x, float scale, float zero) { return (x - zero) * scale; });
   offer_to_passes<kind::Dequantize>(op, type, output_type);
   if (op.input(1).count() > 1 && op.integer("block_size", 0) == 0)
     op.traits.kind = kind::DequantizePerAxis{resolve_axis(op.integer("axis", 1), op.input(0).rank())};
@@ -192,17 +269,25 @@ Kernel dynamic_quantize_linear(OpContext& op) {
   };
   return [=](const RunContext& run) {
     const float* x = run.input(0);
-    float range[2] = {};
-    loops.for_each_row([&](const LoopBox& box) {
-      for_each_run(box, [&](Index, Index from, Index count) {
-        run.kernels.bytes.widen_range(x + from, count, range);
-        require(std::isfinite(range[1] - range[0]), "its input's range is not finite");
-      });
-    });
     const Levels levels = levels_of(DataType::uint8);
-    const float step = (range[1] - range[0]) / levels.highest;
-    const float scale = step == 0 ? 1 / levels.highest : step;
-    const float zero = levels.nearest(-range[0] / scale, 0);
+    float scale = 1;
+    float zero = 0;
+    // Sets both, and returns the width of the range.
+    const auto measure = [&] {
+      float range[2] = {};
+      loops.for_each_row([&](const LoopBox& box) {
+        for_each_run(box, [&](Index, Index from, Index count) {
+          run.kernels.bytes.widen_range(x + from, count, range);
+          require(std::isfinite(range[1] - range[0]), "its input's range is not finite");
+        });
+      });
+      const float width = range[1] - range[0];
+      scale = width == 0 ? 1 : width / levels.highest;
+      zero = levels.nearest(-range[0] / scale, 0.0F);
+      return width;
+    };
+    // While denormals are flushed, a tiny range may look empty, and its scale may come out as zero.
+    if (!is_ordinary_scale(measure())) with_denormals([&] { return is_tiny_scale(measure()); });
     if (auto* y = run.output<std::uint8_t>()) {
       const Quantization quantization{DataType::uint8, scale, static_cast<std::int32_t>(zero)};
       loops.for_each(run.workers, 0.5, [&](const LoopBox& box, int) {

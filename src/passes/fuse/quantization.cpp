@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/scales.hpp"
 #include "ops/internal.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
@@ -15,13 +16,24 @@ bool scales_channels(const Value& scales, const Value& output, std::size_t axis)
          (scales.count() == output.shape[axis] && broadcast_strides(scales, output.shape)[axis] != 0);
 }
 
-/// Whether the node only picks elements of its input, and so works as well on quantized ones.
-bool only_selects(const Node& node) {
-  return node.outputs.size() == 1 && (node.traits.as<kind::MaxPool>() || node.traits.as<kind::Views>());
+/// The quantization of a node that converts in this direction, if it may be merged or dropped. That is sound
+/// only with an ordinary scale: with any other, the conversion may overflow, divide by zero or need
+/// denormals.
+template <class Kind>
+const Quantization* conversion(const Node* node) {
+  const Quantization* found = kind_of<Kind>(node);
+  return found != nullptr && is_ordinary_scale(found->scale) ? found : nullptr;
+}
+
+/// Whether the node only picks elements of its input, and would pick the same ones of the quantized input. A
+/// negative scale reverses their order.
+bool only_selects(const Node& node, const Quantization& quantization) {
+  return node.outputs.size() == 1 &&
+         (node.traits.as<kind::Views>() || (node.traits.as<kind::MaxPool>() && quantization.scale > 0));
 }
 
 bool dequantizes_as(const Node* node, const Quantization& quantization) {
-  const Quantization* found = kind_of<kind::Dequantize>(node);
+  const Quantization* found = conversion<kind::Dequantize>(node);
   return found != nullptr && *found == quantization;
 }
 
@@ -38,7 +50,7 @@ void quantize_before_joining(Graph& graph) {
   const Patterns patterns(graph);
   std::vector<Node> nodes;
   for (const Node& node : graph.nodes) {
-    const auto* quantization = node.traits.as<kind::Quantize>();
+    const auto* quantization = conversion<kind::Quantize>(&node);
     const Node* whole = quantization != nullptr ? patterns.sole_producer(node.inputs[0]) : nullptr;
     if (!kind_of<kind::Concat>(whole)) {
       nodes.push_back(node);
@@ -69,10 +81,10 @@ class QuantizationFuser : Patterns {
   using Patterns::Patterns;
 
   void visit(Node& node) {
-    if (const auto* dequantize = node.traits.as<kind::Dequantize>()) {
+    if (const auto* dequantize = conversion<kind::Dequantize>(&node)) {
       make_formula(node);
       node.fusion.quantized_inputs = {*dequantize};
-    } else if (const auto* quantize = node.traits.as<kind::Quantize>()) {
+    } else if (const auto* quantize = conversion<kind::Quantize>(&node)) {
       if (join_producer(node, *quantize)) return;
       make_formula(node);
       read_bytes(node);
@@ -93,7 +105,7 @@ class QuantizationFuser : Patterns {
   void read_bytes(Node& formula) {
     for (std::size_t index = 0; index < formula.inputs.size(); ++index) {
       const Node* source = producer(formula.inputs[index]);
-      const auto* quantization = kind_of<kind::Dequantize>(source);
+      const auto* quantization = conversion<kind::Dequantize>(source);
       if (quantization == nullptr) continue;
       formula.fusion.quantized_inputs.resize(formula.inputs.size());
       formula.fusion.quantized_inputs[index] = *quantization;
@@ -103,7 +115,7 @@ class QuantizationFuser : Patterns {
 
   /// Makes a node that only selects skip its DequantizeLinear, if that has this quantization.
   bool select_bytes(Node& node, const Quantization& quantization) {
-    const Node* source = only_selects(node) ? producer(node.inputs[0]) : nullptr;
+    const Node* source = only_selects(node, quantization) ? producer(node.inputs[0]) : nullptr;
     if (!dequantizes_as(source, quantization)) return false;
     node.inputs[0] = source->inputs[0];
     return true;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/bytes.hpp"
+#include "core/denormals.hpp"
 #include "gemm/integer/driver.hpp"
 #include "ops/internal.hpp"
 #include "ops/invoke.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 /// The weights' axis of output channels, for a layer that has an integer form.
 std::optional<std::size_t> output_axis(const Node& layer, std::size_t rank) {
-  if (layer.op == "Conv") return rank == 3 || rank == 4 ? std::optional<std::size_t>(0) : std::nullopt;
+  if (layer.op == "Conv") return rank >= 3 && rank <= 5 ? std::optional<std::size_t>(0) : std::nullopt;
   AttributeReader attributes{layer.attributes};
   std::int64_t transposed = 0;
   if (layer.op == "Gemm") {
@@ -28,6 +29,18 @@ std::optional<std::size_t> output_axis(const Node& layer, std::size_t rank) {
   if (rank != 2 || !attributes.rest.empty() || (transposed != 0 && transposed != 1)) return {};
   return transposed == 1 ? 0 : 1;
 }
+
+/// The products may be denormal, whatever mode the planning thread is in.
+std::vector<float> scaled_by(std::span<const float> scales, float factor) {
+  const FlushDenormals restore;
+  keep_denormals();
+  std::vector<float> products;
+  for (const float scale : scales) products.push_back(scale * factor);
+  return products;
+}
+
+/// Whether the scale stays finite when a fused QuantizeLinear divides it by an ordinary one.
+bool is_moderate(float scale) { return std::abs(scale) <= 0x1p60F; }
 
 ValueId third_input(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2] : no_value; }
 
@@ -70,10 +83,9 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
     }
   }
 
-  std::vector<float> products;
-  for (const float scale : graph_.values[w->inputs[1]].constant.value().values<float>())
-    products.push_back(scale * quantization->scale);
-  if (!std::ranges::all_of(products, [](float scale) { return std::isnormal(scale); })) return {};
+  std::vector<float> products =
+      scaled_by(graph_.values[w->inputs[1]].constant.value().values<float>(), quantization->scale);
+  if (!std::ranges::all_of(products, is_moderate)) return {};
   const ValueId scales = graph_.add_value(layer.name);
   const Shape shape{std::ssize(products)};
   graph_.values[scales].set_constant(Tensor::own(shape, std::move(products)));

@@ -57,6 +57,20 @@ class QuantizedParts {
     return id;
   }
 
+  ValueId scale_product(ValueId a, ValueId b) {
+    const ValueId id = add("ScaleProduct", {a, b});
+    graph_.nodes.back().internal = true;
+    graph_.nodes.back().label = "Mul";
+    return id;
+  }
+
+  /// As far as the file tells; otherwise 0.
+  [[nodiscard]] std::size_t declared_rank(ValueId id) const {
+    if (id != no_value && graph_.values[id].constant) return graph_.values[id].rank();
+    const auto port = std::ranges::find(graph_.inputs, id, &Port::value);
+    return port != graph_.inputs.end() && port->shape ? port->shape->size() : 0;
+  }
+
   /// The inputs from `first` on are the data, its one scale and its zero point.
   ValueId dequantized(std::size_t first) {
     return add("DequantizeLinear", {input(first), scale(first + 1), input(first + 2)});
@@ -72,6 +86,12 @@ class QuantizedParts {
     };
     const ValueId scales = input(first + 1);
     const ValueId zeros = input(first + 2);
+    // Each matrix of a stack has scales of its own, which DequantizeLinear cannot express.
+    if (whole_.op == "QLinearMatMul" && declared_rank(scales) > 1) {
+      const ValueId levels = as_float(input(first));
+      return scale_product(zeros != no_value ? add("Sub", {levels, as_float(zeros)}) : levels,
+                           scale(first + 1, input(first)));
+    }
     return add("DequantizeLinear", {input(first), as_float(repeated(scales, zeros)), repeated(zeros, scales)},
                {{"axis", axis}});
   }
@@ -80,7 +100,7 @@ class QuantizedParts {
   ValueId bias(std::size_t index) {
     return input(index) == no_value
                ? no_value
-               : add("Mul", {as_float(input(index)), add("Mul", {as_float(input(1)), as_float(input(4))})});
+               : scale_product(as_float(input(index)), scale_product(as_float(input(1)), as_float(input(4))));
   }
 
   /// Input `first` is the scale, and the next the zero point. Without that, the type is input `like`'s.
@@ -139,7 +159,7 @@ class QuantizedParts {
     } else {
       operands = {input(0), input(1), scale(2, input(0)), scale(3, input(1)), input(4), input(5), input(6)};
     }
-    const ValueId scales = add("Mul", {operands[2], operands[3]});
+    const ValueId scales = scale_product(operands[2], operands[3]);
     const ValueId sums = add_main("MatMulInteger", {operands[0], operands[1], operands[4], operands[5]});
     const ValueId product = add("Mul", {as_float(sums), scales});
     const ValueId result = operands[6] != no_value ? add("Add", {product, as_float(operands[6])}) : product;
