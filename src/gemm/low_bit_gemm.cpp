@@ -21,30 +21,45 @@ constexpr Index most_rows_in_registers = 16;
 /// What turns a signed level into an unsigned one, by addition or by exclusive or.
 unsigned level_bias(const LowBitWeights& b) { return b.is_signed ? 1U << (b.bits - 1) : 0; }
 
+int packed_bits(const LowBitWeights& b) { return std::max(b.bits, 4); }
+
+/// Moves 2-bit levels to the middle of the 4-bit ones, so that symmetric weights still need no zero points.
+unsigned level_offset(const LowBitWeights& b) { return b.bits == 2 ? 6 : 0; }
+
 unsigned unsigned_level(const LowBitWeights& b, SmallIntegers matrix, Index row, Index column) {
-  const Index at = row * matrix.row_stride + column * matrix.column_stride;
-  return (b.bits == 8 ? matrix.data[at] : matrix.data[at >> 1] >> (at & 1) * 4 & 15U) ^ level_bias(b);
+  const std::int64_t bit = std::int64_t{row * matrix.row_stride + column * matrix.column_stride} * b.bits;
+  const unsigned stored = matrix.data[bit >> 3] >> (bit & 7) & ((1U << b.bits) - 1);
+  return (stored ^ level_bias(b)) + level_offset(b);
 }
 
 float unsigned_zero_point(const LowBitWeights& b, Index block, Index column) {
   if (b.zero_points.data != nullptr)
     return static_cast<float>(unsigned_level(b, b.zero_points, block, column));
-  const auto bias = static_cast<float>(level_bias(b));
+  const auto bias = static_cast<float>(level_bias(b) + level_offset(b));
   if (b.real_zero_points.data != nullptr) return *submatrix(b.real_zero_points, block, column).data + bias;
   return static_cast<float>(b.zero_point) + bias;
 }
 
+float scale_at(const LowBitWeights& b, Index row, Index column, Index k) {
+  if (b.codebook != nullptr) return b.scales.data[(column * k + row) / b.block];
+  return *submatrix(b.scales, row / b.block, column).data;
+}
+
 /// A column's levels from `row` on, as many as fit and lie above row `k`.
 std::uint32_t word_of_levels(const LowBitWeights& b, Index row, Index column, Index k) {
-  const Index fields = 32 / b.bits;
+  const Index fields = 32 / packed_bits(b);
   const Index first = row + column * b.levels.column_stride;
   std::uint32_t word = 0;
-  if (b.levels.row_stride == 1 && row + fields <= k && (b.bits == 8 || first % 2 == 0)) {
+  const bool are_adjacent = b.levels.row_stride == 1 && b.row_order == nullptr;
+  if (are_adjacent && row + fields <= k && (b.bits == 8 || (b.bits == 4 && first % 2 == 0))) {
     std::memcpy(&word, b.levels.data + (b.bits == 8 ? first : first / 2), sizeof word);
+    if (b.codebook != nullptr) return (word & 0x0f0f0f0fU) << 4U | (word >> 4U & 0x0f0f0f0fU);
     return word ^ level_bias(b) * (b.bits == 8 ? 0x01010101U : 0x11111111U);
   }
-  for (Index i = 0; i < std::min(fields, k - row); ++i)
-    word |= unsigned_level(b, b.levels, row + i, column) << i * b.bits;
+  for (Index i = 0; i < std::min(fields, k - row); ++i) {
+    const Index stored_row = b.row_order != nullptr ? b.row_order[row + i] : row + i;
+    word |= unsigned_level(b, b.levels, stored_row, column) << i * packed_bits(b);
+  }
   return word;
 }
 
@@ -53,9 +68,13 @@ LowBitMatrix low_bit_layout(const KernelTable& kernels, GemmShape shape, const L
   // A group's sum cancels against its zero point's, so a longer one would lose more digits.
   // Nor may it be cut by a block of depth.
   const Index longest_group = depth_limit(Panels(kernels, k, shape.n).tile()) >= 128 ? 128 : 64;
+  if (b.codebook != nullptr) {
+    const Index group = std::gcd(std::gcd(b.block, k), longest_group);
+    return {.group = group, .groups = k / group, .codebook = b.codebook};
+  }
   const Index group = b.block >= k ? even_block(k, longest_group, 8) : std::gcd(b.block, longest_group);
   const bool is_centred = b.zero_points.data == nullptr && b.real_zero_points.data == nullptr &&
-                          unsigned_zero_point(b, 0, 0) == static_cast<float>(1 << (b.bits - 1));
+                          unsigned_zero_point(b, 0, 0) == static_cast<float>(1 << (packed_bits(b) - 1));
   return {.group = group, .groups = ceil_div(k, group), .has_zero_points = !is_centred};
 }
 
@@ -83,11 +102,11 @@ void spread_over_fields(const float* a, Index k, const LowBitMatrix& b, float* t
 LowBitGemm::LowBitGemm(const KernelTable& kernels, GemmShape shape, const LowBitWeights& b,
                        const Weights& shared, const std::string& origin, FunctionRef<void()> check)
     : m_(shape.m),
-      bits_(b.bits),
+      bits_(packed_bits(b)),
       b_(low_bit_layout(kernels, shape, b)),
       panels_(kernels, shape.k, shape.n, b_.group) {
   const std::string form =
-      concat(bits_, "-bit ", Shape{shape.k, shape.n, b.block, b_.group, b.levels.row_stride, kernels.lanes},
+      concat(b.bits, "-bit ", Shape{shape.k, shape.n, b.block, b_.group, b.levels.row_stride, kernels.lanes},
              " times ", std::bit_cast<std::uint32_t>(b.factor), " ", origin);
   const Index bytes =
       checked_product({ceil_div(shape.n, panel_width()), panel_words(), sizeof(std::uint32_t)});
@@ -103,6 +122,7 @@ Index LowBitGemm::panel_words() const {
 }
 
 const LowBitKernels& LowBitGemm::kernels() const {
+  if (b_.codebook != nullptr) return panels_.kernels().coded;
   return bits_ == 4 ? panels_.kernels().four_bit : panels_.kernels().eight_bit;
 }
 
@@ -120,7 +140,7 @@ void LowBitGemm::pack(const LowBitWeights& from, std::span<const float> scale, s
       const Index block = first / from.block;
       add_row([&](Index column) {
         const float factor = from.factor * (scale.empty() ? 1 : scale[static_cast<std::size_t>(column)]);
-        return *submatrix(from.scales, block, column).data * factor;
+        return scale_at(from, first, column, panels_.k()) * factor;
       });
       if (b_.has_zero_points) add_row([&](Index column) { return unsigned_zero_point(from, block, column); });
       for (Index row = first; row < first + b_.group; row += 32 / bits_)
@@ -145,15 +165,18 @@ void LowBitGemm::run(const float* a, float* c, const Epilogue& epilogue, const W
 
 void LowBitGemm::multiply_in_registers(const float* a, LowBitBlock block, Range rows, Range columns,
                                        float* scratch) const {
-  const Index depth = b_.groups * b_.group;
-  float* const sums = scratch + rows.size() * depth;
-  const auto spread = bits_ == 4 ? spread_over_fields<4> : spread_over_fields<8>;
-  for (Index i = 0; i < rows.size(); ++i)
-    spread(a + (rows.begin + i) * panels_.k(), panels_.k(), b_, scratch + i * depth, sums + i * b_.groups);
   block.m = rows.size();
   block.n = columns.size();
-  block.a = scratch;
-  block.negated_sums = sums;
+  block.a = a + rows.begin * panels_.k();
+  if (b_.codebook == nullptr) {
+    const Index depth = b_.groups * b_.group;
+    float* const sums = scratch + rows.size() * depth;
+    const auto spread = bits_ == 4 ? spread_over_fields<4> : spread_over_fields<8>;
+    for (Index i = 0; i < rows.size(); ++i)
+      spread(block.a + i * panels_.k(), panels_.k(), b_, scratch + i * depth, sums + i * b_.groups);
+    block.a = scratch;
+    block.negated_sums = sums;
+  }
   block.b.words += columns.begin / panel_width() * panel_words();
   block.c += rows.begin * block.c_stride + columns.begin;
   block.epilogue = shifted(block.epilogue, rows.begin, columns.begin);

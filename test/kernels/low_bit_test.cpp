@@ -126,6 +126,35 @@ TEST_P(LowBit, LongAndEmptyAxesWork) {
   });
 }
 
+TEST_P(LowBit, LevelsMayStandForACodebook) {
+  for_each_case(16, [](Random& random) {
+    const GemmShape shape{random.between(1, 24), random.between(1, 80), 8 * random.between(1, 20)};
+    const Index block = random.pick<Index>({16, 64, 256});
+    const Matrix codebook = random.reals(1, 16);
+    const Matrix scales = random.reals(1, ceil_div(shape.k * shape.n, block));
+    const Matrix a = random.reals(shape.m, shape.k);
+    const PackedLevels bytes(random, {.bits = 8}, 1, shape.k * shape.n / 2);
+    const LowBitGemm product(kernels(), shape,
+                             {.block = block,
+                              .levels = {bytes.view().data, 1, shape.k},
+                              .scales = scales.view(),
+                              .codebook = codebook.data()});
+    const TestEpilogue epilogue(random, shape.m, shape.n, true);
+    const Matrix c = random.blank(shape.m, shape.n);
+    product.run(a.data(), c.data(), epilogue.get(), Workers(1, product.workspace_bytes()));
+    const auto expected = [&](Index i, Index j) {
+      double sum = 0;
+      for (Index p = 0; p < shape.k; ++p) {
+        const Index at = j * shape.k + p;
+        const auto byte = static_cast<Index>(bytes(0, at / 2));
+        sum += a(i, p) * codebook(0, at % 2 == 0 ? byte / 16 : byte % 16) * scales(0, at / block);
+      }
+      return epilogue.apply(sum, i, j);
+    };
+    EXPECT_TRUE(c.matches(expected, {2e-6 * std::sqrt(static_cast<double>(shape.k)), 2e-6}));
+  });
+}
+
 TEST_P(LowBit, ThreadsChangeNoBit) {
   Random random;
   for (const GemmShape shape : {GemmShape{3, 700, 500}, {16, 16, 4000}, {60, 130, 200}}) {

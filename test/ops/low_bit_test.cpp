@@ -198,13 +198,14 @@ TEST(MatMulNBits, RefusalsNameTheNodeAndTheCause) {
   refuses("1x1", [](NBits& b) { b.inputs[2] = typed<std::uint8_t>(DataType::uint8, {1, 2}); });
   refuses("1x2x16", [](NBits& b) { b.attrs[2] = {"bits", 8}; });
   refuses("uint8", [](NBits& b) { b.inputs[0] = relabelled(b.inputs[0], DataType::int8, {1, 2, 8}); });
-  refuses("'bits'", [](NBits& b) { b.attrs[2] = {"bits", 2}; });
+  refuses("'bits'", [](NBits& b) { b.attrs[2] = {"bits", 3}; });
   for (const int block : {0, 8, 24, -16})
     refuses("'block_size'", [&](NBits& b) { b.attrs[3] = {"block_size", block}; });
   refuses("negative", [](NBits& b) { b.attrs[1] = {"N", -1}; });
   refuses("cannot multiply", [](NBits& b) { b.k = 31; });
   refuses("'weight_prepacked'", [](NBits& b) { b.attrs.emplace_back("weight_prepacked", 1); });
-  refuses("'g_idx'", [](NBits& b) { b.inputs.push_back(list({0})); });
+  refuses("shape 32", [](NBits& b) { b.inputs.push_back(list({0})); });
+  refuses("'g_idx'", [](NBits& b) { b.inputs.push_back(list(std::vector<std::int64_t>(32, 2))); });
   refuses("shape", [](NBits& b) { b.inputs.insert(b.inputs.end(), {Tensor(), row({1, 2})}); });
 }
 
@@ -311,12 +312,9 @@ TEST(DequantizedWeights, BadScalesNameTheirNode) {
     return net.error();
   };
   const Dequantized per_column{DataType::int8, {45, 2}, 1}, blocked{int4, {45, 1}, 0, 32};
-  for (const float bad : {0.0F, -1.0F, std::nanf(""), std::numeric_limits<float>::infinity()}) {
-    EXPECT_TRUE(says(error(per_column, row({1, bad})), {"myDequantizeLinear", "positive and finite"}));
-    const std::string message = error(blocked, floats({2, 1}, {-1, bad}));
-    EXPECT_TRUE(std::isfinite(bad) ? message.empty()
-                                   : says(message, {"myDequantizeLinear", "must be finite"}))
-        << message;
+  for (const float bad : {std::nanf(""), std::numeric_limits<float>::infinity()}) {
+    EXPECT_TRUE(says(error(per_column, row({1, bad})), {"myDequantizeLinear", "must be finite"}));
+    EXPECT_TRUE(says(error(blocked, floats({2, 1}, {-1, bad})), {"myDequantizeLinear", "must be finite"}));
   }
   EXPECT_TRUE(says(error(per_column, row({1, 1, 1})), {"myDequantizeLinear", "shape"}));
   EXPECT_TRUE(says(error(blocked, row({1, 1})), {"myDequantizeLinear", "shape"}));
@@ -334,8 +332,9 @@ TEST(FourBitTensors, AreReadFromBytesAndFromIntegers) {
 TEST(FourBitTensors, AreRefusedWhereTheirWidthMatters) {
   const Tensor zero = store_levels(int4, {}, {0}).tensor;
   const Tensor one = floats({}, {1});
-  expect_refusal("QuantizeLinear", {row({100}), one, zero}, {}, "4-bit", 21);
-  expect_refusal("DequantizeLinear", {typed<std::int8_t>(DataType::int8, {1}), one, zero}, {}, "4-bit", 21);
+  expect_refusal("Add", {row({100}), zero}, {}, "4-bit", 21);
+  expect_refusal("DequantizeLinear", {typed<std::int8_t>(DataType::int8, {1}), one, zero}, {}, "same type",
+                 21);
   EXPECT_TRUE(says(single(21, "Cast", {zero}, {{"to", 1}}).error(), {"4-bit", "initializers"}));
   EXPECT_TRUE(says(single(21, "Add", {one, relabelled(zero, int4, {3})}, {}).error(), {"holds 1 bytes"}));
 
@@ -344,10 +343,10 @@ TEST(FourBitTensors, AreRefusedWhereTheirWidthMatters) {
   EXPECT_TRUE(says(output.error(), {"output", "4-bit"}));
 
   Builder outer(21), branch = Builder::nested(1);
-  branch.output(branch.op("QuantizeLinear", {outer.input(one), outer.constant(one), outer.constant(zero)}));
+  branch.output(branch.op("Add", {outer.input(one), outer.constant(zero)}));
   const Name condition = outer.input(typed<std::uint8_t>(DataType::boolean, {1}));
   outer.output(outer.op("If", {condition}, {{"then_branch", branch}, {"else_branch", branch}}));
-  EXPECT_TRUE(says(outer.error(), {"myQuantizeLinear", "4-bit"}));
+  EXPECT_TRUE(says(outer.error(), {"myAdd", "4-bit"}));
 }
 
 }  // namespace

@@ -7,7 +7,18 @@
 
 namespace tilefold::kernels {
 
-template <class S, int Bits, int MostRows>
+template <class S>
+concept LooksUp = requires { S::template look_up<0>(nullptr, nullptr); };
+
+/// For an ISA that cannot permute by a vector of indices.
+template <class S>
+TILEFOLD_INLINE Vec<S> look_up_lanes(const std::uint32_t* words, int shift, const float* table) {
+  float numbers[S::max_lanes];
+  for (Index i = 0; i < S::lanes(); ++i) numbers[i] = table[words[i] >> shift & 15U];
+  return S::load(numbers);
+}
+
+template <class S, int Bits, int MostRows, bool Coded>
 class LowBit {
  public:
   static void multiply(const LowBitBlock& block) {
@@ -40,9 +51,13 @@ class LowBit {
   /// Masks a field without shifting it down; `low_bit_factor` undoes the resulting scale. The top field is
   /// shifted, because the conversion to float would read its highest bit as a sign.
   template <int Field>
-  TILEFOLD_INLINE static Vec<S> field(const std::uint32_t* words) {
+  TILEFOLD_INLINE static Vec<S> field(const LowBitMatrix& b, const std::uint32_t* words) {
     constexpr std::uint32_t ones = (1U << Bits) - 1;
-    if constexpr (Field == fields - 1) {
+    if constexpr (Coded && LooksUp<S>) {
+      return S::template look_up<Bits * Field>(words, b.codebook);
+    } else if constexpr (Coded) {
+      return look_up_lanes<S>(words, Bits * Field, b.codebook);
+    } else if constexpr (Field == fields - 1) {
       return S::template masked_bits<32 - Bits, ones>(words);
     } else {
       return S::template masked_bits<0, (ones << Bits * Field)>(words);
@@ -71,7 +86,9 @@ class LowBit {
     const std::uint32_t* words = header + header_words(b);
     for (; rows > 0; rows -= fields, words += vectors * S::lanes(), to += fields * stride) {
       ((F < rows ? S::store(to + F * stride,
-                            S::mul(S::fma(field<F>(words), S::broadcast(factors[F]), offset), scale))
+                            S::mul(Coded ? field<F>(b, words)
+                                         : S::fma(field<F>(b, words), S::broadcast(factors[F]), offset),
+                                   scale))
                  : void()),
        ...);
     }
@@ -96,13 +113,14 @@ class LowBit {
     const Index lanes = S::lanes();
     const std::uint32_t* header = b.words + column / (vectors * lanes) * b.groups * group_words(b);
     const float* a = block.a + row * b.groups * b.group;
-    const float* negated_sums = block.negated_sums + row * b.groups;
+    const float* negated_sums = Coded ? nullptr : block.negated_sums + row * b.groups;
     (S::store(totals + I * lanes, S::broadcast(0)), ...);
     for (Index g = 0; g < b.groups; ++g, header += group_words(b), a += b.group) {
       prefetch_ahead(header, header_words(b));
       sum_group(b, header, a, totals, all,
-                S::mul(S::broadcast(negated_sums[I / vectors * b.groups + g]),
-                       zero_points(b, header + I % vectors * lanes))...);
+                Coded ? S::broadcast(0)
+                      : S::mul(S::broadcast(negated_sums[I / vectors * b.groups + g]),
+                               zero_points(b, header + I % vectors * lanes))...);
     }
   }
 
@@ -113,7 +131,7 @@ class LowBit {
     const std::uint32_t* words = header + header_words(b);
     for (const float* end = a + b.group; a != end; a += fields, words += vectors * lanes) {
       prefetch_ahead(words, vectors * lanes);
-      add_fields<0>(a, b.groups * b.group, words, all, sums...);
+      add_fields<0>(b, a, b.groups * b.group, words, all, sums...);
     }
     (S::store(totals + I * lanes,
               S::fma(sums, scales(header + I % vectors * lanes), S::load(totals + I * lanes))),
@@ -121,12 +139,12 @@ class LowBit {
   }
 
   template <int Field, int... I, class... Sums>
-  TILEFOLD_INLINE static void add_fields(const float* a, Index a_stride, const std::uint32_t* words,
-                                         Indices<I...> all, Sums&... sums) {
+  TILEFOLD_INLINE static void add_fields(const LowBitMatrix& b, const float* a, Index a_stride,
+                                         const std::uint32_t* words, Indices<I...> all, Sums&... sums) {
     ((sums = accumulate<S>(S::broadcast(a[I / vectors * a_stride + Field]),
-                           field<Field>(words + I % vectors * S::lanes()), sums)),
+                           field<Field>(b, words + I % vectors * S::lanes()), sums)),
      ...);
-    if constexpr (Field + 1 < fields) add_fields<Field + 1>(a, a_stride, words, all, sums...);
+    if constexpr (Field + 1 < fields) add_fields<Field + 1>(b, a, a_stride, words, all, sums...);
   }
 
   TILEFOLD_INLINE static void prefetch_ahead(const std::uint32_t* words, Index count) {
@@ -149,9 +167,11 @@ class LowBit {
 };
 
 /// `Sums` is the float GEMM's count of accumulators. A third of those registers hold words and masks here.
-template <class S, int Bits, int Sums>
+template <class S, int Bits, int Sums, bool Coded = false>
 LowBitKernels make_low_bit_kernels() {
-  using Kernels = LowBit<S, Bits, greater(1, Sums * 2 / 3 / low_bit_vectors)>;
+  // Looking up lane by lane takes much code, of which each further row would need a copy.
+  constexpr int rows = Coded && !LooksUp<S> ? 1 : greater(1, Sums * 2 / 3 / low_bit_vectors);
+  using Kernels = LowBit<S, Bits, rows, Coded>;
   return {&Kernels::multiply, &Kernels::expand};
 }
 

@@ -1,9 +1,13 @@
-// Products of floats with weights of 4 or 8 bits.
+// Products of floats with weights of 2, 4 or 8 bits.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
+#include "core/denormals.hpp"
+#include "core/memory_account.hpp"
+#include "core/scales.hpp"
 #include "gemm/low_bit_gemm.hpp"
-#include "onnx/four_bit.hpp"
+#include "onnx/narrow_types.hpp"
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
@@ -12,10 +16,17 @@
 namespace tilefold::ops {
 namespace {
 
-/// The inputs of both operators, in MatMulNBits's order.
+/// The inputs of these operators, in MatMulNBits's order.
 namespace low_bit_input {
 constexpr std::size_t a = 0, levels = 1, scales = 2, zero_points = 3, group_indices = 4, bias = 5;
 }
+
+/// What the levels of bitsandbytes stand for, by `quant_type`: FP4, and then NF4.
+constexpr float codebooks[2][16] = {
+    {0, 1 / 192.0F, 2 / 3.0F, 1, 1 / 3.0F, 1 / 2.0F, 1 / 6.0F, 1 / 4.0F,  //
+     -0.0F, -1 / 192.0F, -2 / 3.0F, -1, -1 / 3.0F, -1 / 2.0F, -1 / 6.0F, -1 / 4.0F},
+    {-1, -0.696192801F, -0.525073051F, -0.394917488F, -0.284441382F, -0.184773430F, -0.0910500363F, 0,  //
+     0.0795802996F, 0.160930201F, 0.246112302F, 0.337915242F, 0.440709829F, 0.562617004F, 0.722956836F, 1}};
 
 const std::uint8_t* constant_bytes(const OpContext& op, std::size_t index) {
   return reinterpret_cast<const std::uint8_t*>(op.constant(index).bytes().data());
@@ -34,18 +45,23 @@ struct LowBitLayer {
   Index k = 0;
   Index n = 0;
   LowBitWeights weights{};
-  /// Quantizers that work in blocks give a scale the sign of the block's largest weight, or 0 if it has none.
-  bool signed_scales = true;
+  /// For weights that the low-bit kernels cannot take, and that are expanded to floats instead.
+  std::function<float(Index row, Index column)> weight_at{};
+  /// If not empty, the weights' rows and A's columns are both taken in this order.
+  std::vector<Index> row_order{};
+  /// The weights are an empty stand-in, and count as zeros.
+  bool omitted = false;
   float bias_factor = 1;
+  /// Tells apart the matrices that the same inputs may stand for.
+  std::string variant{};
   /// Begins a complaint about the scales, if they come from another node.
   std::string scales_source{};
 };
 
 void check_low_bit_numbers(const OpContext& op, const LowBitLayer& layer) {
+  if (layer.omitted) return;
   for (const float scale : op.constant(low_bit_input::scales).values<float>()) {
-    if (std::isfinite(scale) && (layer.signed_scales || scale > 0)) continue;
-    fail(layer.scales_source, "a scale must be ", layer.signed_scales ? "" : "positive and ",
-         "finite, but one is ", scale);
+    if (!std::isfinite(scale)) fail(layer.scales_source, "a scale must be finite, but one is ", scale);
   }
   if (layer.weights.real_zero_points.data == nullptr) return;
   for (const float zero : op.constant(low_bit_input::zero_points).values<float>()) {
@@ -53,12 +69,71 @@ void check_low_bit_numbers(const OpContext& op, const LowBitLayer& layer) {
   }
 }
 
+using LowBitProduct = std::function<void(const RunContext&, const Epilogue&)>;
+
+/// Describes the kernel in `op.info`.
+LowBitProduct prepare_product(OpContext& op, const LowBitLayer& layer, GemmShape shape, bool is_tiny) {
+  namespace input = low_bit_input;
+  Weights shared{.scale = op.node().fusion.scale, .cache = op.environment().cache()};
+  std::string origin = op.node().op + layer.variant;
+  for (const std::size_t index : {input::group_indices, input::zero_points, input::scales, input::levels}) {
+    if (!op.has_own_input(index)) continue;
+    shared.id = op.input(index).weight_id;
+    if (shared.id == 0) shared.cache = nullptr;
+    origin += concat(" ", shared.id);
+  }
+  const auto before_packing = [&] {
+    if (is_tiny) keep_denormals();
+    check_low_bit_numbers(op, layer);
+  };
+  const double flops = 2 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k);
+  if (!layer.weight_at) {
+    const LowBitGemm product(*op.environment().backend().kernels, shape, layer.weights, shared, origin,
+                             before_packing);
+    op.info = {product.workspace_bytes(), product.packed_bytes(), product.algorithm(), flops};
+    const Scratch<float> reordered(op, checked_product({shape.m, std::ssize(layer.row_order)}));
+    return [=, order = layer.row_order](const RunContext& run, const Epilogue& epilogue) {
+      const float* a = run.input(input::a);
+      if (!order.empty()) {
+        float* to = reordered.data(run);
+        for (Index row = 0; row < shape.m; ++row) {
+          for (const Index column : order) *to++ = a[row * shape.k + column];
+        }
+        a = reordered.data(run);
+      }
+      product.run(a, run.output(), epilogue, run.workers);
+    };
+  }
+
+  const auto bytes = static_cast<std::size_t>(checked_product({shape.k, shape.n, sizeof(float)}));
+  const PackedWeights floats =
+      shared.packed(concat("floats ", Shape{shape.k, shape.n}, " ", origin), bytes, [&](const Buffer& to) {
+        before_packing();
+        for (Index column = 0; column < shape.n; ++column) {
+          const float factor = shared.scale.empty() ? 1 : shared.scale[static_cast<std::size_t>(column)];
+          for (Index row = 0; row < shape.k; ++row)
+            to.data<float>()[row * shape.n + column] = layer.weight_at(row, column) * factor;
+        }
+      });
+  const Gemm product(op.environment().backend(), shape);
+  op.info = {product.workspace_bytes(), bytes, product.algorithm(), flops};
+  return [=](const RunContext& run, const Epilogue& epilogue) {
+    product.run({.m = shape.m,
+                 .a = {run.input(input::a), shape.k},
+                 .b = {floats->data<float>(), shape.n},
+                 .c = run.output(),
+                 .c_stride = shape.n,
+                 .epilogue = epilogue},
+                run.workers);
+  };
+}
+
 Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
   namespace input = low_bit_input;
   Shape result = op.float_input(input::a).shape;
   require(!result.empty() && result.back() == layer.k, "cannot multiply ", result, " by ",
           Shape{layer.k, layer.n});
-  const GemmShape shape{count_between(result, 0, result.size() - 1), layer.n, layer.k};
+  const GemmShape shape{count_between(result, 0, result.size() - 1), layer.n, layer.omitted ? 0 : layer.k};
   result.back() = shape.n;
   op.set_output(DataType::float32, result);
   op.traits.fusable = {.channel_axis = result.size() - 1, .row_reshapes = true};
@@ -67,24 +142,78 @@ Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
   }
   std::vector<double> bias;
   if (op.has_own_input(input::bias)) bias = op.constant_reals(input::bias);
+  const bool is_tiny = are_tiny_scales(op.constant(input::scales).values<float>());
   if (op.shapes_only()) return {};
 
+  require_room(shape.n, sizeof(double));
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(shape.n), bias[0]);
   for (double& value : bias) value *= layer.bias_factor;
-  Weights shared{.scale = op.node().fusion.scale, .cache = op.environment().cache()};
-  std::string origin = op.node().op;
-  for (const std::size_t index : {input::zero_points, input::scales, input::levels}) {
-    if (!op.has_own_input(index)) continue;
-    shared.id = op.input(index).weight_id;
-    if (shared.id == 0) shared.cache = nullptr;
-    origin += concat(" ", shared.id);
+  return [is_tiny, product = prepare_product(op, layer, shape, is_tiny),
+          epilogue = FusedEpilogue(op.node().fusion, bias, shape.n)](const RunContext& run) {
+    if (is_tiny) keep_denormals();
+    product(run, epilogue.bind(run));
+  };
+}
+
+Index read_block_size(OpContext& op) {
+  const Index block = op.integer("block_size");
+  require(block >= 16 && std::has_single_bit(static_cast<std::size_t>(block)),
+          "attribute 'block_size' must be a power of two from 16 on, not ", block);
+  return block;
+}
+
+LowBitLayer read_sizes(OpContext& op) {
+  LowBitLayer layer{.k = op.integer("K"), .n = op.integer("N")};
+  require(layer.k >= 0 && layer.n >= 0, "attributes 'K' and 'N' cannot be negative");
+  const DataType type = op.input(low_bit_input::levels).type;
+  require(type == DataType::uint8, "the weights must be uint8, not ", type);
+  return layer;
+}
+
+/// Whether the weights have the shape that they should, but for some axes of size 0.
+bool is_stand_in(const Value& levels, const Shape& shape) {
+  return levels.count() == 0 && std::ranges::equal(levels.shape, shape, [](Index given, Index size) {
+           return given == 0 || given == size;
+         });
+}
+
+/// GPTQ names the block of each row of the weights. Sorting the rows by it nearly always gives whole blocks,
+/// which can stay low-bit.
+void read_group_indices(const OpContext& op, LowBitLayer& layer) {
+  const Value& given = index_input(op, low_bit_input::group_indices);
+  LowBitWeights& b = layer.weights;
+  const Index blocks = ceil_div(layer.k, b.block);
+  // Some files have an entry for each row that fills out the last block.
+  if (given.shape != Shape{blocks * b.block}) require_shape(given, {layer.k});
+  std::vector<Index> groups = op.constant_integers(low_bit_input::group_indices);
+  groups.resize(static_cast<std::size_t>(layer.k));
+
+  std::vector<Index> order(groups.size());
+  std::vector<Index> filled(static_cast<std::size_t>(blocks));
+  bool are_whole = true;
+  for (std::size_t row = 0; row < groups.size(); ++row) {
+    const Index group = groups[row];
+    if (group < 0 || group >= blocks) fail("input 'g_idx' names block ", group, ", but there are ", blocks);
+    const Index place = group * b.block + filled[static_cast<std::size_t>(group)]++;
+    are_whole = are_whole && place < std::min((group + 1) * b.block, layer.k);
+    if (are_whole) order[static_cast<std::size_t>(place)] = static_cast<Index>(row);
   }
-  const LowBitGemm product(*op.environment().backend().kernels, shape, layer.weights, shared, origin,
-                           [&] { check_low_bit_numbers(op, layer); });
-  const double flops = 2 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k);
-  op.info = {product.workspace_bytes(), product.packed_bytes(), product.algorithm(), flops};
-  return [product, epilogue = FusedEpilogue(op.node().fusion, bias, shape.n)](const RunContext& run) {
-    product.run(run.input(input::a), run.output(), epilogue.bind(run), run.workers);
+  if (are_whole) {
+    if (std::ranges::is_sorted(groups)) return;
+    layer.row_order = std::move(order);
+    b.row_order = layer.row_order.data();
+    return;
+  }
+  layer.variant = concat(" ", b.bits, " bits in blocks of ", b.block);
+  layer.weight_at = [=](Index row, Index column) {
+    const Index group = groups[static_cast<std::size_t>(row)];
+    const auto level = [&](const SmallIntegers& matrix, Index at) {
+      return static_cast<float>(code_at(matrix.data, at + column * matrix.column_stride, b.bits));
+    };
+    auto zero = static_cast<float>(b.zero_point);
+    if (b.zero_points.data != nullptr) zero = level(b.zero_points, group);
+    if (b.real_zero_points.data != nullptr) zero = b.real_zero_points.data[column * blocks + group];
+    return (level(b.levels, row) - zero) * b.scales.data[column * blocks + group];
   };
 }
 
@@ -92,24 +221,25 @@ Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
 
 Kernel matmul_nbits(OpContext& op) {
   namespace input = low_bit_input;
-  LowBitLayer layer{.k = op.integer("K"), .n = op.integer("N")};
+  LowBitLayer layer = read_sizes(op);
   const Index bits = op.integer("bits", 4);
-  const Index block = op.integer("block_size");
-  require(layer.k >= 0 && layer.n >= 0, "attributes 'K' and 'N' cannot be negative");
-  require(bits == 4 || bits == 8, "attribute 'bits' must be 4 or 8, not ", bits);
-  require(block >= 16 && std::has_single_bit(static_cast<std::size_t>(block)),
-          "attribute 'block_size' must be a power of two from 16 on, not ", block);
-  require(op.integer("weight_prepacked", 0) == 0, "attribute 'weight_prepacked' is not supported");
-  require(!op.has_own_input(input::group_indices), "input 'g_idx' is not supported");
+  const Index block = read_block_size(op);
+  require(bits == 2 || bits == 4 || bits == 8, "attribute 'bits' must be 2, 4 or 8, not ", bits);
+  require(op.integer("weight_prepacked", 0) == 0,
+          "attribute 'weight_prepacked' is for GPUs, and is not supported");
   op.ignore("accuracy_level");  // it allows less than float32, and asks for no more
 
   const Index blocks = ceil_div(layer.k, block);
   const Index per_byte = 8 / bits;
   const Value& levels = op.input(input::levels);
-  require(levels.type == DataType::uint8, "the weights must be uint8, not ", levels.type);
-  require_shape(levels, {layer.n, blocks, block / per_byte});
-  require_block_shape(op.float_input(input::scales), {layer.n, blocks});
+  const Shape packed_shape{layer.n, blocks, block / per_byte};
+  const Value& scales = op.float_input(input::scales);
   if (op.has_own_input(input::bias)) require_shape(op.float_input(input::bias), {layer.n});
+  layer.weights.block = block;
+  layer.omitted = is_stand_in(levels, packed_shape);
+  if (layer.omitted) return multiply_low_bit(op, layer);
+  require_shape(levels, packed_shape);
+  require_block_shape(scales, {layer.n, blocks});
 
   LowBitWeights& b = layer.weights;
   if (op.has_own_input(input::zero_points)) {
@@ -122,10 +252,41 @@ Kernel matmul_nbits(OpContext& op) {
     }
   }
   b.bits = static_cast<int>(bits);
-  b.block = block;
   b.levels = {constant_bytes(op, input::levels), 1, blocks * block};
   b.scales = {constant_floats(op, input::scales), 1, blocks};
   b.zero_point = 1 << (bits - 1);
+  if (op.has_own_input(input::group_indices)) read_group_indices(op, layer);
+  return multiply_low_bit(op, layer);
+}
+
+Kernel matmul_bnb4(OpContext& op) {
+  namespace input = low_bit_input;
+  LowBitLayer layer = read_sizes(op);
+  const Index block = read_block_size(op);
+  const Index type = op.integer("quant_type");
+  require(type == 0 || type == 1, "attribute 'quant_type' must be 0 for FP4 or 1 for NF4, not ", type);
+  const bool transposes = op.flag("transB", true);
+  op.ignore("training_mode");  // it concerns only gradients
+  const Index count = checked_product({layer.n, layer.k});
+  // The weights of bitsandbytes are often a column.
+  for (const auto& [value, size] : {std::pair{&op.input(input::levels), ceil_div(count, 2)},
+                                    {&op.float_input(input::scales), ceil_div(count, block)}}) {
+    if (value->count() != size) require_shape(*value, {size});
+  }
+
+  LowBitWeights& b = layer.weights;
+  b = {.block = block,
+       .levels = {constant_bytes(op, input::levels), 1, layer.k},
+       .scales = {constant_floats(op, input::scales)},
+       .codebook = codebooks[type]};
+  layer.variant = concat(" ", Shape{type, block, transposes ? 1 : 0});
+  if (!transposes || !LowBitGemm::takes(b, layer.k)) {
+    layer.weight_at = [b, transposes, k = layer.k](Index row, Index column) {
+      const Index at = transposes ? column * k + row : row * k + column;
+      return b.codebook[code_at(b.levels.data, at ^ 1, 4)] * b.scales.data[at / b.block];
+    };
+  }
+  if (!transposes) std::swap(layer.k, layer.n);
   return multiply_low_bit(op, layer);
 }
 
@@ -133,11 +294,8 @@ Kernel matmul_nbits(OpContext& op) {
 Kernel dequantizing_matmul(OpContext& op) {
   namespace input = low_bit_input;
   const auto& given = op.parameters<LowBitParameters>();
-  LowBitLayer layer{.k = given.k,
-                    .n = given.n,
-                    .signed_scales = given.block > 0 && given.bits == 4,
-                    .bias_factor = given.beta,
-                    .scales_source = given.source + ": "};
+  LowBitLayer layer{
+      .k = given.k, .n = given.n, .bias_factor = given.beta, .scales_source = given.source + ": "};
   LowBitWeights& b = layer.weights;
   b.bits = given.bits;
   b.is_signed = given.is_signed;
@@ -154,17 +312,6 @@ Kernel dequantizing_matmul(OpContext& op) {
   if (op.has_own_input(input::zero_points)) b.zero_points.data = constant_bytes(op, input::zero_points);
   if (op.has_own_input(input::bias)) static_cast<void>(op.float_input(input::bias));
   return multiply_low_bit(op, layer);
-}
-
-Kernel unpack_int4(OpContext& op) {
-  const auto& form = op.parameters<FourBitForm>();
-  op.set_output(form.is_signed ? DataType::int8 : DataType::uint8, form.shape);
-  return [count = op.output().count(), sign = form.is_signed ? 8 : 0](const RunContext& run) {
-    const auto* from = run.input<std::uint8_t>(0);
-    auto* to = run.output<std::uint8_t>();
-    for (Index i = 0; i < count; ++i)
-      to[i] = static_cast<std::uint8_t>(((from[i >> 1] >> (i & 1) * 4 & 15) ^ sign) - sign);
-  };
 }
 
 }  // namespace tilefold::ops

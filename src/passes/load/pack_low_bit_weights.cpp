@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "graph/nesting.hpp"
-#include "onnx/four_bit.hpp"
+#include "onnx/narrow_types.hpp"
 #include "ops/engines/convert.hpp"
 #include "ops/internal.hpp"
 #include "ops/registry.hpp"
@@ -16,7 +16,7 @@
 namespace tilefold {
 namespace {
 
-/// A constant of 4-bit or 8-bit integers.
+/// A constant of integers of 2, 4 or 8 bits.
 struct StoredLevels {
   ValueId bytes;
   Shape shape;
@@ -28,7 +28,34 @@ class LowBitFuser : Patterns {
  public:
   using Patterns::Patterns;
 
-  void visit(Node& product) const {
+  void visit(Node& node) const {
+    if (is_a(node, "GatherBlockQuantized")) {
+      keep_table_packed(node);
+    } else {
+      fuse_product(node);
+    }
+  }
+
+ private:
+  static const NarrowForm& form_of(const Node& unpack) {
+    return *std::any_cast<NarrowForm>(&unpack.parameters);
+  }
+
+  /// The node then reads the bytes of its table and zero points, whose forms become its parameters.
+  void keep_table_packed(Node& gather) const {
+    const Node* table = producer(gather.inputs[0], "UnpackNarrow");
+    const Node* zeros = producer(gather.input(3), "UnpackNarrow");
+    if (table == nullptr || (zeros == nullptr && gather.input(3) != no_value)) return;
+    std::vector forms{form_of(*table)};
+    gather.inputs[0] = table->inputs[0];
+    if (zeros != nullptr) {
+      forms.push_back(form_of(*zeros));
+      gather.inputs[3] = zeros->inputs[0];
+    }
+    gather.parameters = std::move(forms);
+  }
+
+  void fuse_product(Node& product) const {
     const bool is_gemm = is_a(product, "Gemm");
     if (!(is_gemm || is_a(product, "MatMul")) || product.input(0) == no_value) return;
 
@@ -60,7 +87,6 @@ class LowBitFuser : Patterns {
     product = std::move(node);
   }
 
- private:
   static bool is_a(const Node& node, std::string_view op) {
     if (node.op != op || node.outputs.size() != 1) return false;
     const Definition* definition = find_definition(node);
@@ -85,16 +111,17 @@ class LowBitFuser : Patterns {
   /// 8-bit activations and unblocked 8-bit weights make an integer layer instead.
   [[nodiscard]] bool multiplies_integers(const Node& product, const Node& weights) const {
     const Node* activations = producer(product.inputs[0], "DequantizeLinear");
-    if (activations == nullptr || producer(weights.input(0), "UnpackInt4") != nullptr) return false;
+    if (activations == nullptr || producer(weights.input(0), "UnpackNarrow") != nullptr) return false;
     const ValueId zero = activations->input(2);
     const bool is_wide = zero != no_value && value(zero).constant && size_of(value(zero).type) > 1;
     return !is_wide && AttributeReader{weights.attributes}.take("block_size", 0) == 0;
   }
 
   [[nodiscard]] std::optional<StoredLevels> levels_of(ValueId id) const {
-    if (const Node* unpack = producer(id, "UnpackInt4")) {
-      const auto& form = *std::any_cast<FourBitForm>(&unpack->parameters);
-      return StoredLevels{unpack->inputs[0], form.shape, 4, form.is_signed};
+    if (const Node* unpack = producer(id, "UnpackNarrow")) {
+      const NarrowForm& form = form_of(*unpack);
+      if (!form.type.is_integer()) return {};
+      return StoredLevels{unpack->inputs[0], form.shape, form.type.bits, form.type.is_signed};
     }
     if (id == no_value || !value(id).constant) return {};
     const DataType type = value(id).type;
