@@ -52,7 +52,7 @@ function(tilefold_isa name source)
   # Optimised in every build type. Without inlining, sums would leave their registers, and the linker could share
   # xsimd's functions between ISAs.
   set(flags -O2 -ffp-contract=off -fno-math-errno -fno-exceptions ${arg_FLAGS})
-  if(TILEFOLD_OPERATORS AND NOT TILEFOLD_OPERATORS MATCHES "MatMulNBits|DequantizeLinear")
+  if(TILEFOLD_OPERATORS AND NOT TILEFOLD_OPERATORS MATCHES "MatMulBnb4|MatMulNBits|DequantizeLinear")
     list(APPEND flags -DTILEFOLD_WITHOUT_LOW_BIT)
   endif()
   if(CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")

@@ -37,15 +37,26 @@ void set_mode(Mode /*mode*/) {}
 
 bool flushes(Mode mode) { return (mode | flush_bits) == mode; }
 
+thread_local bool keeping = false;
+
 }  // namespace
 
 // Writing the mode stalls the pipeline, so nested guards leave it alone.
-FlushDenormals::FlushDenormals() : callers_mode_(get_mode()) {
-  if (!flushes(callers_mode_)) set_mode(callers_mode_ | flush_bits);
+FlushDenormals::FlushDenormals() : callers_mode_(get_mode()), caller_keeps_(keeping) {
+  if (!caller_keeps_ && !flushes(callers_mode_)) set_mode(callers_mode_ | flush_bits);
 }
 
 FlushDenormals::~FlushDenormals() {
-  if (!flushes(callers_mode_)) set_mode(callers_mode_);
+  if (caller_keeps_) return;
+  if (keeping || !flushes(callers_mode_)) set_mode(callers_mode_);
+  keeping = false;
 }
+
+void keep_denormals() {
+  if (!keeping) set_mode(get_mode() & ~flush_bits);
+  keeping = true;
+}
+
+bool denormals_are_kept() { return keeping; }
 
 }  // namespace tilefold

@@ -14,6 +14,12 @@ class FlushDenormals {
 
  private:
   std::uintptr_t callers_mode_;
+  bool caller_keeps_;
 };
+
+/// Suspends flushing until the innermost `FlushDenormals` ends, for work whose results would be lost. Guards
+/// and parallel tasks that start meanwhile keep denormals too.
+void keep_denormals();
+bool denormals_are_kept();
 
 }  // namespace tilefold

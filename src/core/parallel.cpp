@@ -58,8 +58,9 @@ int Workers::worth_using(double cycles) const {
 }
 
 void Workers::run(int used, FunctionRef<void(int)> task) const {
-  auto flushed_task = [&](int worker) {
+  auto flushed_task = [&, keeps = denormals_are_kept()](int worker) {
     const FlushDenormals flush;
+    if (keeps) keep_denormals();
     task(worker);
   };
   if (used <= 1) {

@@ -143,6 +143,8 @@ struct LowBitMatrix {
   Index group = 0;  ///< a multiple of 8
   Index groups = 0;
   bool has_zero_points = false;  ///< otherwise each is 8 or 128
+  /// For the `coded` kernels: 16 numbers, with which a 4-bit level stands for codebook[level] * scale.
+  const float* codebook = nullptr;
 };
 inline constexpr int low_bit_vectors = 4;
 
@@ -156,6 +158,7 @@ struct LowBitBlock {
   Index m = 0;
   Index n = 0;
   /// Dense, filled out with zeros to whole groups, and each element times its field's `low_bit_factor`.
+  /// The `coded` kernels need neither those factors nor the sums.
   const float* a = nullptr;
   const float* negated_sums = nullptr;  ///< of each group in each row of A, without those factors
   LowBitMatrix b{};
@@ -289,6 +292,7 @@ struct KernelTable {
   WinogradKernels winograd[winograd_variant_count]{};
   LowBitKernels four_bit{};
   LowBitKernels eight_bit{};
+  LowBitKernels coded{};
 
   /// y = activation(x), with columns as channels. y may be x.
   void (*activate)(const Activation&, const float* x, Index x_stride, const Block& y) = nullptr;

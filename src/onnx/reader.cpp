@@ -8,8 +8,8 @@
 
 #include "core/error.hpp"
 #include "graph/nesting.hpp"
-#include "onnx/four_bit.hpp"
 #include "onnx/functions.hpp"
+#include "onnx/narrow_uses.hpp"
 #include "onnx/other_formats.hpp"
 #include "onnx/ports.hpp"
 #include "onnx/sparse.hpp"
@@ -183,10 +183,10 @@ class GraphReader {
     if (std::ranges::count(overridden_, named.name) > 0) return;
     ValueId id = define(named.name);
     initializers_.insert(named.name);
-    if (named.four_bit) {
+    if (named.narrow) {
       const ValueId unpacked = std::exchange(id, graph_.add_value(std::string(named.name)));
       defined_.push_back(true);
-      graph_.nodes.push_back(unpacking_node(std::string(named.name), *named.four_bit, id, unpacked));
+      graph_.nodes.push_back(unpacking_node(std::string(named.name), *named.narrow, id, unpacked));
     }
     graph_.values[id].set_constant(std::move(named.tensor));
   }

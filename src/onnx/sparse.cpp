@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "core/buffer.hpp"
+#include "core/build.hpp"
 #include "core/error.hpp"
 #include "graph/graph.hpp"
 
 namespace tilefold {
 
 NamedTensor read_sparse(TensorReader& tensors, Message message) {
+  if (!chosen_operators.empty()) fail("a build with TILEFOLD_OPERATORS cannot read sparse tensors");
   NamedTensor values;
   Tensor positions;
   std::vector<std::int64_t> sizes;

@@ -9,7 +9,6 @@
 
 #include "core/arithmetic.hpp"
 #include "core/buffer.hpp"
-#include "core/build.hpp"
 #include "core/error.hpp"
 #include "graph/view.hpp"
 #include "onnx/other_formats.hpp"
@@ -60,27 +59,6 @@ std::vector<std::int64_t> joined_codes(const std::vector<std::int64_t>& codes, s
   for (std::size_t bit = 0; bit < codes.size() * bits; ++bit)
     bytes[bit / 8] |= (codes[bit / bits] >> bit % bits & 1) << bit % 8;
   return bytes;
-}
-
-/// Each value has one index into the flattened tensor, or one for each axis.
-Tensor densified(const Tensor& values, const Tensor& indices, Shape shape) {
-  const Index count = checked_product(values.shape());
-  const Shape axes = indices.shape().size() == 1 ? Shape{checked_product(shape)} : shape;
-  require(indices.type() == DataType::int64 && checked_product(indices.shape()) == count * std::ssize(axes),
-          "its indices do not suit its ", count, " values");
-  const auto width = static_cast<Index>(size_of(values.type()));
-  const auto dense = std::make_shared<const Buffer>(checked_product({checked_product(shape), width}));
-  std::fill_n(dense->data(), dense->size(), std::byte{});
-  const auto* index = reinterpret_cast<const std::int64_t*>(indices.bytes().data());
-  for (Index i = 0; i < count; ++i) {
-    Index place = 0;
-    for (const Index size : axes) {
-      require(*index >= 0 && *index < size, "an index is out of range");
-      place = place * size + static_cast<Index>(*index++);
-    }
-    std::copy_n(values.bytes().data() + i * width, width, dense->data() + place * width);
-  }
-  return {values.type(), std::move(shape), {dense->data(), dense->size()}, dense};
 }
 
 FileContents aligned(FileContents data, std::size_t alignment) {
@@ -163,28 +141,6 @@ NamedTensor TensorReader::read(Message message, bool allows_narrow) {
     return {fields.name, assemble(fields)};
   } catch (const Error& error) {
     fail("tensor ", quote(fields.name), ": ", error.what());
-  }
-}
-
-NamedTensor TensorReader::read_sparse(Message message) {
-  if (!chosen_operators.empty()) fail("a build with TILEFOLD_OPERATORS cannot read sparse tensors");
-  const std::optional<Message> values_message = find_message(message, 1);
-  const std::optional<Message> indices_message = find_message(message, 2);
-  if (!values_message || !indices_message) fail("a sparse tensor lacks its values or its indices");
-  const NamedTensor values = read(*values_message);
-  const Tensor indices = read(*indices_message).tensor;
-  std::vector<std::int64_t> sizes;
-  while (message.next(3)) {
-    if (message.tag_and_type() == varint_field(3) || message.tag_and_type() == bytes_field(3)) {
-      read_repeated(message, sizes);
-    } else {
-      message.skip();
-    }
-  }
-  try {
-    return {values.name, densified(values.tensor, indices, read_shape(sizes))};
-  } catch (const Error& error) {
-    fail("tensor ", quote(values.name), ": ", error.what());
   }
 }
 

@@ -36,8 +36,6 @@ class TensorReader {
   }
 
   NamedTensor read(Message message, bool allows_narrow = false);
-  /// Reads a SparseTensorProto, and fills in its zeros.
-  NamedTensor read_sparse(Message message);
 
  private:
   struct Fields;

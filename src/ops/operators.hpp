@@ -42,7 +42,8 @@ Operator batch_normalization, group_normalization, instance_normalization, layer
     skip_rms_normalization;
 // quantized/
 Operator checked_scale, conv_integer, dequantize_linear, dequantizing_matmul, dynamic_quantize_linear,
-    matmul_integer, matmul_nbits, quantize_linear, scaled_conv_integer, scaled_matmul_integer, unpack_int4;
+    gather_block_quantized, matmul_bnb4, matmul_integer, matmul_nbits, quantize_linear, scale_product,
+    scaled_conv_integer, scaled_matmul_integer, unpack_narrow;
 // random/
 Operator bernoulli, multinomial, random_normal, random_uniform;
 // recurrent/

@@ -88,6 +88,7 @@ constexpr Definition definitions[] = {
     {"FusedMatMul", "com.microsoft", {1, 1}, {2, 2}, planar, fused_matmul},
     {"GRU", "", {1, latest}, {3, 6}, planar, gru},
     {"Gather", "", {1, latest}, {2, 2}, planar, gather},
+    {"GatherBlockQuantized", "com.microsoft", {1, 1}, {3, 4}, planar, gather_block_quantized},
     {"GatherElements", "", {11, latest}, {2, 2}, planar, gather_elements},
     {"GatherND", "", {11, latest}, {2, 2}, planar, gather_nd},
     {"Gelu", "", {20, latest}, {1, 1}, follows, gelu},
@@ -123,6 +124,7 @@ constexpr Definition definitions[] = {
     {"LpNormalization", "", {1, latest}, {1, 1}, planar, lp_normalization},
     {"LpPool", "", {2, latest}, {1, 1}, planar, lp_pool},
     {"MatMul", "", {1, latest}, {2, 2}, planar, matmul},
+    {"MatMulBnb4", "com.microsoft", {1, 1}, {3, 3}, planar, matmul_bnb4},
     {"MatMulInteger", "", {10, latest}, {2, 4}, planar, matmul_integer},
     {"MatMulIntegerToFloat", "com.microsoft", {1, 1}, {4, 7}, planar, rewritten_at_load},
     {"MatMulNBits", "com.microsoft", {1, 1}, {3, 6}, planar, matmul_nbits},
@@ -267,7 +269,8 @@ constexpr Definition internal_definitions[] = {
     {"RMSNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", rms_normalization)},
     {"RotaryEmbedding", "", {}, {3, 3}, strided, made_from("Concat", decomposed_rotary_embedding)},
     {"Scale", "", {}, {1, 2}, planar, has_quantization ? checked_scale : nullptr},
-    {"UnpackInt4", "", {}, {1, 1}, planar, unpack_int4},
+    {"ScaleProduct", "", {}, {2, 2}, planar, has_quantization ? scale_product : nullptr},
+    {"UnpackNarrow", "", {}, {1, 1}, planar, unpack_narrow},
 };
 constexpr Definition formula_definition{"", "", {}, {1, any}, follows, fused_formula};
 

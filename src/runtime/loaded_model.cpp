@@ -6,7 +6,7 @@
 
 #include "core/build.hpp"
 #include "graph/nesting.hpp"
-#include "onnx/four_bit.hpp"
+#include "onnx/narrow_uses.hpp"
 #include "onnx/unreadable.hpp"
 #include "ops/registry.hpp"
 #include "passes/passes.hpp"
@@ -40,7 +40,7 @@ void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_
   unfuse_layers(graph);
   if (has_quantization) unfuse_quantized(graph);
   list_operators(graph, operators);
-  if constexpr (keeps("DequantizeLinear")) pack_low_bit_weights(graph);
+  if constexpr (keeps("DequantizeLinear") || keeps("GatherBlockQuantized")) pack_low_bit_weights(graph);
   fold_constants(graph, environment);
   for (Value& value : graph.values) {
     if (value.constant && value.weight_id == 0) value.weight_id = ++last_id;
@@ -66,7 +66,7 @@ LoadedModel::LoadedModel(std::string source, Graph parsed, const Limits& given_l
   std::uint64_t last_id = 0;
   list_operators(graph, operators);
   try {
-    check_four_bit_uses(graph);
+    settle_narrow_uses(graph);
     settle_weights(graph, environment, last_id, operators);
     check_readable(graph);
   } catch (const Error& error) {

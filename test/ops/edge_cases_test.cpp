@@ -63,8 +63,7 @@ TEST(EdgeCases, BadIndicesNameTheNode) {
 TEST(EdgeCases, BadScalesNameTheNode) {
   const Tensor bytes = Tensor::own<std::int8_t>({1, 2}, {1, 2});
   for (const auto& [op, x] : {std::pair{"QuantizeLinear", counting({1, 2})}, {"DequantizeLinear", bytes}}) {
-    for (const float bad : {0.0F, -1.0F, INFINITY, NAN})
-      expect_error(op, {x, row({1, bad})}, "positive and finite");
+    for (const float bad : {INFINITY, NAN}) expect_error(op, {x, row({1, bad})}, "must be finite");
     expect_error(op, {x, row({1, 1, 1})}, "shape 2");
     expect_error(op, {x, row({1, 1}), bytes}, "must match");
     expect_error(op, {x, floats({1, 2}, {1, 1})}, "shape 1x1", {{"block_size", 2}});

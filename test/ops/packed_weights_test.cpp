@@ -384,8 +384,8 @@ TEST(SparseTensors, RefusalsNameTheCause) {
   };
   EXPECT_TRUE(says(error(sparse_proto({2}, {1, 6})), {"'w'", "out of range"}));
   EXPECT_TRUE(says(error(sparse_proto({2, 2}, {0, 3, 1, 2})), {"'w'", "out of range"}));
-  EXPECT_TRUE(says(error(sparse_proto({1}, {1})), {"'w'", "do not suit"}));
-  EXPECT_TRUE(says(error(field(3, 2)), {"sparse", "lacks"}));
+  EXPECT_TRUE(says(error(sparse_proto({1}, {1})), {"'w'", "indices for each value"}));
+  EXPECT_TRUE(says(error(field(3, 2)), {"sparse", "must be a list"}));
 }
 
 }  // namespace

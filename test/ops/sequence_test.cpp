@@ -40,8 +40,8 @@ TEST_P(Sequences, SplitByAListAllowsEmptyParts) {
 }
 
 TEST_P(Sequences, UnbindAndStackAgain) {
-  const Name columns =
-      net.op("SplitToSequence", {net.input(counting({2, 3}))}, {{"axis", 1}, {"keepdims", 0}});
+  const Name columns = net.op("SplitToSequence", {net.input(counting({2, 3})), GetParam() ? at(1) : ""},
+                              {{"axis", 1}, {"keepdims", 0}});
   const Name rest = net.op("SequenceErase", {columns, at(1)});
   net.output(joined(rest, 0, 1));
   net.output(joined(rest, -1, 1));

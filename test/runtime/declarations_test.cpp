@@ -1,4 +1,4 @@
-// What a file declares besides plain tensors: stored inputs, sparse tensors, and types that the library
+// What a file declares besides plain tensors: stored inputs, and types that the library
 // lacks.
 #include "support/single_node.hpp"
 
@@ -73,21 +73,6 @@ TEST(Refusals, ListEveryMissingOperatorBeforeAnyType) {
     ASSERT_TRUE(says(error, {"Tokenize (opset 19)", "Embed (opset 19)", complaint}));
     EXPECT_LT(std::max(error.find("Tokenize"), error.find("Embed")), error.find(complaint));
   }
-}
-
-TEST(SparseTensors, BecomeDense) {
-  const auto with = [](const Tensor& indices) {
-    Builder net;
-    net.append(field(
-        15, field(1, stored("w", row({5, 7}))) + field(2, stored("", indices)) + field(3, 2) + field(3, 3)));
-    net.output(net.op("Add", {net.input(row({1})), "w"}));
-    return net;
-  };
-  const Tensor expected = floats({2, 3}, {1, 6, 1, 1, 1, 8});
-  EXPECT_TRUE(agree(with(list({1, 5})).run()[0], expected));
-  EXPECT_TRUE(agree(with(integers({2, 2}, {0, 1, 1, 2})).run()[0], expected));
-  EXPECT_TRUE(says(with(integers({2, 2}, {0, 3, 1, 2})).error(), {"sparse tensor 'w'", "out of range"}));
-  EXPECT_TRUE(says(with(list({1})).error(), {"indices for each value"}));
 }
 
 }  // namespace

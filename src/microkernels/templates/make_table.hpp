@@ -39,9 +39,11 @@ KernelTable make_table(const IntegerKernel& integer) {
 #ifdef TILEFOLD_WITHOUT_LOW_BIT
       .four_bit = {},
       .eight_bit = {},
+      .coded = {},
 #else
       .four_bit = make_low_bit_kernels<S, 4, Usual::rows * Usual::vectors>(),
       .eight_bit = make_low_bit_kernels<S, 8, Usual::rows * Usual::vectors>(),
+      .coded = make_low_bit_kernels<S, 4, Usual::rows * Usual::vectors, true>(),
 #endif
       .activate = &activate<S>,
       .binary = &binary<S>,

@@ -18,6 +18,8 @@
 //   fma_in_place(a, b, c)         an fma that leaves its result in c's register
 //   fma_scalar(a, b, c)           an fma whose a is one float
 //   fma_lane<L>(a, b, c)          an fma by float L of the four that load_quad put in a
+// It may have this, which speeds up weights that have a codebook:
+//   look_up<Shift>(words, table)  from uint32: table[word >> Shift & 15]
 // Set `masks_freely` if load_first and store_first accept a whole vector and are as fast as load and store.
 //
 // S lives in an unnamed namespace, so every kernel has internal linkage.

@@ -19,6 +19,16 @@ struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
     return sum;
   }
 
+  /// A permutation takes a level's three low bits, and the fourth chooses between two of them.
+  template <int Shift>
+  TILEFOLD_INLINE static Vec look_up(const std::uint32_t* words, const float* table) {
+    const __m256i all = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(words));
+    const __m256i levels = _mm256_srli_epi32(all, Shift);
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(_mm256_loadu_ps(table), levels),
+                            _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + 8), levels),
+                            _mm256_castsi256_ps(_mm256_slli_epi32(all, 28 - Shift)));
+  }
+
   TILEFOLD_INLINE static Vec load_first(const float* from, Index count) {
     if (count < 4) return _mm256_zextps128_ps256(load_few(from, count));
     return _mm256_set_m128(load_few(from + 4, count), _mm_loadu_ps(from));

@@ -36,6 +36,11 @@ struct Avx512 : XsimdVectors<xsimd::avx512f> {
     return _mm512_permutexvar_ps(firsts | _mm512_set1_epi32(static_cast<int>(member)), x);
   }
 
+  template <int Shift>
+  TILEFOLD_INLINE static Vec look_up(const std::uint32_t* words, const float* table) {
+    return _mm512_permutexvar_ps(_mm512_srli_epi32(_mm512_loadu_si512(words), Shift), _mm512_loadu_ps(table));
+  }
+
   static constexpr bool masks_freely = true;
 
   TILEFOLD_INLINE static __mmask16 first(Index count) { return static_cast<__mmask16>((1U << count) - 1); }

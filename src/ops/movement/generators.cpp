@@ -48,7 +48,8 @@ Kernel range_of(OpContext& op) {
 }  // namespace
 
 Kernel constant(OpContext& op) {
-  for (const char* name : {"value", "value_float", "value_floats", "value_int", "value_ints"}) {
+  for (const char* name :
+       {"value", "value_float", "value_floats", "value_int", "value_ints", "sparse_value"}) {
     if (std::optional<Tensor> value = op.tensor(name)) {
       op.set_constant(std::move(*value));
       return {};
