@@ -4,11 +4,13 @@ tilefold_header_library(json HEADER nlohmann/json.hpp
   REPOSITORY https://github.com/nlohmann/json.git TAG v3.11.2 SUBDIR include)
 tilefold_header_library(stb HEADER stb/stb_image.h
   REPOSITORY https://github.com/nothings/stb.git TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55)
+tilefold_header_library(utfcpp HEADER utf8/checked.h
+  REPOSITORY https://github.com/nemtrif/utfcpp.git TAG v3.2.3 SUBDIR source)
 
 tilefold_sources(sources *)
 add_executable(tilefold_cli ${sources})
 target_include_directories(tilefold_cli PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(tilefold_cli PRIVATE tilefold::static tilefold_cli11 tilefold_json tilefold_stb)
+target_link_libraries(tilefold_cli PRIVATE tilefold::static tilefold_cli11 tilefold_json tilefold_stb tilefold_utfcpp)
 set_target_properties(tilefold_cli PROPERTIES
   OUTPUT_NAME tilefold RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 if(TILEFOLD_INSTALL)
@@ -19,6 +21,6 @@ endif()
 target_compile_options(tilefold_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 tilefold_sources(slow_to_compile arguments output/reports)
 set_source_files_properties(${slow_to_compile} PROPERTIES COMPILE_OPTIONS -O0)
-# It must be the first to include its header.
-tilefold_sources(stb input/stb_image)
+# Each must be the first to include its header.
+tilefold_sources(stb input/crc input/stb_image)
 set_source_files_properties(${stb} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,10 +1,11 @@
 #include "input/picture.hpp"
 
-#include <array>
 #include <utility>
 
 #include "error.hpp"
 #include "input/bytes.hpp"
+#include "input/crc.hpp"
+#include "input/jpeg.hpp"
 #include "input/stb_image.hpp"
 #include "output/text.hpp"
 
@@ -14,23 +15,11 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr auto png_magic = "\x89PNG\r\n\x1a\n"sv;
-constexpr auto jpeg_magic = "\xff\xd8\xff"sv;
+constexpr auto jpeg_magic = "\xff\xd8"sv;
 constexpr auto exif_magic = "Exif\0\0"sv;
 constexpr std::int64_t most_pixels = 1 << 28;
-
-std::uint32_t crc32(std::string_view bytes) {
-  static constexpr auto table = [] {
-    std::array<std::uint32_t, 256> remainders{};
-    for (std::uint32_t i = 0; i < remainders.size(); ++i) {
-      remainders[i] = i;
-      for (int bit = 0; bit < 8; ++bit) remainders[i] = remainders[i] >> 1 ^ (remainders[i] & 1) * 0xedb88320;
-    }
-    return remainders;
-  }();
-  std::uint32_t crc = 0xffffffff;
-  for (const char byte : bytes) crc = table[(crc ^ static_cast<unsigned char>(byte)) & 0xff] ^ crc >> 8;
-  return ~crc;
-}
+/// stb counts bytes in an int, and a JPEG may gain tables.
+constexpr std::size_t most_bytes = 2'000'000'000;
 
 /// Checks the chunks that make up the pixels, which stb does not, and returns the EXIF block if there is one.
 std::string_view scan_png(std::string_view content) {
@@ -48,25 +37,6 @@ std::string_view scan_png(std::string_view content) {
     if (chunk.starts_with("eXIf")) exif = chunk.substr(4);
     content.remove_prefix(12 + length);
   }
-}
-
-/// Checks that the pixels have an end, as stb may make up the rest, and returns the EXIF block if there is
-/// one.
-std::string_view scan_jpeg(std::string_view content) {
-  constexpr std::uint32_t app1 = 0xffe1, start_of_scan = 0xffda, fill = 0xffff;
-  std::string_view exif;
-  std::size_t at = 2;
-  while ((at = content.find('\xff', at)) != std::string_view::npos) {
-    const std::uint32_t marker = read_number(content, at, 2, std::endian::big);
-    const std::size_t length = read_number(content, at + 2, 2, std::endian::big);
-    if (marker == start_of_scan && content.find("\xff\xd9", at) != std::string_view::npos) return exif;
-    if (marker == start_of_scan) break;
-    if (marker == app1 && length > 2 && exif.empty() && content.substr(at + 4).starts_with(exif_magic)) {
-      exif = content.substr(at + 4, length - 2);
-    }
-    at += marker == fill ? 1 : 2 + length;
-  }
-  fail("the JPEG is cut short");
 }
 
 /// From 1, upright, to 8. A block that makes no sense gives 1, as it does in picture viewers.
@@ -104,15 +74,7 @@ void turn_upright(Picture& picture, std::uint32_t orientation) {
   fail("the picture is damaged, or of a rare kind (" + printable(reason != nullptr ? reason : "") + ")");
 }
 
-}  // namespace
-
-bool is_picture(std::string_view content) {
-  return content.starts_with(png_magic) || content.starts_with(jpeg_magic);
-}
-
-Picture decode_picture(std::string_view content) {
-  if (!std::in_range<int>(content.size())) fail("the picture's file is over 2 GiB");
-  const std::string_view exif = content.starts_with(png_magic) ? scan_png(content) : scan_jpeg(content);
+Picture decode_checked(std::string_view content, std::string_view exif) {
   const auto* bytes = reinterpret_cast<const stbi_uc*>(content.data());
   const auto size = static_cast<int>(content.size());
 
@@ -133,6 +95,19 @@ Picture decode_picture(std::string_view content) {
                   .x_stride = channels};
   turn_upright(picture, exif_orientation(exif));
   return picture;
+}
+
+}  // namespace
+
+bool is_picture(std::string_view content) {
+  return content.starts_with(png_magic) || content.starts_with(jpeg_magic);
+}
+
+Picture decode_picture(std::string_view content) {
+  if (content.size() > most_bytes) fail("the picture's file is over 2 GB");
+  if (content.starts_with(png_magic)) return decode_checked(content, scan_png(content));
+  const CheckedJpeg jpeg = check_jpeg(content);
+  return decode_checked(jpeg.file, jpeg.exif);
 }
 
 }  // namespace tilefold::cli

@@ -1,34 +1,13 @@
 #include "output/text.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdarg>
 #include <cstdio>
 
+#include <utf8/checked.h>
+
 namespace tilefold::cli {
 namespace {
-
-struct Character {
-  char32_t code = 0;
-  std::size_t length = 0;  ///< 0 for invalid UTF-8
-};
-
-bool is_continuation(char byte) { return (byte & 0xc0) == 0x80; }
-
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc0 || lead > 0xf4 || text.size() < length) return {};
-  char32_t code = lead & (0x7fU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!is_continuation(byte)) return {};
-    code = code << 6 | (byte & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> least{0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code < least[length] || code > 0x10ffff || surrogate ? Character{} : Character{code, length};
-}
 
 bool is_control(char32_t code) {
   const bool reorders_lines = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
@@ -36,7 +15,7 @@ bool is_control(char32_t code) {
 }
 
 std::size_t width_of(std::string_view text) {
-  return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, is_continuation));
+  return static_cast<std::size_t>(utf8::distance(text.begin(), text.end()));
 }
 
 }  // namespace
@@ -55,15 +34,17 @@ std::string formatted(const char* pattern, ...) {
 
 std::string printable(std::string_view text) {
   std::string result;
-  while (!text.empty()) {
-    const auto [code, length] = first_character(text);
-    if (length == 0 || is_control(code)) {
-      result += formatted("\\x%02x", static_cast<unsigned char>(text[0]));
-      text.remove_prefix(1);
-    } else {
-      result += text.substr(0, length);
-      text.remove_prefix(length);
+  const auto spell = [&](char byte) { result += formatted("\\x%02x", static_cast<unsigned char>(byte)); };
+  for (auto at = text.begin(); at != text.end();) {
+    for (const auto invalid = utf8::find_invalid(at, text.end()); at != invalid;) {
+      const auto first = at;
+      if (is_control(utf8::next(at, invalid))) {
+        std::for_each(first, at, spell);
+      } else {
+        result.append(first, at);
+      }
     }
+    if (at != text.end()) spell(*at++);
   }
   return result;
 }
@@ -108,6 +89,10 @@ std::string byte_size(std::size_t bytes) {
 void print_line(std::string_view line) {
   std::fwrite(line.data(), 1, line.size(), stdout);
   std::fputc('\n', stdout);
+}
+
+void warn(std::string_view message) {
+  std::fprintf(stderr, "tilefold: warning: %s\n", printable(message).c_str());
 }
 
 void print_table(Table table, std::string_view alignment) {

@@ -25,6 +25,8 @@ std::string counted(std::size_t count, std::string_view noun);
 std::string byte_size(std::size_t bytes);
 
 void print_line(std::string_view line);
+/// Prints a line on standard error.
+void warn(std::string_view message);
 
 using Table = std::vector<std::vector<std::string>>;
 /// `alignment` has an 'l' or an 'r' for each column. Cells are made printable.

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "fixture.hpp"
 #include "tiny_models.hpp"
@@ -211,6 +213,129 @@ TEST_F(Pictures, DamagedOnesAreNamed) {
   std::string jpeg = read(path("colour.jpg"));
   jpeg[jpeg.find("\xff\xc0") + 4] = 12;  // bits in a sample
   EXPECT_TRUE(failed(attempt(jpeg), {"'bad file'", "rare kind"}));
+}
+
+class Jpegs : public Pictures {
+ protected:
+  static constexpr char huffman_tables = '\xc4', scan = '\xda';
+  static constexpr const char* codings[] = {"noise.jpg", "noise-optimized.jpg", "noise-restarts.jpg",
+                                            "noise-progressive.jpg"};
+
+  /// Each runs from one marker to the next.
+  Words parts_of(const std::string& name) {
+    const std::string file = read(path(name));
+    Words parts;
+    for (std::size_t at = 0; at < file.size(); ++at) {
+      if (file[at] == '\xff' && file[at + 1] != '\0') parts.emplace_back();
+      parts.back() += file[at];
+    }
+    return parts;
+  }
+
+  static std::string joined(const Words& parts, const std::string& padding = "") {
+    std::string file;
+    for (const std::string& part : parts) file += part + padding;
+    return file;
+  }
+
+  Words arguments(const std::string& file) {
+    return {write("same.onnx", identity_model(DataType::float32, Shape{1, 3, -1, -1})), "--input",
+            write("frame", file)};
+  }
+
+  Floats pixels(const std::string& file) { return first_floats(arguments(file)); }
+
+  testing::AssertionResult is_refused(const std::string& file, const std::string& cause) {
+    Words words = arguments(file);
+    words.insert(words.begin(), "run");
+    return failed(tilefold(words), {"'frame'", cause});
+  }
+};
+
+TEST_F(Jpegs, TakeTheStandardHuffmanTablesForGranted) {
+  const Floats expected = pixels(read(path("noise-optimized.jpg")));
+  ASSERT_EQ(expected.size(), 3U * 24 * 35);
+  for (const char* name : {"noise.jpg", "noise-restarts.jpg"}) {
+    Words parts = parts_of(name);
+    for (int table = 0; table < 4; ++table) {
+      parts.erase(std::ranges::find(parts, huffman_tables, [](const std::string& part) { return part[1]; }));
+      EXPECT_EQ(pixels(joined(parts)), expected) << name;
+    }
+  }
+  Words parts = parts_of("noise-optimized.jpg");
+  std::erase_if(parts, [](const std::string& part) { return part[1] == huffman_tables; });
+  EXPECT_TRUE(is_refused(joined(parts), "damaged"));
+}
+
+TEST_F(Jpegs, MayHavePaddingBeforeAnyMarker) {
+  const Floats expected = pixels(read(path("noise.jpg")));
+  for (const char* name : codings) {
+    for (const std::string& padding : {std::string(40, '\0'), "\xff\xff"s, "junk\xff\0!"s}) {
+      EXPECT_EQ(pixels(joined(parts_of(name), padding)), expected) << name;
+    }
+  }
+}
+
+TEST_F(Jpegs, MustHaveAllThatTheyNeed) {
+  const std::map<char, std::string> causes{{'\xdb', "quantization table"},
+                                           {'\xc0', "frame header"},
+                                           {'\xc2', "frame header"},
+                                           {scan, "a scan"},
+                                           {'\xd1', "JPEG"},
+                                           {'\xdd', "scan"},
+                                           {'\xd9', "cut short"}};
+  for (const std::string name : codings) {
+    const Words whole = parts_of(name);
+    for (std::size_t i = 0; i < whole.size(); ++i) {
+      Words parts = whole;
+      const char marker = whole[i][1];
+      parts[i].clear();
+      if (causes.contains(marker)) {
+        EXPECT_TRUE(is_refused(joined(parts), causes.at(marker))) << name << " without part " << i;
+      } else if (marker == huffman_tables && name == "noise-optimized.jpg") {
+        EXPECT_TRUE(is_refused(joined(parts), "Huffman table")) << i;
+      }
+    }
+  }
+}
+
+TEST_F(Jpegs, AScanThatEndsEarlyIsNotFilledIn) {
+  for (const char* name : codings) {
+    const Words whole = parts_of(name);
+    for (std::size_t i = 0; i < whole.size(); ++i) {
+      if (whole[i][1] != scan) continue;
+      Words parts = whole;
+      parts[i].pop_back();
+      EXPECT_TRUE(is_refused(joined(parts), "ends before its last block")) << name << ", part " << i;
+    }
+  }
+  Words parts = parts_of("noise-restarts.jpg");
+  parts.erase(parts.end() - 2);
+  EXPECT_TRUE(is_refused(joined(parts), "lacks a restart marker"));
+}
+
+using LabelFiles = Cli;
+
+TEST_F(LabelFiles, GetAWarningUnlessTheyAreValidUnicode) {
+  const auto run = [&](const std::string& labels) {
+    return tilefold({"run", write("same.onnx", identity_model()), "--input",
+                     write("scores", npy("(2,)", {1, 2})), "--labels", write("names", labels)});
+  };
+  for (const std::string& valid : {"é\nb"s, "\xef\xbb\xbfé\r\nb\r\n"s, "\xff\xfe\xe9\0\n\0b\0"s}) {
+    const Outcome outcome = run(valid);
+    EXPECT_TRUE(contains(outcome.out, {"  é\n", "  b\n"}));
+    EXPECT_EQ(outcome.err, "");
+  }
+  // Latin-1, an encoded surrogate, and UTF-16 with half of a pair or of a unit.
+  const std::vector<std::pair<std::string, std::string>> invalid{{"\xe9t\xe9\nb", "\\xe9t\\xe9"},
+                                                                 {"\xed\xa0\x80\nb", "\\xed\\xa0\\x80"},
+                                                                 {"\xff\xfe\x3d\xd8\n\0b\0"s, "\ufffd"},
+                                                                 {"\xfe\xff\0a\0\n\0b\0"s, "  a\n"}};
+  for (const auto& [file, shown] : invalid) {
+    const Outcome outcome = run(file);
+    EXPECT_TRUE(failed(outcome, {"warning", "'names' is not valid Unicode"}, 0));
+    EXPECT_TRUE(contains(outcome.out, {shown, "  b\n"}));
+  }
 }
 
 }  // namespace

@@ -1,11 +1,12 @@
 # libFuzzer targets, in the asan preset. `run` fuzzes; the tests only try the seeds.
 add_executable(fuzz_model model.cpp mutator.cpp)
-set(cli_parsers input/elements input/files input/labels input/npy input/picture output/text values)
+set(cli_parsers input/crc input/elements input/files input/jpeg input/jpeg_scan input/jpeg_tables input/labels
+  input/npy input/picture output/text values)
 list(TRANSFORM cli_parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/\\0.cpp")
 add_executable(fuzz_parsers parsers.cpp ${cli_parsers} "${PROJECT_SOURCE_DIR}/examples/bpe.cpp")
 target_include_directories(fuzz_parsers PRIVATE "${PROJECT_SOURCE_DIR}/cli" "${PROJECT_SOURCE_DIR}/examples")
 target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer-no-link)
-target_link_libraries(fuzz_parsers PRIVATE tilefold_json tilefold_stb)
+target_link_libraries(fuzz_parsers PRIVATE tilefold_json tilefold_stb tilefold_utfcpp)
 
 # The harness is not under test, and should cost little.
 set_target_properties(fuzz_model PROPERTIES UNITY_BUILD OFF)

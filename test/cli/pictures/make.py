@@ -58,6 +58,16 @@ def write_resized():
     noise.resize((11, 8), bilinear).crop((2, 0, 9, 7)).save("noise-cropped.png")
 
 
+def write_coded():
+    """Write one picture in several codings. Pillow uses the standard Huffman tables by default."""
+    noise = Image.open("noise.png")
+    noise.save("noise.jpg")
+    noise.save("noise-optimized.jpg", optimize=True)
+    noise.save("noise-restarts.jpg", restart_marker_blocks=2)
+    noise.save("noise-progressive.jpg", progressive=True, restart_marker_blocks=7)
+
+
 os.chdir(Path(__file__).parent)
 write_formats()
 write_resized()
+write_coded()
