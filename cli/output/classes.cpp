@@ -53,7 +53,9 @@ Ranking rank_classes(const std::vector<Tensor>& outputs, const Arguments& argume
   std::vector<std::string> shapes;
   for (const Tensor& output : outputs) {
     const std::size_t classes = class_count(std::span(output.shape()).subspan(arguments.sequence ? 1 : 0));
-    if (classes > 0) return rank(output, classes, arguments);
+    // A classifier of ai.onnx.ml gives its labels before its scores.
+    const bool is_labels = output.type() == DataType::int64 && &output != &outputs.back();
+    if (classes > 0 && !is_labels) return rank(output, classes, arguments);
     shapes.push_back(to_string(output.shape()));
   }
   fail("--top and --labels need an output with one score for each class, but the model gives " +

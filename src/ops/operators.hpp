@@ -32,6 +32,10 @@ Operator abs, acos, acosh, add, asin, asinh, atan, atanh, bias_gelu, bit_cast, b
     sinh, softplus, softsign, sqrt, sub, sum, swiglu, swish, tan, tanh, thresholded_relu, where;
 // linear/
 Operator det, einsum, fused_matmul, gemm, matmul;
+// ml/
+Operator array_feature_extractor, binarizer, feature_vectorizer, imputer, label_encoder, linear_classifier,
+    linear_regressor, normalizer, one_hot_encoder, scaler, svm_classifier, svm_regressor, tree_ensemble,
+    zip_map;
 // movement/
 Operator center_crop_pad, concatenate, constant, constant_of_shape, depth_to_space, dropout, expand, eye_like,
     flatten, gather, gather_elements, gather_nd, identity, one_hot, pad, range, reshape, scatter_elements,

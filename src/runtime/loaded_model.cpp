@@ -9,6 +9,7 @@
 #include "onnx/narrow_uses.hpp"
 #include "onnx/unreadable.hpp"
 #include "ops/registry.hpp"
+#include "ops/trees.hpp"
 #include "passes/passes.hpp"
 #include "passes/weights.hpp"
 
@@ -42,6 +43,7 @@ void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_
   list_operators(graph, operators);
   if constexpr (keeps("DequantizeLinear") || keeps("GatherBlockQuantized")) pack_low_bit_weights(graph);
   fold_constants(graph, environment);
+  if constexpr (has_trees) compile_trees(graph, environment);
   for (Value& value : graph.values) {
     if (value.constant && value.weight_id == 0) value.weight_id = ++last_id;
   }

@@ -69,7 +69,7 @@ def parser_seeds() -> Iterator[bytes]:
             b"\x08\x02\x10\x07" + field(7, b"\x01\x02"),
             b"\x10\x02\x70\x01" + field(13, field(1, b"location") + field(2, b"file")),
         ],
-        [file.read_bytes() for file in sorted(pictures.glob("exif-6.*"))],
+        [file.read_bytes() for file in sorted([*pictures.glob("exif-6.*"), *pictures.glob("noise*.jpg")])],
         [b"\xef\xbb\xbfcat\r\ndog\r\nowl\r\n", "cat\n\U0001f989\n\nowl".encode("utf-16")],
         [b"tilefold tuning 1\navx2 1x1x1x1 out=1 groups=1 y=1,1,1,0,0 x=1,1,1,0,0: winograd F(4,3)\nend\n"],
         [
