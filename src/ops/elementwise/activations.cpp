@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numbers>
 
+#include "ops/elementwise/gelu.hpp"
 #include "ops/engines/broadcast.hpp"
 #include "ops/operators.hpp"
 
@@ -117,14 +117,8 @@ Kernel hard_swish(OpContext& op) {
 }
 
 Kernel gelu(OpContext& op) {
-  using std::numbers::inv_sqrtpi;
-  using std::numbers::sqrt2;
-  if (op.choice("approximate", {"none", "tanh"}) == "none") {
-    return activate(op, {Kind::gelu}, [](double x) { return x / 2 * (1 + std::erf(x / sqrt2)); });
-  }
-  return activate(op, {Kind::gelu_tanh}, [](double x) {
-    return x / 2 * (1 + std::tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x)));
-  });
+  if (op.choice("approximate", {"none", "tanh"}) == "none") return activate(op, {Kind::gelu}, &erf_gelu);
+  return activate(op, {Kind::gelu_tanh}, &tanh_gelu);
 }
 
 Kernel tanh(OpContext& op) {

@@ -18,13 +18,29 @@ Kernel binary(OpContext& op, BinaryOp code, const Function& function) {
   return inputs.map(type, [function](auto x) { return function(x[0], x[1]); });
 }
 
+/// Combines the inputs from the left in runs, and then the runs likewise, so that the error of a sum hardly
+/// grows with their number.
 Formula chain(BinaryOp code, std::size_t count) {
-  Formula formula{{code, {0}, {1}}};
-  for (std::size_t index = 2; index < count; ++index) formula.push_back({code, {index - 2, true}, {index}});
+  constexpr std::size_t run = 16;
+  std::vector<Term> terms;
+  for (std::size_t index = 0; index < count; ++index) terms.push_back({index});
+  Formula formula;
+  while (terms.size() > 1) {
+    std::vector<Term> totals;
+    for (std::size_t index = 0; index < terms.size(); ++index) {
+      if (index % run == 0) {
+        totals.push_back(terms[index]);
+      } else {
+        formula.push_back({code, totals.back(), terms[index]});
+        totals.back() = {formula.size() - 1, true};
+      }
+    }
+    terms = std::move(totals);
+  }
   return formula;
 }
 
-/// Combines any number of inputs, from the left.
+/// Combines any number of inputs.
 template <class Function>
 Kernel variadic(OpContext& op, BinaryOp code, const Function& function) {
   const std::size_t count = op.input_count();
@@ -62,6 +78,17 @@ Wide remainder_of(Wide a, Wide b) {
     return std::fmod(a, b);
   else
     return static_cast<Wide>(wrapping(a) - wrapping(quotient(a, b)) * wrapping(b));
+}
+
+/// Has the sign of `b`, even where it is zero.
+template <class Wide>
+Wide modulo(Wide a, Wide b) {
+  const Wide rest = remainder_of(a, b);
+  if (rest != 0) return (rest > 0) == (b > 0) ? rest : rest + b;
+  if constexpr (std::is_floating_point_v<Wide>)
+    return std::copysign(rest, b);
+  else
+    return rest;
 }
 
 /// Exact, where a double would round.
@@ -116,9 +143,7 @@ Kernel mod(OpContext& op) {
   const bool truncates = op.flag("fmod");
   Broadcast inputs(op, 2);
   return inputs.map(inputs.common_type(), [truncates](auto x) {
-    const auto rest = remainder_of(x[0], x[1]);
-    const decltype(rest) zero{};
-    return truncates || rest == zero || (rest > zero) == (x[1] > zero) ? rest : rest + x[1];
+    return truncates ? remainder_of(x[0], x[1]) : modulo(x[0], x[1]);
   });
 }
 

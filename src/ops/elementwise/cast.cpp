@@ -25,9 +25,21 @@ Kernel cast_to(OpContext& op, DataType type) {
   return Broadcast(op, 1).map(type, [](auto x) { return x[0]; });
 }
 
+/// Before opset 6, the type is given by name.
+DataType named_type(OpContext& op) {
+  // In the order of ONNX's codes, from 1.
+  const std::initializer_list<std::string_view> names = {"FLOAT",  "UINT8",  "INT8",   "UINT16", "INT16",
+                                                         "INT32",  "INT64",  "STRING", "BOOL",   "FLOAT16",
+                                                         "DOUBLE", "UINT32", "UINT64"};
+  const std::string name = op.text("to");
+  const auto* found = std::ranges::find(names, name);
+  require(found != names.end() && name != "STRING", "attribute 'to' has the unsupported value ", quote(name));
+  return static_cast<DataType>(found - names.begin() + 1);
+}
+
 }  // namespace
 
-Kernel cast(OpContext& op) { return cast_to(op, type_attribute(op, "to")); }
+Kernel cast(OpContext& op) { return cast_to(op, op.opset() < 6 ? named_type(op) : type_attribute(op, "to")); }
 Kernel cast_like(OpContext& op) { return cast_to(op, op.input(1).type); }
 
 Kernel bit_cast(OpContext& op) {

@@ -1,4 +1,5 @@
 // Element-wise operators on truth values and on the bits of integers.
+#include <algorithm>
 #include <cmath>
 
 #include "ops/engines/broadcast.hpp"
@@ -46,11 +47,14 @@ Kernel bitwise_not(OpContext& op) {
 Kernel bit_shift(OpContext& op) {
   using enum DataType;
   const DataType type = op.input(0).type;
-  require(type == uint8 || type == uint16 || type == uint32 || type == uint64,
-          "the inputs must be unsigned, not ", type);
+  const bool is_signed = type == int8 || type == int16 || type == int32 || type == int64;
+  require(!is_signed || op.opset() >= 28, "the inputs must be unsigned before opset 28, not ", type);
   require(op.has_attribute("direction"), "attribute 'direction' is missing");
   const bool left = op.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
-  return bitwise(op, [left](auto x) -> std::uint64_t {
+  // Widening extends the sign, so a negative distance acts as one past the type's width.
+  return bitwise(op, [=](auto x) -> std::uint64_t {
+    if (is_signed && !left)
+      return wrapping(static_cast<std::int64_t>(x[0]) >> std::min<std::uint64_t>(x[1], 63));
     if (x[1] >= 64) return 0;
     return left ? x[0] << x[1] : x[0] >> x[1];
   });

@@ -5,6 +5,7 @@
 #include "ops/engines/broadcast.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/operators.hpp"
+#include "ops/precision.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -50,6 +51,11 @@ Kernel exponential_unit(OpContext& op, double gain, double depth, double rate) {
 
 double soft_plus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
+float required_real(OpContext& op, std::string_view name) {
+  require(op.has_attribute(name), "attribute '", name, "' is missing");
+  return op.real(name, 0);
+}
+
 }  // namespace
 
 Kernel sin(OpContext& op) { return call(op, std::sin); }
@@ -63,6 +69,8 @@ Kernel cosh(OpContext& op) { return call(op, std::cosh); }
 Kernel asinh(OpContext& op) { return call(op, std::asinh); }
 Kernel acosh(OpContext& op) { return call(op, std::acosh); }
 Kernel atanh(OpContext& op) { return call(op, std::atanh); }
+Kernel expm1(OpContext& op) { return call(op, std::expm1); }
+Kernel log1p(OpContext& op) { return call(op, std::log1p); }
 Kernel round(OpContext& op) { return call(op, std::nearbyint); }
 Kernel softplus(OpContext& op) { return call(op, soft_plus); }
 
@@ -80,8 +88,9 @@ Kernel sign(OpContext& op) {
 Kernel elu(OpContext& op) { return exponential_unit(op, 1, op.real("alpha", 1), 1); }
 
 Kernel selu(OpContext& op) {
-  const double gamma = op.real("gamma", 1.05070102F);
-  return exponential_unit(op, gamma, gamma * op.real("alpha", 1.67326319F), 1);
+  const bool rounded = op.opset() < 6;  // the first defaults had four decimals
+  const double gamma = op.real("gamma", rounded ? 1.0507F : 1.05070102F);
+  return exponential_unit(op, gamma, gamma * op.real("alpha", rounded ? 1.6732F : 1.67326319F), 1);
 }
 
 Kernel celu(OpContext& op) {
@@ -131,6 +140,53 @@ Kernel shrink(OpContext& op) {
     if (x[0] < -limit) return x[0] + bias;
     return x[0] > limit ? x[0] - bias : 0;
   });
+}
+
+// ONNX has withdrawn the rest, but old exports hold them.
+
+Kernel affine(OpContext& op) {
+  const float alpha = op.real("alpha", 1);
+  const float beta = op.real("beta", 0);
+  if (!has_vectors(op)) return apply(op, [=](double x) { return alpha * x + beta; });
+  return formula(op, {{multiply, {0}, {1}}, {BinaryOp::add, result(0), {2}}}, {alpha, beta});
+}
+
+Kernel scaled_tanh(OpContext& op) {
+  const float alpha = required_real(op, "alpha");
+  const float beta = required_real(op, "beta");
+  if (!has_vectors(op)) return apply(op, [=](double x) { return alpha * std::tanh(beta * x); });
+  return formula(
+      op, {{multiply, {0}, {2}}, {.a = result(0), .activation = {Kind::tanh}}, {multiply, result(1), {1}}},
+      {alpha, beta});
+}
+
+Kernel parametric_softplus(OpContext& op) {
+  const float alpha = required_real(op, "alpha");
+  const float beta = required_real(op, "beta");
+  return apply(op, [=](double x) { return alpha * soft_plus(beta * x); });
+}
+
+Kernel image_scaler(OpContext& op) {
+  const Value& image = layer_input(op, 0);
+  require_rank(image, 4, 4);
+  const Index channels = image.shape[1];
+  const float scale = op.real("scale", 1);
+  const std::vector<float> bias = op.reals("bias").value_or(std::vector{0.0F});
+  const Index biases = std::ssize(bias);
+  require(biases == channels || !op.has_attribute("bias"), "attribute 'bias' must have ", channels,
+          " entries");
+  if (!in_float64(op)) {
+    return Broadcast(op, 1).compute({{multiply, {0}, {1}}, {BinaryOp::add, result(0), {2}}},
+                                    {scalar_of(image.type, scale), Tensor::own({biases, 1, 1}, bias)});
+  }
+  op.traits.layout = Layout::planar;
+  op.set_output(image.type, image.shape);
+  return [=, count = image.count(), pixels = count_between(image.shape, 2, 4)](const RunContext& run) {
+    for (Index i = 0; i < count; ++i) {
+      run.output<double>()[i] =
+          scale * run.input<double>(0)[i] + bias[static_cast<std::size_t>(i / pixels % biases)];
+    }
+  };
 }
 
 }  // namespace tilefold::ops

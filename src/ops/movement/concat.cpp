@@ -27,7 +27,8 @@ struct CopiedPart {
 
 Kernel concatenate(OpContext& op) {
   const Value& first = op.input(0);
-  const std::size_t axis = resolve_axis(op.integer("axis"), first.rank());
+  const std::size_t axis =
+      resolve_axis(op.opset() < 4 ? op.integer("axis", 1) : op.integer("axis"), first.rank());
   Shape shape = first.shape;
   for (std::size_t index = 1; index < op.input_count(); ++index) {
     const Value& input = op.input(index);

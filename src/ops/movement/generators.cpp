@@ -45,6 +45,13 @@ Kernel range_of(OpContext& op) {
   };
 }
 
+Kernel filled_with(OpContext& op, const Shape& shape, const Tensor& value) {
+  op.set_output(value.type(), shape);
+  if (op.shapes_only()) return {};
+  const StridedCopy fill({shape, Strides(shape.size())}, planar_view(shape), value.type());
+  return [=](const RunContext& run) { fill.run(value.bytes().data(), run.outputs[0], run); };
+}
+
 }  // namespace
 
 Kernel constant(OpContext& op) {
@@ -61,11 +68,19 @@ Kernel constant(OpContext& op) {
 Kernel constant_of_shape(OpContext& op) {
   const Tensor value = op.tensor("value").value_or(Tensor::own<float>({}, {0}));
   require(checked_product(value.shape()) == 1, "attribute 'value' must have one element");
-  const Shape shape = op.constant_integers(0);
-  op.set_output(value.type(), shape);
-  if (op.shapes_only()) return {};
-  const StridedCopy fill({shape, Strides(shape.size())}, planar_view(shape), value.type());
-  return [=](const RunContext& run) { fill.run(value.bytes().data(), run.outputs[0], run); };
+  return filled_with(op, op.constant_integers(0), value);
+}
+
+/// ONNX has withdrawn it, but old exports of recurrent layers make their first states with it.
+Kernel constant_fill(OpContext& op) {
+  const DataType type = type_attribute(op, "dtype", DataType::float32);
+  const bool holds_shape = op.flag("input_as_shape");
+  require(op.has_input(0) != op.has_attribute("shape"),
+          "exactly one of an input and attribute 'shape' must be given");
+  Shape shape = op.integers("shape").value_or(Shape{});
+  if (op.has_input(0)) shape = holds_shape ? op.constant_integers(0) : op.input(0).shape;
+  for (const Index size : op.integers("extra_shape").value_or(Shape{})) shape.push_back(size);
+  return filled_with(op, shape, scalar_of(type, op.real("value", 0)));
 }
 
 Kernel shape(OpContext& op) {

@@ -137,31 +137,31 @@ Kernel overwrite(OpContext& op, const Slices& slices) {
   };
 }
 
-template <class T>
-using Merge = void (*)(T* totals, const T* updates, Index count);
+template <class T, class Update>
+using Merge = void (*)(T* totals, const Update* updates, Index count);
 
-template <class T, auto combine>
-void merge(T* totals, const T* updates, Index count) {
-  for (Index i = 0; i < count; ++i) totals[i] = static_cast<T>(combine(totals[i], updates[i]));
+template <class T, auto combine, class Update = T>
+void merge(T* totals, const Update* updates, Index count) {
+  for (Index i = 0; i < count; ++i) totals[i] = combine(totals[i], static_cast<T>(updates[i]));
 }
 
 template <class T>
-Merge<T> merge_for(std::string_view reduction) {
+Merge<T, T> merge_for(std::string_view reduction) {
   if (reduction == "add") return merge<T, wrapping_sum>;
   if (reduction == "mul") return merge<T, wrapping_product>;
   return reduction == "max" ? merge<T, larger> : merge<T, smaller>;
 }
 
 /// On one thread, as slices may repeat and the order of sums matters.
-template <class T>
-Kernel accumulate(OpContext& op, const Slices& slices, Merge<T> combine) {
-  const Source<T> updates(op, 2);
+template <class T, class Update>
+Kernel accumulate(OpContext& op, const Slices& slices, Merge<T, Update> combine) {
+  const Source<Update> updates(op, 2);
   const Sink<T> output(op);
   return [=, find = offsets_of(op, slices), count = slices.count, length = slices.length,
           type = op.output().type,
           total = static_cast<std::size_t>(op.output().count())](const RunContext& run) {
     const Index* offsets = find(run);
-    const T* from = updates.read(run);
+    const Update* from = updates.read(run);
     T* to = output.data(run);
     widen<T>(type, run.inputs[0], 1, {to, total});
     for (Index i = 0; i < count; ++i) combine(to + offsets[i], from + i * length, length);
@@ -169,9 +169,60 @@ Kernel accumulate(OpContext& op, const Slices& slices, Merge<T> combine) {
   };
 }
 
+/// The mean of a known number of terms. Integers round down, and are divided first so that no sum overflows.
+template <class Wide>
+struct Mean {
+  Wide terms;
+  Wide total;
+  Wide remainders;
+
+  void add(Wide x) {
+    if constexpr (std::is_floating_point_v<Wide>) {
+      total += x;
+    } else {
+      const Wide borrow = std::less()(x % terms, Wide{}) ? 1 : 0;
+      total = wrapping_sum(total, x / terms - borrow);
+      remainders += x % terms + borrow * terms;
+    }
+  }
+
+  [[nodiscard]] Wide result() const {
+    return std::is_floating_point_v<Wide> ? total / terms : wrapping_sum(total, remainders / terms);
+  }
+};
+
+/// The original element counts as one term.
+template <class Wide>
+Kernel average(OpContext& op, const Slices& slices) {
+  const Index total = op.output().count();
+  const Source<Wide> updates(op, 2);
+  const Sink<Wide> output(op);
+  const Scratch<Mean<Wide>> scratch(op, total);
+  return [=, find = offsets_of(op, slices), count = slices.count, length = slices.length,
+          type = op.output().type](const RunContext& run) {
+    const Index* offsets = find(run);
+    const Wide* from = updates.read(run);
+    Wide* to = output.data(run);
+    Mean<Wide>* means = scratch.data(run);
+    const auto mean_for = [&](Index update) { return means + offsets[update / length] + update % length; };
+    widen<Wide>(type, run.inputs[0], 1, {to, static_cast<std::size_t>(total)});
+    std::fill_n(means, total, Mean<Wide>{1, 0, 0});
+    for (Index i = 0; i < count * length; ++i) ++mean_for(i)->terms;
+    for (Index i = 0; i < count * length; ++i) mean_for(i)->add(from[i]);
+    for (Index i = 0; i < total; ++i) {
+      if (means[i].terms == 1) continue;
+      means[i].add(to[i]);
+      to[i] = means[i].result();
+    }
+    output.commit(run);
+  };
+}
+
 Kernel scatter_slices(OpContext& op, const Slices& slices) {
   const Value& data = op.input(0);
-  const std::string_view reduction = op.choice("reduction", {"none", "add", "mul", "max", "min"});
+  const std::string_view reduction = op.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  require(reduction != "mean" || (op.opset() >= 29 && data.type != DataType::boolean),
+          "the reduction 'mean' needs opset 29, and numbers");
   require(op.input(2).type == data.type, "its inputs mix ", data.type, " and ", op.input(2).type);
   require_shape(op.input(2), slices.shape);
   require(data.count() > 0 || op.input(2).count() == 0, "every index is out of range for data of ",
@@ -179,8 +230,14 @@ Kernel scatter_slices(OpContext& op, const Slices& slices) {
   op.set_output(data.type, data.shape);
   if (op.shapes_only()) return {};
   if (reduction == "none") return overwrite(op, slices);
+  if (reduction == "mean")
+    return with_wide_type(data.type, [&]<class Wide>(Wide) { return average<Wide>(op, slices); });
+  // Every slice may land on one place, and a long sum in float32 would lose digits.
+  constexpr Index longest_float_sum = 64;
+  if (reduction == "add" && data.type == DataType::float32 && slices.count > longest_float_sum)
+    return accumulate<double, float>(op, slices, merge<double, wrapping_sum, float>);
   return with_working_type(data.type,
-                           [&]<class T>(T) { return accumulate(op, slices, merge_for<T>(reduction)); });
+                           [&]<class T>(T) { return accumulate<T, T>(op, slices, merge_for<T>(reduction)); });
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 /// Before each axis, and then after each.
 std::vector<Index> read_pads(OpContext& op) {
   const std::size_t rank = op.input(0).rank();
-  const auto given = op.moved_integers("pads", 1, 11);
+  const auto given = op.moved_integers(op.opset() < 2 ? "paddings" : "pads", 1, 11);
   const AxisOrder axes = op.has_input(3) ? resolve_axes(op.constant_integers(3), rank) : planar_order(rank);
   if (!given || given->size() != 2 * axes.size()) fail("'pads' must have ", 2 * axes.size(), " entries");
   std::vector<Index> pads(2 * rank);

@@ -1,8 +1,10 @@
 // Operators that only rearrange or select elements. Each describes a view of its input, and the layout pass
 // decides whether anything is copied.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
+#include "ops/engines/staging.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/operators.hpp"
 
@@ -41,6 +43,23 @@ void narrow_axis(View& view, std::size_t axis, Index start, Index end, Index ste
   if (view.shape[axis] > 1) view.strides[axis] *= step;
 }
 
+/// The bounds are inputs from opset `since`, and attributes before.
+Kernel slice_by(OpContext& op, int since) {
+  View view = op.input_view(0);
+  const auto starts = op.moved_integers("starts", 1, since);
+  const auto ends = op.moved_integers("ends", 2, since);
+  if (!starts || !ends) fail("'starts' or 'ends' is missing");
+  const std::size_t count = starts->size();
+  std::vector<Index> leading(count);
+  std::iota(leading.begin(), leading.end(), 0);
+  const AxisOrder axes = resolve_axes(op.moved_integers("axes", 3, since).value_or(leading), view.rank());
+  const std::vector<Index> steps = op.has_input(4) ? op.constant_integers(4) : std::vector<Index>(count, 1);
+  require(ends->size() == count && axes.size() == count && steps.size() == count,
+          "'starts', 'ends', 'axes' and 'steps' differ in length");
+  for (std::size_t i = 0; i < count; ++i) narrow_axis(view, axes[i], (*starts)[i], (*ends)[i], steps[i]);
+  return view_as(op, view.shape, view);
+}
+
 std::vector<Index> even_split(OpContext& op, Index total) {
   const auto parts = static_cast<Index>(op.output_count());
   if (op.opset() >= 18) {
@@ -52,6 +71,20 @@ std::vector<Index> even_split(OpContext& op, Index total) {
   std::vector<Index> sizes(op.output_count(), ceil_div(total, parts));
   sizes.back() = total - sizes[0] * (parts - 1);
   return sizes;
+}
+
+/// The first form of Tile takes a count and an axis, which may be floats.
+std::vector<Index> repeats_along_one_axis(const OpContext& op) {
+  const auto whole_number = [&](std::size_t index) {
+    const double value = op.constant_reals(index).at(0);
+    require(std::abs(value) <= static_cast<double>(max_size), "input ", index, " cannot be ", value);
+    return static_cast<Index>(value);
+  };
+  scalar_input(op, 1);
+  scalar_input(op, 2);
+  std::vector<Index> repeats(op.input(0).rank(), 1);
+  repeats[resolve_axis(whole_number(2), repeats.size())] = whole_number(1);
+  return repeats;
 }
 
 Index block_size(OpContext& op) {
@@ -69,14 +102,20 @@ Kernel dropout(OpContext& op) {
   for (const char* name : {"ratio", "seed", "is_test"}) op.ignore(name);
   const Value& input = op.input(0);
   if (op.has_input(2)) {
-    const auto is_zero = [&](std::size_t index) { return op.constant_reals(index) == std::vector{0.0}; };
-    require(is_zero(2) || (op.has_input(1) && is_zero(1)), "training mode is not supported");
+    const auto is_zero = [&](std::size_t index) {
+      return op.has_input(index) && op.constant_reals(index) == std::vector{0.0};
+    };
+    // A constant ratio of 0 settles it, and spares waiting for a mode that comes with the run.
+    const bool drops_nothing = op.has_input(1) && op.input(1).constant && is_zero(1);
+    require(drops_nothing || is_zero(2) || is_zero(1), "training mode is not supported");
   }
   if (op.has_output(1)) {
-    require(op.opset() >= 10, "the mask output is not supported before opset 10");
-    const auto mask = std::make_shared<const Buffer>(static_cast<std::size_t>(input.count()));
-    std::fill_n(mask->data(), mask->size(), std::byte{1});
-    op.set_constant({DataType::boolean, input.shape, {mask->data(), mask->size()}, mask}, 1);
+    const Tensor one = scalar_of(op.opset() >= 10 ? DataType::boolean : input.type, 1);
+    const std::size_t width = one.bytes().size();
+    const auto mask = std::make_shared<const Buffer>(static_cast<std::size_t>(input.count()) * width);
+    for (Index i = 0; i < input.count(); ++i)
+      std::ranges::copy(one.bytes(), element_at(mask->data(), i, width));
+    op.set_constant({one.type(), input.shape, {mask->data(), mask->size()}, mask}, 1);
   }
   return identity(op);
 }
@@ -84,7 +123,9 @@ Kernel dropout(OpContext& op) {
 Kernel reshape(OpContext& op) {
   const Value& input = op.input(0);
   const bool allow_zero = op.opset() >= 14 && op.flag("allowzero");
-  Shape shape = op.constant_integers(1);
+  const std::optional<Shape> given = op.moved_integers("shape", 1, 5);
+  if (!given) fail("'shape' is missing");
+  Shape shape = *given;
   require(shape.size() <= max_rank, "the shape has ", shape.size(), " axes, and the limit is ", max_rank);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] != 0 || allow_zero) continue;
@@ -142,19 +183,25 @@ Kernel transpose(OpContext& op) {
   return view_as(op, view.shape, view);
 }
 
-Kernel slice(OpContext& op) {
+Kernel slice(OpContext& op) { return slice_by(op, 10); }
+Kernel dynamic_slice(OpContext& op) { return slice_by(op, 1); }
+
+Kernel crop(OpContext& op) {
+  require_rank(op.input(0), 4, 4);
+  const std::vector<Index> border = op.integers("border").value_or(std::vector<Index>{});
+  const std::vector<Index> sizes = op.integers("scale").value_or(std::vector<Index>{});
+  require(border.size() == 4, "attribute 'border' must have 4 entries");
+  require(sizes.empty() || sizes.size() == 2, "attribute 'scale' must have 2 entries");
   View view = op.input_view(0);
-  const auto starts = op.moved_integers("starts", 1, 10);
-  const auto ends = op.moved_integers("ends", 2, 10);
-  if (!starts || !ends) fail("'starts' or 'ends' is missing");
-  const std::size_t count = starts->size();
-  std::vector<Index> leading(count);
-  std::iota(leading.begin(), leading.end(), 0);
-  const AxisOrder axes = resolve_axes(op.moved_integers("axes", 3, 10).value_or(leading), view.rank());
-  const std::vector<Index> steps = op.has_input(4) ? op.constant_integers(4) : std::vector<Index>(count, 1);
-  require(ends->size() == count && axes.size() == count && steps.size() == count,
-          "'starts', 'ends', 'axes' and 'steps' differ in length");
-  for (std::size_t i = 0; i < count; ++i) narrow_axis(view, axes[i], (*starts)[i], (*ends)[i], steps[i]);
+  for (const std::size_t i : {0U, 1U}) {
+    // The borders are left, top, right and bottom, but the sizes are height and width.
+    const Index size = view.shape[2 + i];
+    const Index start = border[1 - i];
+    const Index end = sizes.empty() ? size - border[3 - i] : start + sizes[i];
+    require(start >= 0 && start <= end && end <= size, "the crop lies outside an image of ",
+            op.input(0).shape);
+    narrow_axis(view, 2 + i, start, end, 1);
+  }
   return view_as(op, view.shape, view);
 }
 
@@ -188,7 +235,8 @@ Kernel expand(OpContext& op) {
 
 Kernel tile(OpContext& op) {
   const Value& input = op.input(0);
-  const std::vector<Index> repeats = op.constant_integers(1);
+  const std::vector<Index> repeats = op.opset() < 6 ? repeats_along_one_axis(op) : op.constant_integers(1);
+  require(op.opset() < 6 || op.input_count() == 2, "it cannot take ", op.input_count(), " inputs");
   require(repeats.size() == input.rank(), "'repeats' must have ", input.rank(), " entries");
   View view;
   Shape shape;

@@ -159,8 +159,13 @@ Kernel stft(OpContext& op) {
 }
 
 Kernel hann_window(OpContext& op) { return cosine_window(op, 0.5, 0.5, 0); }
-Kernel hamming_window(OpContext& op) { return cosine_window(op, 25.0 / 46, 21.0 / 46, 0); }
 Kernel blackman_window(OpContext& op) { return cosine_window(op, 0.42, 0.5, 0.08); }
+
+Kernel hamming_window(OpContext& op) {
+  if (op.opset() < 29) return cosine_window(op, 25.0 / 46, 21.0 / 46, 0);
+  const float alpha = op.real("alpha", 0.54F);
+  return cosine_window(op, alpha, op.real("beta", 0.46F), 0);
+}
 
 Kernel mel_weight_matrix(OpContext& op) {
   const Index bands = constant_integer(op, 0);
