@@ -100,10 +100,13 @@ Kernel max_unpool(OpContext& op) {
     shape[2 + i] =
         checked_product({shape[2 + i], strides[i]}) - strides[i] + kernel[i] - pads[i] - pads[count + i];
   }
+  if (op.has_input(2)) {
+    require_shape(op.input(2), {std::ssize(shape)});
+    shape = op.constant_integers(2);
+  }
   op.set_output(input.type, shape);
-  // ONNX's tests count the indices within the smaller of the two shapes, and its runtimes within the larger.
-  require(!op.has_input(2) || op.constant_integers(2) == shape, "an 'output_shape' other than ", shape,
-          " is not supported");
+  require(checked_product(shape) > 0 || input.count() == 0, "every index is out of range for an output of ",
+          shape);
   if (op.shapes_only()) return {};
 
   return [source = Source<std::int64_t>(op, 1), inputs = input.count(), outputs = op.output().count(),

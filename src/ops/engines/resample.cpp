@@ -21,6 +21,7 @@ struct Axis {
   Index output_stride = 0;
   AxisMap map{};
   Role role = Role::other;
+  std::vector<float> weights{map.weights.begin(), map.weights.end()};
 
   /// Its outputs within a region.
   [[nodiscard]] Range outputs(const Region& region) const {
@@ -31,7 +32,7 @@ struct Axis {
     return map.positions.empty() ? output : map.positions[static_cast<std::size_t>(output * map.taps + tap)];
   }
   [[nodiscard]] float weight(Index output, Index tap) const {
-    return map.weights.empty() ? 1 : map.weights[static_cast<std::size_t>(output * map.taps + tap)];
+    return weights.empty() ? 1 : weights[static_cast<std::size_t>(output * map.taps + tap)];
   }
 };
 

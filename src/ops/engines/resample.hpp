@@ -15,7 +15,7 @@ struct AxisMap {
   /// `taps` input positions for each output position. Where the first is `outside`, the output is filled.
   std::vector<Index> positions{};
   /// One for each position, where there is interpolation.
-  std::vector<float> weights{};
+  std::vector<double> weights{};
 };
 
 /// Maps input 0 to the output, which is already set. `fill` is one element. Weights need float32.

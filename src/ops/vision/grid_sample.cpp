@@ -6,6 +6,7 @@
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/operators.hpp"
+#include "ops/precision.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -19,17 +20,19 @@ struct Sampling {
 };
 
 /// The pixels that one output blends.
+template <class T>
 struct Blend {
   static constexpr std::size_t most = 64;
 
   std::size_t count = 0;
-  std::array<const float*, most> pixels;
-  std::array<float, most> weights;
+  std::array<const T*, most> pixels;
+  std::array<T, most> weights;
 };
 
-float weight_at(int taps, float distance) {
-  constexpr float a = -0.75F;
-  const float d = std::abs(distance);
+template <class T>
+T weight_at(int taps, T distance) {
+  constexpr T a = -0.75F;
+  const T d = std::abs(distance);
   if (taps == 1) return 1;
   if (taps == 2) return 1 - d;
   // In factors, which keep their digits near the zeros at 1 and 2.
@@ -47,26 +50,91 @@ std::optional<Index> within(const Sampling& sampling, Index position, Index size
 }
 
 /// Splits each of the pixels so far into its taps along one more axis. A NaN coordinate gives NaN.
-void add_axis(const Sampling& sampling, float coordinate, Index size, Index stride, const Blend& from,
-              Blend& to) {
-  constexpr auto far = static_cast<float>(max_size);
-  const auto extent = static_cast<float>(size);
+template <class T>
+void add_axis(const Sampling& sampling, T coordinate, Index size, Index stride, const Blend<T>& from,
+              Blend<T>& to) {
+  constexpr auto far = static_cast<T>(max_size);
+  const auto extent = static_cast<T>(size);
   const bool is_nan = std::isnan(coordinate);
-  const float exact =
+  const T exact =
       sampling.align_corners ? (coordinate + 1) / 2 * (extent - 1) : ((coordinate + 1) * extent - 1) / 2;
-  const float x = std::isnan(exact) ? 0 : std::clamp(exact, -far, far);
-  const float base = sampling.taps == 1 ? std::nearbyint(x) : std::floor(x);
+  const T x = std::isnan(exact) ? T{} : std::clamp(exact, -far, far);
+  const T base = sampling.taps == 1 ? std::nearbyint(x) : std::floor(x);
   to.count = 0;
   for (int tap = 0; tap < sampling.taps; ++tap) {
     const int shift = sampling.taps == 4 ? tap - 1 : tap;
     const std::optional<Index> position = within(sampling, static_cast<Index>(base) + shift, size);
     if (!position) continue;
-    const float weight = is_nan ? coordinate : weight_at(sampling.taps, x - base - static_cast<float>(shift));
+    const T weight = is_nan ? coordinate : weight_at(sampling.taps, x - base - static_cast<T>(shift));
     for (std::size_t i = 0; i < from.count; ++i, ++to.count) {
       to.pixels[to.count] = from.pixels[i] + *position * stride;
       to.weights[to.count] = from.weights[i] * weight;
     }
   }
+}
+
+/// The pixels around one point of the grid. The two blends take turns as each axis is added.
+template <class T>
+const Blend<T>& blend_at(const Sampling& sampling, const View& image, const T* pixels, const T* coordinate,
+                         std::array<Blend<T>, 2>& blends) {
+  const std::size_t axes = image.rank() - 2;
+  blends[0].count = 1;
+  blends[0].pixels[0] = pixels;
+  blends[0].weights[0] = 1;
+  for (std::size_t i = 0; i < axes; ++i) {
+    const std::size_t axis = axes + 1 - i;  // the grid lists the innermost first
+    add_axis(sampling, coordinate[i], image.shape[axis], image.strides[axis], blends[i % 2],
+             blends[1 - i % 2]);
+  }
+  return blends[axes % 2];
+}
+
+Kernel sample_floats(OpContext& op, const Sampling& sampling, Index points) {
+  return [=, source = Source<float>(op, 1), image = op.input_view(0), axes = op.input(1).shape.back(),
+          y_stride = required_pixel_stride(op.output())](const RunContext& run) {
+    const float* coordinates = source.read(run);
+    const Index channels = image.shape[1];
+    run.workers.parallel_for(
+        image.shape[0] * points, static_cast<double>(100 + channels), [&](Range share, int) {
+          std::array<Blend<float>, 2> blends{};
+          for (Index point = share.begin; point < share.end; ++point) {
+            const Blend<float>& blend =
+                blend_at(sampling, image, run.input(0) + point / points * image.strides[0],
+                         coordinates + point * axes, blends);
+            float* y = run.output() + point * y_stride;
+            if (blend.count == 0)
+              std::fill_n(y, channels, 0.0F);
+            else
+              run.kernels.blend(blend.pixels.data(), blend.weights.data(), static_cast<Index>(blend.count), y,
+                                channels);
+          }
+        });
+  };
+}
+
+/// For planar images of float64 or of integers.
+Kernel sample_doubles(OpContext& op, const Sampling& sampling, Index points) {
+  const Source<double> image_source(op, 0);
+  const Source<double> grid_source(op, 1);
+  return [=, output = Sink<double>(op), image = planar_view(op.input(0).shape),
+          axes = op.input(1).shape.back()](const RunContext& run) {
+    const double* x = image_source.read(run);
+    const double* coordinates = grid_source.read(run);
+    const Index channels = image.shape[1];
+    std::array<Blend<double>, 2> blends{};
+    for (Index point = 0; point < image.shape[0] * points; ++point) {
+      const Blend<double>& blend = blend_at(sampling, image, x + point / points * image.strides[0],
+                                            coordinates + point * axes, blends);
+      double* y = output.data(run) + point / points * channels * points + point % points;
+      for (Index channel = 0; channel < channels; ++channel) {
+        double sum = 0;
+        for (std::size_t i = 0; i < blend.count; ++i)
+          sum += blend.weights[i] * blend.pixels[i][channel * image.strides[1]];
+        y[channel * points] = sum;
+      }
+    }
+    output.commit(run);
+  };
 }
 
 Sampling read_sampling(OpContext& op) {
@@ -86,7 +154,7 @@ double grid_coordinate(Index position, Index size, bool align_corners) {
 }  // namespace
 
 Kernel grid_sample(OpContext& op) {
-  const Value& input = op.float_input(0);
+  const Value& input = is_floating(op.input(0).type) ? layer_input(op, 0) : op.input(0);
   const Value& grid = real_input(op, 1);
   const Sampling sampling = read_sampling(op);
   require_rank(input, 3, 5);
@@ -94,40 +162,16 @@ Kernel grid_sample(OpContext& op) {
   require(grid.rank() == input.rank() && grid.shape[0] == input.shape[0] &&
               grid.shape.back() == static_cast<Index>(axes),
           "a grid of ", grid.shape, " does not suit an input of ", input.shape);
-  const Index channels = input.shape[1];
   Shape shape(grid.shape.begin(), grid.shape.end() - 1);
-  shape.insert(shape.begin() + 1, channels);
+  shape.insert(shape.begin() + 1, input.shape[1]);
   op.set_output(input.type, shape);
+  if (input.type != DataType::float32) op.traits.layout = Layout::planar;
   if (op.shapes_only()) return {};
 
   require(input.count() > 0, "the image is empty");
   const Index points = count_between(shape, 2, shape.size());
-  return [=, source = Source<float>(op, 1), image = op.input_view(0),
-          y_stride = required_pixel_stride(op.output())](const RunContext& run) {
-    const float* coordinates = source.read(run);
-    const auto cycles = static_cast<double>(100 + channels);
-    run.workers.parallel_for(image.shape[0] * points, cycles, [&](Range share, int) {
-      std::array<Blend, 2> blends{};
-      for (Index point = share.begin; point < share.end; ++point) {
-        blends[0].count = 1;
-        blends[0].pixels[0] = run.input(0) + point / points * image.strides[0];
-        blends[0].weights[0] = 1;
-        const float* coordinate = coordinates + point * static_cast<Index>(axes);
-        for (std::size_t i = 0; i < axes; ++i) {
-          const std::size_t axis = axes + 1 - i;  // the grid lists the innermost first
-          add_axis(sampling, coordinate[i], image.shape[axis], image.strides[axis], blends[i % 2],
-                   blends[1 - i % 2]);
-        }
-        const Blend& blend = blends[axes % 2];
-        float* y = run.output() + point * y_stride;
-        if (blend.count == 0)
-          std::fill_n(y, channels, 0.0F);
-        else
-          run.kernels.blend(blend.pixels.data(), blend.weights.data(), static_cast<Index>(blend.count), y,
-                            channels);
-      }
-    });
-  };
+  return input.type == DataType::float32 ? sample_floats(op, sampling, points)
+                                         : sample_doubles(op, sampling, points);
 }
 
 Kernel affine_grid(OpContext& op) {

@@ -5,6 +5,8 @@
 #include "ops/engines/convert.hpp"
 #include "ops/engines/resample.hpp"
 #include "ops/operators.hpp"
+#include "ops/precision.hpp"
+#include "ops/vision/wide_resample.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -19,6 +21,7 @@ struct Method {
   bool antialias = false;
   float extrapolation = 0;
 
+  [[nodiscard]] bool interpolates() const { return mode != "nearest"; }
   [[nodiscard]] bool crops() const { return coordinates == "tf_crop_and_resize"; }
 };
 
@@ -33,10 +36,6 @@ struct Axis {
 
   [[nodiscard]] double scale() const { return numerator / denominator; }
   [[nodiscard]] double exact_output() const { return static_cast<double>(input) * numerator / denominator; }
-  /// A float scale such as 1/3 is inexact, and rounding to float recovers what was meant.
-  [[nodiscard]] double unscale(double x) const {
-    return denominator == 1 ? static_cast<float>(x / numerator) : x * denominator / numerator;
-  }
   [[nodiscard]] bool unchanged() const {
     return input == output && numerator == denominator && roi_start == 0 && roi_end == 1;
   }
@@ -46,17 +45,22 @@ double source_coordinate(const Method& method, const Axis& axis, double x) {
   const auto last_input = static_cast<double>(axis.input - 1);
   const auto last_output = static_cast<double>(axis.output - 1);
   const std::string_view mode = method.coordinates;
-  if (mode == "asymmetric") return axis.unscale(x);
-  if (mode == "tf_half_pixel_for_nn") return axis.unscale(x + 0.5);
+  const auto unscale = [&](double distance) -> double {
+    const double exact = distance * axis.denominator / axis.numerator;
+    // A float scale such as 1/3 is inexact, and rounding to float recovers the pixel that was meant.
+    return axis.denominator == 1 && !method.interpolates() ? static_cast<float>(exact) : exact;
+  };
+  if (mode == "asymmetric") return unscale(x);
+  if (mode == "tf_half_pixel_for_nn") return unscale(x + 0.5);
   if (mode == "align_corners") return axis.output == 1 ? 0 : x * last_input / last_output;
   if (method.crops()) {
     const double share = axis.output == 1 ? 0.5 : x / last_output;
     return (axis.roi_start + share * (axis.roi_end - axis.roi_start)) * last_input;
   }
   if (mode == "pytorch_half_pixel" && axis.output == 1) return 0;
-  const double centred = axis.unscale(x + 0.5) - 0.5;
-  if (mode != "half_pixel_symmetric") return centred;
-  return centred + (last_input + 1) / 2 * (1 - (last_output + 1) / axis.exact_output());
+  // Measuring from the centres maps one onto the other exactly, however the scale is rounded.
+  if (mode == "half_pixel_symmetric") return last_input / 2 + unscale(x - last_output / 2);
+  return unscale(x + 0.5) - 0.5;
 }
 
 double nearest(const Method& method, const Axis& axis, double x) {
@@ -95,24 +99,22 @@ void add_taps(const Method& method, const Axis& axis, double centre, double shar
     const Index source = clamp_position(axis, position);
     const auto slot = static_cast<std::size_t>(start + (reach > map.taps ? source : tap));
     map.positions[slot] = source;
-    map.weights[slot] += static_cast<float>(weight);
+    map.weights[slot] += weight;
     total += weight;
   }
   if (!method.exclude_outside && !method.antialias) return;
-  for (float& weight : std::span(map.weights).last(static_cast<std::size_t>(map.taps))) {
-    weight = static_cast<float>(weight / total);
-  }
+  for (double& weight : std::span(map.weights).last(static_cast<std::size_t>(map.taps))) weight /= total;
 }
 
 AxisMap map_axis(const Method& method, const Axis& axis) {
   AxisMap map;
   if (axis.unchanged()) return map;
-  const bool interpolates = method.mode != "nearest";
+  const bool interpolates = method.interpolates();
   const double sharpness = method.antialias ? std::min(axis.scale(), 1.0) : 1;
   const Index reach = 2 * static_cast<Index>(std::ceil((method.mode == "linear" ? 1 : 2) / sharpness));
   // The axes' taps multiply, and this keeps their product within the size of the input.
   if (interpolates) map.taps = std::min(reach, axis.input);
-  require_room(checked_product({axis.output, map.taps}), sizeof(Index) + sizeof(float));
+  require_room(checked_product({axis.output, map.taps}), sizeof(Index) + sizeof(double) + sizeof(float));
   map.positions.reserve(static_cast<std::size_t>(axis.output * map.taps));
   for (Index output = 0; output < axis.output; ++output) {
     const double x = source_coordinate(method, axis, static_cast<double>(output));
@@ -191,16 +193,27 @@ Method read_method(OpContext& op) {
           op.real("extrapolation_value", 0)};
 }
 
-Kernel resize_axes(OpContext& op, const Method& method, const std::vector<Axis>& axes) {
-  const Value& input = method.mode == "nearest" ? op.input(0) : op.float_input(0);
-  Shape shape;
-  for (const Axis& axis : axes) {
-    // ONNX's tests divide by the fractional size here, and its runtimes by the whole one.
-    const bool fractional = std::abs(axis.exact_output() - static_cast<double>(axis.output)) > 1e-3;
-    require(!fractional || method.coordinates != "align_corners",
-            "'align_corners' with a scale that gives a fractional size is not supported");
-    shape.push_back(axis.output);
+/// Whether `resample`, which sums the taps of all outer axes together and then those of the innermost, would
+/// lose digits in float32.
+bool has_long_sums(const std::vector<AxisMap>& maps) {
+  constexpr double longest = 256;
+  double product = 1;
+  double fewest = longest;
+  for (const AxisMap& map : maps) {
+    const auto taps = static_cast<double>(map.taps);
+    if (taps > longest) return true;
+    product *= taps;
+    if (taps > 1) fewest = std::min(fewest, taps);
   }
+  return product / fewest > longest;
+}
+
+Kernel resize_axes(OpContext& op, const Method& method, const std::vector<Axis>& axes) {
+  const Value& input =
+      method.interpolates() && is_floating(op.input(0).type) ? layer_input(op, 0) : op.input(0);
+  require(!method.interpolates() || input.type != DataType::boolean, "bool cannot be interpolated");
+  Shape shape;
+  for (const Axis& axis : axes) shape.push_back(axis.output);
   op.set_output(input.type, shape);
   op.traits.identity = std::ranges::all_of(axes, &Axis::unchanged);
   if (op.shapes_only()) return {};
@@ -209,18 +222,25 @@ Kernel resize_axes(OpContext& op, const Method& method, const std::vector<Axis>&
   maps.reserve(axes.size());
   for (const Axis& axis : axes) maps.push_back(map_axis(method, axis));
   op.info.algorithm = method.mode;
+  if (method.interpolates() && (input.type != DataType::float32 || has_long_sums(maps)))
+    return wide_resample(op, std::move(maps), method.extrapolation);
   return resample(op, std::move(maps), scalar_of(input.type, method.extrapolation));
+}
+
+std::vector<double> upsampling_scales(OpContext& op) {
+  if (op.opset() >= 9) return op.constant_reals(1);
+  if (op.opset() < 7 && !op.has_attribute("scales"))
+    return {1, 1, op.real("height_scale", 0), op.real("width_scale", 0)};
+  const std::vector<float> listed = op.reals("scales").value_or(std::vector<float>{});
+  return {listed.begin(), listed.end()};
 }
 
 }  // namespace
 
 Kernel upsample(OpContext& op) {
   const std::string_view mode = op.choice("mode", {"nearest", "linear", "bilinear"});
-  const std::vector<float> listed =
-      op.opset() < 9 ? op.reals("scales").value_or(std::vector<float>{}) : std::vector<float>{};
   std::vector<Axis> axes = unchanged_axes(op.input(0));
-  apply_scales(op.opset() < 9 ? std::vector<double>(listed.begin(), listed.end()) : op.constant_reals(1),
-               planar_order(axes.size()), axes);
+  apply_scales(upsampling_scales(op), planar_order(axes.size()), axes);
   return resize_axes(op, {mode == "nearest" ? "nearest" : "linear"}, axes);
 }
 

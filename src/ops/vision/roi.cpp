@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/engines/combine.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/operators.hpp"
+#include "ops/precision.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -21,8 +23,9 @@ struct Regions {
   [[nodiscard]] Index channels() const { return image.shape[1]; }
 
   /// Keeps later arithmetic in range.
-  void check_box(const float* corners) const {
-    for (const float corner : std::span(corners, 4)) {
+  template <class T>
+  void check_box(const T* corners) const {
+    for (const T corner : std::span(corners, 4)) {
       require(std::abs(corner * scale) < 0x1p28F, "a region has a corner at ", corner,
               ", which is out of range");
     }
@@ -33,20 +36,19 @@ struct Regions {
             image.shape[0]);
   }
 
-  /// Calls `pool(region, row, column, output, worker)`.
-  void for_each_bin(const RunContext& run, FunctionRef<void(Index, Index, Index, float*, int)> pool) const {
-    run.workers.parallel_for(count * rows * columns, 8 * static_cast<double>(channels()),
-                             [&](Range share, int worker) {
-                               for (Index bin = share.begin; bin < share.end; ++bin) {
-                                 pool(bin / columns / rows, bin / columns % rows, bin % columns,
-                                      run.output() + bin * output_stride, worker);
-                               }
-                             });
+  /// Calls `pool(region, row, column, output_offset, worker)`.
+  void for_each_bin(const RunContext& run, FunctionRef<void(Index, Index, Index, Index, int)> pool) const {
+    run.workers.parallel_for(
+        count * rows * columns, 8 * static_cast<double>(channels()), [&](Range share, int worker) {
+          for (Index bin = share.begin; bin < share.end; ++bin) {
+            pool(bin / columns / rows, bin / columns % rows, bin % columns, bin * output_stride, worker);
+          }
+        });
   }
 };
 
 Regions read_regions(OpContext& op, Index box_size, Index rows, Index columns) {
-  const Value& input = op.float_input(0);
+  const Value& input = layer_input(op, 0);
   const Value& boxes = real_input(op, 1);
   require_rank(input, 4, 4);
   require_rank(boxes, 2, 2);
@@ -62,7 +64,7 @@ Regions read_regions(OpContext& op, Index box_size, Index rows, Index columns) {
 
 struct Tap {
   Index offset;
-  float weight;
+  double weight;
 };
 
 /// One side of one bin: two taps for each of its samples that lie in the image.
@@ -100,7 +102,7 @@ Side sample_side(Alignment alignment, std::pair<double, double> extent, Index si
     if (exact < -1 || exact > edge) continue;
     const double x = std::clamp(exact, 0.0, edge - 1);
     const auto low = static_cast<Index>(x);
-    const auto fraction = static_cast<float>(x - static_cast<double>(low));
+    const double fraction = x - static_cast<double>(low);
     taps[count++] = {low * stride, 1 - fraction};
     taps[count++] = {std::min(low + 1, size - 1) * stride, fraction};
   }
@@ -108,34 +110,114 @@ Side sample_side(Alignment alignment, std::pair<double, double> extent, Index si
 }
 
 /// ONNX takes the maximum of the weighted taps, not of the interpolated samples. A sample outside is zero.
-void pool_bin(const float* image, const Side& rows, const Side& columns, bool takes_max, std::span<float> y) {
+template <class T, class Sum>
+void pool_bin(const T* image, const Side& rows, const Side& columns, bool takes_max, std::span<Sum> y) {
   const auto is_whole = [](const Side& side) {
     return side.samples > 0 && std::ssize(side.taps) == 2 * side.samples;
   };
   std::ranges::fill(y, takes_max && is_whole(rows) && is_whole(columns) ? -INFINITY : 0);
-  const float samples =
-      takes_max ? 1 : static_cast<float>(rows.samples) * static_cast<float>(columns.samples);
+  const double share =
+      takes_max ? 1
+                : 1 / std::max(static_cast<double>(rows.samples) * static_cast<double>(columns.samples), 1.0);
   for (const Tap& row : rows.taps) {
     for (const Tap& column : columns.taps) {
-      const float* x = image + row.offset + column.offset;
-      const float weight = row.weight * column.weight / samples;
+      const T* x = image + row.offset + column.offset;
+      const auto weight = static_cast<Sum>(row.weight * column.weight * share);
       if (takes_max) {
-        for (float& value : y) value = std::max(value, weight * *x++);
+        for (Sum& value : y) value = std::max(value, weight * *x++);
       } else {
-        for (float& value : y) value += weight * *x++;
+        for (Sum& value : y) value += weight * *x++;
       }
     }
   }
 }
 
+template <class T>
+Kernel align_regions(OpContext& op, const Regions& regions, Alignment alignment, bool takes_max) {
+  constexpr std::size_t longest_float_sum = 256;
+  // Without a sampling ratio, samples lie more than half a pixel apart.
+  const auto most_taps = [&](std::size_t axis) {
+    return 2 * std::max(alignment.samples, 2 * regions.image.shape[axis] + 4);
+  };
+  return [=, row_taps = Scratch<Tap>(op, most_taps(2)), column_taps = Scratch<Tap>(op, most_taps(3)),
+          wide_sums = Scratch<double>(op, regions.channels()), box_source = Source<T>(op, 1),
+          image_source = Source<std::int64_t>(op, 2)](const RunContext& run) {
+    const T* boxes = box_source.read(run);
+    const std::int64_t* images = image_source.read(run);
+    for (Index i = 0; i < regions.count; ++i) {
+      regions.check_box(boxes + 4 * i);
+      regions.check_image(static_cast<double>(images[i]));
+    }
+    const View& image = regions.image;
+    regions.for_each_bin(run, [&](Index region, Index row, Index column, Index output, int worker) {
+      const auto side = [&](std::size_t axis, Index bin, Index bins, const Scratch<Tap>& taps) {
+        const T* low = boxes + 4 * region + (3 - axis);
+        return sample_side(alignment,
+                           bin_extent(alignment, low[0] * regions.scale, low[2] * regions.scale, bin, bins),
+                           image.shape[axis], image.strides[axis], taps.data(run, worker));
+      };
+      const Side rows = side(2, row, regions.rows, row_taps);
+      const Side columns = side(3, column, regions.columns, column_taps);
+      const T* x = run.input<T>(0) + images[region] * image.strides[0];
+      const std::span y(run.output<T>() + output, static_cast<std::size_t>(regions.channels()));
+      if (rows.taps.size() * columns.taps.size() <= longest_float_sum)
+        return pool_bin(x, rows, columns, takes_max, y);
+      const std::span sums(wide_sums.data(run, worker), y.size());
+      pool_bin(x, rows, columns, takes_max, sums);
+      std::ranges::transform(sums, y.begin(), [](double sum) { return static_cast<T>(sum); });
+    });
+  };
+}
+
 /// The whole pixels that a bin touches.
-Range bin_pixels(float low, float high, Index bin, Index bins, Index size) {
+Range bin_pixels(double low, double high, Index bin, Index bins, Index size) {
   const std::int64_t first = std::llround(low);
   const std::int64_t length = std::max<std::int64_t>(std::llround(high) - first + 1, 1);
   const auto inside = [&](std::int64_t x) {
     return static_cast<Index>(std::clamp<std::int64_t>(first + x, 0, size));
   };
   return {inside(bin * length / bins), inside(((bin + 1) * length + bins - 1) / bins)};
+}
+
+void max_of_pixels(const RunContext& run, const View& image, const float* x, Index rows, Index columns,
+                   float* y) {
+  const Index channels = image.shape[1];
+  run.kernels.pool({PoolOp::max, x, 0, rows, columns, image.strides[2], image.strides[3]},
+                   {y, channels, 1, channels});
+}
+
+void max_of_pixels(const RunContext&, const View& image, const double* x, Index rows, Index columns,
+                   double* y) {
+  std::copy_n(x, image.shape[1], y);
+  for (Index i = 1; i < rows * columns; ++i) {
+    const double* pixel = x + i / columns * image.strides[2] + i % columns * image.strides[3];
+    std::transform(y, y + image.shape[1], pixel, y, larger);
+  }
+}
+
+template <class T>
+Kernel pool_regions(OpContext& op, const Regions& regions) {
+  return [=, source = Source<T>(op, 1)](const RunContext& run) {
+    const T* boxes = source.read(run);
+    for (Index i = 0; i < regions.count; ++i) {
+      regions.check_image(boxes[5 * i]);
+      regions.check_box(boxes + 5 * i + 1);
+    }
+    const Strides& strides = regions.image.strides;
+    regions.for_each_bin(run, [&](Index region, Index row, Index column, Index output, int) {
+      const auto corner = [&](Index i) { return boxes[5 * region + i] * regions.scale; };
+      const Range y = bin_pixels(corner(2), corner(4), row, regions.rows, regions.image.shape[2]);
+      const Range x = bin_pixels(corner(1), corner(3), column, regions.columns, regions.image.shape[3]);
+      if (y.size() == 0 || x.size() == 0) {
+        std::fill_n(run.output<T>() + output, regions.channels(), T{});
+        return;
+      }
+      const Index first =
+          static_cast<Index>(boxes[5 * region]) * strides[0] + y.begin * strides[2] + x.begin * strides[3];
+      max_of_pixels(run, regions.image, run.input<T>(0) + first, y.size(), x.size(),
+                    run.output<T>() + output);
+    });
+  };
 }
 
 }  // namespace
@@ -152,32 +234,7 @@ Kernel roi_align(OpContext& op) {
   require_shape(index_input(op, 2), {regions.count});
   if (op.shapes_only()) return {};
 
-  // Without a sampling ratio, samples lie more than half a pixel apart.
-  const auto most_taps = [&](std::size_t axis) {
-    return 2 * std::max(alignment.samples, 2 * regions.image.shape[axis] + 4);
-  };
-  return [=, row_taps = Scratch<Tap>(op, most_taps(2)), column_taps = Scratch<Tap>(op, most_taps(3)),
-          box_source = Source<float>(op, 1),
-          image_source = Source<std::int64_t>(op, 2)](const RunContext& run) {
-    const float* boxes = box_source.read(run);
-    const std::int64_t* images = image_source.read(run);
-    for (Index i = 0; i < regions.count; ++i) {
-      regions.check_box(boxes + 4 * i);
-      regions.check_image(static_cast<double>(images[i]));
-    }
-    const View& image = regions.image;
-    regions.for_each_bin(run, [&](Index region, Index row, Index column, float* y, int worker) {
-      const auto side = [&](std::size_t axis, Index bin, Index bins, const Scratch<Tap>& taps) {
-        const float* low = boxes + 4 * region + (3 - axis);
-        return sample_side(alignment,
-                           bin_extent(alignment, low[0] * regions.scale, low[2] * regions.scale, bin, bins),
-                           image.shape[axis], image.strides[axis], taps.data(run, worker));
-      };
-      pool_bin(run.input(0) + images[region] * image.strides[0], side(2, row, regions.rows, row_taps),
-               side(3, column, regions.columns, column_taps), takes_max,
-               {y, static_cast<std::size_t>(regions.channels())});
-    });
-  };
+  return (in_float64(op) ? align_regions<double> : align_regions<float>)(op, regions, alignment, takes_max);
 }
 
 Kernel max_roi_pool(OpContext& op) {
@@ -186,27 +243,7 @@ Kernel max_roi_pool(OpContext& op) {
   const Regions regions = read_regions(op, 5, bins[0], bins[1]);
   if (op.shapes_only()) return {};
 
-  return [=, source = Source<float>(op, 1)](const RunContext& run) {
-    const float* boxes = source.read(run);
-    for (Index i = 0; i < regions.count; ++i) {
-      regions.check_image(boxes[5 * i]);
-      regions.check_box(boxes + 5 * i + 1);
-    }
-    const Strides& strides = regions.image.strides;
-    regions.for_each_bin(run, [&](Index region, Index row, Index column, float* output, int) {
-      const auto corner = [&](Index i) { return boxes[5 * region + i] * regions.scale; };
-      const Range y = bin_pixels(corner(2), corner(4), row, regions.rows, regions.image.shape[2]);
-      const Range x = bin_pixels(corner(1), corner(3), column, regions.columns, regions.image.shape[3]);
-      if (y.size() == 0 || x.size() == 0) {
-        std::fill_n(output, regions.channels(), 0.0F);
-        return;
-      }
-      const Index first =
-          static_cast<Index>(boxes[5 * region]) * strides[0] + y.begin * strides[2] + x.begin * strides[3];
-      run.kernels.pool({PoolOp::max, run.input(0) + first, 0, y.size(), x.size(), strides[2], strides[3]},
-                       {output, regions.channels(), 1, regions.channels()});
-    });
-  };
+  return in_float64(op) ? pool_regions<double>(op, regions) : pool_regions<float>(op, regions);
 }
 
 }  // namespace tilefold::ops
