@@ -88,6 +88,7 @@ if(TILEFOLD_CLI)
 endif()
 
 add_test(NAME Layers.TheCheckCanFail COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_layers_test.sh")
+add_test(NAME Operators.TheCheckCanFail COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_operators_test.sh")
 add_test(NAME Sources.AStaleNameFails COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_sources_test.sh" "${CMAKE_COMMAND}")
 
 # The README's example, as it stands there.
