@@ -75,7 +75,9 @@ class GraphReader {
  private:
   /// Only a model's own outputs reach the caller, so a nested graph's may have any type.
   void add_output(DeclaredPort output) {
-    if (depth_ == 0 && !output.complaint.empty()) output.port.value = add_unreadable(output.complaint + "; export the model without this output, or with numbers in it");
+    if (depth_ == 0 && !output.complaint.empty())
+      output.port.value =
+          add_unreadable(output.complaint + "; export the model without this output, or with numbers in it");
     graph_.outputs.push_back(std::move(output.port));
   }
 

@@ -28,6 +28,7 @@ Kernel call(OpContext& op) {
   // Fusion adds inputs, and has come by the time a kernel is wanted.
   require(!op.shapes_only() || definition->inputs.contains(static_cast<std::int64_t>(count)),
           "it cannot take ", count, " inputs");
+  if (op.opset() < 6) op.ignore("consumed_inputs");  // an early hint about reusing memory
   op.traits.layout = definition->layout;
   return definition->function(op);
 }

@@ -24,39 +24,42 @@ Operator branch, concat_from_sequence, loop, make_optional, optional_get_element
 Operator average_pool, col2im, conv, conv_transpose, conv_volume, deform_conv, global_lp_pool, lp_pool,
     max_pool, max_unpool;
 // elementwise/
-Operator abs, acos, acosh, add, asin, asinh, atan, atanh, bias_gelu, bit_cast, bit_shift, bitwise_and,
+Operator abs, acos, acosh, add, affine, asin, asinh, atan, atanh, bias_gelu, bit_cast, bit_shift, bitwise_and,
     bitwise_not, bitwise_or, bitwise_xor, cast, cast_like, ceil, celu, clip, cos, cosh, div, elu, equal, erf,
-    exp, fast_gelu, floor, gelu, greater, greater_or_equal, hard_sigmoid, hard_swish, is_inf, is_nan,
-    leaky_relu, less, less_or_equal, log, logical_and, logical_not, logical_or, logical_xor, max, mean, min,
-    mish, mod, mul, neg, pow, prelu, quick_gelu, reciprocal, relu, round, selu, shrink, sigmoid, sign, sin,
-    sinh, softplus, softsign, sqrt, sub, sum, swiglu, swish, tan, tanh, thresholded_relu, where;
+    exp, expm1, fast_gelu, floor, geglu, gelu, greater, greater_or_equal, hard_sigmoid, hard_swish,
+    image_scaler, is_inf, is_nan, leaky_relu, less, less_or_equal, log, log1p, logical_and, logical_not,
+    logical_or, logical_xor, max, mean, min, mish, mod, mul, neg, parametric_softplus, pow, prelu, quick_gelu,
+    reciprocal, relu, round, scaled_tanh, selu, shrink, sigmoid, sign, sin, sinh, softplus, softsign, sqrt,
+    sub, sum, swiglu, swish, tan, tanh, thresholded_relu, where;
 // linear/
-Operator det, einsum, fused_matmul, gemm, matmul;
+Operator det, einsum, fused_matmul, gemm, grouped_matmul, matmul;
 // ml/
 Operator array_feature_extractor, binarizer, feature_vectorizer, imputer, label_encoder, linear_classifier,
     linear_regressor, normalizer, one_hot_encoder, scaler, svm_classifier, svm_regressor, tree_ensemble,
     zip_map;
 // movement/
-Operator center_crop_pad, concatenate, constant, constant_of_shape, depth_to_space, dropout, expand, eye_like,
-    flatten, gather, gather_elements, gather_nd, identity, one_hot, pad, range, reshape, scatter_elements,
-    scatter_nd, shape, size, slice, space_to_depth, split, squeeze, tile, transpose, trilu, unsqueeze;
+Operator center_crop_pad, concatenate, constant, constant_fill, constant_of_shape, crop, depth_to_space,
+    dropout, dynamic_slice, expand, eye_like, flatten, gather, gather_elements, gather_nd, identity, one_hot,
+    pack, pad, range, reshape, scatter_elements, scatter_nd, shape, size, slice, space_to_depth, split,
+    squeeze, tile, transpose, trilu, unpack, unsqueeze;
 // normalization/
 Operator batch_normalization, group_normalization, instance_normalization, layer_normalization,
     lp_normalization, lrn, mean_variance_normalization, rms_normalization, skip_layer_normalization,
     skip_rms_normalization;
 // quantized/
-Operator checked_scale, conv_integer, dequantize_linear, dequantizing_matmul, dynamic_quantize_linear,
-    gather_block_quantized, matmul_bnb4, matmul_integer, matmul_nbits, quantize_linear, scale_product,
-    scaled_conv_integer, scaled_matmul_integer, unpack_narrow;
+Operator checked_scale, conv_integer, dequantize_linear, dequantize_packed, dequantizing_matmul,
+    dynamic_quantize_linear, gather_block_quantized, matmul_bnb4, matmul_integer, matmul_nbits,
+    quantize_linear, scale_product, scaled_conv_integer, scaled_matmul_integer, unpack_narrow;
 // random/
-Operator bernoulli, multinomial, random_normal, random_uniform;
+Operator bernoulli, multinomial, random_dropout, random_normal, random_uniform;
 // recurrent/
 Operator gru, lstm, rnn;
 // reduction/
 Operator arg_max, arg_min, compress, cum_prod, cum_sum, global_average_pool, global_max_pool, hardmax,
-    log_softmax, negative_log_likelihood_loss, non_zero, reduce_l1, reduce_l2, reduce_log_sum,
-    reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum, reduce_sum_square,
-    reverse_sequence, softmax, softmax_cross_entropy_loss, top_k, unique;
+    log_cum_sum_exp, log_softmax, negative_log_likelihood_loss, non_zero, reduce_l1, reduce_l2,
+    reduce_log_sum, reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum,
+    reduce_sum_square, reverse_sequence, softmax, softmax_cross_entropy_loss, tf_idf_vectorizer, top_k,
+    unique;
 // signal/
 Operator blackman_window, dft, hamming_window, hann_window, mel_weight_matrix, stft;
 // vision/

@@ -22,6 +22,9 @@ void fold_constants(Graph& graph, Environment& environment);
 /// integer layers, inlines each If whose condition is known, folds constants and converts floats to float32.
 void infer_shapes(Graph& graph, Environment& environment);
 
+/// Replaces a decomposed LogSoftmax with one node. It matches operators by name, and so precedes `simplify`.
+void fuse_log_softmax(Graph& graph, Environment& environment);
+
 /// Bypasses identities, and gives element-wise float nodes their `Node::formula`.
 void simplify(Graph& graph);
 

@@ -87,6 +87,7 @@ std::optional<Graph> with_steady_shapes(const SteadyShapes& steady, const InputS
 void finish(Program& program, Environment& environment) {
   Graph& graph = program.graph;
   if (program.options.optimize) {
+    if constexpr (keeps("LogSoftmax")) fuse_log_softmax(graph, environment);
     simplify(graph);
     if constexpr (keeps("Gemm")) unflatten_products(graph);
     recognize_activations(graph);

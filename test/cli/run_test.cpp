@@ -35,6 +35,11 @@ TEST_F(Running, TheDemoSeesAnAnkleBoot) {
   EXPECT_TRUE(contains(text, {"\n    9  ", "  Ankle boot\n\n"}));
 }
 
+TEST_F(Running, TopPassesOverAClassifiersLabels) {
+  write("two.onnx", tiny_model({{"x"}}, {{"Shape", {"labels", DataType::int64}}, {"Neg", {"scores"}}}));
+  EXPECT_TRUE(contains(output_of({"run", "two.onnx", "--input", "scores.npy", "--top", "1"}), {"    2  "}));
+}
+
 TEST_F(Running, PrintsAndWritesOutputsInGraphOrder) {
   EXPECT_TRUE(
       contains(output_of({"run", "pair.onnx", "--input", "a.npy", "b.npy", "--output-dir", "new/out"}),

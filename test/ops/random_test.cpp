@@ -103,6 +103,20 @@ TEST(Random, MultinomialDrawsByUnnormalisedLogProbabilities) {
   expect_refusal("Multinomial", {floats({1, 2}, {0, std::nanf("")})}, {}, "NaN");
 }
 
+TEST(Random, DropoutInTrainingScalesWhatItKeeps) {
+  Builder net;
+  net.node("Dropout",
+           {net.input(row(std::vector<float>(draws, 3))), net.scalar(0.25), net.constant(truth(true))},
+           {"y", "mask"});
+  net.output("y");
+  net.output("mask");
+  const std::vector<Tensor> outputs = net.run();
+  const auto is_kept = [](float y, bool kept) { return y == (kept ? 4 : 0); };
+  EXPECT_TRUE(std::ranges::equal(outputs[0].values<float>(), outputs[1].values<bool>(), is_kept));
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(outputs[1].values<bool>(), true)) / draws, 0.75, 0.012);
+  expect_refusal("Dropout", {row({1}), floats({}, {1}), truth(true)}, {}, "below 1");
+}
+
 TEST(Random, DrawsFollowTheSeedAndNotTheThreadsOrTheOptimiser) {
   const Builder net = drawing("RandomNormal", {{"shape", Shape{draws}}});
   const Tensor first = net.run({.threads = 1, .seed = 7})[0];

@@ -9,6 +9,7 @@
 #include <random>
 
 #include "core/arithmetic.hpp"
+#include "support/operator_log.hpp"
 
 namespace tilefold::test {
 namespace {
@@ -179,7 +180,9 @@ std::string Builder::steps() const {
 }
 
 std::vector<Tensor> Builder::run(const Options& options) const {
-  return run_once(model(), samples_, options);
+  std::vector<Tensor> outputs = run_once(model(), samples_, options);
+  log_operators([bytes = file()] { return read_onnx_model(std::as_bytes(std::span(bytes))); });
+  return outputs;
 }
 
 Tensor Builder::result(const Name& name) {

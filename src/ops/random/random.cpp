@@ -109,6 +109,33 @@ Kernel bernoulli(OpContext& op) {
                        });
 }
 
+Kernel random_dropout(OpContext& op) {
+  const Value& input = real_input(op, 0);
+  if (op.has_input(1)) scalar_input(op, 1);
+  const double ratio = op.has_input(1) ? op.constant_reals(1)[0] : 0.5;
+  require(ratio >= 0 && ratio < 1, "the ratio must be at least 0 and below 1, not ", ratio);
+  op.traits.layout = Layout::planar;
+  op.traits.random = true;
+  const auto seed = static_cast<std::uint64_t>(op.integer("seed", 0));
+  op.set_output(input.type, input.shape);
+  op.set_output(DataType::boolean, input.shape, 1);
+  if (op.shapes_only()) return {};
+
+  const Source<double> source(op, 0);
+  const Sink<double> kept(op, 0, input.count());
+  const Sink<double> mask(op, 1, input.count());
+  return [=, count = input.count()](const RunContext& run) {
+    const Draw draw = run.random->next(seed);
+    const double* x = source.read(run);
+    for (Index i = 0; i < count; ++i) {
+      mask.data(run)[i] = draw.uniform(i) >= ratio ? 1 : 0;
+      kept.data(run)[i] = x[i] * mask.data(run)[i] / (1 - ratio);
+    }
+    kept.commit(run);
+    mask.commit(run);
+  };
+}
+
 Kernel multinomial(OpContext& op) {
   const Value& logits = real_input(op, 0);
   require_rank(logits, 2, 2);
