@@ -19,6 +19,12 @@ struct AttentionParameters {
   std::vector<Mask> masks{};
 };
 
+/// The inputs of SelfAttention, which has the attributes and outputs of com.microsoft's Attention. The first
+/// holds the queries, keys and values side by side. The last two are there only to be checked.
+namespace self_attention_input {
+enum : std::uint8_t { projected, padding, past, score_bias, past_length, weight_shape, bias_shape };
+}
+
 /// The order of attention's output axes. Nearly every model joins the heads next, which then costs nothing.
 inline AxisOrder heads_within_positions() { return {0, 2, 1, 3}; }
 

@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <variant>
 
 #include "ops/attention/attention_engine.hpp"
-#include "ops/attention/heads.hpp"
+#include "ops/attention/float64_attention.hpp"
 #include "ops/attention/kv_cache.hpp"
-#include "ops/environment.hpp"
 #include "ops/internal.hpp"
 
 namespace tilefold::ops {
@@ -21,31 +20,6 @@ View with_four_axes(View view) {
   return view;
 }
 
-Shape scores_shape(const AttentionShape& shape) {
-  return {shape.queries.shape[0], shape.queries.shape[1], shape.queries.shape[2], shape.keys.shape[2]};
-}
-
-void check_heads(const AttentionShape& shape) {
-  const Shape& q = shape.queries.shape;
-  const Shape& k = shape.keys.shape;
-  const Shape& v = shape.values.shape;
-  require(k[0] == q[0] && k[1] > 0 && q[1] % k[1] == 0 && k[3] == q[3] &&
-              std::equal(k.begin(), k.end() - 1, v.begin()),
-          "queries ", q, ", keys ", k, " and values ", v, " do not suit each other");
-}
-
-AttentionMask mask_over(const OpContext& op, std::size_t index, const Shape& scores) {
-  const bool is_boolean = op.input(index).type == DataType::boolean;
-  const Value& value = is_boolean ? op.input(index) : op.float_input(index);
-  require(broadcast_shape(value.shape, scores) == scores, "the mask ", value.shape, " does not broadcast to ",
-          scores);
-  return {index,
-          {scores, broadcast_strides(value, scores)},
-          is_boolean,
-          true,
-          -std::numeric_limits<float>::infinity()};
-}
-
 Index window_size(OpContext& op, std::string_view name) {
   const Index size = op.opset() >= 25 ? op.integer(name, -1) : -1;
   require(size >= -1, "attribute ", quote(name), " must not be below -1");
@@ -53,7 +27,8 @@ Index window_size(OpContext& op, std::string_view name) {
 }
 
 void read_options(OpContext& op, AttentionShape& shape) {
-  shape.scale = op.real("scale", 1 / std::sqrt(static_cast<float>(shape.queries.shape[3])));
+  shape.scale = op.has_attribute("scale") ? op.real("scale", 0)
+                                          : 1 / std::sqrt(static_cast<double>(shape.queries.shape[3]));
   shape.softcap = op.real("softcap", 0);
   shape.window_before = window_size(op, "left_window_size");
   shape.window_after = window_size(op, "right_window_size");
@@ -61,10 +36,10 @@ void read_options(OpContext& op, AttentionShape& shape) {
   const Index stage = op.integer("qk_matmul_output_mode", 0);
   require(stage >= 0 && stage <= 3, "attribute 'qk_matmul_output_mode' must be from 0 to 3");
   shape.output_stage = static_cast<ScoreStage>(stage);
-  op.ignore("softmax_precision");
+  op.ignore("softmax_precision");  // it is always float32 or better
 
-  Shape scores = scores_shape(shape);
-  op.set_output(DataType::float32, scores, scores_output);
+  Shape scores = shape.scores();
+  op.set_output(op.input(queries).type, scores, scores_output);
   if (op.has_input(mask)) {
     // A short mask hides the keys past its end, but one of a single column was broadcast until opset 24.
     const Shape& given = op.input(mask).shape;
@@ -79,11 +54,54 @@ void read_options(OpContext& op, AttentionShape& shape) {
   }
 }
 
+/// The engine takes float32, to which 16-bit floats are converted unless the values' type is another.
+bool needs_float64(const OpContext& op) {
+  const DataType type = real_input(op, queries).type;
+  require(op.input(keys).type == type, "Q is ", type, ", but K is ", op.input(keys).type);
+  return type == DataType::float64 || real_input(op, values).type != type;
+}
+
+/// Each batch's sequence, from the length of the past or from 'nonpad_kv_seqlen'.
+class Lengths {
+ public:
+  Lengths(const OpContext& op, const AttentionShape& shape)
+      : whole_{shape.keys.shape[2], op.has_input(past_keys) ? op.input(past_keys).shape[2] : 0},
+        queries_(shape.queries.shape[2]),
+        count_(op.has_input(lengths) ? op.input(lengths).count() : 0),
+        step_(count_ > 0 ? op.input(lengths).strides[0] : 0) {}
+
+  void check(const RunContext& run) const {
+    for (Index batch = 0; batch < count_; ++batch) {
+      const std::int64_t length = given(run, batch);
+      require(length >= 0 && length <= whole_.keys, "a length of ", length, " does not suit ", whole_.keys,
+              " keys");
+    }
+  }
+
+  [[nodiscard]] Sequence of(const RunContext& run, Index batch) const {
+    if (count_ == 0) return whole_;
+    const auto length = static_cast<Index>(given(run, batch));
+    return {length, length - queries_};
+  }
+
+ private:
+  [[nodiscard]] std::int64_t given(const RunContext& run, Index batch) const {
+    return run.input<std::int64_t>(lengths)[batch * step_];
+  }
+
+  Sequence whole_;
+  Index queries_;
+  Index count_;
+  Index step_;
+};
+
 }  // namespace
 
 Kernel attention(OpContext& op) {
-  const std::size_t rank = op.float_input(queries).rank();
-  require(op.float_input(keys).rank() == rank && op.float_input(values).rank() == rank,
+  const bool is_wide = needs_float64(op);
+  const Value& query = is_wide ? op.input(queries) : op.float_input(queries);
+  const std::size_t rank = query.rank();
+  require(op.input(keys).rank() == rank && op.input(values).rank() == rank,
           "Q, K and V differ in their numbers of axes");
   require(op.has_input(past_keys) == op.has_input(past_values), "the past needs both keys and values");
   const Index heads = op.integer("q_num_heads", 0);
@@ -91,38 +109,39 @@ Kernel attention(OpContext& op) {
   KvCache key_cache(op, keys, past_keys, split_heads(op.input_view(keys), shared_heads));
   KvCache value_cache(op, values, past_values, split_heads(op.input_view(values), shared_heads));
   AttentionShape shape{split_heads(op.input_view(queries), heads), key_cache.view(), value_cache.view()};
-  check_heads(shape);
-  if (op.has_input(past_keys)) shape.first_position = op.input(past_keys).shape[2];
+  shape.check_heads();
   read_options(op, shape);
   const Shape q = shape.queries.shape;
   const Index features = shape.values.shape[3];
-  op.set_output(DataType::float32, rank == 4 ? Shape{q[0], q[1], q[2], features}
-                                             : Shape{q[0], q[2], checked_product({q[1], features})});
+  op.set_output(query.type, rank == 4 ? Shape{q[0], q[1], q[2], features}
+                                      : Shape{q[0], q[2], checked_product({q[1], features})});
   if (rank == 4) op.traits.output_order = heads_within_positions();
   if (op.shapes_only()) return {};
 
   if (op.has_output(0)) shape.output = split_heads(op.output(), q[1]);
-  const Index key_count = shape.keys.shape[2];
-  const Attention engine(*op.environment().backend().kernels, std::move(shape));
-  op.info = engine.info();
+  const Lengths sequences(op, shape);
+  using Engine = std::variant<Attention, Float64Attention>;
+  const Engine engine =
+      is_wide ? Engine(Float64Attention(op, std::move(shape), query.type, op.input(values).type))
+              : Engine(Attention(op, std::move(shape)));
   key_cache.prepare(op.info);
   value_cache.prepare(op.info);
-  const Index length_step = op.has_input(lengths) ? op.input(lengths).strides[0] : 0;
   const auto is_wanted = [&](std::size_t index) {
     return op.has_output(index) && op.output(index).count() > 0;
   };
-  return [=, has_work = is_wanted(0) || is_wanted(scores_output),
-          has_lengths = op.has_input(lengths)](const RunContext& run) {
-    AttentionArgs args{run.input(queries), key_cache.update(run), value_cache.update(run), run.output()};
-    if (run.outputs.size() > scores_output) args.scores = run.output(scores_output);
-    if (has_lengths) args.lengths = run.input<std::int64_t>(lengths);
-    args.length_step = length_step;
-    for (Index batch = 0; has_lengths && batch < q[0]; ++batch) {
-      const std::int64_t length = args.lengths[batch * length_step];
-      require(length >= 0 && length <= key_count, "a length of ", length, " does not suit ", key_count,
-              " keys");
-    }
-    if (has_work) engine.run(args, run);
+  return [=, has_work = is_wanted(0) || is_wanted(scores_output)](const RunContext& run) {
+    sequences.check(run);
+    const std::byte* all_keys = key_cache.update(run);
+    const std::byte* all_values = value_cache.update(run);
+    if (!has_work) return;
+    std::byte* scores = run.outputs.size() > scores_output ? run.outputs[scores_output] : nullptr;
+    const auto sequence_of = [&](Index batch) { return sequences.of(run, batch); };
+    if (const auto* wide = std::get_if<Float64Attention>(&engine))
+      return wide->run({run.inputs[queries], all_keys, all_values, run.outputs[0], scores}, sequence_of, run);
+    std::get<Attention>(engine).run(
+        {run.input(queries), reinterpret_cast<const float*>(all_keys),
+         reinterpret_cast<const float*>(all_values), run.output(), reinterpret_cast<float*>(scores)},
+        sequence_of, run);
   };
 }
 
@@ -136,17 +155,18 @@ Kernel decomposed_attention(OpContext& op) {
   shape.softcap = given.softcap;
   shape.zero_rows = given.replaces_nan ? ZeroRows::not_a_number : ZeroRows::none;
   for (std::size_t index = mask; index < op.input_count(); ++index) {
-    AttentionMask& added = shape.masks.emplace_back(mask_over(op, index, scores_shape(shape)));
+    AttentionMask& added = shape.masks.emplace_back(mask_over(op, index, shape.scores()));
     added.keep = given.masks[index - mask].keep;
     added.fill = given.masks[index - mask].fill;
   }
   if (op.shapes_only()) return {};
 
   shape.output = with_four_axes(op.output());
-  const Attention engine(*op.environment().backend().kernels, std::move(shape));
-  op.info = engine.info();
-  return [=](const RunContext& run) {
-    engine.run({run.input(queries), run.input(keys), run.input(values), run.output()}, run);
+  const Sequence whole{shape.keys.shape[2], 0};
+  return [whole, engine = Attention(op, std::move(shape))](const RunContext& run) {
+    engine.run(
+        {run.input(queries), run.input(keys), run.input(values), run.output()}, [&](Index) { return whole; },
+        run);
   };
 }
 

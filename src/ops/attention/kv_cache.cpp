@@ -10,17 +10,18 @@
 namespace tilefold::ops {
 
 KvCache::KvCache(OpContext& op, std::size_t current, std::size_t past, const View& heads)
-    : current_(current), past_(past), view_(heads), fresh_(heads) {
+    : current_(current), past_(past), type_(op.input(current).type), view_(heads), fresh_(heads) {
   Shape shape = heads.shape;
   if (op.has_input(past)) {
-    const Shape& before = op.float_input(past).shape;
+    const Shape& before = op.input(past).shape;
+    require(op.input(past).type == type_, "a cache of ", op.input(past).type, " cannot take ", type_);
     require(before.size() == 4 && before == Shape{shape[0], shape[1], before[2], shape[3]}, "the cache ",
             before, " does not suit ", shape);
     shape[2] += before[2];
     old_ = op.input_view(past);
     view_ = planar_view(shape);
   }
-  op.set_output(DataType::float32, shape, current);
+  op.set_output(type_, shape, current);
   is_output_ = op.has_output(current);
 }
 
@@ -28,19 +29,20 @@ void KvCache::prepare(KernelInfo& info) {
   View part = planar_view(view_.shape);
   if (old_) {
     part.shape = old_->shape;
-    copies_.emplace_back(past_, StridedCopy(*old_, part, DataType::float32));
+    copies_.emplace_back(past_, StridedCopy(*old_, part, type_));
     part.offset = part.shape[2] * part.strides[2];
   }
   part.shape = fresh_.shape;
-  if (old_ || is_output_) copies_.emplace_back(current_, StridedCopy(fresh_, part, DataType::float32));
+  if (old_ || is_output_) copies_.emplace_back(current_, StridedCopy(fresh_, part, type_));
   scratch_offset_ = info.scratch_bytes;
-  if (old_ && !is_output_) info.scratch_bytes += static_cast<std::size_t>(view_.count()) * sizeof(float);
+  if (old_ && !is_output_)
+    info.scratch_bytes += static_cast<std::size_t>(round_up(view_.count(), 4)) * size_of(type_);
 }
 
-const float* KvCache::update(const RunContext& run) const {
+const std::byte* KvCache::update(const RunContext& run) const {
   std::byte* all = is_output_ ? run.outputs[current_] : run.workers.scratch<std::byte>(0) + scratch_offset_;
   for (const auto& [input, copy] : copies_) copy.run(run.inputs[input], all, run);
-  return old_ ? reinterpret_cast<const float*>(all) : run.input(current_);
+  return old_ ? all : run.inputs[current_];
 }
 
 Kernel tensor_scatter(OpContext& op) {

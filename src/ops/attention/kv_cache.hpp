@@ -13,11 +13,12 @@ class KvCache {
   /// Adds what it needs to the node's scratch memory.
   void prepare(KernelInfo& info);
   [[nodiscard]] const View& view() const { return view_; }
-  [[nodiscard]] const float* update(const RunContext& run) const;
+  [[nodiscard]] const std::byte* update(const RunContext& run) const;
 
  private:
   std::size_t current_;
   std::size_t past_;
+  DataType type_;
   View view_;
   View fresh_;
   std::optional<View> old_;
