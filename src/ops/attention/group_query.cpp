@@ -81,7 +81,8 @@ class GroupQuery {
         continue;
       }
       // A layer that shares another's cache brings no keys of its own.
-      appends_ = op.input(key).count() > 0 || op.input(query).count() == 0;
+      require_rank(op.input(key), 3, 3);
+      appends_ = op.input(key).shape[1] > 0 || queries_ == 0;
       const Shape expected{batch_, appends_ ? queries_ : 0, checked_product({shared, features_})};
       require_shape(op.input(key + side), expected);
       fresh = {key + side, heads_from(expected, 0, shared, features_)};
