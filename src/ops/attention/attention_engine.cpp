@@ -123,7 +123,8 @@ void Attention::run_block(const Rows& rows, const Head& head) const {
   const Range seen = shape_.visible_keys(rows.sequence, rows.queries);
   if (scored.size() > 0) score(rows, head, scored);
   output_scores(rows, ScoreStage::product);
-  if (shape_.softcap > 0 && scored.size() > 0) apply_softcap(rows.context.kernels, rows.scores_of(scored));
+  const Range capped = shape_.output_stage == ScoreStage::capped ? scored : seen;
+  if (shape_.softcap > 0 && capped.size() > 0) apply_softcap(rows.context.kernels, rows.scores_of(capped));
   output_scores(rows, ScoreStage::capped);
   for (const AttentionMask& mask : shape_.masks) {
     mask.apply(rows.context, rows.offset_in(mask.view), rows.sequence.first_column + seen.begin,
