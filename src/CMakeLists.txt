@@ -39,7 +39,8 @@ endif()
 tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
   core/cpu core/error core/platform core/settings_file conv/planner conv/tuning_file reuse/options
   ops/context ops/conv_layer ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
-  ops/attention/attention ops/attention/kv_cache ops/convolution/conv ops/convolution/conv_transpose
+  ops/attention/attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
+  ops/convolution/conv ops/convolution/conv_transpose
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize
   ops/ml/attributes ops/ml/ensemble ops/ml/forest_builder)
 tilefold_sources(in_every_run runtime/execution runtime/groups/group runtime/groups/sweep runtime/reuse/frame_cache)

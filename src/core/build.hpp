@@ -37,6 +37,7 @@ constexpr bool keeps(std::string_view op) {
   return (op == "Concat" || op == "Unsqueeze") && lists(chosen_operators, "ConcatFromSequence");
 }
 
+inline constexpr bool has_self_attention = keeps("Attention") || keeps("QAttention");
 inline constexpr bool has_sequences =
     keeps("SequenceEmpty") || keeps("SequenceConstruct") || keeps("SplitToSequence");
 inline constexpr bool has_integer_layers =

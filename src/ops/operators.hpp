@@ -14,8 +14,9 @@ using Operator = Kernel(OpContext& op);
 Operator rewritten_at_load;
 
 // attention/
-Operator attention, causal_conv_with_state, decomposed_attention, decomposed_rotary_embedding,
-    linear_attention, rotary_embedding, tensor_scatter;
+Operator attention, causal_conv_with_state, contrib_rotary_embedding, decomposed_attention,
+    decomposed_rotary_embedding, embed_layer_normalization, group_query_attention, linear_attention,
+    multi_head_attention, quantized_embed_layer_norm, rotary_embedding, self_attention, tensor_scatter;
 // control/
 Operator branch, concat_from_sequence, loop, make_optional, optional_get_element, optional_has_element, scan,
     sequence_at, sequence_construct, sequence_empty, sequence_erase, sequence_insert, sequence_length,

@@ -6,6 +6,9 @@
 
 namespace tilefold {
 
+/// Takes the projection out of com.microsoft's Attention and QAttention, and decomposes FlexAttention.
+void unfuse_attention(Graph& graph);
+
 /// Decomposes com.microsoft's FusedConv and FusedGemm, for `fuse_layers` to fuse again.
 void unfuse_layers(Graph& graph);
 

@@ -38,6 +38,7 @@ void list_operators(const Graph& graph, std::set<std::string>& operators) {
 /// Runs the load passes, in nested graphs too, and gives each weight the id by which plans share it.
 void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id,
                     std::set<std::string>& operators) {
+  if constexpr (has_self_attention || keeps("FlexAttention")) unfuse_attention(graph);
   unfuse_layers(graph);
   if (has_quantization) unfuse_quantized(graph);
   list_operators(graph, operators);

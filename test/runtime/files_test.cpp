@@ -229,9 +229,12 @@ TEST_P(SharedFolder, GivesItsExpectedOutputs) {
   const fs::path shared = TILEFOLD_SOURCE_DIR "/../shared";
   if (!fs::exists(shared)) GTEST_SKIP() << shared << " is absent";
   const fs::path folder = shared / GetParam();
-  const Model model = checked(Model::load((folder / "model.onnx").string()));
+  const std::string path = (folder / "model.onnx").string();
   const std::vector<Tensor> inputs = load_numbered(folder / "test_data_set_0", "input_");
   const std::vector<Tensor> expected = load_numbered(folder / "test_data_set_0", "output_");
+  Model model = checked(Model::load(path));
+  if (inputs.size() > model.inputs().size())
+    model = checked(Model::load(path, {.overridden = {model.overridable().at(0).name}}));
   const double tolerance = expected.at(0).type() == DataType::float16 ? 5e-3 : 1e-4;
   for (const bool optimize : {true, false}) {
     EXPECT_TRUE(agree(run_once(model, inputs, {.threads = 1, .optimize = optimize}), expected, tolerance))
@@ -241,16 +244,33 @@ TEST_P(SharedFolder, GivesItsExpectedOutputs) {
 
 INSTANTIATE_TEST_SUITE_P(
     , SharedFolder,
-    testing::Values("models/mnist_cntk", "models/espcn_superres_x3", "models/ultraface_rfb320",
-                    "models/fastestdet", "models/yunet_n_dynamic", "models/selfie_segmentation",
-                    "models/ppocrv3_det", "models/ppocr_rec_lstm", "models/silero_vad_op18",
-                    "models/squeezenet_fp16", "cases/conv_transpose_dilated_output_padding",
+    testing::Values("models/mnist_cntk", "models/mnist_int8_qoperator", "models/espcn_superres_x3",
+                    "models/ultraface_rfb320", "models/fastestdet", "models/yunet_n_dynamic",
+                    "models/selfie_segmentation", "models/ppocrv3_det", "models/ppocr_rec_lstm",
+                    "models/silero_vad_op18", "models/squeezenet_fp16", "cases/attention_with_integer_mask",
                     "cases/average_pool_ceil_counts_padding", "cases/average_pool_same_lower_counts_padding",
-                    "cases/broadcasts_of_lower_rank_after_conv", "cases/conv_residual_then_batch_norm",
-                    "cases/conv_same_upper_dilated", "cases/depthwise_padding_wider_than_input",
-                    "cases/float16_weights_in_int32_field", "cases/grouped_conv_plus_full_constant",
-                    "cases/max_pool_ceil_drops_window_in_padding", "cases/resize_with_empty_scales",
-                    "cases/weights_in_external_file", "cases/zero_pad_then_max_pool_of_negatives"),
+                    "cases/batch_norm_without_running_stats", "cases/box_filter_divided_then_cast",
+                    "cases/broadcasts_of_lower_rank_after_conv", "cases/computed_scale_on_silent_input",
+                    "cases/contrib_attention_with_lengths", "cases/contrib_embed_layer_norm",
+                    "cases/contrib_group_query_attention_decode", "cases/contrib_multi_head_attention",
+                    "cases/contrib_quantized_attention", "cases/contrib_rotary_embedding",
+                    "cases/conv_residual_then_batch_norm", "cases/conv_same_upper_dilated",
+                    "cases/conv_transpose_dilated_output_padding", "cases/depthwise_padding_wider_than_input",
+                    "cases/dynamic_convs_slow_after_many_sizes", "cases/dynamic_int8_conv3d",
+                    "cases/dynamic_quantize_all_zero_input", "cases/float16_weights_in_int32_field",
+                    "cases/float64_gemm_with_cancelling_weights", "cases/four_bit_embedding_lookup",
+                    "cases/global_average_pool_flat_1080p", "cases/grouped_conv_plus_full_constant",
+                    "cases/hamming_window_opset29_default_coefficients", "cases/image_scaler",
+                    "cases/initializer_overridden_by_input", "cases/int8_products_do_not_saturate",
+                    "cases/log_of_exp_near_smallest_normal", "cases/loop_appends_to_sequence",
+                    "cases/max_pool_ceil_drops_window_in_padding", "cases/max_unpool_to_odd_size",
+                    "cases/memory_limit_after_other_sizes", "cases/pruned_channel_with_zero_weight_scale",
+                    "cases/qdq_conv_dead_channel_denormal_bias_scale",
+                    "cases/random_normal_like_scaled_to_zero", "cases/resize_align_corners_fractional_size",
+                    "cases/resize_half_pixel_symmetric_centre_pixel", "cases/resize_with_empty_scales",
+                    "cases/scaler_then_linear_classifier", "cases/split_to_sequence_then_at",
+                    "cases/tree_ensemble_classifier", "cases/weights_in_external_file",
+                    "cases/zero_pad_then_max_pool_of_negatives"),
     [](const auto& folder) { return fs::path(folder.param).filename().string(); });
 
 }  // namespace

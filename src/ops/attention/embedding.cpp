@@ -151,6 +151,6 @@ class Embedding {
 }  // namespace
 
 Kernel embed_layer_normalization(OpContext& op) { return Embedding(op, false).kernel(op); }
-Kernel quantized_embed_layer_normalization(OpContext& op) { return Embedding(op, true).kernel(op); }
+Kernel quantized_embed_layer_norm(OpContext& op) { return Embedding(op, true).kernel(op); }
 
 }  // namespace tilefold::ops
