@@ -56,6 +56,7 @@ std::string LayerCheck::run(std::span<const Tensor> inputs, double tolerance) {
       worst = "; the furthest is from " + layer + ": " + verdict.detail;
     }
   }
+  if (compared == 0) return "the optimised and unoptimised runs have no value in common";
   return "the optimised and unoptimised runs agree on " + counted(compared, "value") + worst;
 }
 

@@ -9,6 +9,7 @@
 #include "input/bytes.hpp"
 #include "input/jpeg_scan.hpp"
 #include "input/jpeg_tables.hpp"
+#include "input/picture.hpp"
 
 namespace tilefold::cli {
 namespace {
@@ -92,9 +93,9 @@ class JpegChecker {
   }
 
   std::string_view take_segment() {
-    const std::size_t length = word_at(rest_, 0);
-    if (rest_.size() < std::max<std::size_t>(length, 2)) fail_cut_short();
-    if (length < 2) fail_damaged_jpeg("a segment has no length");
+    // The length counts its own two bytes, but some writers give an empty comment the length 0.
+    const std::size_t length = std::max(word_at(rest_, 0), 2U);
+    if (rest_.size() < length) fail_cut_short();
     const std::string_view body = rest_.substr(2, length - 2);
     rest_.remove_prefix(length);
     return body;
@@ -161,6 +162,7 @@ class JpegChecker {
     if (!components_.empty() || width_ == 0 || count == 0 || count > 4 || body.size() != 6 + 3 * count) {
       fail_damaged_jpeg("its frame header is wrong or repeated");
     }
+    check_picture_size(width_, height_);
     progressive_ = code == marker::progressive_frame;
     for (std::size_t at = 6; at < body.size(); at += 3) {
       const unsigned across = byte_at(body, at + 1) >> 4, down = byte_at(body, at + 1) & 15;
@@ -245,7 +247,8 @@ class JpegChecker {
       }
       result_.file += data.substr(0, interval.bytes_read());
       used += interval.bytes_read();
-      const std::size_t end = data.find_last_not_of('\0') + 1;
+      // A run of one byte is padding.
+      const std::size_t end = data.empty() ? 0 : data.find_last_not_of(data.back()) + 1;
       stray = std::max(stray, end - std::min(end, interval.bytes_read()));
     }
     // The wrong codes may fit by chance, but then seldom end where the data does.

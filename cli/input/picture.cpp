@@ -80,9 +80,7 @@ Picture decode_checked(std::string_view content, std::string_view exif) {
 
   int width = 0, height = 0, stored_channels = 0;
   if (stbi_info_from_memory(bytes, size, &width, &height, &stored_channels) == 0) cannot_decode();
-  if (std::int64_t{width} * height > most_pixels) {
-    fail(formatted("the picture has %dx%d pixels, and the limit is 2^28", width, height));
-  }
+  check_picture_size(width, height);
   const int channels = stored_channels < 3 ? 1 : 3;
   stbi_us* samples = stbi_load_16_from_memory(bytes, size, &width, &height, &stored_channels, channels);
   if (samples == nullptr) cannot_decode();
@@ -98,6 +96,12 @@ Picture decode_checked(std::string_view content, std::string_view exif) {
 }
 
 }  // namespace
+
+void check_picture_size(std::int64_t width, std::int64_t height) {
+  if (width * height <= most_pixels) return;
+  fail("the picture has " + std::to_string(width) + "x" + std::to_string(height) +
+       " pixels, and the limit is 2^28");
+}
 
 bool is_picture(std::string_view content) {
   return content.starts_with(png_magic) || content.starts_with(jpeg_magic);

@@ -26,6 +26,9 @@ struct Picture {
   }
 };
 
+/// Fails for one that has too many pixels.
+void check_picture_size(std::int64_t width, std::int64_t height);
+
 bool is_picture(std::string_view content);
 Picture decode_picture(std::string_view content);
 

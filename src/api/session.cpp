@@ -65,7 +65,8 @@ struct Session::Impl {
   /// Not if the failed run may have written over its inputs, nor if the plan cannot be made again.
   [[nodiscard]] bool can_start_afresh(std::span<const Tensor> inputs) const {
     if (latest->program.options.release_weights) return false;
-    return entries.empty() || !latest->program.suits(inputs) || !holds_any(entries.front(), inputs);
+    if (entries.empty() || !latest->program.suits(inputs)) return true;
+    return !entries.front().execution.has_started() || !holds_any(entries.front(), inputs);
   }
 
   std::span<const Tensor> attempt(std::span<const Tensor> inputs, RunExtras extras,

@@ -11,6 +11,7 @@
 #include "gemm/blocking.hpp"
 #include "gemm/copy.hpp"
 #include "gemm/driver.hpp"
+#include "gemm/long_sums.hpp"
 
 namespace tilefold {
 namespace {
@@ -126,7 +127,10 @@ const LowBitKernels& LowBitGemm::kernels() const {
   return bits_ == 4 ? panels_.kernels().four_bit : panels_.kernels().eight_bit;
 }
 
-bool LowBitGemm::expands_blocks() const { return m_ > most_rows_in_registers && panels_.k() > 0; }
+/// The float GEMM is also the one that keeps a deep sum accurate.
+bool LowBitGemm::expands_blocks() const {
+  return (m_ > most_rows_in_registers && panels_.k() > 0) || is_deep(panels_.k());
+}
 
 void LowBitGemm::pack(const LowBitWeights& from, std::span<const float> scale, std::uint32_t* to) const {
   for_each_block({0, panels_.n()}, panel_width(), [&](Range panel) {

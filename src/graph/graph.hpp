@@ -103,6 +103,8 @@ struct Graph {
   std::vector<Port> overridable;
   /// Values that a nested graph takes, by name, from the graphs around it.
   std::vector<ValueId> captures;
+  /// Set for a nested graph that is planned on its own, and so cannot see what reads its outputs.
+  bool is_body = false;
 
   ValueId add_value(std::string name);
 };

@@ -50,6 +50,7 @@ void pass_constants_down(const Graph& graph, Node& node, FunctionRef<void(Graph&
 
 Graph standing_alone(const Graph& body) {
   Graph graph = body;
+  graph.is_body = true;
   for (const ValueId id : std::exchange(graph.captures, {})) {
     graph.inputs.push_back({id, graph.values[id].name, DataType::undefined, {}});
   }

@@ -24,7 +24,9 @@ Opsets read_opsets(Message message, std::uint32_t number) {
 
 std::int64_t Scope::opset_of(std::string_view domain) const {
   if (const auto found = opsets.find(domain); found != opsets.end()) return found->second;
-  return caller != nullptr ? caller->opset_of(domain) : 0;
+  if (caller != nullptr) return caller->opset_of(domain);
+  // ONNX Runtime's optimiser may leave out the import of its own domain, which has only one version.
+  return domain == "com.microsoft" ? 1 : 0;
 }
 
 Scope Scope::enter(const Node& call, Message callee) const {

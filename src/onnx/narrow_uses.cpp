@@ -18,8 +18,12 @@ using NarrowCodes = std::vector<std::uint8_t>;
 
 std::uint8_t code_of(const NarrowCodes& codes, ValueId id) { return id != no_value ? codes[id] : 0; }
 
+bool only_moves(const Node& node) {
+  return lists("Flatten,Identity,Reshape,Squeeze,Transpose,Unsqueeze,", node.op);
+}
+
 bool takes_narrow(const Node& node, std::size_t input, const NarrowType& type) {
-  if (node.op == "Cast") return true;
+  if (node.op == "Cast" || (input == 0 && only_moves(node))) return true;
   const bool is_scale = type.widened() == DataType::float32;
   if (node.op == "DequantizeLinear") return is_scale == (input == 1);
   if (node.op == "QuantizeLinear") return input == (is_scale ? 1 : 2);
@@ -67,7 +71,7 @@ void settle_graph(Graph& graph, NarrowCodes codes) {
       const NarrowType* type = find_narrow_type(code_of(codes, node.inputs[index]));
       if (type != nullptr && !takes_narrow(node, index, *type)) {
         fail(mention(node), ": input ", quote(graph.values[node.inputs[index]].name), " is ", int{type->bits},
-             "-bit, which only Cast and the operators that quantize or dequantize can take");
+             "-bit, which only Cast, views and the operators that quantize or dequantize can take");
       }
     }
     if (node.op == "DequantizeLinear" || node.op == "GatherBlockQuantized") {
@@ -76,8 +80,10 @@ void settle_graph(Graph& graph, NarrowCodes codes) {
         fail(mention(node), ": the input and its zero point must have the same type");
       if (const NarrowType* type = find_narrow_type(code_of(codes, node.input(0)))) node.parameters = *type;
     }
-    if (can_quantize && node.op == "QuantizeLinear" && !node.outputs.empty() && node.outputs[0] != no_value) {
-      codes[node.outputs[0]] = settle_output_type(node, codes);
+    if (!node.outputs.empty() && node.outputs[0] != no_value) {
+      if (only_moves(node)) codes[node.outputs[0]] = code_of(codes, node.input(0));
+      if (can_quantize && node.op == "QuantizeLinear")
+        codes[node.outputs[0]] = settle_output_type(node, codes);
     }
     if (can_nest) settle_bodies(node, codes);
   }

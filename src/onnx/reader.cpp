@@ -31,6 +31,18 @@ bool is_unreadable(Message tensor) {
   }
 }
 
+/// The TensorProto that holds a tensor's name and type.
+Message values_of(Message tensor, bool is_sparse) {
+  return is_sparse ? find_message(tensor, 1).value_or(Message()) : tensor;
+}
+
+/// The TensorProto of a NodeProto that is a Constant of a narrow type.
+std::optional<Message> narrow_constant(Message node) {
+  if (find_text(node, 4) != "Constant") return {};
+  const std::optional<Message> tensor = find_message(find_message(node, 5).value_or(Message()), 5);
+  return tensor && find_narrow_type(find_integer(*tensor, 2).value_or(0)) != nullptr ? tensor : std::nullopt;
+}
+
 /// Reads one GraphProto, or the body of a FunctionProto.
 class GraphReader {
  public:
@@ -46,10 +58,10 @@ class GraphReader {
     while (message.next()) {
       switch (message.tag_and_type()) {
         case bytes_field(1): add_node(message.get_message()); break;
-        case bytes_field(5): read_initializer(message.get_message()); break;
+        case bytes_field(5): read_initializer(message.get_message(), false); break;
         case bytes_field(11): declared_inputs.push_back(read_port(message.get_message())); break;
         case bytes_field(12): add_output(read_port(message.get_message())); break;
-        case bytes_field(15): add_initializer(read_sparse(tensors_, message.get_message())); break;
+        case bytes_field(15): read_initializer(message.get_message(), true); break;
         default: message.skip();
       }
     }
@@ -116,6 +128,11 @@ class GraphReader {
   }
 
   void add_node(Message message) {
+    if (const std::optional<Message> tensor = narrow_constant(message)) {
+      NamedTensor named = tensors_.read(*tensor, true);
+      named.name = find_text(message, 2);
+      return add_initializer(std::move(named));
+    }
     Node node = read_node(message);
     if (const std::optional<Message> function = functions_.find(node, find_text(message, 8))) {
       inline_call(node, *function);
@@ -169,20 +186,20 @@ class GraphReader {
     }
   }
 
-  void read_initializer(Message message) {
-    const std::string_view name = find_text(message, 8);
+  void read_initializer(Message message, bool is_sparse) {
+    const Message values = values_of(message, is_sparse);
+    const std::string_view name = find_text(values, 8);
     if (std::ranges::count(overridden_, name) > 0) return;
     try {
-      add_initializer(tensors_.read(message, true));
+      add_initializer(is_sparse ? read_sparse(tensors_, message) : tensors_.read(message, true));
     } catch (const Error& error) {
-      if (!is_unreadable(message)) throw;
+      if (!is_unreadable(values)) throw;
       graph_.nodes.push_back(unreadable_node(define(name), error.what()));
       initializers_.insert(name);
     }
   }
 
   void add_initializer(NamedTensor named) {
-    if (std::ranges::count(overridden_, named.name) > 0) return;
     ValueId id = define(named.name);
     initializers_.insert(named.name);
     if (named.narrow) {
@@ -252,11 +269,11 @@ class GraphReader {
     }
   }
 
-  Tensor read_tensor_attribute(Message message) {
+  Tensor read_tensor_attribute(Message message, bool is_sparse) {
     try {
-      return tensors_.read(message).tensor;
+      return (is_sparse ? read_sparse(tensors_, message) : tensors_.read(message)).tensor;
     } catch (const Error& error) {
-      if (!is_unreadable(message)) throw;
+      if (!is_unreadable(values_of(message, is_sparse))) throw;
       attribute_complaint_ = error.what();
       return {};
     }
@@ -275,7 +292,7 @@ class GraphReader {
         case float_field(2): value = message.get_float(); break;
         case varint_field(3): value = message.get_int64(); break;
         case bytes_field(4): value = message.get_string(); break;
-        case bytes_field(5): value = read_tensor_attribute(message.get_message()); break;
+        case bytes_field(5): value = read_tensor_attribute(message.get_message(), false); break;
         case bytes_field(6):
           value = std::make_shared<const Graph>(
               GraphReader(tensors_, functions_, scope_, depth_ + 1).read(message.get_message()));
@@ -285,7 +302,7 @@ class GraphReader {
         case varint_field(8):
         case bytes_field(8): read_repeated(message, integers); break;
         case bytes_field(9): texts.push_back(message.get_string()); break;
-        case bytes_field(22): value = read_sparse(tensors_, message.get_message()).tensor; break;
+        case bytes_field(22): value = read_tensor_attribute(message.get_message(), true); break;
         case varint_field(20): kind = message.get_int64(); break;
         default: message.skip();
       }

@@ -12,8 +12,8 @@
 namespace tilefold {
 namespace {
 
-/// They are matched by name, as deferred nodes and those in bodies have no traits. QuantizeLinear is left
-/// out: a quantized model has accepted an error of one step at every value.
+/// They are matched by name, as deferred nodes and those in bodies have no traits. A QuantizeLinear
+/// inside a model is left out, as a quantized model has accepted an error of one step at every value.
 constexpr std::string_view discontinuous_operators =
     "ArgMax,ArgMin,Binarizer,BitCast,CastLike,CategoryMapper,Ceil,Equal,Floor,Greater,GreaterOrEqual,Hardmax,"
     "LabelEncoder,Less,LessOrEqual,LinearClassifier,Mod,NonMaxSuppression,NonZero,OneHot,OneHotEncoder,Range,"
@@ -65,6 +65,10 @@ bool is_exact_layer(const Graph& graph, const Node& node) {
 std::vector<bool> find_fragile_values(const Graph& graph) {
   const Links links(graph);
   std::vector<bool> fragile(graph.values.size());
+  for (const Port& output : graph.outputs) {
+    const Value& value = graph.values[output.value];
+    fragile[output.value] = graph.is_body || (value.has_shape && !is_floating(value.type));
+  }
   const auto is_fragile = [&](ValueId id) { return id != no_value && fragile[id]; };
   for (const Node& node : std::views::reverse(graph.nodes)) {
     const bool passes_on = std::ranges::any_of(node.outputs, is_fragile) && node.op != "Shape" &&

@@ -14,8 +14,9 @@ bool is_discontinuous(const Node& node);
 /// Whether the node is a convolution or matrix product whose weights make it sum exactly.
 bool is_exact_layer(const Graph& graph, const Node& node);
 
-/// For each value, whether it reaches such a step by a path that has no inexact layer. After one, the last
-/// bits depend on the order of a sum, which ONNX leaves open, and so no model can rely on them.
+/// For each value, whether it reaches such a step, an integer output or the end of a body by a path that has
+/// no inexact layer. After one, the last bits depend on the order of a sum, which ONNX leaves open, and so no
+/// model can rely on them.
 std::vector<bool> find_fragile_values(const Graph& graph);
 
 }  // namespace tilefold

@@ -82,8 +82,10 @@ Tensor Execution::tensor_of(ValueId id) const {
 
 std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, const RunExtras& extras) {
   const FlushDenormals flush;
+  has_started_ = false;
   for (std::size_t index = 0; index < inputs.size(); ++index) bind_input(index, inputs[index]);
   bind_outputs(extras.outputs);
+  has_started_ = true;
   try {
     run_steps(extras);
   } catch (...) {

@@ -42,6 +42,9 @@ class Execution {
   /// Whether the tensor lies in the outputs of the last run.
   [[nodiscard]] bool holds(const Tensor& tensor) const;
 
+  /// Whether the last run got as far as its first step, which may write over inputs that were fed back.
+  [[nodiscard]] bool has_started() const { return has_started_; }
+
   /// Null with reuse off.
   [[nodiscard]] ReuseState* reuse() const { return reuse_.get(); }
 
@@ -71,6 +74,7 @@ class Execution {
 
   const Program* program_;
   bool is_body_;
+  bool has_started_ = false;
   Buffer arena_;
   Workers workers_;
   std::unique_ptr<ReuseState> reuse_;

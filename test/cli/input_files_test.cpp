@@ -261,6 +261,7 @@ TEST_F(Jpegs, TakeTheStandardHuffmanTablesForGranted) {
       parts.erase(std::ranges::find(parts, huffman_tables, [](const std::string& part) { return part[1]; }));
       EXPECT_EQ(pixels(joined(parts)), expected) << name;
     }
+    EXPECT_EQ(pixels(joined(parts, std::string(128, '\xaa'))), expected) << name;
   }
   Words parts = parts_of("noise-optimized.jpg");
   std::erase_if(parts, [](const std::string& part) { return part[1] == huffman_tables; });
@@ -274,6 +275,12 @@ TEST_F(Jpegs, MayHavePaddingBeforeAnyMarker) {
       EXPECT_EQ(pixels(joined(parts_of(name), padding)), expected) << name;
     }
   }
+}
+
+TEST_F(Jpegs, MayHaveACommentOfNoLength) {
+  std::string file = read(path("noise.jpg"));
+  const Floats expected = pixels(file);
+  EXPECT_EQ(pixels(file.insert(2, "\xff\xfe\0\0"s)), expected);
 }
 
 TEST_F(Jpegs, MustHaveAllThatTheyNeed) {

@@ -65,6 +65,17 @@ TEST(ManySizes, AnOutputFedBackOutlivesThePlanThatIsDropped) {
   EXPECT_TRUE(agree(state[0], floats({104}, std::vector<float>(104, 3)), 0));
 }
 
+TEST(ManySizes, OldPlansMakeRoomForTheCopyOfAnOutputFedBack) {
+  Builder net;
+  net.output(net.op("Neg", {net.input(floats({1}, {3}), {-1})}));
+  const std::string file = net.file();
+  // There is room for three arenas, but not for the copy as well.
+  Session session = limited_session(file, 1'400'000, {100'002});
+  const Tensor start = net.random({100'000});
+  checked(session.run(net.random({100'001})));
+  EXPECT_TRUE(agree(checked(session.run(checked(session.run(start))))[0], start, 0));
+}
+
 /// Allocations stand in for time: whatever grew with the sizes seen would be copied or searched.
 TEST(ManySizes, NeitherPlanningNorRunningGrowsWithTheSizesSeen) {
   for (const bool is_dynamic : {false, true}) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/operator_log.hpp"
 #include "support/single_node.hpp"
 
 namespace tilefold::test {
@@ -49,13 +50,16 @@ struct MlNode {
     for (const Name& name : read.empty() ? outputs : read) net.output(name);
   }
 
-  [[nodiscard]] Model model() const {
-    return checked(
-        load_bytes(field(1, 8) + field(7, net.graph()) + field(8, field(1, "ai.onnx.ml") + field(2, 5))));
+  [[nodiscard]] std::string file() const {
+    return field(1, 8) + field(7, net.graph()) + field(8, field(1, "ai.onnx.ml") + field(2, 5));
   }
 
+  [[nodiscard]] Model model() const { return checked(load_bytes(file())); }
+
   [[nodiscard]] std::vector<Tensor> run(const Options& options = {}) const {
-    return run_once(model(), net.samples(), options);
+    std::vector<Tensor> outputs = run_once(model(), net.samples(), options);
+    log_operators([bytes = file()] { return read_onnx_model(std::as_bytes(std::span(bytes))); });
+    return outputs;
   }
 
   [[nodiscard]] testing::AssertionResult gives(const std::vector<Tensor>& expected,

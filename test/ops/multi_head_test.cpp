@@ -232,6 +232,13 @@ TEST(ContribAttention, AMaskOfOneColumnChangesNothing) {
          floats({1, 2, 1}, {3, 3}));
 }
 
+TEST(ContribAttention, AnInfiniteFilterLeavesPaddedQueriesFinite) {
+  expect("com.microsoft:Attention",
+         {floats({1, 2, 1}, {2, 4}), floats({1, 3}, {0, 0, 1}), {}, int32s({1, 2}, {0, 1})},
+         {{"num_heads", 1}, {"unidirectional", 1}, {"mask_filter_value", -HUGE_VAL}},
+         floats({1, 2, 1}, {2, 4}));
+}
+
 TEST(ContribAttention, RefusesWhatDoesNotFit) {
   const char* op = "com.microsoft:Attention";
   const Tensor x = counting({1, 2, 4}), w = counting({4, 12}), none;
@@ -328,7 +335,7 @@ TEST(EmbedLayerNormalization, RefusesWhatDoesNotFit) {
   const Tensor ids = int32s({1, 2}, {0, 1}), table = counting({2, 3}), gain = counting({3}), none;
   expect_refusal(op, {int32s({1, 2}, {0, -1}), none, table, table, none, gain, gain}, {}, "id -1");
   expect_refusal(op, {int32s({1, 3}, {0, 0, 0}), none, table, table, none, gain, gain}, {}, "id 2");
-  expect_refusal(op, {ids, ids, table, table, none, gain, gain}, {}, "together");
+  expect_refusal(op, {ids, ids, table, table, none, gain, gain}, {}, "need their table");
   expect_refusal(op, {ids, none, table, counting({2, 4}), none, gain, gain}, {}, "shape 2x3");
   const Tensor one = floats({}, {1});
   expect_refusal(

@@ -311,6 +311,18 @@ TEST(NarrowTypes, InitializersStandForTheirNumbers) {
   check(onnx_type::uint2, 2, {3, 2, 1}, {3, 2, 1});
 }
 
+TEST(NarrowTypes, MayComeFromConstantNodesAndThroughViews) {
+  for (const int type : {onnx_type::int4, onnx_type::e2m1}) {
+    Builder net(28);
+    const Name stored = net.op("Constant", {}, {{"value", bit_stream(type, {2, 2}, 4, {2, 4, 6, 15})}});
+    const Name moved = net.op("Transpose", {net.op("Identity", {stored})});
+    const std::vector<float> numbers =
+        type == onnx_type::int4 ? std::vector<float>{2, 6, 4, -1} : std::vector<float>{1, 4, 2, -6};
+    EXPECT_TRUE(agree(net.result(net.op("DequantizeLinear", {moved, net.input(floats({}, {1}))})),
+                      floats({2, 2}, numbers), 0));
+  }
+}
+
 TEST(NarrowTypes, SixBitCodesHaveAnIntegerEach) {
   Builder net(28);
   net.append(field(5, tensor_header("w", static_cast<DataType>(onnx_type::e2m3), {3}) + field(5, 1) +

@@ -36,6 +36,30 @@ TEST(LongAxes, ADepthwiseFilterMayBeVeryLong) {
   EXPECT_TRUE(agree(net.run()[0], filled_with({1, 2, 1}, 0.7F * taps), 2e-5));
 }
 
+TEST(LongAxes, ManyWindowsMayOverlap) {
+  constexpr Index taps = 3000;
+  const auto middle = [](const Builder& net) {
+    return net.run()[0].values<float>()[taps - 1] / (0.1F * taps);
+  };
+  EXPECT_NEAR(middle(single(19, "ConvTranspose",
+                            {filled_with({1, 1, taps}, 0.1F), filled_with({1, 1, taps}, 1)}, {})),
+              1, 5e-6);
+  constexpr Index block = 1000;
+  const Builder folded = single(
+      19, "Col2Im",
+      {filled_with({1, block, block}, 0.1F), integers({1}, {2 * block - 1}), integers({1}, {block})}, {});
+  EXPECT_NEAR(folded.run()[0].values<float>()[block - 1] / (0.1F * block), 1, 2e-7);
+}
+
+TEST(LongAxes, ALowBitProductMayBeVeryDeep) {
+  constexpr Index depth = 1 << 18;
+  const Tensor levels = Tensor::own({1, depth / 32, 16}, std::vector<std::uint8_t>(depth / 2, 0x99));
+  const Builder net = single(19, "com.microsoft:MatMulNBits",
+                             {filled_with({1, depth}, 0.1F), levels, filled_with({depth / 32}, 1)},
+                             {{"K", int{depth}}, {"N", 1}, {"block_size", 32}});
+  EXPECT_TRUE(agree(net.run()[0], filled_with({1, 1}, 0.1F * depth), 1e-5));
+}
+
 TEST(LongAxes, AFlatImageNormalizesToItsBias) {
   for (const Index channels : {2, 8}) {
     const Shape shape{1, channels, 37, 41};

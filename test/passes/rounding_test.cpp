@@ -1,4 +1,5 @@
 // No rewrite changes what a discontinuous step gives, and ordinary networks keep their fusions all the same.
+#include <cmath>
 #include <functional>
 
 #include "core/arithmetic.hpp"
@@ -113,12 +114,57 @@ TEST(Rounding, AStepInABodyCounts) {
   EXPECT_TRUE(says(branch_with("Relu"), {both_folded}));
 }
 
-TEST(Rounding, AClassifierKeepsItsFoldsAndItsBias) {
+TEST(Rounding, AClassifierKeepsTheFoldsBeforeItsLastLayer) {
   const std::string steps = steps_before([](Builder& net, const Name& x) {
     const Name scores = net.op("MatMul", {net.op("Flatten", {x}), net.weights({8, 5})});
     return net.op("ArgMax", {net.op("Add", {scores, net.weights({5})})});
   });
-  EXPECT_TRUE(says(steps, {both_folded, "MatMul+Add"}));
+  EXPECT_TRUE(says(steps, {both_folded, "MatMul Add"}));
+}
+
+/// Undoes ImageNet's normalisation of each level, so that the results lie within a rounding of integers.
+struct Denormalization {
+  static constexpr float deviation = 58.395F, mean = 123.675F;
+
+  Denormalization() {
+    for (int level = 0; level < 256; ++level) {
+      normalized.push_back((static_cast<float>(level) - mean) / deviation);
+      const volatile float product = normalized.back() * deviation;  // rounded, whatever the compiler fuses
+      floors.push_back(std::floor(product + mean));
+    }
+  }
+
+  static Name apply(Builder& net, const Name& x) {
+    const Name scaled = net.op("Conv", {x, net.constant(floats({1, 1, 1, 1}, {deviation}))});
+    return net.op("Add", {scaled, net.scalar(mean)});
+  }
+
+  std::vector<float> normalized, floors;
+};
+
+TEST(Rounding, AShiftStaysApartFromItsLayerInABodyToo) {
+  const Denormalization levels;
+  for (const bool in_body : {false, true}) {
+    Builder net;
+    const Name x = net.input(floats({1, 1, 16, 16}, levels.normalized));
+    Builder body = Builder::nested(1);
+    body.output(Denormalization::apply(body, x));
+    const Name condition = net.op("Less", {net.op("ReduceMin", {x}, {{"keepdims", 0}}), net.scalar(0)});
+    const Name y = in_body ? net.op("If", {condition}, {{"then_branch", body}, {"else_branch", body}})
+                           : Denormalization::apply(net, x);
+    EXPECT_TRUE(agree(net.result(net.op("Floor", {y})), floats({1, 1, 16, 16}, levels.floors), 0)) << in_body;
+  }
+}
+
+TEST(Rounding, QuantizingIsAStepOnlyAtAnOutput) {
+  const auto quantized = [](Builder& net, const Name& x) {
+    return net.op("QuantizeLinear", {x, net.scalar(1)});
+  };
+  EXPECT_TRUE(says(steps_before(quantized), {first_folded}));
+  const auto restored = [&](Builder& net, const Name& x) {
+    return net.op("DequantizeLinear", {quantized(net, x), net.scalar(1)});
+  };
+  EXPECT_TRUE(says(steps_before(restored), {both_folded}));
 }
 
 TEST(Rounding, HardSwishAndNormalizationStayDecomposedBeforeAStep) {

@@ -1,5 +1,4 @@
-// What a file declares besides plain tensors: stored inputs, and types that the library
-// lacks.
+// What a file declares besides plain tensors: stored inputs, imports, and types that the library lacks.
 #include "support/single_node.hpp"
 
 namespace tilefold::test {
@@ -41,6 +40,13 @@ TEST(StoredInputs, AreConstantUnlessOverridden) {
       says(Model::load(file.path(), {.overridden = {bias}}).error(), {"no input", bias, "to override"}));
 }
 
+TEST(Imports, OnnxRuntimesOwnMayBeLeftOut) {
+  Builder net;
+  net.output(net.op("com.microsoft:Gelu", {net.input(row({0, 10}))}));
+  const Model model = checked(load_bytes(field(1, 8) + field(7, net.graph()) + field(8, field(2, 19))));
+  EXPECT_TRUE(agree(run_once(model, net.samples())[0], row({0, 10})));
+}
+
 TEST(Strings, AreNoFaultUntilAnOutputNeedsThem) {
   Builder net;
   net.append(field(5, words("unused")) + field(5, words("labels")));
@@ -62,6 +68,7 @@ TEST(Refusals, ListEveryMissingOperatorBeforeAnyType) {
       {field(11, declared("x", string_type)), "strings are not supported"},
       {field(11, field(1, "x")), "not a tensor of a known type"},
       {field(5, words("x")), "strings are not supported"},
+      {field(15, field(1, words("x"))), "strings are not supported"},
       {field(5, stored("x", row({1}))) + field(12, declared("y", string_type)), "strings are not supported"},
       {field(5, stored("x", row({1}))) + field(12, sequence), "only inside a graph"}};
   for (const auto& [fields, complaint] : cases) {

@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "support/builder.hpp"
+#include "support/wide.hpp"
 
 namespace tilefold::test {
 namespace {
@@ -237,7 +238,10 @@ TEST_P(SharedFolder, GivesItsExpectedOutputs) {
     model = checked(Model::load(path, {.overridden = {model.overridable().at(0).name}}));
   const double tolerance = expected.at(0).type() == DataType::float16 ? 5e-3 : 1e-4;
   for (const bool optimize : {true, false}) {
-    EXPECT_TRUE(agree(run_once(model, inputs, {.threads = 1, .optimize = optimize}), expected, tolerance))
+    const std::vector<Tensor> outputs = run_once(model, inputs, {.threads = 1, .optimize = optimize});
+    EXPECT_TRUE(expected[0].type() == DataType::float64
+                    ? wide::near(outputs[0], wide::values_of(expected[0]), 1e-6)
+                    : agree(outputs, expected, tolerance))
         << "optimize: " << optimize;
   }
 }

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "gemm/copy.hpp"
 #include "gemm/driver.hpp"
+#include "gemm/long_sums.hpp"
 
 namespace tilefold {
 namespace {
@@ -68,10 +69,11 @@ class Transposed final : public Convolution {
       for (Index index = share.begin; index < share.end; ++index) {
         const Index begin = index % per_row * piece_;
         for (Index group = 0; group < groups_; ++group) {
-          const Piece piece{index / per_row,
-                            {begin, std::min(begin + piece_, width)},
-                            group,
-                            workers.scratch(worker) + (bundle_ - 1) * channels_};
+          Piece piece{index / per_row,
+                      {begin, std::min(begin + piece_, width)},
+                      group,
+                      workers.scratch(worker) + (bundle_ - 1) * channels_,
+                      workers.scratch(worker) + 2 * (piece_ + bundle_) * channels_};
           accumulate(args.input_at(0), piece);
           finish(args, piece);
         }
@@ -85,7 +87,8 @@ class Transposed final : public Convolution {
     return checked_product({groups_, problem_.taps() / bundle_, panels_.size()}) * sizeof(float);
   }
   [[nodiscard]] std::size_t workspace_bytes() const override {
-    return checked_product({2, piece_ + bundle_, channels_}) * sizeof(float);
+    return checked_product({problem_.taps() > longest_run ? 3 : 2, piece_ + bundle_, channels_}) *
+           sizeof(float);
   }
   [[nodiscard]] double cycles() const override {
     const Index products = groups_ * problem_.taps() / bundle_;
@@ -99,7 +102,12 @@ class Transposed final : public Convolution {
     Index group;
     /// [x][channel], with a margin on each side for the taps of a bundle that fall outside.
     float* sums;
+    /// [x][channel]. After each `longest_run` terms, the sums are carried here.
+    float* totals;
+    Index terms = 0;
   };
+
+  static constexpr Index longest_run = 256;
 
   [[nodiscard]] Index weights_at(Index group, Index tap) const {
     return (group * problem_.taps() + tap) / bundle_ * panels_.size();
@@ -154,7 +162,7 @@ class Transposed final : public Convolution {
     });
   }
 
-  void accumulate(const float* input, const Piece& piece) const {
+  void accumulate(const float* input, Piece& piece) const {
     const auto& [z, y, x] = problem_.axes;
     const Index margin = (bundle_ - 1) * channels_;
     std::fill_n(piece.sums - margin, piece.x.size() * channels_ + 2 * margin, 0.0F);
@@ -168,9 +176,19 @@ class Transposed final : public Convolution {
                 (tap_z * y.window.size + tap_y) * x.window.size, piece);
       }
     }
+    if (piece.terms <= longest_run) return;
+    for (Index i = 0; i < piece.x.size() * channels_; ++i) piece.sums[i] += piece.totals[i];
   }
 
-  void add_row(const float* row, Index first_tap, const Piece& piece) const {
+  void count_term(Piece& piece) const {
+    const Index earlier = piece.terms++;
+    if (earlier == 0 || earlier % longest_run != 0) return;
+    const Index count = piece.x.size() * channels_;
+    if (earlier == longest_run) std::fill_n(piece.totals, count, 0.0F);
+    for (Index i = 0; i < count; ++i) carry(piece.totals[i], piece.sums[i]);
+  }
+
+  void add_row(const float* row, Index first_tap, Piece& piece) const {
     const AxisFootprint& x = problem_.axes[2];
     for (Index tap = 0; tap < x.window.size; tap += bundle_) {
       // Input i lands at i * stride - shift, counted from the start of the piece.
@@ -180,6 +198,7 @@ class Transposed final : public Convolution {
       };
       const Range inputs{first_reaching(1 - bundle_), first_reaching(piece.x.size())};
       if (inputs.size() <= 0) continue;
+      count_term(piece);
       add_products({row + inputs.begin * problem_.pixel_stride, problem_.pixel_stride},
                    packed_->data<float>() + weights_at(piece.group, first_tap + tap),
                    {piece.sums + (inputs.begin * x.window.stride - shift) * channels_,

@@ -79,6 +79,9 @@ IntegerTask::IntegerTask(const IntegerDriver& driver, const IntegerTarget& targe
   const auto minus_zero = static_cast<std::uint32_t>(-zero_);
   for (const std::uint32_t sum : driver.panels_.column_sums()) *starts++ = minus_zero * sum;
   std::fill_n(starts, vector_slack, 0);
+  // A row's last step reads past what is copied. Its weights are zero, but memory checkers cannot tell.
+  if (driver.panels_.shape().inputs % kernel_.group != 0)
+    std::fill(at<std::byte>(driver.copy_at_), at<std::byte>(driver.workspace_bytes_), std::byte{});
 }
 
 void IntegerTask::copy(const std::uint8_t* from, Index row_stride, Index input_stride, Index rows,

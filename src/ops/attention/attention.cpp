@@ -78,7 +78,7 @@ class Lengths {
     }
   }
 
-  [[nodiscard]] Sequence of(const RunContext& run, Index batch) const {
+  [[nodiscard]] SequenceSpan of(const RunContext& run, Index batch) const {
     if (count_ == 0) return whole_;
     const auto length = static_cast<Index>(given(run, batch));
     return {length, length - queries_};
@@ -89,7 +89,7 @@ class Lengths {
     return run.input<std::int64_t>(lengths)[batch * step_];
   }
 
-  Sequence whole_;
+  SequenceSpan whole_;
   Index queries_;
   Index count_;
   Index step_;
@@ -162,7 +162,7 @@ Kernel decomposed_attention(OpContext& op) {
   if (op.shapes_only()) return {};
 
   shape.output = with_four_axes(op.output());
-  const Sequence whole{shape.keys.shape[2], 0};
+  const SequenceSpan whole{shape.keys.shape[2], 0};
   return [whole, engine = Attention(op, std::move(shape))](const RunContext& run) {
     engine.run(
         {run.input(queries), run.input(keys), run.input(values), run.output()}, [&](Index) { return whole; },

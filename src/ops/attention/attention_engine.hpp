@@ -46,7 +46,7 @@ class Attention {
     int worker;
     Index batch;
     Index head;
-    Sequence sequence;
+    SequenceSpan sequence;
     Range queries;
     Block scores;
 

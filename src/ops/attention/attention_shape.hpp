@@ -16,7 +16,7 @@ enum class ScoreStage : std::uint8_t { product, capped, masked, softmax };
 enum class ZeroRows : std::uint8_t { none, wholly_masked, not_a_number };
 
 /// One entry of a batch.
-struct Sequence {
+struct SequenceSpan {
   Index keys;                ///< the rest are padding
   Index first_position;      ///< of the first query, among the keys
   Index queries = max_size;  ///< the rest are padding, and give zeros
@@ -58,7 +58,7 @@ struct AttentionShape {
   }
 
   /// The keys that any of these queries sees.
-  [[nodiscard]] Range visible_keys(const Sequence& sequence, Range rows) const {
+  [[nodiscard]] Range visible_keys(const SequenceSpan& sequence, Range rows) const {
     rows.end = std::min(rows.end, sequence.queries);
     if (rows.size() <= 0) return {};
     Index length = sequence.keys;
@@ -72,6 +72,6 @@ struct AttentionShape {
 };
 
 /// Says what each entry of the batch holds in this run.
-using SequenceOf = FunctionRef<Sequence(Index batch)>;
+using SequenceOf = FunctionRef<SequenceSpan(Index batch)>;
 
 }  // namespace tilefold

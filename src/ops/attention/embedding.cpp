@@ -18,8 +18,7 @@ class Embedding {
         has_position_ids_(!is_quantized && op.has_input(position_ids)),
         epsilon_(op.real("epsilon", 1e-12F)) {
     if (!is_quantized) require_floats(op, {words, positions, segments, gain, shift});
-    require(has_segments_ == op.has_input(segments),
-            "the segments' ids and their table must be given together");
+    require(!has_segments_ || op.has_input(segments), "the segments' ids need their table");
     require_rank(int32_input(op, word_ids), 2, 2);
     require_rank(op.input(words), 2, 2);
     const Shape& tokens = op.input(word_ids).shape;

@@ -240,7 +240,7 @@ class GroupQuery {
     return {before, has_query_lengths_ ? fresh : std::min(queries_, capacity_ - before)};
   }
 
-  [[nodiscard]] Sequence sequence_of(const RunContext& run, Index batch) const {
+  [[nodiscard]] SequenceSpan sequence_of(const RunContext& run, Index batch) const {
     const auto [before, fresh] = tokens_of(run, batch);
     const Index first = resident(before);
     return {first + fresh, first, has_query_lengths_ ? fresh : queries_, before - first};

@@ -91,7 +91,8 @@ class MultiHead {
     if (op.flag("unidirectional")) shape_.window_after = 0;
     // As in ONNX Runtime. It shows only where there are more new keys than queries.
     shape_.last_query_sees_all = true;
-    const float fill = op.real("mask_filter_value", -10000);
+    // A query whose keys are all padding must not give NaN, which the next layer would spread.
+    const float fill = std::max(op.real("mask_filter_value", -10000), std::numeric_limits<float>::lowest());
     if (in_.padding) shape_.masks.push_back(padding_over(op, *in_.padding, shape_.scores(), fill));
     if (in_.score_bias) shape_.masks.push_back(bias_over(op, *in_.score_bias, shape_.scores()));
     if (!in_.past_length) check_masks(shape_.keys.shape[2], shape_.keys.shape[2]);
@@ -150,7 +151,7 @@ class MultiHead {
                        values.update({step, bias_values, holder}, run), run.output(),
                        optional_output(run, scores_output)};
     if (in_.projection_bias) args.revise_queries = bias_queries;
-    engine.run(args, [&](Index) { return Sequence{past + fresh_rows(), past}; }, run);
+    engine.run(args, [&](Index) { return SequenceSpan{past + fresh_rows(), past}; }, run);
   }
 
   MultiHeadOperands in_;

@@ -69,7 +69,7 @@ Kernel col2im(OpContext& op) {
     target = pixel_under(axes, i / windows, i % windows);
     ++i;
   }
-  return with_working_type(input.type, [&]<class T>(T) -> Kernel {
+  const auto sum_in = [&]<class T>(T) -> Kernel {
     return [=, source = Source<T>(op, 0), output = Sink<T>(op),
             planes = shape[0] * shape[1]](const RunContext& run) {
       const T* x = source.read(run);
@@ -83,7 +83,10 @@ Kernel col2im(OpContext& op) {
       }
       output.commit(run);
     };
-  });
+  };
+  constexpr Index longest_float_sum = 64;
+  return taps > longest_float_sum ? with_wide_type(input.type, sum_in)
+                                  : with_working_type(input.type, sum_in);
 }
 
 Kernel max_unpool(OpContext& op) {

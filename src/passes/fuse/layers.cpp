@@ -114,13 +114,12 @@ class LayerFuser : Patterns {
     }
   }
 
-  /// A scale goes into the weights and a shift starts the sum, so both round where they did not before. In an
-  /// inexact layer a shift is just one more term, and a scale matters only to a fragile result.
+  /// A scale goes into the weights and a shift starts the sum, so both round where they did not before.
   [[nodiscard]] bool may_reorder(const Node& layer, BinaryOp op, std::span<const float> numbers,
                                  ValueId result) const {
     const bool scales = op == BinaryOp::multiply || op == BinaryOp::divide;
     if (op == BinaryOp::prelu || (scales && std::ranges::all_of(numbers, is_power_of_two))) return true;
-    return !(scales && fragile_[result]) && !is_exact_layer(graph_, layer);
+    return !fragile_[result] && !is_exact_layer(graph_, layer);
   }
 
   /// The layer makes the formula's input `side`. It changes only if its epilogue can take every step.
