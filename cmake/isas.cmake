@@ -52,8 +52,12 @@ function(tilefold_isa name source)
   # Optimised in every build type. Without inlining, sums would leave their registers, and the linker could share
   # xsimd's functions between ISAs.
   set(flags -O2 -ffp-contract=off -fno-math-errno -fno-exceptions ${arg_FLAGS})
+  # The linker cannot drop a kernel, as its table refers to it.
   if(TILEFOLD_OPERATORS AND NOT TILEFOLD_OPERATORS MATCHES "MatMulBnb4|MatMulNBits|DequantizeLinear")
     list(APPEND flags -DTILEFOLD_WITHOUT_LOW_BIT)
+  endif()
+  if(NOT TILEFOLD_REUSE)
+    list(APPEND flags -DTILEFOLD_WITHOUT_REUSE)
   endif()
   if(CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
     list(APPEND flags -fno-asynchronous-unwind-tables) # nothing throws through a kernel

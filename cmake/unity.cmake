@@ -1,5 +1,13 @@
 # In a unity build, a target's sources are merged folder by folder, as most of the time that a small file
 # takes goes on its headers. Unlike CMake's batches, these groups do not shift when a file is added.
+#
+# These targets have the most files and not the hottest loops, so they are merged unless CMAKE_UNITY_BUILD is off.
+foreach(target IN ITEMS tilefold_cold tilefold_operators tilefold_cli)
+  if(TARGET ${target} AND NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
+  endif()
+endforeach()
+
 function(tilefold_merge_by_folder directory)
   get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
@@ -11,7 +19,8 @@ function(tilefold_merge_by_folder directory)
     endif()
     set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
     # Each of these would only be about the merging.
-    target_compile_options(${target} PRIVATE -Wno-shadow $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+    target_compile_options(${target} PRIVATE -Wno-shadow
+      "$<$<CXX_COMPILER_ID:GNU>:-Wshadow=local;-Wno-subobject-linkage>")
     foreach(source IN LISTS sources)
       cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${directory}")
       cmake_path(GET source PARENT_PATH folder)

@@ -34,8 +34,12 @@ function(tilefold_test_suite folder)
   target_include_directories(${folder}_test PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(${folder}_test PRIVATE ${ARGN} tilefold_internals GTest::gtest_main)
   target_compile_definitions(${folder}_test PRIVATE TILEFOLD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  # Tests spend longer compiling than running.
-  target_compile_options(${folder}_test PRIVATE -O1)
+  # Tests spend longer compiling than running, except for those that emulators run.
+  if(folder STREQUAL "kernels")
+    target_compile_options(${folder}_test PRIVATE -O1)
+  else()
+    target_compile_options(${folder}_test PRIVATE -O0)
+  endif()
   set_target_properties(${folder}_test PROPERTIES UNITY_BUILD ON)
   # Under QEMU, test/emulation runs the kernel tests once for each CPU.
   if(NOT (under_qemu AND folder STREQUAL "kernels"))
@@ -78,8 +82,6 @@ if(TILEFOLD_CLI)
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
   target_compile_definitions(cli_test PRIVATE TILEFOLD_PROGRAM="$<TARGET_FILE:tilefold_cli>"
     TILEFOLD_EMULATOR="${emulator}" TILEFOLD_VERSION="${PROJECT_VERSION}")
-  # These only wait for the program.
-  target_compile_options(cli_test PRIVATE -O0)
 
   add_dependencies(runtime_test generate)
   tilefold_sources(generate_test runtime/generate_test)

@@ -49,8 +49,7 @@ struct MemoryInfo {
 /// A value of the model, as a layer computed it.
 struct TracedValue {
   std::size_t layer = 0;  ///< among `Plan::layers`
-  /// The same in every plan of the model. Where functions repeat a name, the later ones end in "#2" and so
-  /// on.
+  /// The same in every plan of the model. A name that functions repeat ends in "#2" and so on.
   std::string name;
   Tensor tensor;
 };
@@ -76,8 +75,7 @@ class TILEFOLD_API Model {
   [[nodiscard]] std::size_t dynamic_quantizations() const;
   /// One line for each operator that this build lacks. A model with any loads, but cannot be planned.
   [[nodiscard]] const std::vector<std::string>& unsupported() const;
-  /// The operators that a small build must keep to load and run this model, and "float64" if it has that
-  /// type.
+  /// The operators that a small build must keep to load and run this model.
   [[nodiscard]] const std::set<std::string>& operators() const;
   /// The bytes that now count against `Limits::memory`.
   [[nodiscard]] std::size_t memory_in_use() const;

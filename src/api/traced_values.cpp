@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 namespace tilefold {
 
@@ -32,7 +33,7 @@ std::vector<TracedValue> traced_values(const Program& program, Execution& execut
     if (execution.reuse() != nullptr) execution.reuse()->reset();
     throw;
   }
-  std::ranges::stable_sort(values, {}, &TracedValue::layer);
+  std::ranges::sort(values, {}, [](const TracedValue& value) { return std::tie(value.layer, value.name); });
   return values;
 }
 

@@ -25,6 +25,11 @@ std::size_t printable_length(std::string_view text) {
 
 }  // namespace
 
+void append(std::string& text, std::string_view part) { text += part; }
+void append(std::string& text, const char* part) { text += part; }
+void append(std::string& text, const Shape& shape) { text += to_string(shape); }
+void append(std::string& text, DataType type) { text += name_of(type); }
+
 std::string quote(std::string_view name) {
   constexpr std::size_t longest = 1024;
   constexpr std::string_view digits = "0123456789abcdef";

@@ -18,12 +18,14 @@ class Error : public std::runtime_error {
 /// A name from a user's file in quotes, cut short if long, with control characters and bad UTF-8 escaped.
 std::string quote(std::string_view name);
 
-inline void append(std::string& text, std::string_view part) { text += part; }
-inline void append(std::string& text, const Shape& shape) { text += to_string(shape); }
-inline void append(std::string& text, DataType type) { text += name_of(type); }
+// There are hundreds of messages, so all that goes into one is kept out of line.
+void append(std::string& text, std::string_view part);
+void append(std::string& text, const char* part);
+void append(std::string& text, const Shape& shape);
+void append(std::string& text, DataType type);
 template <class Number>
   requires std::is_arithmetic_v<Number>
-void append(std::string& text, Number number) {
+[[gnu::noinline]] void append(std::string& text, Number number) {
   text += std::to_string(number);
 }
 
@@ -36,8 +38,14 @@ std::string concat(const Parts&... parts) {
 }
 
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
+[[noreturn, gnu::cold, gnu::noinline]] void throw_error(Parts... parts) {
   throw Error(concat(parts...));
+}
+
+/// Passes literals as pointers, so that messages of different lengths share their code.
+template <class... Parts>
+[[noreturn, gnu::always_inline]] inline void fail(const Parts&... parts) {
+  throw_error<std::conditional_t<std::is_array_v<Parts>, const char*, const Parts&>...>(parts...);
 }
 
 template <class... Parts>

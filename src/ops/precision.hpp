@@ -2,7 +2,6 @@
 // float32, and the outputs back. Float64 has loops of its own, in operators that use `layer_input`.
 #pragma once
 
-#include "core/build.hpp"
 #include "ops/context.hpp"
 
 namespace tilefold {
@@ -16,14 +15,8 @@ bool is_other_float(DataType type);
 /// Whether the type is float16 or bfloat16.
 bool is_half(DataType type);
 
-/// Whether the node's first input is float64, so that it must compute in float64. It is inlined so that a
-/// small build, which refuses such a node, drops the float64 loops.
-[[gnu::always_inline]] inline bool in_float64(const OpContext& op) {
-  constexpr bool has_float64 = keeps("float64");
-  const bool is_float64 = op.input(0).type == DataType::float64;
-  if (is_float64 && !has_float64) fail("this build takes float64 only if TILEFOLD_OPERATORS lists 'float64'");
-  return has_float64 && is_float64;
-}
+/// Whether the node's first input is float64, so that it must compute in float64.
+inline bool in_float64(const OpContext& op) { return op.input(0).type == DataType::float64; }
 
 /// As `OpContext::float_input`, except that a node `in_float64` gets its floats as they are.
 const Value& layer_input(const OpContext& op, std::size_t index);

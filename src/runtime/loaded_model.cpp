@@ -16,21 +16,9 @@
 namespace tilefold {
 namespace {
 
-bool brings_float64(const Attribute& attribute) {
-  if (const auto* tensor = std::get_if<Tensor>(&attribute.value)) return tensor->type() == DataType::float64;
-  const auto* code = std::get_if<std::int64_t>(&attribute.value);
-  return (attribute.name == "to" || attribute.name == "dtype") && code != nullptr &&
-         *code == static_cast<std::int64_t>(DataType::float64);
-}
-
-/// "float64" stands for the loops that layers of that type need.
 void list_operators(const Graph& graph, std::set<std::string>& operators) {
-  const auto is_float64 = [](const auto& value) { return value.type == DataType::float64; };
-  if (std::ranges::any_of(graph.inputs, is_float64) || std::ranges::any_of(graph.values, is_float64))
-    operators.insert("float64");
   for (const Node& node : graph.nodes) {
     if (!node.internal) operators.insert(node.op);
-    if (std::ranges::any_of(node.attributes, brings_float64)) operators.insert("float64");
     for (const Body& body : bodies_of(node)) list_operators(*body.graph, operators);
   }
 }

@@ -79,8 +79,6 @@ TEST(Files, TheListOfOperatorsHasAllThatLoadingNeeds) {
   const std::set<std::string> expected{"Abs", "Conv", "FusedConv", "If", "Neg", "Tanh"};
   const Model model = net.model();
   EXPECT_EQ(model.operators(), expected);
-  net.output(net.op("Cast", {y}, {{"to", 11}}));
-  EXPECT_TRUE(net.model().operators().contains("float64"));
 }
 
 TEST(Files, OtherFormatsAreNamed) {

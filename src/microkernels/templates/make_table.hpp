@@ -36,11 +36,7 @@ KernelTable make_table(const IntegerKernel& integer) {
       .gemv = &gemv<S>,
       .gemv_unpacked = &gemv_unpacked<S>,
       .depthwise = &depthwise<S>,
-#ifdef TILEFOLD_WITHOUT_LOW_BIT
-      .four_bit = {},
-      .eight_bit = {},
-      .coded = {},
-#else
+#ifndef TILEFOLD_WITHOUT_LOW_BIT
       .four_bit = make_low_bit_kernels<S, 4, Usual::rows * Usual::vectors>(),
       .eight_bit = make_low_bit_kernels<S, 8, Usual::rows * Usual::vectors>(),
       .coded = make_low_bit_kernels<S, 4, Usual::rows * Usual::vectors, true>(),
@@ -52,7 +48,9 @@ KernelTable make_table(const IntegerKernel& integer) {
       .normalize = &normalize<S>,
       .sum = &sum<S>,
       .blend = &blend<S>,
+#ifndef TILEFOLD_WITHOUT_REUSE
       .distances = &distances<S>,
+#endif
       .transpose = &Transpose<S>::run,
       .peak = &peak<S, Usual::rows * Usual::vectors>,
       .integer = integer,
