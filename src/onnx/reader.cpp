@@ -21,10 +21,10 @@ namespace {
 
 constexpr int max_nesting = 32;
 
-/// Whether a TensorProto has a type that the library lacks.
+/// Whether a TensorProto has a type that the library lacks. One that names no type is malformed instead.
 bool is_unreadable(Message tensor) {
   try {
-    read_data_type(find_integer(tensor, 2).value_or(0));
+    if (const auto code = find_integer(tensor, 2)) read_data_type(*code);
     return false;
   } catch (const Error&) {
     return true;
