@@ -10,7 +10,8 @@ namespace tilefold {
 
 /// A program, and what the API tells of it.
 struct Plan::Impl {
-  explicit Impl(Program compiled);
+  /// Hidden, since a member of Plan would otherwise be exported with it.
+  [[gnu::visibility("hidden")]] explicit Impl(Program compiled);
 
   Program program;
   std::vector<ValueInfo> inputs;
