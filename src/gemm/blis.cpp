@@ -35,8 +35,9 @@ void blis_gemm(const KernelTable& kernels, const GemmArgs& args, Index n, Index 
   const BlisMatrix a(args.a, args.m, k);
   const BlisMatrix b(args.b, k, n);
   const BlisMatrix c(view_of(output), args.m, n);
+  // Since BLIS 1.0, a blank runtime has no threading model, and so would ignore the number of threads.
   rntm_t runtime;
-  bli_rntm_init(&runtime);
+  bli_rntm_init_from_global(&runtime);
   bli_rntm_set_num_threads(threads, &runtime);
   // BLIS 0.9's kernels for small matrices read past C where n is ragged, and past A where B is transposed.
   if (n % 4 != 0 || a.column_stride != 1 || b.column_stride != 1) bli_rntm_disable_l3_sup(&runtime);
