@@ -5,7 +5,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
-#include <stdexcept>
+
+#include "fail.hpp"
 
 namespace {
 
@@ -42,7 +43,7 @@ std::size_t first_word(std::string_view text) {
 
 std::ifstream open(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::runtime_error("cannot read " + path);
+  if (!file) fail("cannot read " + path);
   return file;
 }
 
@@ -72,16 +73,12 @@ Tokenizer::Tokenizer(const std::string& folder) {
     if (code >= 0x80) spellings_[byte] = static_cast<char>(0xc0 | code >> 6);
     spellings_[byte] += static_cast<char>(code < 0x80 ? code : 0x80 | (code & 0x3f));
   }
-  try {
-    const nlohmann::json vocabulary = nlohmann::json::parse(open(folder + "/vocab.json"));
-    for (const nlohmann::json& id : vocabulary) {
-      if (!id.is_number_unsigned())
-        throw std::runtime_error(folder + "/vocab.json has a token without a whole number");
-    }
-    vocabulary.get_to(ids_);
-  } catch (const nlohmann::json::exception&) {
-    throw std::runtime_error(folder + "/vocab.json is not a JSON object of tokens and their numbers");
+  const auto vocabulary = nlohmann::json::parse(open(folder + "/vocab.json"), nullptr, false);
+  if (!vocabulary.is_object()) fail(folder + "/vocab.json is not a JSON object of tokens and their numbers");
+  for (const nlohmann::json& id : vocabulary) {
+    if (!id.is_number_unsigned()) fail(folder + "/vocab.json has a token without a whole number");
   }
+  vocabulary.get_to(ids_);
   for (const auto& [token, id] : ids_) tokens_[id] = token;
 
   std::ifstream merges = open(folder + "/merges.txt");
@@ -116,7 +113,7 @@ std::vector<std::int64_t> Tokenizer::encode(std::string_view text) const {
     const std::string_view word = text.substr(0, first_word(text));
     text.remove_prefix(word.size());
     for (const std::string& part : merge(word)) {
-      if (!ids_.contains(part)) throw std::runtime_error("vocab.json lacks the token " + part);
+      if (!ids_.contains(part)) fail("vocab.json lacks the token " + part);
       tokens.push_back(ids_.at(part));
     }
   }
@@ -124,7 +121,7 @@ std::vector<std::int64_t> Tokenizer::encode(std::string_view text) const {
 }
 
 std::string Tokenizer::decode(std::int64_t token) const {
-  if (!tokens_.contains(token)) throw std::runtime_error("vocab.json lacks token " + std::to_string(token));
+  if (!tokens_.contains(token)) fail("vocab.json lacks token " + std::to_string(token));
   std::string bytes;
   for (std::string_view rest = tokens_.at(token); !rest.empty();) {
     const Character character = first_character(rest);

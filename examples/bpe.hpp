@@ -17,7 +17,7 @@ struct Character {
 };
 Character first_character(std::string_view text);
 
-/// Throws a `std::runtime_error` on a file or token that it cannot read.
+/// Calls `fail` on a file or token that it cannot read.
 class Tokenizer {
  public:
   explicit Tokenizer(const std::string& folder);

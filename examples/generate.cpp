@@ -14,6 +14,7 @@
 #include <tilefold/tilefold.hpp>
 
 #include "bpe.hpp"
+#include "fail.hpp"
 
 namespace {
 
@@ -47,7 +48,7 @@ bool read_flag(Settings& settings, std::string_view flag, const std::string& tex
 
 template <class T>
 T checked(tilefold::Result<T> result) {
-  if (!result) throw std::runtime_error(result.error());
+  if (!result) fail(result.error());
   return *std::move(result);
 }
 
@@ -61,7 +62,7 @@ class Decoder {
       cache_.push_back(Tensor::own<float>({1, port.shape[1], 0, port.shape[3]}, {}));
     }
     if (cache_.empty() || model.outputs().size() != cache_.size() + 1)
-      throw std::runtime_error("the model must give logits, and then an output for each 'past' input");
+      fail("the model must give logits, and then an output for each 'past' input");
   }
 
   /// Returns a score for each token that could follow these, valid until the next call.
@@ -85,7 +86,7 @@ class Decoder {
     const std::span<const float> logits = outputs[0].values<float>();
     if (logits.empty() || outputs[0].shape().empty() ||
         std::ranges::any_of(logits, [](float x) { return std::isnan(x); }))
-      throw std::runtime_error("the model gives no scores");
+      fail("the model gives no scores");
     return logits.last(static_cast<std::size_t>(outputs[0].shape().back()));
   }
 
@@ -167,10 +168,14 @@ int main(int argc, char** argv) {
     std::fputs(usage, stderr);
     return 2;
   }
+#ifdef __cpp_exceptions
   try {
     generate(argv[1], argv[2], settings);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;
   }
+#else
+  generate(argv[1], argv[2], settings);
+#endif
 }
