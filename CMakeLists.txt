@@ -31,6 +31,7 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+include(cmake/compilers.cmake)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${TILEFOLD_WERROR}>:-Werror>)
 if(TILEFOLD_STATIC)
