@@ -8,8 +8,10 @@ if(NOT benchmark_FOUND)
   set(HAVE_STD_REGEX 1)
   set(HAVE_GNU_POSIX_REGEX 0)
   set(HAVE_POSIX_REGEX 0)
-  FetchContent_Declare(benchmark GIT_REPOSITORY https://github.com/google/benchmark.git GIT_TAG v1.7.1)
-  FetchContent_MakeAvailable(benchmark)
+  tilefold_fetch(benchmark REPOSITORY https://github.com/google/benchmark.git TAG v1.7.1 HAS CMakeLists.txt
+    PROBLEM "TILEFOLD_BENCHMARKS needs Google Benchmark, and found none for the target." ADVICE
+"  - Install it for the target (Debian's package is libbenchmark-dev).
+  - Run scripts/fetch-benchmark FOLDER, and set FETCHCONTENT_SOURCE_DIR_BENCHMARK to that folder.")
   target_compile_options(benchmark PRIVATE -w -O1)
 endif()
 
@@ -22,5 +24,5 @@ target_link_libraries(microbench PRIVATE tilefold_internals benchmark::benchmark
 target_compile_options(microbench PRIVATE -O1)
 
 add_executable(reuse_turns reuse_turns.cpp)
-target_link_libraries(reuse_turns PRIVATE tilefold::tilefold)
+target_link_libraries(reuse_turns PRIVATE tilefold::tilefold tilefold_exceptions)
 target_compile_options(reuse_turns PRIVATE -O1)

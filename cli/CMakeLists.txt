@@ -1,17 +1,23 @@
-tilefold_header_library(cli11 HEADER CLI/CLI.hpp
-  REPOSITORY https://github.com/CLIUtils/CLI11.git TAG v2.1.2 SUBDIR include)
-tilefold_header_library(json HEADER nlohmann/json.hpp
-  REPOSITORY https://github.com/nlohmann/json.git TAG v3.11.2 SUBDIR include)
-tilefold_header_library(stb HEADER stb/stb_image.h
-  REPOSITORY https://github.com/nothings/stb.git TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55)
-tilefold_header_library(utfcpp HEADER utf8/checked.h
-  REPOSITORY https://github.com/nemtrif/utfcpp.git TAG v3.2.3 SUBDIR source)
+tilefold_header_library(cli11 HEADER CLI/CLI.hpp PACKAGE libcli11-dev
+  MINIMUM 2.1 VERSION_LINES "^#define CLI11_VERSION_(MAJOR|MINOR|PATCH)" VERSION_IN Version.hpp CLI.hpp
+  REPOSITORY https://github.com/CLIUtils/CLI11.git TAG v2.1.2 SUBDIR include/CLI)
+tilefold_header_library(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev
+  MINIMUM 3.9 VERSION_LINES "^#define NLOHMANN_JSON_VERSION_(MAJOR|MINOR|PATCH)"
+  VERSION_IN detail/abi_macros.hpp json.hpp
+  REPOSITORY https://github.com/nlohmann/json.git TAG v3.11.2 SUBDIR include/nlohmann)
+tilefold_header_library(stb HEADER stb/stb_image.h ALSO_IN . PACKAGE libstb-dev
+  MINIMUM 2.27 VERSION_LINES "^/. stb_image - v" VERSION_IN stb_image.h
+  REPOSITORY https://github.com/nothings/stb.git TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55 SUBDIR .)
+# Its headers state no version. This one came in 3.2, with the functions on string views.
+tilefold_header_library(utfcpp HEADER utf8/cpp17.h ALSO_IN utf8cpp/utf8 PACKAGE libutfcpp-dev
+  REPOSITORY https://github.com/nemtrif/utfcpp.git TAG v3.2.3 SUBDIR source/utf8)
 
 tilefold_sources(sources *)
 add_executable(tilefold_cli ${sources})
 target_include_directories(tilefold_cli PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(tilefold_cli PRIVATE tilefold::static tilefold_cli11 tilefold_json tilefold_protozero tilefold_stb
-  tilefold_utfcpp)
+target_compile_definitions(tilefold_cli PRIVATE _FILE_OFFSET_BITS=64)
+target_link_libraries(tilefold_cli PRIVATE tilefold::static tilefold_exceptions tilefold_cli11 tilefold_json
+  tilefold_protozero tilefold_stb tilefold_utfcpp)
 set_target_properties(tilefold_cli PROPERTIES
   OUTPUT_NAME tilefold RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 if(TILEFOLD_INSTALL)

@@ -1,16 +1,23 @@
-tilefold_header_library(xsimd HEADER xsimd/xsimd.hpp
-  REPOSITORY https://github.com/xtensor-stack/xsimd.git TAG 8.1.0 SUBDIR include)
-tilefold_header_library(protozero HEADER protozero/pbf_reader.hpp
-  REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1 SUBDIR include)
+tilefold_header_library(xsimd HEADER xsimd/xsimd.hpp PACKAGE libxsimd-dev
+  MINIMUM 8.1 VERSION_LINES "^#define XSIMD_VERSION_(MAJOR|MINOR|PATCH)" VERSION_IN config/xsimd_config.hpp
+  REPOSITORY https://github.com/xtensor-stack/xsimd.git TAG 8.1.0 SUBDIR include/xsimd)
+tilefold_header_library(protozero HEADER protozero/pbf_reader.hpp PACKAGE libprotozero-dev
+  MINIMUM 1.7 VERSION_LINES "^#define PROTOZERO_VERSION_(MAJOR|MINOR|PATCH)" VERSION_IN version.hpp
+  REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1 SUBDIR include/protozero)
+
+# For the targets that throw and catch, in a project that has turned exceptions off. CMake drops an option that it has
+# already seen, which SHELL: prevents where the project has turned them on, and then off.
+add_library(tilefold_exceptions INTERFACE)
+target_compile_options(tilefold_exceptions INTERFACE SHELL:-fexceptions)
 
 # How every source but the kernels' is compiled, and what the library links.
 add_library(tilefold_settings INTERFACE)
 target_include_directories(tilefold_settings INTERFACE "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}")
-target_compile_definitions(tilefold_settings INTERFACE TILEFOLD_BUILDING)
+target_compile_definitions(tilefold_settings INTERFACE TILEFOLD_BUILDING _FILE_OFFSET_BITS=64)
 # Only explicit multiply-adds fuse, so that a result never depends on how a loop was compiled.
 target_compile_options(tilefold_settings INTERFACE -ffp-contract=off -ffunction-sections -fdata-sections)
 find_package(Threads REQUIRED)
-target_link_libraries(tilefold_settings INTERFACE tilefold_protozero Threads::Threads)
+target_link_libraries(tilefold_settings INTERFACE tilefold_exceptions tilefold_protozero Threads::Threads)
 
 if(TILEFOLD_PORTABLE)
   target_compile_definitions(tilefold_settings INTERFACE TILEFOLD_PORTABLE)
@@ -109,7 +116,7 @@ endif()
 
 # For unit tests and kernel benchmarks, which reach inside.
 add_library(tilefold_internals INTERFACE)
-target_link_libraries(tilefold_internals INTERFACE tilefold)
+target_link_libraries(tilefold_internals INTERFACE tilefold tilefold_exceptions)
 target_include_directories(tilefold_internals INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
 
 if(TILEFOLD_INSTALL)

@@ -5,12 +5,11 @@ endif()
 if(NOT GTest_FOUND)
   set(BUILD_GMOCK OFF)
   set(INSTALL_GTEST OFF)
-  if(EXISTS /usr/src/googletest)
+  if(EXISTS /usr/src/googletest AND NOT FETCHCONTENT_SOURCE_DIR_GOOGLETEST)
     set(FETCHCONTENT_SOURCE_DIR_GOOGLETEST /usr/src/googletest)
   endif()
-  FetchContent_Declare(googletest GIT_REPOSITORY https://github.com/google/googletest.git
-    GIT_TAG release-1.12.1)
-  FetchContent_MakeAvailable(googletest)
+  tilefold_fetch(googletest REPOSITORY https://github.com/google/googletest.git TAG release-1.12.1 HAS CMakeLists.txt
+    PROBLEM "TILEFOLD_TESTS needs GoogleTest." ADVICE "  - Install its source (Debian's package is googletest).")
   # Its warnings are not ours to fix, and GCC 12 gives a false one at -O3.
   target_compile_options(gtest PRIVATE -w -O0)
 endif()
@@ -92,6 +91,7 @@ endif()
 add_test(NAME Layers.TheCheckCanFail COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_layers_test.sh")
 add_test(NAME Operators.TheCheckCanFail COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_operators_test.sh")
 add_test(NAME Sources.AStaleNameFails COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_sources_test.sh" "${CMAKE_COMMAND}")
+add_test(NAME Build.Dependencies COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/dependencies_test.sh" "${CMAKE_COMMAND}")
 
 # The README's example, as it stands there.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md")
