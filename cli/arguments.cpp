@@ -84,11 +84,14 @@ void add_reuse_options(CLI::App& app, ReuseOptions& reuse) {
       {{"picture", ClusterScope::picture}, {"batch", ClusterScope::batch}, {"runs", ClusterScope::runs}});
 }
 
-void add_plan_options(CLI::App& app, Options& options) {
+void add_plan_options(CLI::App& app, Arguments& arguments) {
+  Options& options = arguments.options;
   app.option_defaults()->group("Planning");
-  add(app, "--threads", "N", "Threads to use; by default, one per core that is worth using",
+  add(app, "--threads", "N",
+      "Threads to use; by default OMP_NUM_THREADS, or one per core that is worth using",
       [&](Text value) { options.threads = static_cast<int>(parse_count(value, 0, most_threads)); });
-  add(app, "--isa", "NAME", "One of the instruction sets that 'tilefold cpu' lists",
+  app.add_flag("--openmp", options.openmp, "Use OpenMP's threads instead of the library's own");
+  add(app, "--isa", "NAME", "One of the instruction sets that 'tilefold cpu' lists, or any to pack for",
       [&](Text value) { options.isa = value; });
   add_choice(app, "--gemm", "Matrix products", options.gemm,
              {{"native", GemmProvider::native}, {"blis", GemmProvider::blis}});
@@ -103,6 +106,8 @@ void add_plan_options(CLI::App& app, Options& options) {
   app.add_flag_callback("--no-optimize", [&] { options.optimize = false; }, "Run each node on its own");
   add(app, "--memory-budget", "SIZE", "Most memory for faster convolutions, such as 64M",
       [&](Text value) { options.memory_budget = parse_byte_size(value); });
+  add(app, "--memory-limit", "SIZE", "Most memory for the model, its plan and its run, such as 128M",
+      [&](Text value) { arguments.loading.limits.memory = parse_byte_size(value); });
   app.add_flag("--allow-float", options.allow_float, "Run quantized convolutions in float where faster");
   app.add_flag("--tune", options.tune, "Choose each convolution's algorithm by timing");
   add(app, "--tuning", "FILE", "Load saved choices", [&](Text value) { options.tuning_file = value; });
@@ -110,12 +115,21 @@ void add_plan_options(CLI::App& app, Options& options) {
       [&](Text value) { options.seed = parse_count(value, 0, std::numeric_limits<std::size_t>::max()); });
 }
 
-void add_model_options(CLI::App& app, Arguments& arguments) {
+void add_model_and_shapes(CLI::App& app, Arguments& arguments) {
   app.option_defaults()->group("Options");
-  add(app, "MODEL", "", "An ONNX file", [&](Text value) { arguments.model = value; })->required();
-  repeatable(add(app, "--shape", "[NAME=]1x3x224x224", "The size of an input with free axes",
+  add(app, "MODEL", "", "An ONNX file, or a packed one", [&](Text value) {
+    arguments.model = value;
+  })->required();
+  repeatable(add(app, "--shape", "[NAME=]1x3x224x224",
+                 "The size of an input with free axes, or of a named axis: batch=4",
                  [&](Text value) { arguments.shapes.push_back(parse_named_shape(value)); }));
-  add_plan_options(app, arguments.options);
+  repeatable(add(app, "--extra-output", "NAME", "A value inside the model that is to be an output too",
+                 [&](Text value) { arguments.loading.extra_outputs.push_back(value); }));
+}
+
+void add_model_options(CLI::App& app, Arguments& arguments) {
+  add_model_and_shapes(app, arguments);
+  add_plan_options(app, arguments);
   add(app, "--save-tuning", "FILE", "Save the plan's choices",
       [&](Text value) { arguments.save_tuning = value; });
   add_reuse_options(app, arguments.options.reuse);
@@ -193,6 +207,14 @@ void define_calibrate(CLI::App& app, Arguments& arguments) {
   add_picture_options(app, arguments.picture);
 }
 
+void define_pack(CLI::App& app, Arguments& arguments) {
+  add(app, "--output", "FILE", "Where to save the packed model", [&](Text value) {
+    arguments.output = value;
+  })->required();
+  add_model_and_shapes(app, arguments);
+  add_plan_options(app, arguments);
+}
+
 void define_check(CLI::App& app, Arguments& arguments) {
   repeatable(add(app, "FOLDER", "", "Holds model.onnx and test_data_set_N/{input,output}_N.pb",
                  [&](Text value) { arguments.folders.push_back(value); }))
@@ -203,7 +225,7 @@ void define_check(CLI::App& app, Arguments& arguments) {
         if (arguments.tolerance < 0.0) fail("it cannot be negative");
       });
   app.add_flag("--layers", arguments.layers, "Name the first layer that parts from an unoptimised run");
-  add_plan_options(app, arguments.options);
+  add_plan_options(app, arguments);
   add_reuse_options(app, arguments.options.reuse);
 }
 
@@ -212,7 +234,7 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   const auto unknown = app.remaining();
   if (app.get_subcommands().empty()) {
     return (unknown.empty() ? "a command is needed" : quote(unknown[0]) + " is not a command") +
-           ": try run, bench, calibrate, check, inspect, operators or cpu\nSee 'tilefold --help'.";
+           ": try run, bench, pack, calibrate, check, inspect, operators or cpu\nSee 'tilefold --help'.";
   }
   return printable(error.what()) + "\nSee 'tilefold " + app.get_subcommands()[0]->get_name() + " --help'.";
 }
@@ -231,6 +253,7 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
   };
   define_run(command("run", run, "Run a model on files"), arguments);
   define_bench(command("bench", bench, "Time a model"), arguments);
+  define_pack(command("pack", pack, "Write a file that starts at once, and needs little memory"), arguments);
   define_calibrate(command("calibrate", calibrate, "Choose reuse settings for your own frames"), arguments);
   define_check(command("check", check, "Compare ONNX test-data folders with their expected outputs"),
                arguments);
@@ -238,7 +261,7 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
                     arguments);
   CLI::App& listing =
       command("operators", operators, "List the operators that models need, for a small build");
-  repeatable(add(listing, "MODEL", "", "ONNX files", [&](Text value) {
+  repeatable(add(listing, "MODEL", "", "ONNX files, or packed ones", [&](Text value) {
     arguments.models.push_back(value);
   }))->required();
   add_json_flag(command("cpu", cpu, "Show this CPU's instruction sets, caches and cores"), arguments);

@@ -30,6 +30,7 @@ struct Arguments {
   bool json = false;
 
   std::string model;
+  LoadOptions loading;
   Options options;
   std::vector<NamedShape> shapes;
   std::optional<std::string> save_tuning;
@@ -49,6 +50,8 @@ struct Arguments {
 
   // calibrate
   double max_error = 0.01;
+
+  // calibrate and pack
   std::string output;
 
   // operators

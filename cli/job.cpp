@@ -11,8 +11,8 @@ namespace {
 
 /// An input that has a stored value is overridden by naming it. Only a loaded model can tell which have one.
 Model load(const Arguments& arguments) {
-  Model model = unwrap(Model::load(arguments.model));
-  LoadOptions options;
+  Model model = unwrap(Model::load(arguments.model, arguments.loading));
+  LoadOptions options = arguments.loading;
   for (const ValueInfo& input : model.overridable()) {
     const auto names_it = [&](const std::string& given) { return given.starts_with(input.name + "="); };
     if (std::ranges::any_of(arguments.inputs, names_it) ||
@@ -22,28 +22,63 @@ Model load(const Arguments& arguments) {
   return options.overridden.empty() ? model : unwrap(Model::load(arguments.model, options));
 }
 
+/// Whether `--shape NAME=SIZE` is for a free axis. An input of the same name comes first.
+bool names_axis(const NamedShape& given, const Model& model) {
+  const auto has_axis = [&](const ValueInfo& input) {
+    return std::ranges::count(input.axis_names, given.name) > 0;
+  };
+  return given.name && !given.name->empty() &&
+         std::ranges::count(model.inputs(), *given.name, &ValueInfo::name) == 0 &&
+         std::ranges::any_of(model.inputs(), has_axis);
+}
+
 }  // namespace
 
-Job::Job(const Arguments& arguments)
-    : arguments_(arguments), model_(load(arguments)), inputs_(shaped_inputs(model_, arguments.shapes)) {}
+Job::Job(const Arguments& arguments) : arguments_(arguments), model_(load(arguments)) {
+  std::vector<NamedShape> whole;
+  for (const NamedShape& given : arguments.shapes) {
+    if (!names_axis(given, model_)) {
+      whole.push_back(given);
+      continue;
+    }
+    const std::string name = given.name.value_or("");
+    if (given.shape.size() != 1)
+      fail("the axis " + quote(name) + " takes one size, not " + to_string(given.shape));
+    if (!axes_.emplace(name, given.shape[0]).second)
+      fail("the axis " + quote(name) + " has more than one --shape");
+  }
+  inputs_ = shaped_inputs(model_, whole);
+  for (ValueInfo& input : inputs_) {
+    for (std::size_t axis = 0; axis < std::min(input.shape.size(), input.axis_names.size()); ++axis) {
+      const auto size = axes_.find(input.axis_names[axis]);
+      if (input.shape[axis] == -1 && size != axes_.end()) input.shape[axis] = size->second;
+    }
+  }
+}
 
 void require_support(const Model& model, const std::string& path) {
   if (model.unsupported().empty()) return;
   fail(quote(path) + " has unsupported operators:\n  " + join(model.unsupported(), "\n  "));
 }
 
-Plan Job::plan(const std::vector<std::optional<Tensor>>& tensors) {
+Options Job::options(const std::vector<std::optional<Tensor>>& tensors) const {
   Options options = arguments_.options;
+  options.axes = axes_;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const ValueInfo& declared = model_.inputs()[i];
     if (i < tensors.size() && tensors[i]) {
       options.shapes[declared.name] = tensors[i]->shape();
-    } else if (inputs_[i].shape != declared.shape || inputs_[i].has_shape != declared.has_shape) {
+    } else if (std::ranges::count(inputs_[i].shape, -1) == 0 &&
+               (inputs_[i].shape != declared.shape || inputs_[i].has_shape != declared.has_shape)) {
       options.shapes[declared.name] = inputs_[i].shape;
     }
   }
+  return options;
+}
+
+Plan Job::plan(const std::vector<std::optional<Tensor>>& tensors) {
   const Stopwatch planning;
-  Plan plan = unwrap(model_.plan(options));
+  Plan plan = unwrap(model_.plan(options(tensors)));
   load_ms_ += planning.ms();
   if (arguments_.save_tuning) unwrap(plan.save_tuning(*arguments_.save_tuning));
   return plan;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -14,7 +15,7 @@ namespace tilefold::cli {
 /// Throws the list of unsupported operators, if there are any.
 void require_support(const Model& model, const std::string& path);
 
-/// The steps that `run`, `bench` and `inspect` share: load, settle the inputs' shapes, and plan.
+/// The steps that `run`, `bench`, `pack` and `inspect` share: load, settle the inputs' shapes, and plan.
 class Job {
  public:
   explicit Job(const Arguments& arguments);
@@ -24,7 +25,9 @@ class Job {
   [[nodiscard]] const std::vector<ValueInfo>& inputs() const { return inputs_; }
 
   void require_support() const { cli::require_support(model_, arguments_.model); }
-  /// Plans for the tensors given, in the inputs' order, and saves the tuning if that was asked for.
+  /// Those of the command line, with the shapes of the tensors given, in the inputs' order.
+  [[nodiscard]] Options options(const std::vector<std::optional<Tensor>>& tensors = {}) const;
+  /// Plans with those, and saves the tuning if that was asked for.
   Plan plan(const std::vector<std::optional<Tensor>>& tensors = {});
   [[nodiscard]] Setup setup(const Plan& plan) const { return {plan.isa(), plan.threads(), load_ms_}; }
 
@@ -33,6 +36,7 @@ class Job {
   Stopwatch since_start_;
   Model model_;
   double load_ms_ = since_start_.ms();
+  std::map<std::string, Index> axes_;
   std::vector<ValueInfo> inputs_;
 };
 

@@ -37,15 +37,15 @@ if(TILEFOLD_OPENMP)
   if(OpenMP_CXX_FOUND)
     target_link_libraries(tilefold_settings INTERFACE OpenMP::OpenMP_CXX)
   else()
-    message(NOTICE "Tilefold: this compiler lacks OpenMP, so the library will use its own thread pool")
+    message(NOTICE "Tilefold: this compiler lacks OpenMP, so the library will have only its own threads")
   endif()
 endif()
 
 # The sources fall into three sets, as -O3 would double the size of code that gains nothing from it.
 # The cold ones read, plan or hand work on, and hold no loop over a tensor's elements.
 tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
-  core/cpu core/error core/platform core/settings_file conv/planner conv/tuning_file reuse/options
-  ops/context ops/conv_layer ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
+  core/cpu core/error core/platform/* core/settings_file microkernels/targets conv/planner conv/tuning_file reuse/options
+  ops/context ops/conv_layer ops/custom ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
   ops/attention/attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
   ops/convolution/conv ops/convolution/conv_transpose
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize

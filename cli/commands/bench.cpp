@@ -66,7 +66,7 @@ std::vector<LayerTime> time_layers(Session& session, std::span<const Tensor> inp
   for (LayerTime& time : layers) {
     if (time.median_ms == 0) continue;
     time.share = time.median_ms / total_ms;
-    if (time.layer.flops > 0) time.gflops = time.layer.flops / time.median_ms / 1e6;
+    if (time.layer.flops > 0 && !time.layer.repeats) time.gflops = time.layer.flops / time.median_ms / 1e6;
   }
   return layers;
 }
@@ -75,10 +75,13 @@ void print_layers(const std::vector<LayerTime>& layers) {
   Table table{{"ms", "share", "GFLOP/s", "operator", "algorithm", "output", "name"}};
   for (const auto& [layer, median_ms, share, gflops] : layers) {
     table.push_back({formatted("%.3f", median_ms), formatted("%.1f%%", 100 * share),
-                     gflops ? formatted("%.1f", *gflops) : "", layer.op, layer.algorithm,
+                     gflops ? formatted("%.1f", *gflops) : "", describe(layer), layer.algorithm,
                      to_string(layer.output_shape), layer.name});
   }
   print_table(table, "rrrllll");
+  if (std::ranges::any_of(layers, [](const LayerTime& time) { return time.layer.algorithm == "dynamic"; }))
+    print_line(
+        "The time of a dynamic layer includes preparing it, and any layers inside it that are not listed.");
   print_line("");
 }
 

@@ -45,7 +45,7 @@ class FolderCheck {
     print_line(printable(folder));
     attempt("", [&] {
       const auto sets = list_test_sets(folder);
-      const Model model = unwrap(Model::load(folder + "/model.onnx"));
+      const Model model = unwrap(Model::load(folder + "/model.onnx", arguments.loading));
       require_support(model, folder + "/model.onnx");
       if (sets.empty()) fail("it has no test_data_set_N folder");
       for (const std::string& set : sets) attempt(set + ": ", [&] { check_set(model, set); });
@@ -83,9 +83,10 @@ class FolderCheck {
 
   Runner& runner_for(const Model& stored, const std::vector<std::string>& overridden) {
     if (runner_ && runner_->overridden == overridden) return *runner_;
-    const Model model = overridden.empty()
-                            ? stored
-                            : unwrap(Model::load(folder_ + "/model.onnx", {.overridden = overridden}));
+    const Model model =
+        overridden.empty() ? stored
+                           : unwrap(Model::load(folder_ + "/model.onnx", {.limits = arguments_.loading.limits,
+                                                                          .overridden = overridden}));
     return runner_.emplace(Runner{overridden, model});
   }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "commands/commands.hpp"
 #include "input/inputs.hpp"
 #include "job.hpp"
@@ -6,17 +8,46 @@
 namespace tilefold::cli {
 namespace {
 
+/// "batch, 3, height, width", or nothing if no axis has a name.
+std::string named_axes(const ValueInfo& value) {
+  if (std::ranges::all_of(value.axis_names, &std::string::empty)) return "";
+  std::vector<std::string> axes = value.axis_names;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    if (axes[axis].empty()) axes[axis] = to_string(Shape{value.shape[axis]});
+  }
+  return "(" + join(axes, ", ") + ")";
+}
+
+void print_metadata(const Model& model) {
+  const ModelMetadata& metadata = model.metadata();
+  Table table;
+  const auto add = [&](const std::string& name, std::string_view text) {
+    constexpr std::size_t longest = 200;
+    if (!text.empty())
+      table.push_back(
+          {"", name, std::string(text.substr(0, longest)) + (text.size() > longest ? "..." : "")});
+  };
+  add("producer", trim(metadata.producer + " " + metadata.producer_version));
+  add("domain", metadata.domain);
+  add("version", metadata.version != 0 ? std::to_string(metadata.version) : "");
+  add("description", metadata.description);
+  add("packed for", model.packed_for());
+  for (const auto& [key, value] : metadata.properties) add(key, value);
+  if (!table.empty()) print_line("\nMetadata");
+  print_table(table, "lll");
+}
+
 void print_values(const char* heading, const std::vector<ValueInfo>& values) {
   print_line(heading);
   Table table;
-  for (const ValueInfo& value : values) table.push_back({"", value.name, describe(value)});
-  print_table(table, "lll");
+  for (const ValueInfo& value : values) table.push_back({"", value.name, describe(value), named_axes(value)});
+  print_table(table, "llll");
 }
 
 void print_layers(const Plan& plan) {
   Table table{{"", "operator", "algorithm", "output", "MFLOP", "name"}};
   for (const LayerInfo& layer : plan.layers()) {
-    table.push_back({"", layer.op, layer.algorithm, to_string(layer.output_shape),
+    table.push_back({"", describe(layer), layer.algorithm, to_string(layer.output_shape),
                      layer.flops > 0 ? formatted("%.2f", layer.flops / 1e6) : "", layer.name});
   }
   print_table(table, "llllrl");
@@ -28,6 +59,8 @@ void print_memory(const MemoryInfo& memory) {
                {"", "arena", byte_size(memory.arena), "per session"},
                {"", "workspace", byte_size(memory.workspace), "per session"}},
               "llrl");
+  if (!memory.complete)
+    print_line("  These figures are incomplete: runs take more for dynamic layers, or for reuse.");
 }
 
 }  // namespace
@@ -39,6 +72,7 @@ void inspect(const Arguments& arguments) {
     print_line("  and " + counted(count, "input") + " with a stored value, such as " +
                quote(job.model().overridable()[0].name));
   print_values("\nOutputs", job.model().outputs());
+  print_metadata(job.model());
   if (!job.model().unsupported().empty()) print_line("\nUnsupported operators");
   for (const std::string& line : job.model().unsupported()) print_line("  " + printable(line));
   job.require_support();

@@ -11,7 +11,7 @@ namespace tilefold::cli {
 void operators(const Arguments& arguments) {
   std::set<std::string> names;
   for (const std::string& path : arguments.models) {
-    const Model model = unwrap(Model::load(path));
+    const Model model = unwrap(Model::load(path, {.ignore_packing = true}));
     if (!model.unsupported().empty())
       fail(quote(path) + " has unsupported operators:\n  " + join(model.unsupported(), "\n  "));
     names.insert(model.operators().begin(), model.operators().end());

@@ -29,6 +29,8 @@ Json object_of(const LayerTime& time) {
   return {{"name", time.layer.name},
           {"op", time.layer.op},
           {"algorithm", time.layer.algorithm},
+          {"depth", time.layer.depth},
+          {"body", time.layer.body},
           {"shape", time.layer.output_shape},
           {"median_ms", time.median_ms},
           {"share", time.share},
@@ -43,6 +45,11 @@ Json object_of(const ReuseRow& row) {
 }
 
 }  // namespace
+
+std::string describe(const LayerInfo& layer) {
+  if (layer.depth == 0) return layer.op;
+  return std::string(2 * static_cast<std::size_t>(layer.depth), ' ') + layer.body + ": " + layer.op;
+}
 
 std::string describe(const Setup& setup) {
   return setup.isa + ", " + counted(static_cast<std::size_t>(setup.threads), "thread");

@@ -56,6 +56,8 @@ struct BenchReport {
   std::optional<std::vector<LayerTime>> layers;
 };
 
+/// Its operator, indented by its depth, after the name of the graph that holds it.
+std::string describe(const LayerInfo& layer);
 /// "avx2, 2 threads".
 std::string describe(const Setup& setup);
 

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <tilefold/export.h>
@@ -23,6 +27,24 @@ struct ValueInfo {
   DataType type = DataType::undefined;
   Shape shape;            ///< -1 on an axis that is free, or known only after a run
   bool has_shape = true;  ///< false where not even the number of axes is known
+  /// One for each axis: the name that the model gives a free one, such as "batch", or else empty.
+  std::vector<std::string> axis_names{};
+};
+
+/// What a model says of itself. Texts are as the file has them, and may hold any bytes.
+struct ModelMetadata {
+  std::string producer;
+  std::string producer_version;
+  std::string domain;
+  std::string description;
+  std::string graph_name;
+  std::int64_t version = 0;
+  std::map<std::string, std::string> properties;  ///< ONNX's `metadata_props`
+};
+
+struct NamedInput {
+  std::string_view name;
+  Tensor tensor;
 };
 
 /// One layer of a plan: an operator with whatever was fused into it.
@@ -33,9 +55,13 @@ struct LayerInfo {
   Shape output_shape;
   double flops = 0;                 ///< by the operator's definition; 0 where not counted
   std::optional<ConvShape> conv{};  ///< for a convolution whose shape is known when planning
+  /// The layers inside an If, Loop or Scan follow it, one level deeper.
+  int depth = 0;
+  std::string body{};    ///< the graph that holds it, such as "then_branch"; empty at depth 0
+  bool repeats = false;  ///< whether it lies in a loop, where `flops` is for one trip
 };
 
-/// Bytes. Sessions share the weights; each has its own arena and workspace.
+/// Bytes, with those of nested graphs. Sessions share the weights; each has its own arena and workspace.
 struct MemoryInfo {
   std::size_t packed_weights = 0;
   std::size_t arena = 0;
@@ -60,8 +86,9 @@ class Session;
 /// A graph and its weights. Thread-safe; copies refer to the same model.
 class TILEFOLD_API Model {
  public:
+  /// Reads an ONNX file, or maps one that `pack` wrote.
   static Result<Model> load(const std::string& path, const LoadOptions& options = {});
-  /// Borrows the bytes of an ONNX file, which must outlive the model, and its plans and sessions unless they
+  /// Borrows the bytes of such a file, which must outlive the model, and its plans and sessions unless they
   /// have `Options::release_weights`. It opens no file.
   static Result<Model> load_from_memory(std::span<const std::byte> bytes, const LoadOptions& options = {});
 
@@ -79,8 +106,15 @@ class TILEFOLD_API Model {
   [[nodiscard]] const std::set<std::string>& operators() const;
   /// The bytes that now count against `Limits::memory`.
   [[nodiscard]] std::size_t memory_in_use() const;
+  [[nodiscard]] const ModelMetadata& metadata() const;
+  /// The ISA that its file was packed for; empty for an ONNX file.
+  [[nodiscard]] const std::string& packed_for() const;
 
   Result<Plan> plan(const Options& options = {}) const;
+
+  /// Plans, and writes the model with that plan's choices and packed weights to one file, whole or not at
+  /// all. `Options::isa` may name an ISA that this CPU lacks.
+  Result<> pack(const std::string& path, const Options& options = {}) const;
 
  private:
   struct Impl;
@@ -127,6 +161,13 @@ class TILEFOLD_API Session {
   /// and apart from the inputs and the other buffers. The tensors returned lie at the starts of the buffers.
   Result<std::span<const Tensor>> run(std::span<const Tensor> inputs,
                                       std::span<const std::span<std::byte>> outputs);
+  /// Takes the inputs in any order. Returns the outputs that are named, in that order, or all if none is.
+  Result<std::span<const Tensor>> run_named(std::span<const NamedInput> inputs,
+                                            std::span<const std::string_view> outputs = {});
+  Result<std::span<const Tensor>> run_named(std::initializer_list<NamedInput> inputs,
+                                            std::initializer_list<std::string_view> outputs = {}) {
+    return run_named(std::span(inputs.begin(), inputs.size()), std::span(outputs.begin(), outputs.size()));
+  }
 
   /// Makes the run in progress fail before its next layer, and later runs at once, until `resume`. These
   /// three may be called from any thread.
@@ -134,7 +175,7 @@ class TILEFOLD_API Session {
   void resume();
   [[nodiscard]] bool cancelled() const;
 
-  /// Runs, and returns the milliseconds spent in each of `plan().layers()`.
+  /// Runs, and returns the milliseconds spent in each of `plan().layers()`, apart from the layers inside it.
   Result<std::vector<double>> profile(std::span<const Tensor> inputs);
 
   /// Runs, and returns a copy of all that the layers write, in their order. It is slow, and needs the memory.

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <tilefold/custom_operator.hpp>
 #include <tilefold/reuse.hpp>
 #include <tilefold/types.hpp>
 
@@ -22,7 +23,8 @@ using ExternalData = std::map<std::string, std::span<const std::byte>>;
 /// What a model may ask for. Past a limit, the call that would pass it fails.
 struct Limits {
   /// Bytes of tensors, packed weights, arenas and workspace that the model, its plans and their sessions may
-  /// hold together. The mapped file is not counted. 0 is the machine's memory.
+  /// hold together. The mapped file is not counted. Plans take smaller algorithms to stay within it. 0 is the
+  /// machine's memory, or the process's limit on data.
   std::size_t memory = 0;
   /// Nodes in the file, with those of nested graphs.
   std::size_t nodes = 1'000'000;
@@ -39,6 +41,12 @@ struct LoadOptions {
   Limits limits{};
   /// Names from `Model::overridable`. Their stored values are dropped, and they become inputs like any other.
   std::vector<std::string> overridden{};
+  /// Values inside the model, by name, that are to be outputs too. They follow the model's own.
+  std::vector<std::string> extra_outputs{};
+  /// These take the place of any operator or function of the same domain and name.
+  std::vector<CustomOperator> operators{};
+  /// Reads only the ONNX model that a packed file holds, which any CPU can use, as to pack it again.
+  bool ignore_packing = false;
 };
 
 enum class GemmProvider : std::uint8_t { native, blis };
@@ -56,10 +64,10 @@ enum class ConvAlgorithm : std::uint8_t {
 
 /// How a model, a convolution or a matrix product is to run.
 struct Options {
-  /// 0 takes every core that the process may use, or all of `pool`. 1 starts no thread. Results do not
-  /// depend on it.
+  /// 0 takes all of `pool`, or else `OMP_NUM_THREADS`, or else the cores that the process may use. 1 starts
+  /// no thread. Results do not depend on it.
   int threads = 0;
-  /// One of `CpuInfo::available`; empty takes the best.
+  /// One of `CpuInfo::available`; empty takes the best, or the one that the model was packed for.
   std::string isa{};
   GemmProvider gemm = GemmProvider::native;
   ConvAlgorithm conv = ConvAlgorithm::automatic;
@@ -76,7 +84,7 @@ struct Options {
   /// Choices saved by `Plan::save_tuning`. Layers that the file lacks are chosen as usual.
   std::string tuning_file{};
   ReuseOptions reuse{};
-  /// Runs parallel work instead of OpenMP.
+  /// Runs parallel work instead of the pool that the library shares among all plans.
   std::shared_ptr<ThreadPool> pool{};
   /// The plan keeps only what its runs read, so dropping the `Model` frees the original weights, and its file
   /// or bytes are then no longer needed. Sessions of such a plan refuse inputs of other shapes.
@@ -85,6 +93,10 @@ struct Options {
   bool allow_float = false;
   /// Starts each session's stream of random numbers, from which the model's random operators draw.
   std::uint64_t seed = 0;
+  /// Sizes of free axes, by the names in `ValueInfo::axis_names`, for the inputs that `shapes` leaves out.
+  std::map<std::string, Index> axes{};
+  /// Runs parallel work on OpenMP's threads, for a program that has them anyway. It is slow on busy cores.
+  bool openmp = false;
 };
 
 }  // namespace tilefold

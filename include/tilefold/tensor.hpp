@@ -68,6 +68,11 @@ class Tensor {
     bytes_ = bytes;
     owner_.reset();
   }
+  /// The same for bytes that `owner` keeps alive.
+  void point_at(std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {
+    bytes_ = bytes;
+    owner_ = std::move(owner);
+  }
 
   /// The elements; empty unless T is the tensor's type.
   template <class T>

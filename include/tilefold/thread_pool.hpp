@@ -7,7 +7,7 @@
 
 namespace tilefold {
 
-/// Threads that the library uses instead of OpenMP's. Derive from it to lend the application's own.
+/// Threads that do a plan's parallel work. Derive from it to lend the application's own.
 class TILEFOLD_API ThreadPool {
  public:
   /// Work in numbered parts. No part throws, allocates or waits for another.
@@ -18,8 +18,8 @@ class TILEFOLD_API ThreadPool {
     void operator()(int part) const { function(context, part); }
   };
 
-  /// A pool of `threads - 1` workers, which join whichever thread calls `run`, and sleep when idle. 0 takes
-  /// every core that the process may use. Any number of sessions may share it.
+  /// A pool of `threads - 1` workers, which join whichever thread calls `run`, and sleep when idle. 0 is
+  /// as for `Options::threads`. Any number of sessions may share it.
   static Result<std::shared_ptr<ThreadPool>> create(int threads = 0);
 
   ThreadPool() = default;

@@ -28,6 +28,22 @@ typedef struct tilefold_pool tilefold_pool;       /* thread-safe */
 
 /* Errors */
 
+enum {
+  TILEFOLD_OK = 0,
+  TILEFOLD_ERROR_OTHER = 1,
+  TILEFOLD_ERROR_INVALID_ARGUMENT = 2,
+  TILEFOLD_ERROR_FILE = 3,
+  TILEFOLD_ERROR_INVALID_MODEL = 4,
+  TILEFOLD_ERROR_UNSUPPORTED = 5,
+  TILEFOLD_ERROR_WRONG_CPU = 6,
+  TILEFOLD_ERROR_OUT_OF_MEMORY = 7,
+  TILEFOLD_ERROR_OVER_LIMIT = 8,
+  TILEFOLD_ERROR_CANCELLED = 9,
+  TILEFOLD_ERROR_RUN_FAILED = 10
+};
+
+/* TILEFOLD_OK for NULL. */
+TILEFOLD_API int tilefold_error_code(const tilefold_error* error);
 TILEFOLD_API const char* tilefold_error_message(const tilefold_error* error);
 TILEFOLD_API void tilefold_error_free(tilefold_error* error);
 
@@ -70,6 +86,32 @@ typedef struct {
   const ptrdiff_t* shape; /* -1 on an axis that is free, or known only after a run */
 } tilefold_value;
 
+/* The application's own operators */
+
+typedef struct tilefold_call tilefold_call; /* one node, for the length of a call */
+
+/* Returns NULL on success, and otherwise a message, which the library copies at once. */
+typedef const char* tilefold_operator_function(void* application, tilefold_call* call);
+
+typedef struct {
+  const char* domain; /* NULL or empty for ONNX's own */
+  const char* name;
+  tilefold_operator_function* shapes; /* calls `tilefold_call_set_output` for each output */
+  tilefold_operator_function* run;    /* writes to `tilefold_call_output_data` */
+  void* application;                  /* must outlive the model, and its plans and sessions */
+} tilefold_operator;
+
+TILEFOLD_API size_t tilefold_call_input_count(const tilefold_call* call);
+TILEFOLD_API size_t tilefold_call_output_count(const tilefold_call* call);
+/* These three give a tensor of type 0 for what the node lacks. */
+TILEFOLD_API tilefold_tensor tilefold_call_attribute(const tilefold_call* call, const char* name);
+TILEFOLD_API tilefold_tensor tilefold_call_input(const tilefold_call* call, size_t index);
+TILEFOLD_API tilefold_tensor tilefold_call_output(const tilefold_call* call, size_t index);
+TILEFOLD_API void* tilefold_call_output_data(const tilefold_call* call, size_t index);
+/* A mistake here fails the plan. */
+TILEFOLD_API void tilefold_call_set_output(tilefold_call* call, size_t index, int type, int rank,
+                                           const ptrdiff_t* shape);
+
 /* Models */
 
 typedef struct {
@@ -88,7 +130,28 @@ typedef struct {
   ptrdiff_t loop_trip_limit;
   const char* const* overridden; /* of `tilefold_model_overridable`, those that are to be inputs */
   size_t overridden_count;
+  const char* const* extra_outputs; /* values inside the model that are to be outputs too */
+  size_t extra_output_count;
+  const tilefold_operator* operators;
+  size_t operator_count;
+  bool ignore_packing;
 } tilefold_load_options;
+
+typedef struct {
+  const char* key;
+  const char* value;
+} tilefold_property;
+
+typedef struct {
+  const char* producer;
+  const char* producer_version;
+  const char* domain;
+  const char* description;
+  const char* graph_name;
+  int64_t version;
+  const tilefold_property* properties; /* sorted by key */
+  size_t property_count;
+} tilefold_metadata;
 
 TILEFOLD_API tilefold_error* tilefold_model_load(const char* path, const tilefold_load_options* options,
                                                  tilefold_model** model);
@@ -107,6 +170,11 @@ TILEFOLD_API const tilefold_value* tilefold_model_overridable(const tilefold_mod
 TILEFOLD_API const char* const* tilefold_model_unsupported(const tilefold_model* model, size_t* count);
 
 TILEFOLD_API size_t tilefold_model_memory_in_use(const tilefold_model* model);
+TILEFOLD_API const tilefold_metadata* tilefold_model_metadata(const tilefold_model* model);
+/* The name of a free axis of an input or output. Empty if it has none, and NULL if there is no such axis. */
+TILEFOLD_API const char* tilefold_model_axis_name(const tilefold_model* model, const char* value, int axis);
+/* The ISA that its file was packed for; empty for an ONNX file. */
+TILEFOLD_API const char* tilefold_model_packed_for(const tilefold_model* model);
 
 /* Threads */
 
@@ -162,6 +230,11 @@ typedef struct {
 } tilefold_input_shape;
 
 typedef struct {
+  const char* name; /* from `tilefold_model_axis_name` */
+  ptrdiff_t size;
+} tilefold_axis_size;
+
+typedef struct {
   int threads;
   const tilefold_pool* pool;
   const char* isa;
@@ -177,6 +250,9 @@ typedef struct {
   const char* tuning_file;
   const tilefold_reuse* reuse;
   uint64_t seed;
+  const tilefold_axis_size* axes;
+  size_t axis_count;
+  bool openmp;
 } tilefold_plan_options;
 
 typedef struct {
@@ -185,6 +261,13 @@ typedef struct {
   const char* algorithm;
   double flops;
 } tilefold_layer;
+
+/* Where a layer lies. Those inside an If, Loop or Scan follow it, one level deeper. */
+typedef struct {
+  int depth;
+  const char* body; /* such as "then_branch"; empty at depth 0 */
+  bool repeats;     /* whether it lies in a loop, where `flops` is for one trip */
+} tilefold_layer_place;
 
 /* Bytes. Sessions share the weights; each has its own arena and workspace. */
 typedef struct {
@@ -198,10 +281,14 @@ typedef struct {
 TILEFOLD_API tilefold_error* tilefold_plan_create(const tilefold_model* model,
                                                   const tilefold_plan_options* options, tilefold_plan** plan);
 TILEFOLD_API void tilefold_plan_free(tilefold_plan* plan);
+/* Writes a packed file, which loads as a model does. `isa` may name one that this CPU lacks. */
+TILEFOLD_API tilefold_error* tilefold_model_pack(const tilefold_model* model,
+                                                 const tilefold_plan_options* options, const char* path);
 
 TILEFOLD_API const tilefold_value* tilefold_plan_inputs(const tilefold_plan* plan, size_t* count);
 TILEFOLD_API const tilefold_value* tilefold_plan_outputs(const tilefold_plan* plan, size_t* count);
 TILEFOLD_API const tilefold_layer* tilefold_plan_layers(const tilefold_plan* plan, size_t* count);
+TILEFOLD_API const tilefold_layer_place* tilefold_plan_layer_places(const tilefold_plan* plan, size_t* count);
 TILEFOLD_API tilefold_memory tilefold_plan_memory(const tilefold_plan* plan);
 TILEFOLD_API const char* tilefold_plan_isa(const tilefold_plan* plan);
 TILEFOLD_API int tilefold_plan_threads(const tilefold_plan* plan);
@@ -233,6 +320,12 @@ TILEFOLD_API tilefold_error* tilefold_session_run_into(tilefold_session* session
                                                        const tilefold_tensor* inputs, size_t input_count,
                                                        const tilefold_buffer* buffers, size_t buffer_count,
                                                        const tilefold_tensor** outputs);
+/* Takes a name for each input, in any order. Gives the outputs that are named, or all if none is. */
+TILEFOLD_API tilefold_error* tilefold_session_run_named(tilefold_session* session,
+                                                        const char* const* input_names,
+                                                        const tilefold_tensor* inputs, size_t input_count,
+                                                        const char* const* output_names, size_t output_count,
+                                                        const tilefold_tensor** outputs);
 /* Runs, and gives the time spent in each layer, until the next such call. */
 TILEFOLD_API tilefold_error* tilefold_session_profile(tilefold_session* session,
                                                       const tilefold_tensor* inputs, size_t input_count,

@@ -7,15 +7,15 @@ namespace {
 
 // Made on first use, as the caller may be a static constructor. The text is too short to be allocated.
 tilefold_error* no_memory() {
-  static tilefold_error error{out_of_memory().message};
+  static tilefold_error error{out_of_memory().message, ErrorCode::out_of_memory};
   return &error;
 }
 
 }  // namespace
 
-tilefold_error* new_error(const std::string& message) noexcept {
+tilefold_error* new_error(const std::string& message, ErrorCode code) noexcept {
   try {
-    return new tilefold_error{message};
+    return new tilefold_error{message, code};
   } catch (const std::bad_alloc&) {
     return no_memory();
   }
@@ -31,7 +31,15 @@ std::span<const Index> sizes_of(const Index* shape, int rank) {
   return array_of(shape, static_cast<std::size_t>(rank), "shape");
 }
 
+tilefold_tensor c_tensor(DataType type, std::span<const Index> shape, std::span<const std::byte> bytes) {
+  return {static_cast<int>(type), static_cast<int>(shape.size()), shape.data(), bytes.data(), bytes.size()};
+}
+
 }  // namespace tilefold::c
+
+int tilefold_error_code(const tilefold_error* error) {
+  return error != nullptr ? static_cast<int>(error->code) : TILEFOLD_OK;
+}
 
 const char* tilefold_error_message(const tilefold_error* error) {
   return error != nullptr ? error->message.c_str() : "";

@@ -15,6 +15,7 @@
 // NOLINTBEGIN(readability-identifier-naming): the C header names these
 struct tilefold_error {
   std::string message;
+  tilefold::ErrorCode code;
 };
 
 struct tilefold_model {
@@ -25,6 +26,8 @@ struct tilefold_model {
   std::vector<tilefold_value> outputs;
   std::vector<tilefold_value> overridable;
   std::vector<const char*> unsupported;
+  std::vector<tilefold_property> properties;
+  tilefold_metadata metadata{};
 };
 
 struct tilefold_plan {
@@ -35,6 +38,7 @@ struct tilefold_plan {
   std::vector<tilefold_value> inputs;
   std::vector<tilefold_value> outputs;
   std::vector<tilefold_layer> layers;
+  std::vector<tilefold_layer_place> places;
 };
 
 struct tilefold_reuse {
@@ -49,13 +53,13 @@ struct tilefold_pool {
 namespace tilefold::c {
 
 /// Never null: without memory for the message, it gives a static error.
-tilefold_error* new_error(const std::string& message) noexcept;
+tilefold_error* new_error(const std::string& message, ErrorCode code) noexcept;
 
 /// Runs the body of a C function, and turns whatever it throws into an error.
 template <class Body>
 tilefold_error* attempt(const Body& body) noexcept {
   const Result<> result = guarded(body);
-  return result ? nullptr : new_error(result.error());
+  return result ? nullptr : new_error(result.error(), result.code());
 }
 
 template <class T>
@@ -76,7 +80,7 @@ tilefold_error* create(Handle** handle, const Make& make) noexcept {
 
 template <class T>
 T unwrap(Result<T> result) {
-  if (!result) fail(result.error());
+  if (!result) fail(result.code(), result.error());
   if constexpr (!std::is_void_v<T>) return *std::move(result);
 }
 
@@ -87,6 +91,8 @@ std::span<T> array_of(T* first, std::size_t count, std::string_view name) {
 
 std::span<const std::byte> bytes_of(const void* data, std::size_t bytes);
 std::span<const Index> sizes_of(const Index* shape, int rank);
+tilefold_tensor c_tensor(DataType type, std::span<const Index> shape, std::span<const std::byte> bytes);
+CustomOperator operator_of(const tilefold_operator& from);
 
 /// For a result that the caller may decline.
 template <class T>

@@ -30,6 +30,11 @@ LoadOptions options_of(const tilefold_load_options* from) {
     options.channels_last.emplace_back(given(name, "channels_last"));
   for (const char* name : array_of(from->overridden, from->overridden_count, "overridden"))
     options.overridden.emplace_back(given(name, "overridden"));
+  for (const char* name : array_of(from->extra_outputs, from->extra_output_count, "extra_outputs"))
+    options.extra_outputs.emplace_back(given(name, "extra_outputs"));
+  for (const tilefold_operator& custom : array_of(from->operators, from->operator_count, "operators"))
+    options.operators.push_back(operator_of(custom));
+  options.ignore_packing = from->ignore_packing;
   if (from->memory_limit != 0) options.limits.memory = from->memory_limit;
   if (from->node_limit != 0) options.limits.nodes = from->node_limit;
   if (from->loop_trip_limit != 0) options.limits.loop_trips = from->loop_trip_limit;
@@ -54,6 +59,9 @@ Options options_of(const tilefold_plan_options* from) {
   options.allow_float = from->allow_float;
   options.tune = from->tune;
   options.seed = from->seed;
+  options.openmp = from->openmp;
+  for (const tilefold_axis_size& axis : array_of(from->axes, from->axis_count, "axes"))
+    options.axes[given(axis.name, "name")] = axis.size;
   if (from->tuning_file != nullptr) options.tuning_file = from->tuning_file;
   if (from->reuse != nullptr) options.reuse = from->reuse->options;
   return options;
@@ -70,6 +78,12 @@ tilefold_model::tilefold_model(tilefold::Model loaded)
       outputs(c::values_of(model.outputs())),
       overridable(c::values_of(model.overridable())) {
   for (const std::string& line : model.unsupported()) unsupported.push_back(line.c_str());
+  const tilefold::ModelMetadata& own = model.metadata();
+  for (const auto& [key, value] : own.properties) properties.push_back({key.c_str(), value.c_str()});
+  metadata = {own.producer.c_str(),   own.producer_version.c_str(),
+              own.domain.c_str(),     own.description.c_str(),
+              own.graph_name.c_str(), own.version,
+              properties.data(),      properties.size()};
 }
 
 tilefold_error* tilefold_model_load(const char* path, const tilefold_load_options* options,
@@ -109,13 +123,41 @@ size_t tilefold_model_memory_in_use(const tilefold_model* model) {
   return model != nullptr ? model->model.memory_in_use() : 0;
 }
 
+const tilefold_metadata* tilefold_model_metadata(const tilefold_model* model) {
+  return model != nullptr ? &model->metadata : nullptr;
+}
+
+const char* tilefold_model_axis_name(const tilefold_model* model, const char* value, int axis) {
+  if (model == nullptr || value == nullptr || axis < 0) return nullptr;
+  for (const auto* infos : {&model->model.inputs(), &model->model.outputs(), &model->model.overridable()}) {
+    for (const tilefold::ValueInfo& info : *infos) {
+      if (info.name == value && axis < std::ssize(info.axis_names))
+        return info.axis_names[static_cast<size_t>(axis)].c_str();
+    }
+  }
+  return nullptr;
+}
+
+const char* tilefold_model_packed_for(const tilefold_model* model) {
+  return model != nullptr ? model->model.packed_for().c_str() : "";
+}
+
+tilefold_error* tilefold_model_pack(const tilefold_model* model, const tilefold_plan_options* options,
+                                    const char* path) {
+  return c::attempt([&] {
+    c::unwrap(c::given(model, "model")->model.pack(c::given(path, "path"), c::options_of(options)));
+  });
+}
+
 tilefold_plan::tilefold_plan(tilefold::Plan made)
     : plan(std::move(made)),
       isa(plan.isa()),
       inputs(c::values_of(plan.inputs())),
       outputs(c::values_of(plan.outputs())) {
-  for (const tilefold::LayerInfo& layer : plan.layers())
+  for (const tilefold::LayerInfo& layer : plan.layers()) {
     layers.push_back({layer.name.c_str(), layer.op.c_str(), layer.algorithm.c_str(), layer.flops});
+    places.push_back({layer.depth, layer.body.c_str(), layer.repeats});
+  }
 }
 
 tilefold_error* tilefold_plan_create(const tilefold_model* model, const tilefold_plan_options* options,
@@ -136,6 +178,10 @@ const tilefold_value* tilefold_plan_outputs(const tilefold_plan* plan, size_t* c
 
 const tilefold_layer* tilefold_plan_layers(const tilefold_plan* plan, size_t* count) {
   return c::listed(plan, &tilefold_plan::layers, count);
+}
+
+const tilefold_layer_place* tilefold_plan_layer_places(const tilefold_plan* plan, size_t* count) {
+  return c::listed(plan, &tilefold_plan::places, count);
 }
 
 tilefold_memory tilefold_plan_memory(const tilefold_plan* plan) {

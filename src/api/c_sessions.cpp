@@ -33,15 +33,15 @@ struct tilefold_session {  // NOLINT(readability-identifier-naming): the C heade
 
   const tilefold_tensor* show(std::span<const tilefold::Tensor> tensors) {
     outputs.clear();
-    for (const tilefold::Tensor& tensor : tensors) {
-      outputs.push_back({static_cast<int>(tensor.type()), static_cast<int>(tensor.shape().size()),
-                         tensor.shape().data(), tensor.bytes().data(), tensor.bytes().size()});
-    }
+    for (const tilefold::Tensor& tensor : tensors)
+      outputs.push_back(c::c_tensor(tensor.type(), tensor.shape(), tensor.bytes()));
     return outputs.data();
   }
 
   tilefold::Session session;
   std::vector<tilefold::Tensor> inputs;
+  std::vector<tilefold::NamedInput> named_inputs;
+  std::vector<std::string_view> output_names;
   std::vector<std::span<std::byte>> buffers;
   std::vector<tilefold_tensor> outputs;
   std::vector<double> milliseconds;
@@ -73,6 +73,28 @@ tilefold_error* tilefold_session_run_into(tilefold_session* session, const tilef
     for (const tilefold_buffer& buffer : c::array_of(buffers, buffer_count, "buffers"))
       session->buffers.push_back(c::array_of(static_cast<std::byte*>(buffer.data), buffer.bytes, "data"));
     c::give(outputs, session->show(c::unwrap(session->session.run(tensors, session->buffers))));
+  });
+}
+
+tilefold_error* tilefold_session_run_named(tilefold_session* session, const char* const* input_names,
+                                           const tilefold_tensor* inputs, size_t input_count,
+                                           const char* const* output_names, size_t output_count,
+                                           const tilefold_tensor** outputs) {
+  c::give(outputs, nullptr);
+  return c::attempt([&] {
+    const auto tensors = c::given(session, "session")->take(inputs, input_count);
+    const auto names = c::array_of(input_names, input_count, "input_names");
+    session->named_inputs.resize(input_count);
+    for (size_t index = 0; index < input_count; ++index) {
+      session->named_inputs[index].name = c::given(names[index], "input_names");
+      session->named_inputs[index].tensor = tensors[index];
+    }
+    session->output_names.clear();
+    for (const char* name : c::array_of(output_names, output_count, "output_names"))
+      session->output_names.emplace_back(c::given(name, "output_names"));
+    c::give(
+        outputs,
+        session->show(c::unwrap(session->session.run_named(session->named_inputs, session->output_names))));
   });
 }
 

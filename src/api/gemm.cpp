@@ -35,7 +35,11 @@ Result<> gemm(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c, const O
     check_matrix("B", b.data, shape.k, shape.n);
     const GemmArgs args = checked_args(shape, a, b, c);
     const Gemm product(select_backend(options), shape);
-    product.run(args, Workers(Threads(options), product.workspace_bytes()));
+    const Threads threads(options);
+    // The default pool ends with its last user, and starting it would cost more than a small product.
+    thread_local std::shared_ptr<ThreadPool> kept;
+    if (!options.pool && threads.pool) kept = threads.pool;
+    product.run(args, Workers(threads, product.workspace_bytes()));
   });
 }
 

@@ -1,26 +1,21 @@
 #pragma once
 
 #include <exception>
-#include <new>
+#include <type_traits>
 
 #include <tilefold/result.hpp>
 
 namespace tilefold {
 
-/// Short enough to need no allocation.
-inline Failure out_of_memory() { return {"out of memory"}; }
+/// Its message is short enough to need no allocation.
+inline Failure out_of_memory() { return {"out of memory", ErrorCode::out_of_memory}; }
 
-inline Failure failure_of(const std::exception& error) {
-  try {
-    return {error.what()};
-  } catch (const std::bad_alloc&) {
-    return out_of_memory();
-  }
-}
+/// Describes the exception that is being handled. `otherwise` is for an `Error` that has no code of its own.
+Failure current_failure(ErrorCode otherwise);
 
 /// Runs the body of a public function, and turns whatever it throws into a failure.
 template <class Body>
-auto guarded(const Body& body) -> Result<decltype(body())> {
+auto guarded(ErrorCode otherwise, const Body& body) -> Result<decltype(body())> {
   try {
     if constexpr (std::is_void_v<decltype(body())>) {
       body();
@@ -28,11 +23,14 @@ auto guarded(const Body& body) -> Result<decltype(body())> {
     } else {
       return body();
     }
-  } catch (const std::bad_alloc&) {
-    return out_of_memory();
-  } catch (const std::exception& error) {
-    return failure_of(error);
+  } catch (const std::exception&) {
+    return current_failure(otherwise);
   }
+}
+
+template <class Body>
+auto guarded(const Body& body) {
+  return guarded(ErrorCode::invalid_argument, body);
 }
 
 }  // namespace tilefold

@@ -4,10 +4,13 @@
 #include <tilefold/model.hpp>
 
 #include "api/guarded.hpp"
+#include "api/metadata.hpp"
 #include "api/plan_impl.hpp"
+#include "core/build.hpp"
 #include "onnx/reader.hpp"
 #include "passes/attribute_reader.hpp"
 #include "runtime/channels_last.hpp"
+#include "runtime/packed/pack.hpp"
 
 namespace tilefold {
 namespace {
@@ -22,19 +25,37 @@ std::vector<ValueInfo> value_infos(const Graph& graph, const std::vector<Port>& 
     } else {
       infos.push_back({port.name, port.type, port.shape.value_or(Shape{}), port.shape.has_value()});
     }
+    // An output's declaration may be wrong.
+    ValueInfo& info = infos.back();
+    info.axis_names = port.axis_names.size() == info.shape.size()
+                          ? port.axis_names
+                          : std::vector<std::string>(info.shape.size());
   }
   return infos;
 }
 
-LayerInfo layer_info(const Graph& graph, const Layer& layer) {
-  const Node& node = graph.nodes[layer.node];
-  const Value& output = graph.values[std::ranges::min(node.outputs)];
-  return {node.name,
-          node.label,
-          node.deferred ? "dynamic" : layer.info.algorithm,
-          output.has_shape ? output.shape : Shape{-1},
-          layer.info.flops,
-          layer.info.conv};
+/// Adds the program's layers and weights, and those of its bodies. `place` says where its layers lie.
+void list_layers(const Program& program, const LayerInfo& place, std::vector<LayerInfo>& layers,
+                 MemoryInfo& memory) {
+  for (const Layer& layer : program.layers) {
+    const Node& node = program.graph.nodes[layer.node];
+    const Value& output = program.graph.values[std::ranges::min(node.outputs)];
+    layers.push_back({node.name, node.label, layer.is_planned ? layer.info.algorithm : "dynamic",
+                      output.has_shape ? output.shape : Shape{-1}, layer.info.flops, layer.info.conv,
+                      place.depth, place.body, place.repeats});
+    memory.packed_weights += layer.info.packed_bytes;
+    memory.complete = memory.complete && layer.is_planned;
+    for (const PlannedBody& planned : layer.bodies) {
+      LayerInfo inside;
+      inside.depth = place.depth + 1;
+      inside.body = planned.body.name;
+      inside.repeats = place.repeats || node.op != "If";
+      list_layers(*planned.program, inside, layers, memory);
+    }
+  }
+  for (const Value& value : program.graph.values) {
+    if (value.constant) memory.original_weights += value.constant->bytes().size();
+  }
 }
 
 /// Loading has decomposed the operators that hide a DynamicQuantizeLinear.
@@ -49,8 +70,7 @@ std::size_t count_dynamic_quantizations(const Graph& graph) {
   return count;
 }
 
-template <class Source>
-Graph read_graph(const Source& source, const LoadOptions& options) {
+Graph read_graph(OnnxSource& source, const LoadOptions& options) {
   Graph graph = read_onnx_model(source, options);
   expose_channels_last(graph, options.channels_last);
   return graph;
@@ -59,16 +79,32 @@ Graph read_graph(const Source& source, const LoadOptions& options) {
 }  // namespace
 
 struct Model::Impl {
-  template <class Source>
-  static Model load(const std::string& name, const Source& source, const LoadOptions& options) {
+  static Model load(OnnxSource source, const LoadOptions& options) {
     const auto account = std::make_shared<MemoryAccount>(options.limits.memory);
     const ChargeTo charge(account);
-    return Model(std::make_shared<const Impl>(name, read_graph(source, options), options.limits));
+    std::optional<PackedContents> packed;
+    if constexpr (has_packing) {
+      if (is_packed_file(source.file)) packed = read_packed_file(source);
+      if (options.ignore_packing) packed.reset();
+      if (packed) find_kernels(packed->packing, source.name);
+    }
+    auto impl = std::make_shared<Impl>(std::move(source), options);
+    if (has_packing && packed) {
+      for (const StoredForm& form : packed->forms)
+        impl->model.packed_weights.adopt(form, impl->source.file.owner);
+      impl->packed_for = packed->packing.target;
+      impl->model.packing = std::move(packed->packing);
+    }
+    return Model(std::move(impl));
   }
 
-  Impl(const std::string& name, Graph graph, const Limits& limits) : model(name, std::move(graph), limits) {}
+  Impl(OnnxSource opened, const LoadOptions& options)
+      : source(std::move(opened)), model(source.name, read_graph(source, options), options.limits) {}
 
+  OnnxSource source;
   LoadedModel model;
+  ModelMetadata metadata = read_metadata(source.file.text());
+  std::string packed_for;
   std::vector<ValueInfo> inputs = value_infos(model.graph, model.graph.inputs);
   std::vector<ValueInfo> outputs = value_infos(model.graph, model.graph.outputs);
   std::vector<ValueInfo> overridable = value_infos(model.graph, model.overridable);
@@ -78,27 +114,22 @@ Plan::Impl::Impl(Program compiled)
     : program(std::move(compiled)),
       inputs(value_infos(program.graph, program.graph.inputs)),
       outputs(value_infos(program.graph, program.graph.outputs)) {
-  memory.arena = program.arena.size;
-  memory.workspace = static_cast<std::size_t>(
-      round_up(static_cast<Index>(program.scratch_bytes), cache_line) * program.options.threads);
-  memory.complete = !program.reuse && std::ranges::none_of(program.graph.nodes, &Node::deferred);
-  for (const Value& value : program.graph.values) {
-    if (value.constant) memory.original_weights += value.constant->bytes().size();
-  }
-  for (const Layer& layer : program.layers) {
-    layers.push_back(layer_info(program.graph, layer));
-    memory.packed_weights += layer.info.packed_bytes;
-  }
+  memory.arena = program.session_bytes.arena;
+  memory.workspace = program.session_bytes.workspace;
+  memory.complete = !program.reuse;
+  list_layers(program, {}, layers, memory);
 }
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
 Result<Model> Model::load(const std::string& path, const LoadOptions& options) {
-  return guarded([&] { return Impl::load(path, path, options); });
+  return guarded(ErrorCode::invalid_model,
+                 [&] { return Impl::load({path, path, read_file(path)}, options); });
 }
 
 Result<Model> Model::load_from_memory(std::span<const std::byte> bytes, const LoadOptions& options) {
-  return guarded([&] { return Impl::load(name_in_memory, bytes, options); });
+  return guarded(ErrorCode::invalid_model,
+                 [&] { return Impl::load({name_in_memory, "", {bytes, {}}}, options); });
 }
 
 const std::vector<ValueInfo>& Model::inputs() const { return impl_->inputs; }
@@ -108,13 +139,24 @@ std::size_t Model::dynamic_quantizations() const { return count_dynamic_quantiza
 const std::vector<std::string>& Model::unsupported() const { return impl_->model.unsupported; }
 const std::set<std::string>& Model::operators() const { return impl_->model.operators; }
 std::size_t Model::memory_in_use() const { return impl_->model.account->used(); }
+const ModelMetadata& Model::metadata() const { return impl_->metadata; }
+const std::string& Model::packed_for() const { return impl_->packed_for; }
 
 Result<Plan> Model::plan(const Options& options) const {
   const ChargeTo charge(impl_->model.account);
-  Result<Plan> plan = guarded(
-      [&] { return Plan(std::make_shared<const Plan::Impl>(compile({impl_, &impl_->model}, options))); });
+  Result<Plan> plan = guarded(ErrorCode::invalid_model, [&] {
+    return Plan(std::make_shared<const Plan::Impl>(compile({impl_, &impl_->model}, options)));
+  });
   if (!plan) impl_->model.packed_weights.drop_unused();  // to leave room for a smaller plan
   return plan;
+}
+
+Result<> Model::pack(const std::string& path, const Options& options) const {
+  const ChargeTo charge(impl_->model.account);
+  return guarded(ErrorCode::invalid_model, [&] {
+    require(has_packing, ErrorCode::unsupported, "this build cannot pack, as TILEFOLD_PACKING is off");
+    if constexpr (has_packing) pack_model({impl_, &impl_->model}, impl_->source, options, path);
+  });
 }
 
 Plan::Plan(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}

@@ -6,11 +6,13 @@
 #include <tilefold/model.hpp>
 
 #include "api/guarded.hpp"
+#include "api/named_run.hpp"
 #include "api/plan_impl.hpp"
 #include "api/traced_values.hpp"
 #include "core/random.hpp"
 #include "graph/containers.hpp"
 #include "runtime/execution.hpp"
+#include "runtime/memory_fit.hpp"
 
 namespace tilefold {
 
@@ -23,6 +25,19 @@ struct Session::Impl {
     Execution execution;
   };
 
+  void add_entry(const std::shared_ptr<const Plan::Impl>& plan, Buffer spare = {}) {
+    try {
+      entries.emplace_front(plan, std::move(spare));
+    } catch (const Error& error) {
+      const Program& program = plan->program;
+      if (error.code() != ErrorCode::out_of_memory ||
+          account->used() + program.session_bytes.total() <= account->limit())
+        throw;
+      fail(error.code(), program.name, ": out of memory: a session ",
+           describe_need(program, account->used()));
+    }
+  }
+
   /// Brings the plan for these inputs to the front, and makes it if it is new.
   Entry& entry_for(std::span<const Tensor> inputs) {
     const auto found =
@@ -30,14 +45,16 @@ struct Session::Impl {
     if (found != entries.end()) {
       entries.splice(entries.begin(), entries, found);
     } else {
-      auto plan = std::make_shared<const Plan::Impl>(recompile(latest->program, inputs));
+      // Dropping the plans for other shapes costs less than smaller algorithms do, and so comes first.
+      const auto plan =
+          std::make_shared<const Plan::Impl>(recompile(latest->program, inputs, entries.empty()));
       // The oldest plan hands its memory on. The latest cannot, as its outputs may be these inputs.
       Buffer spare;
       if (entries.size() == most_plans) {
         spare = entries.back().execution.take_arena();
         entries.pop_back();
       }
-      entries.emplace_front(std::move(plan), std::move(spare));
+      add_entry(plan, std::move(spare));
     }
     latest = entries.front().plan;
     return entries.front();
@@ -87,12 +104,12 @@ struct Session::Impl {
                               std::vector<double>* timed = nullptr) {
     const ChargeTo charge(account);
     check(inputs);
-    const std::size_t refusals = account->refusals();
     const RandomStream untouched = random;
     try {
       return attempt(inputs, extras, timed);
-    } catch (const Error&) {
-      if (account->refusals() == refusals || !can_start_afresh(inputs)) throw;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::out_of_memory || !account->is_limited() || !can_start_afresh(inputs))
+        throw;
     }
     // What is kept for other shapes must never be why these do not fit.
     random = untouched;
@@ -100,7 +117,7 @@ struct Session::Impl {
   }
 
   void check(std::span<const Tensor> inputs) const {
-    require(!cancelled, latest->program.name, ": the run was cancelled");
+    require(!cancelled, ErrorCode::cancelled, latest->program.name, ": the run was cancelled");
     check_inputs(latest->program.model->graph, inputs);
   }
 
@@ -109,6 +126,7 @@ struct Session::Impl {
   std::shared_ptr<const Plan::Impl> latest;
   std::list<Entry> entries;
   RandomStream random;
+  NamedRun named;
   std::atomic<bool> cancelled = false;
 };
 
@@ -119,7 +137,7 @@ Result<Session> Plan::session() const {
     session->latest = impl_;
     session->random.seed = impl_->program.options.seed;
     const ChargeTo charge(session->account);
-    session->entries.emplace_front(impl_);
+    session->add_entry(impl_);
     return Session(std::move(session));
   });
 }
@@ -130,15 +148,25 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs) {
-  return guarded([&] { return impl_->run(inputs); });
+  return guarded(ErrorCode::run_failed, [&] { return impl_->run(inputs); });
 }
 
 Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs,
                                              std::span<const std::span<std::byte>> outputs) {
-  return guarded([&] {
+  return guarded(ErrorCode::run_failed, [&] {
     const Graph& graph = impl_->latest->program.graph;
     check_outputs(graph, inputs.first(std::min(inputs.size(), graph.inputs.size())), outputs);
     return impl_->run(inputs, {.outputs = outputs});
+  });
+}
+
+Result<std::span<const Tensor>> Session::run_named(std::span<const NamedInput> inputs,
+                                                   std::span<const std::string_view> outputs) {
+  return guarded(ErrorCode::run_failed, [&] {
+    const Graph& graph = impl_->latest->program.graph;
+    NamedRun& named = impl_->named;
+    named.choose_outputs(graph.outputs, outputs);
+    return named.pick(impl_->run(named.order_inputs(graph.inputs, inputs)));
   });
 }
 
@@ -147,7 +175,7 @@ void Session::resume() { impl_->cancelled = false; }
 bool Session::cancelled() const { return impl_->cancelled; }
 
 Result<std::vector<double>> Session::profile(std::span<const Tensor> inputs) {
-  return guarded([&] {
+  return guarded(ErrorCode::run_failed, [&] {
     std::vector<double> milliseconds;
     impl_->run(inputs, {}, &milliseconds);
     return milliseconds;
@@ -155,7 +183,7 @@ Result<std::vector<double>> Session::profile(std::span<const Tensor> inputs) {
 }
 
 Result<std::vector<TracedValue>> Session::trace(std::span<const Tensor> inputs) {
-  return guarded([&] {
+  return guarded(ErrorCode::run_failed, [&] {
     const ChargeTo charge(impl_->account);
     impl_->check(inputs);
     Impl::Entry& entry = impl_->entry_for(inputs);
@@ -173,8 +201,9 @@ Result<std::vector<LayerReuse>> Session::reuse_statistics() const {
   return guarded([&] {
     const ReuseState* reuse = impl_->entries.empty() ? nullptr : impl_->entries.front().execution.reuse();
     std::vector<LayerReuse> layers(impl_->latest->layers.size());
-    for (std::size_t layer = 0; reuse != nullptr && layer < layers.size(); ++layer)
-      layers[layer] = reuse->statistics(layer);
+    const std::vector<Layer>& own = impl_->latest->program.layers;
+    for (std::size_t layer = 0; reuse != nullptr && layer < own.size(); ++layer)
+      layers[own[layer].position] = reuse->statistics(layer);
     return layers;
   });
 }

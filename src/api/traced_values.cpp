@@ -25,7 +25,8 @@ std::vector<TracedValue> traced_values(const Program& program, Execution& execut
     const std::string& name = is_original ? names[id] : program.graph.values[id].name;
     const auto [place, is_new] = places.try_emplace(name, values.size());
     if (is_new) values.emplace_back();
-    if (is_new || is_original) values[place->second] = {layer, name, std::move(tensor)};
+    if (is_new || is_original)
+      values[place->second] = {program.layers[layer].position, name, std::move(tensor)};
   };
   try {
     execution.trace(inputs, extras, see);

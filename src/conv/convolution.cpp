@@ -15,8 +15,8 @@ void validate_axis(const Window& window, Index size, std::string_view axis) {
   require(window.size >= 1 && window.stride >= 1 && window.dilation >= 1,
           "the filter's size, stride and dilation along ", axis, " must be positive");
   require(window.pad_begin >= 0 && window.pad_end >= 0, "the padding along ", axis, " must not be negative");
-  require(std::max({size, window.stride, window.pad_begin, window.pad_end}) <= max_size, "a size along ",
-          axis, " is over the limit of ", max_size);
+  require(std::max({size, window.stride, window.pad_begin, window.pad_end}) <= max_size,
+          ErrorCode::over_limit, "a size along ", axis, " is over the limit of ", max_size);
   checked_product({window.size, window.dilation});
   require(window.output_size(size) >= 1, "the filter spans ", window.span(), " along ", axis,
           ", which is more than the padded input's ", size + window.pad_begin + window.pad_end);

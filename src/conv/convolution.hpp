@@ -119,10 +119,11 @@ class Convolution {
   [[nodiscard]] virtual bool takes_bands() const { return true; }
 
  protected:
-  /// How many workers are worth waking for `part` of `whole` equal pieces of the layer.
-  [[nodiscard]] int workers_for(const Workers& workers, Index part, Index whole) const {
-    if (workers.count() == 1 || part == 0) return 1;
-    return workers.worth_using(cycles() * static_cast<double>(part) / static_cast<double>(whole));
+  /// The cycles to share among the workers, for `part` of `whole` equal parts of the layer. One worker has no
+  /// use for the estimate, which takes time to make.
+  [[nodiscard]] double cycles_to_share(const Workers& workers, Index part, Index whole) const {
+    if (workers.count() == 1 || part == 0) return 0;
+    return cycles() * static_cast<double>(part) / static_cast<double>(whole);
   }
 };
 

@@ -35,6 +35,10 @@ std::string describe(const KernelTable& kernels, const ConvProblem& problem) {
                 problem.gated ? " gated" : "");
 }
 
+bool is_packed(const Convolution& candidate, const Weights& weights) {
+  return weights.cache != nullptr && weights.cache->holds(weights, candidate.form());
+}
+
 std::size_t excess(std::size_t bytes, std::size_t base) { return bytes > base ? bytes - base : 0; }
 
 }  // namespace
@@ -43,8 +47,8 @@ ConvPlanner::ConvPlanner(const Options& options) : ConvPlanner(options, &choices
   if (!options.tuning_file.empty()) choices_ = read_tuning_file(options.tuning_file);
 }
 
-ConvPlanner::ConvPlanner(const Options& options, const ConvChoices* earlier)
-    : backend_(select_backend(options)),
+ConvPlanner::ConvPlanner(const Options& options, const ConvChoices* earlier, const Backend& backend)
+    : backend_(backend),
       forced_(options.conv),
       tune_(options.tune),
       threads_(options),
@@ -85,6 +89,11 @@ std::size_t ConvPlanner::extra_bytes(const Convolution& candidate, std::size_t b
   return excess(candidate.packed_bytes(), base) + excess(candidate.workspace_bytes(), largest_workspace_);
 }
 
+std::size_t ConvPlanner::added_bytes(const Convolution& candidate, const Weights& weights) const {
+  return (is_packed(candidate, weights) ? 0 : candidate.packed_bytes()) +
+         static_cast<std::size_t>(threads_.count) * excess(candidate.workspace_bytes(), largest_workspace_);
+}
+
 double ConvPlanner::least_cycles(const ConvProblem& problem) const {
   const Candidates all = candidates(problem, ConvAlgorithm::automatic);
   return (*std::ranges::min_element(all, {}, &Convolution::cycles))->cycles();
@@ -107,7 +116,20 @@ std::unique_ptr<const Convolution> ConvPlanner::prepare(const ConvProblem& probl
   if (is_exact(problem, weights))
     std::erase_if(all, [](const auto& candidate) { return candidate->tile() > 1; });
 
+  std::size_t least = 0;
+  if (room_) {
+    const auto added = [&](const auto& candidate) { return added_bytes(*candidate, weights); };
+    const Convolution* smallest = std::ranges::min_element(all, {}, added)->get();
+    least = added_bytes(*smallest, weights);
+    const auto over_room = [&](const auto& candidate) { return excess(added(candidate), least) > *room_; };
+    std::erase_if(forced, over_room);
+    // Another thread may drop a packed form meanwhile, so the smallest is kept whatever it now costs.
+    std::erase_if(all,
+                  [&](const auto& candidate) { return candidate.get() != smallest && over_room(candidate); });
+  }
+
   std::unique_ptr<Convolution> chosen = choose(problem, weights, std::move(forced.empty() ? all : forced));
+  if (room_) *room_ -= std::min(*room_, excess(added_bytes(*chosen, weights), least));
   budget_left_ -= extra_bytes(*chosen, base);
   largest_workspace_ = std::max(largest_workspace_, chosen->workspace_bytes());
   chosen->prepare(weights);
@@ -132,8 +154,7 @@ std::unique_ptr<Convolution> ConvPlanner::choose(const ConvProblem& problem, con
     const bool timed = tune_ && candidates.size() > 1;
     costs.push_back(timed ? time_convolution(*candidate, problem, weights, threads_) : candidate->cycles());
     constexpr double much_slower = 1.25;
-    if (prefers_packed_ && weights.cache != nullptr && weights.cache->holds(weights, candidate->form()))
-      costs.back() /= much_slower;
+    if (prefers_packed_ && is_packed(*candidate, weights)) costs.back() /= much_slower;
   }
   chosen = candidates.begin() + (std::ranges::min_element(costs) - costs.begin());
   choice = (*chosen)->algorithm();

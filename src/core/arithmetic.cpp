@@ -10,7 +10,8 @@ Index checked_product(std::span<const Index> sizes) {
   for (const Index size : sizes) {
     require(size >= 0, "a size is negative (", size, ")");
     if (size > max_size / product) {
-      fail("size ", Shape(sizes.begin(), sizes.end()), " is over the limit of ", max_size);
+      fail(ErrorCode::over_limit, "size ", Shape(sizes.begin(), sizes.end()), " is over the limit of ",
+           max_size);
     }
     if (size == 0) {
       empty = true;

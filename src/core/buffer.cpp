@@ -12,7 +12,9 @@ namespace {
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 std::align_val_t alignment_for(std::size_t bytes) {
-  return std::align_val_t{bytes >= huge_page ? huge_page : cache_line};
+  // The padding before a huge page is never touched, but counts against a limit on data.
+  static const bool can_pad = data_limit() == physical_memory();
+  return std::align_val_t{bytes >= huge_page && can_pad ? huge_page : cache_line};
 }
 
 }  // namespace
@@ -25,7 +27,7 @@ Buffer::Buffer(std::size_t bytes) {
       bytes <= physical_memory() ? ::operator new(bytes, alignment_for(bytes), std::nothrow) : nullptr;
   if (memory == nullptr) {
     if (account) account->give_back(bytes);
-    fail("out of memory: cannot allocate ", bytes, " bytes");
+    fail(ErrorCode::out_of_memory, "out of memory: cannot allocate ", bytes, " bytes");
   }
   memory_ = {memory, Release{bytes, std::move(account)}};
   if (bytes >= huge_page) prefer_huge_pages(memory, bytes);

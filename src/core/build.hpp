@@ -12,6 +12,18 @@ inline constexpr bool has_reuse = false;
 inline constexpr bool has_reuse = true;
 #endif
 
+#ifdef TILEFOLD_WITHOUT_PACKING
+inline constexpr bool has_packing = false;
+#else
+inline constexpr bool has_packing = true;
+#endif
+
+#ifdef _OPENMP
+inline constexpr bool has_openmp = true;
+#else
+inline constexpr bool has_openmp = false;
+#endif
+
 /// Names, each followed by a comma, or empty for all operators.
 #ifdef TILEFOLD_OPERATORS
 inline constexpr std::string_view chosen_operators = TILEFOLD_OPERATORS;
@@ -37,6 +49,8 @@ constexpr bool keeps(std::string_view op) {
   return (op == "Concat" || op == "Unsqueeze") && lists(chosen_operators, "ConcatFromSequence");
 }
 
+inline constexpr bool has_control_flow = keeps("If") || keeps("Loop") || keeps("Scan");
+inline constexpr bool has_bodies = has_control_flow || keeps("SequenceMap");
 inline constexpr bool has_self_attention = keeps("Attention") || keeps("QAttention");
 inline constexpr bool has_sequences =
     keeps("SequenceEmpty") || keeps("SequenceConstruct") || keeps("SplitToSequence");

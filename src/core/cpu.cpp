@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/arithmetic.hpp"
+#include "core/build.hpp"
 #include "core/error.hpp"
 #include "core/platform.hpp"
 
@@ -70,7 +71,8 @@ std::vector<Core> fastest_first(std::span<const int> allowed, const std::string&
   return cores;
 }
 
-/// Threads get equal shares, so all go at the pace of the slowest: little cores count only if that pays.
+/// A small layer is not cut into pieces, and goes at the pace of the slowest thread. So little cores count
+/// only if they pay even then.
 int cores_worth_using(std::span<const Core> cores) {
   if (cores.back().speed <= 0) return static_cast<int>(cores.size());
   const auto pace = [&](std::size_t count) { return count * static_cast<double>(cores[count - 1].speed); };
@@ -81,26 +83,52 @@ int cores_worth_using(std::span<const Core> cores) {
   return static_cast<int>(best);
 }
 
-/// The cores' worth of time that a container is granted, under either version of cgroups; 0 if unlimited.
-Index time_quota(const std::string& root) {
-  const std::string folder = root + "/sys/fs/cgroup/";
-  std::string text = system_text(folder + "cpu.max");
+/// The cores' worth of time that one cgroup grants, under either version; 0 if unlimited.
+Index quota_of(const std::string& folder) {
+  std::string text = system_text(folder + "/cpu.max");
   if (text.empty())
-    text = system_text(folder + "cpu/cpu.cfs_quota_us") + " " + system_text(folder + "cpu/cpu.cfs_period_us");
+    text = concat(system_text(folder + "/cpu.cfs_quota_us"), " ", system_text(folder + "/cpu.cfs_period_us"));
   char* rest = nullptr;
   const Index quota = std::strtol(text.c_str(), &rest, 10);
   const Index period = std::strtol(rest, nullptr, 10);
-  return quota > 0 && period > 0 ? ceil_div(quota, period) : 0;
+  return quota > 0 && period > 0 ? (quota - 1) / period + 1 : 0;
+}
+
+/// The process's path in the hierarchy that has the controller. Version 2's is listed with an empty name.
+std::string_view own_cgroup(std::string_view lines, std::string_view controller) {
+  while (!lines.empty()) {
+    const std::string_view line = lines.substr(0, lines.find('\n'));  // "number:name,name:path"
+    lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+    const std::size_t names = line.find(':') + 1;
+    const std::size_t path = line.find(':', names);
+    if (path != std::string_view::npos && lists(concat(line.substr(names, path - names), ","), controller))
+      return line.substr(path + 1);
+  }
+  return {};
+}
+
+/// A cgroup's quota also binds those below it. A container may see only the top of its path, at the root.
+int within_quotas(int threads, const std::string& root) {
+  const std::string cgroups = system_text(root + "/proc/self/cgroup");
+  for (const char* controller : {"", "cpu"}) {
+    for (std::string_view path = own_cgroup(cgroups, controller);;) {
+      const Index quota = quota_of(concat(root, "/sys/fs/cgroup/", controller, path));
+      if (quota > 0 && quota < threads) threads = static_cast<int>(quota);
+      const std::size_t parent = path.rfind('/');
+      if (parent == std::string_view::npos) break;
+      path = path.substr(0, parent);
+    }
+  }
+  return threads;
 }
 
 }  // namespace
 
 Cpu detect_cpu(std::span<const int> allowed, const std::string& root) {
   const std::vector<Core> cores = fastest_first(allowed, root);
-  Cpu cpu{
-      .name = read_name(root), .cores = static_cast<int>(cores.size()), .threads = cores_worth_using(cores)};
-  if (const Index quota = time_quota(root); quota > 0 && quota < cpu.threads)
-    cpu.threads = static_cast<int>(quota);
+  Cpu cpu{.name = read_name(root),
+          .cores = static_cast<int>(cores.size()),
+          .threads = within_quotas(cores_worth_using(cores), root)};
   read_caches(cores.front().folder, cpu);
   return cpu;
 }

@@ -29,6 +29,9 @@ void append(std::string& text, std::string_view part) { text += part; }
 void append(std::string& text, const char* part) { text += part; }
 void append(std::string& text, const Shape& shape) { text += to_string(shape); }
 void append(std::string& text, DataType type) { text += name_of(type); }
+void append(std::string& text, const Error& error) { text += error.what(); }
+
+void throw_message(const std::string& message, ErrorCode code) { throw Error(message, code); }
 
 std::string quote(std::string_view name) {
   constexpr std::size_t longest = 1024;

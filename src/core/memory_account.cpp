@@ -14,15 +14,16 @@ thread_local const std::shared_ptr<MemoryAccount>* charged_account = nullptr;
 }  // namespace
 
 MemoryAccount::MemoryAccount(std::size_t limit)
-    : limit_(limit == 0 ? physical_memory() : std::min(limit, physical_memory())) {}
+    : limit_(limit == 0 ? data_limit() : std::min(limit, data_limit())) {}
+
+bool MemoryAccount::is_limited() const { return limit_ < physical_memory(); }
 
 void MemoryAccount::take(std::size_t bytes) {
   std::size_t used = used_;
   do {
     if (bytes > limit_ - used) {
-      ++refusals_;
-      fail("out of memory: cannot allocate ", bytes, " bytes, as ", used, " are in use and the limit is ",
-           limit_);
+      fail(ErrorCode::out_of_memory, "out of memory: cannot allocate ", bytes, " bytes, as ", used,
+           " are in use and the limit is ", limit_);
     }
   } while (!used_.compare_exchange_weak(used, used + bytes));
 }
@@ -42,8 +43,9 @@ std::size_t memory_limit() {
 }
 
 void require_room(std::ptrdiff_t count, std::size_t size) {
-  require(static_cast<std::size_t>(count) <= memory_limit() / size, "out of memory: it needs a table of ",
-          count, " entries, and the limit is ", memory_limit(), " bytes");
+  require(static_cast<std::size_t>(count) <= memory_limit() / size, ErrorCode::out_of_memory,
+          "out of memory: it needs a table of ", count, " entries, and the limit is ", memory_limit(),
+          " bytes");
 }
 
 }  // namespace tilefold

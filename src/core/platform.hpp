@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -20,21 +22,40 @@ struct FileContents {
   }
 };
 
-/// Maps the file where it can, and reads it otherwise. Throws an `Error` that names it.
-FileContents read_file(const std::string& path);
+/// Bytes of a file, which may be larger than the address space.
+struct FilePart {
+  std::uint64_t offset = 0;
+  std::uint64_t length = std::numeric_limits<std::uint64_t>::max();
+};
+
+/// Maps as much of the part as the file has, or reads it where that fails. Throws an `Error` that names the
+/// file.
+FileContents read_file(const std::string& path, FilePart part = {});
 
 /// Takes bytes of a mapped file out of the process's resident memory, until they are next read. Does nothing
 /// to other bytes.
 void evict(const FileContents& part);
 
 /// Replaces the file whole or not at all. Throws an `Error` that names it.
-void write_file(const std::string& path, std::string_view contents);
+void write_file(const std::string& path, std::span<const std::string_view> parts);
+inline void write_file(const std::string& path, std::string_view contents) {
+  write_file(path, {&contents, 1});
+}
 
 /// Bytes of RAM and swap; the largest size_t where unknown.
 std::size_t physical_memory();
+/// The same, or less if the process has a limit on its data, as `ulimit -d` sets.
+std::size_t data_limit();
 
 /// The numbers of the cores that the process may use; all of them where the system does not say.
 std::vector<int> allowed_cores();
+
+/// Runs the function on a new thread, which may use all of `allowed_cores`. Dropping the result waits for it
+/// to end. Throws a `std::system_error` if it cannot start.
+std::shared_ptr<void> start_thread(void (*function)(void*), void* argument);
+
+/// Differs in the child of a fork, which has none of its parent's threads.
+long process_id();
 
 /// Whether the CPU has the feature that Linux's ABI numbers so; false on other systems.
 bool hwcap(int bit, bool second_word = false);

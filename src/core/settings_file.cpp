@@ -35,20 +35,20 @@ void read_settings(const std::string& path, SettingsFormat format,
   const std::string header = header_of(format);
   const std::string name = concat(format.kind, " file ", quote(path));
   const std::string_view first = take_line(text);
-  require(first.starts_with(header), quote(path), " is not a ", format.kind,
+  require(first.starts_with(header), ErrorCode::invalid_argument, quote(path), " is not a ", format.kind,
           " file: it should be UTF-8 text that begins ", quote(concat(header, format.version)));
-  require(first.substr(header.size()) == format.version, name, " has version ",
+  require(first.substr(header.size()) == format.version, ErrorCode::invalid_argument, name, " has version ",
           quote(first.substr(header.size())), ", and this release reads version ", format.version);
 
   for (std::string_view line = take_line(text); line != "end"; line = take_line(text)) {
-    require(!line.empty(), name, " is cut short: it has no line 'end'");
+    require(!line.empty(), ErrorCode::invalid_argument, name, " is cut short: it has no line 'end'");
     const std::size_t colon = line.find(':');
     const std::string_view fault =
         take(trimmed(line.substr(0, colon)),
              colon == std::string_view::npos ? "" : trimmed(line.substr(colon + 1)));
-    if (!fault.empty()) fail(name, ": the line ", quote(line), " ", fault);
+    if (!fault.empty()) fail(ErrorCode::invalid_argument, name, ": the line ", quote(line), " ", fault);
   }
-  require(text.empty(), name, " goes on after its line 'end'");
+  require(text.empty(), ErrorCode::invalid_argument, name, " goes on after its line 'end'");
 }
 
 void write_settings(const std::string& path, SettingsFormat format, std::string_view lines) {

@@ -1,129 +1,177 @@
+// A caller offers each free worker one part, does its own, and then takes back the offers that are still
+// open. So it waits only for parts that have been started, and there is no lock to be held by a thread that
+// is not running.
 #include "core/sleeping_pool.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <system_error>
 #include <thread>
 #include <vector>
 
+#include "core/buffer.hpp"
 #include "core/error.hpp"
+#include "core/platform.hpp"
 
 namespace tilefold {
 namespace {
 
-class SleepingPool final : public ThreadPool {
+using Clock = std::chrono::steady_clock;
+long knob(const char* name, long otherwise) {
+  const char* v = getenv(name);
+  return v ? atol(v) : otherwise;
+}
+
+/// How long a thread watches for another before it sleeps: more than lies between two layers of a run.
+const std::chrono::microseconds patience(knob("K_PATIENCE", 200));
+const std::chrono::microseconds caller_patience(knob("K_CALLER", 200));
+const std::chrono::microseconds turn(knob("K_TURN", 50));
+
+/// Spins, but offers its core to other threads at intervals.
+class Watcher {
  public:
-  ~SleepingPool() override {
-    {
-      const std::lock_guard lock(mutex_);
-      stopping_ = true;
+  /// False if it ran out of patience.
+  template <class Ready>
+  bool watch(const Ready& ready, std::chrono::microseconds longest) {
+    for (Clock::time_point now = Clock::now(), bedtime = now + longest;; now = Clock::now()) {
+      if (now >= next_yield_) {
+        std::this_thread::yield();
+        next_yield_ = now + turn;
+      }
+      if (ready()) return true;
+      if (now >= bedtime) return false;
     }
-    posted_.notify_all();
-    for (std::thread& worker : workers_) worker.join();
   }
 
-  /// Apart from the constructor, so that the destructor ends the earlier workers if one fails to start.
-  void add_worker() {
-    workers_.emplace_back([this] { serve(); });
+  Clock::time_point next_yield_{};
+};
+
+/// Lives on its caller's stack.
+struct Job {
+  ThreadPool::Task task;
+  int parts;
+  /// Where there are more parts than threads, the rest go to whoever is free first.
+  std::atomic<int> next_spare;
+
+  void run_spare_parts() {
+    while (next_spare < parts) {
+      if (const int part = next_spare++; part < parts) task(part);
+    }
+  }
+};
+
+class alignas(cache_line) Worker {
+ public:
+  Worker() = default;
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() { set_and_wake(stopping); }
+
+  void start() {
+    thread_ = start_thread([](void* self) { static_cast<Worker*>(self)->serve(); }, this);
+  }
+
+  /// False if it is serving another job.
+  bool offer(Job& job, int part) {
+    if (Job* none = nullptr; !job_.compare_exchange_strong(none, &job)) return false;
+    part_ = part;
+    set_and_wake(offered);
+    return true;
+  }
+
+  /// Does the worker's part of the job on the calling thread, unless the worker has started it.
+  void take_back(Job& job) {
+    if (int expected = offered; job_ != &job || !state_.compare_exchange_strong(expected, idle)) return;
+    const int part = part_;
+    job_ = nullptr;
+    job.task(part);
+  }
+
+  /// Waits for its part of the job. A worker that is slow may have lost its core, and sleeping frees this
+  /// one.
+  void join(const Job& job) {
+    if (job_ != &job) return;
+    if (state_ != idle &&
+        !Watcher{Clock::now() + turn}.watch([&] { return state_ == idle; }, caller_patience)) {
+      if (int expected = running; state_.compare_exchange_strong(expected, awaited)) state_.wait(awaited);
+    }
+    job_ = nullptr;
+  }
+
+ private:
+  enum State : int { idle, offered, running, awaited, stopping };  // NOLINT(performance-enum-size): a futex
+
+  void set_and_wake(State state) {
+    state_ = state;
+    if (asleep_ != 0 && asleep_.exchange(0) != 0) asleep_.notify_one();
+  }
+
+  void serve() {
+    Watcher watcher;
+    while (state_ != stopping) {
+      if (!watcher.watch([&] { return state_ != idle; }, patience)) {
+        // Once woken it watches again, even if the offer has been taken back: the next layer is about to
+        // come.
+        asleep_ = 1;
+        if (state_ == idle) asleep_.wait(1);
+        asleep_ = 0;
+      }
+      if (int expected = offered; !state_.compare_exchange_strong(expected, running)) continue;
+      Job& job = *job_;
+      job.task(part_);
+      job.run_spare_parts();
+      if (state_.exchange(idle) == awaited) state_.notify_one();
+    }
+  }
+
+  std::atomic<Job*> job_ = nullptr;  ///< only its caller may make an offer
+  int part_ = 0;
+  std::atomic<int> state_ = idle;
+  std::atomic<int> asleep_ = 0;
+  std::shared_ptr<void> thread_;  ///< last, so that it has ended before the others are destroyed
+};
+
+class SleepingPool final : public ThreadPool {
+ public:
+  explicit SleepingPool(int threads) : workers_(static_cast<std::size_t>(threads - 1)) {
+    for (Worker& worker : workers_) {
+      try {
+        worker.start();
+      } catch (const std::system_error& error) {
+        fail(ErrorCode::out_of_memory, "cannot start thread ", &worker - workers_.data() + 2, " of ", threads,
+             ": ", error.what());
+      }
+    }
   }
 
   [[nodiscard]] int threads() const noexcept override { return static_cast<int>(workers_.size()) + 1; }
 
   void run(int parts, Task task) noexcept override {
     if (parts <= 0) return;
-    Job job{task, parts, parts};
-    std::unique_lock lock = acquire();
-    job.older = newest_;
-    newest_ = &job;
-    for (int helper = 1; helper < parts && helper < threads(); ++helper) posted_.notify_one();
-    // The caller takes what no worker has, so a busy pool delays nobody.
-    while (job.started < parts) run_part(job, lock);
-    await(finished_, lock, [&] { return job.unfinished == 0; });
+    const int at_once = std::min(parts, threads());
+    Job job{task, parts, at_once};
+    int part = 1;
+    auto end = workers_.begin();
+    while (end != workers_.end() && part < at_once) {
+      if ((end++)->offer(job, part)) ++part;
+    }
+
+    task(0);
+    while (part < at_once) task(part++);
+    job.run_spare_parts();
+    std::for_each(workers_.begin(), end, [&](Worker& worker) { worker.take_back(job); });
+    std::for_each(workers_.begin(), end, [&](Worker& worker) { worker.join(job); });
   }
 
  private:
-  /// Lives on its caller's stack, and is listed while it has parts to start.
-  struct Job {
-    Task task;
-    int parts;
-    std::atomic<int> unfinished;
-    int started = 0;
-    Job* older = nullptr;
-  };
-
-  /// The mutex is held for nanoseconds, and sleeping on it would cost microseconds.
-  std::unique_lock<std::mutex> acquire() {
-    constexpr int attempts = 200;
-    for (int attempt = 0; attempt < attempts; ++attempt) {
-      if (mutex_.try_lock()) return {mutex_, std::adopt_lock};
-    }
-    return std::unique_lock(mutex_);
-  }
-
-  /// Watches for about as long as lies between two layers of a run, and then sleeps.
-  template <class Ready>
-  void await(std::condition_variable& signal, std::unique_lock<std::mutex>& lock, const Ready& ready) {
-    using Clock = std::chrono::steady_clock;
-    constexpr std::chrono::microseconds patience(200);
-    if (ready()) return;
-    const Clock::time_point bedtime = Clock::now() + patience;
-    while (!ready() && Clock::now() < bedtime) {
-      lock.unlock();
-      while (!ready() && Clock::now() < bedtime) std::this_thread::yield();
-      lock = acquire();
-    }
-    signal.wait(lock, ready);
-  }
-
-  void unlist(const Job& job) {
-    if (newest_ == &job) {
-      newest_ = job.older;
-      return;
-    }
-    Job* newer = newest_;
-    while (newer->older != &job) newer = newer->older;
-    newer->older = job.older;
-  }
-
-  void run_part(Job& job, std::unique_lock<std::mutex>& lock) {
-    const int part = job.started++;
-    if (job.started == job.parts) unlist(job);
-    lock.unlock();
-    job.task(part);
-    lock = acquire();
-    if (--job.unfinished == 0) finished_.notify_all();
-  }
-
-  void serve() {
-    std::unique_lock lock = acquire();
-    while (true) {
-      await(posted_, lock, [&] { return newest_ != nullptr || stopping_; });
-      if (stopping_) return;
-      run_part(*newest_, lock);
-    }
-  }
-
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::condition_variable finished_;
-  // Written under the mutex, and atomic so that they can be watched without it.
-  std::atomic<Job*> newest_ = nullptr;
-  std::atomic<bool> stopping_ = false;
-  std::vector<std::thread> workers_;
+  std::vector<Worker> workers_;
 };
 
 }  // namespace
 
 std::shared_ptr<ThreadPool> make_sleeping_pool(int threads) {
-  auto pool = std::make_shared<SleepingPool>();
-  try {
-    while (pool->threads() < threads) pool->add_worker();
-  } catch (const std::system_error& error) {
-    fail("cannot start thread ", pool->threads() + 1, " of ", threads, ": ", error.what());
-  }
-  return pool;
+  return std::make_shared<SleepingPool>(threads);
 }
 
 }  // namespace tilefold

@@ -15,11 +15,12 @@ constexpr Index least_lines = 64;
 
 // Low et al.'s model, for the order in which A stays in L1: a tile's rows may fill all its ways but one for
 // B to stream through and one for C. A block of B that deep must also be wide enough to repay loading them.
-Index depth_limit(Tile tile, Index element_bytes) {
-  const Cpu& cpu = host_cpu();
-  const Index in_l1 = std::max<Index>(cpu.l1.ways - 2, 1) * cpu.l1.way_bytes() / (tile.mr * element_bytes);
-  const Index in_l2 = cpu.l2.bytes / 2 / (least_lines * element_bytes);
-  return std::clamp<Index>(std::min(in_l1, in_l2), 64, max_kc);
+Index depth_limit(const KernelTable& kernels, Tile tile) {
+  static const Index knob = getenv("K_KC") ? atol(getenv("K_KC")) : 0;
+  if (knob) return knob;
+  constexpr Index l1_for_rows = 24 << 10;
+  const Index l2_bytes = kernels.lanes >= 16 ? 512 << 10 : 256 << 10;
+  return std::min({l1_for_rows / tile.mr, l2_bytes / 2 / least_lines}) / Index{sizeof(float)};
 }
 
 // Half of L2, not all but two ways: its sets are picked by physical address, so they fill unevenly.
@@ -41,7 +42,11 @@ Blocking choose_blocking(GemmShape shape, Tile tile, Index kc, bool copies_a, In
 }
 
 Grid::Grid(Index m, Index n, Index column_unit, int workers, double row_overhead, double column_overhead)
-    : m_(m), n_(n), column_unit_(column_unit) {
+    : m_(m),
+      n_(n),
+      column_unit_(column_unit),
+      row_overhead_(row_overhead),
+      column_overhead_(column_overhead) {
   const Index units = ceil_div(n, column_unit);
   double least = std::numeric_limits<double>::infinity();
   for (Index across = 1; across <= std::min<Index>(workers, units); ++across) {
@@ -55,6 +60,29 @@ Grid::Grid(Index m, Index n, Index column_unit, int workers, double row_overhead
       column_parts_ = across;
     }
   }
+}
+
+void Grid::run(const Workers& workers, double cycles, FunctionRef<void(Range, Range, int)> task) const {
+  if (parts() == 1) return workers.run(1, [&](int worker) { task({0, m_}, {0, n_}, worker); });
+  // Each cut across the rows repeats the overhead of the columns, and the other way round.
+  constexpr double affordable = 0.02;
+  const auto most = [&](Index length, double overhead) {
+    const double cuts = affordable * static_cast<double>(length) / overhead;
+    return static_cast<int>(std::min<double>(1 + cuts, workers.pieces_worth_cutting(cycles)));
+  };
+  const int down = most(m_ / row_parts_, column_overhead_);
+  const int across = most(n_ / column_parts_, row_overhead_);
+  workers.run(parts(), std::max(down, across), [&](Piece piece, int worker) {
+    Range some_rows = rows(piece.share);
+    Range some_columns = columns(piece.share);
+    if (down >= across) {
+      some_rows = share_of(some_rows.size(), down, piece.number).shifted(some_rows.begin);
+    } else {
+      some_columns =
+          share_of(some_columns.size(), across, piece.number, column_unit_).shifted(some_columns.begin);
+    }
+    if (some_rows.size() > 0 && some_columns.size() > 0) task(some_rows, some_columns, worker);
+  });
 }
 
 double with_weight_traffic(double cycles, double bytes) {

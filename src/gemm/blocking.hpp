@@ -2,12 +2,14 @@
 #pragma once
 
 #include "core/arithmetic.hpp"
+#include "core/parallel.hpp"
 #include "microkernels/table.hpp"
 
 namespace tilefold {
 
-/// The greatest useful `kc`.
-Index depth_limit(Tile tile, Index element_bytes = sizeof(float));
+/// The greatest useful `kc`. It decides how weights are packed and the order of sums, and so depends on the
+/// kernels alone, not on this machine's caches.
+Index depth_limit(const KernelTable& kernels, Tile tile);
 
 /// How many rows of A, or columns of B, of depth `kc` can stay in L2 while the other operand streams past.
 Index lines_in_l2(Index kc, Index element_bytes = sizeof(float));
@@ -36,10 +38,17 @@ class Grid {
     return share_of(n_, column_parts_, part % column_parts_, column_unit_);
   }
 
+  /// Calls the task on blocks that together make C, which takes one worker about `cycles`. A part is cut into
+  /// as many pieces as cost little.
+  void run(const Workers& workers, double cycles,
+           FunctionRef<void(Range rows, Range columns, int worker)> task) const;
+
  private:
   Index m_;
   Index n_;
   Index column_unit_;
+  double row_overhead_;
+  double column_overhead_;
   Index row_parts_ = 1;
   Index column_parts_ = 1;
 };

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
+#include <cstring>
 
 #include "microkernels/table.hpp"
 
@@ -14,7 +16,19 @@ inline MatrixView submatrix(MatrixView matrix, Index row, Index column) {
 
 inline MatrixView view_of(const Block& block) { return {block.data, block.row_stride, 1}; }
 
+/// Reads a float at any address.
+inline float float_at(const void* address) {
+  float number = 0;
+  std::memcpy(&number, address, sizeof number);
+  return number;
+}
+
+void copy_unaligned_block(const KernelTable& kernels, MatrixView from, const Block& to);
+
+/// The source may lie at any address, as weights in a file do.
 inline void copy_block(const KernelTable& kernels, MatrixView from, const Block& to) {
+  if (reinterpret_cast<std::uintptr_t>(from.data) % alignof(float) != 0)
+    return copy_unaligned_block(kernels, from, to);
   if (from.column_stride == 1) return kernels.activate({}, from.data, from.row_stride, to);
   if (from.row_stride == 1) return kernels.transpose(from.data, from.column_stride, to);
   for (Index i = 0; i < to.rows; ++i) {

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "gemm/copy.hpp"
+
 namespace tilefold {
 namespace {
 
@@ -21,8 +23,8 @@ bool sums_exactly(std::span<const float> weights) {
   // The places of the highest and the lowest bit that any weight sets.
   int highest = 0;
   int lowest = 256;
-  for (const float weight : weights) {
-    const auto bits = std::bit_cast<std::uint32_t>(weight);
+  for (std::size_t index = 0; index < weights.size(); ++index) {
+    const auto bits = std::bit_cast<std::uint32_t>(float_at(weights.data() + index));
     const auto exponent = static_cast<int>(bits >> fraction_bits & 0xffU);
     if (exponent == 0) continue;
     highest = std::max(highest, exponent);

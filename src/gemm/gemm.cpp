@@ -54,14 +54,16 @@ Gemm::Gemm(const Backend& backend, GemmShape shape, const Weights& b, Index row_
 
 void Gemm::run(const GemmArgs& args, const Workers& workers) const {
   if (args.m == 0 || panels_.n() == 0) return;
-  const int used = workers.worth_using(panels_.cycles(args.m));
+  const double cycles = panels_.cycles(args.m);
+  const int used = workers.worth_using(cycles);
   bool done = false;
   if (backend_.provider == GemmProvider::blis) workers.run(1, [&](int) { done = try_blis(args, used); });
   if (done) return;
 
   const Grid grid(args.m, panels_.n(), panels_.tile().nr, used);
-  workers.run(grid.parts(),
-              [&](int part) { run_part(args, grid.rows(part), grid.columns(part), workers.scratch(part)); });
+  grid.run(workers, cycles, [&](Range rows, Range columns, int worker) {
+    run_part(args, rows, columns, workers.scratch(worker));
+  });
 }
 
 void Gemm::run_alone(const GemmArgs& args, float* scratch) const {

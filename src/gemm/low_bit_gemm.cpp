@@ -64,11 +64,9 @@ std::uint32_t word_of_levels(const LowBitWeights& b, Index row, Index column, In
   return word;
 }
 
-LowBitMatrix low_bit_layout(const KernelTable& kernels, GemmShape shape, const LowBitWeights& b) {
-  const Index k = shape.k;
+LowBitMatrix low_bit_layout(Index k, const LowBitWeights& b) {
   // A group's sum cancels against its zero point's, so a longer one would lose more digits.
-  // Nor may it be cut by a block of depth.
-  const Index longest_group = depth_limit(Panels(kernels, k, shape.n).tile()) >= 128 ? 128 : 64;
+  constexpr Index longest_group = 128;
   if (b.codebook != nullptr) {
     const Index group = std::gcd(std::gcd(b.block, k), longest_group);
     return {.group = group, .groups = k / group, .codebook = b.codebook};
@@ -104,7 +102,7 @@ LowBitGemm::LowBitGemm(const KernelTable& kernels, GemmShape shape, const LowBit
                        const Weights& shared, const std::string& origin, FunctionRef<void()> check)
     : m_(shape.m),
       bits_(packed_bits(b)),
-      b_(low_bit_layout(kernels, shape, b)),
+      b_(low_bit_layout(shape.k, b)),
       panels_(kernels, shape.k, shape.n, b_.group) {
   const std::string form =
       concat(b.bits, "-bit ", Shape{shape.k, shape.n, b.block, b_.group, b.levels.row_stride, kernels.lanes},
@@ -157,12 +155,13 @@ void LowBitGemm::run(const float* a, float* c, const Epilogue& epilogue, const W
   if (m_ == 0 || panels_.n() == 0) return;
   const LowBitBlock whole{.b = b_, .c = c, .c_stride = panels_.n(), .epilogue = epilogue};
   const Index unit = expands_blocks() ? panels_.tile().nr : panel_width();
-  const Grid grid(m_, panels_.n(), unit, workers.worth_using(panels_.cycles(m_)));
-  workers.run(grid.parts(), [&](int part) {
+  const double cycles = panels_.cycles(m_);
+  const Grid grid(m_, panels_.n(), unit, workers.worth_using(cycles));
+  grid.run(workers, cycles, [&](Range rows, Range columns, int worker) {
     if (expands_blocks()) {
-      multiply_by_blocks(a, whole, grid.rows(part), grid.columns(part), workers.scratch(part));
+      multiply_by_blocks(a, whole, rows, columns, workers.scratch(worker));
     } else {
-      multiply_in_registers(a, whole, grid.rows(part), grid.columns(part), workers.scratch(part));
+      multiply_in_registers(a, whole, rows, columns, workers.scratch(worker));
     }
   });
 }

@@ -43,7 +43,7 @@ Panels::Panels(const KernelTable& kernels, Index k, Index n, Index segment)
       width_(round_up(n, kernels.lanes)),
       period_(k) {
   checked_product({k, width_});
-  const Index limit = depth_limit(tile());
+  const Index limit = depth_limit(kernels, tile());
   if (segment > limit) period_ = segment;
   // Depths in fours suit the unrolled loop.
   kc_ = even_block(period_, limit, segment > 1 && segment <= limit ? segment : 4);

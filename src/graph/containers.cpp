@@ -4,6 +4,7 @@
 
 #include "core/buffer.hpp"
 #include "core/error.hpp"
+#include "core/platform.hpp"
 
 namespace tilefold {
 
@@ -18,6 +19,18 @@ Tensor owning(const Tensor& tensor) {
   const auto copy = std::make_shared<const Buffer>(tensor.bytes().size());
   std::ranges::copy(tensor.bytes(), copy->data());
   return {tensor.type(), tensor.shape(), {copy->data(), copy->size()}, copy};
+}
+
+bool is_aligned(const Tensor& tensor) {
+  return tensor.bytes().empty() ||
+         reinterpret_cast<std::uintptr_t>(tensor.bytes().data()) % size_of(tensor.type()) == 0;
+}
+
+Tensor aligned(const Tensor& tensor) {
+  if (is_aligned(tensor)) return tensor;
+  Tensor copy = owning({tensor.type(), tensor.shape(), tensor.bytes()});
+  evict({tensor.bytes(), tensor.owner()});
+  return copy;
 }
 
 }  // namespace tilefold

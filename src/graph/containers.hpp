@@ -21,4 +21,9 @@ void require_tensor(DataType type, std::string_view role, std::string_view name)
 /// The tensor itself if it keeps its bytes alive, and otherwise a copy that does.
 Tensor owning(const Tensor& tensor);
 
+/// Whether its elements lie at multiples of their size. Only weights that are packed may not.
+bool is_aligned(const Tensor& tensor);
+/// The tensor itself if it is aligned, and otherwise a copy.
+Tensor aligned(const Tensor& tensor);
+
 }  // namespace tilefold

@@ -10,7 +10,8 @@
 namespace tilefold {
 
 void Value::set_shape(DataType element_type, const Shape& sizes) {
-  require(sizes.size() <= max_rank, "a tensor has ", sizes.size(), " axes, and the limit is ", max_rank);
+  require(sizes.size() <= max_rank, ErrorCode::over_limit, "a tensor has ", sizes.size(),
+          " axes, and the limit is ", max_rank);
   checked_product({checked_product(sizes), static_cast<Index>(size_of(element_type))});
   View::operator=(planar_view(sizes));
   type = element_type;

@@ -29,12 +29,14 @@ struct Value : View {
   bool has_shape = false;
 
   std::optional<Tensor> constant;
-  /// Names a constant in the model's cache of packed weights; 0 for one that a plan derived.
+  /// Names a constant in the model's cache of packed weights, and in packed files; 0 for one that a plan
+  /// derived.
   std::uint64_t weight_id = 0;
 
   /// The value whose memory holds this one; often itself.
   ValueId root = no_value;
-  /// A root whose memory comes with each run: a graph input, or a deferred node's output.
+  /// A root whose memory comes with each run: a graph input, or a deferred node's output. Those of control
+  /// flow lie in the arena, if their shapes are known.
   bool external = false;
   /// Keeps its contents from one run to the next.
   bool pinned = false;
@@ -89,7 +91,8 @@ struct Port {
   ValueId value = no_value;
   std::string name;
   DataType type = DataType::undefined;
-  std::optional<Shape> shape;  ///< -1 on a free axis
+  std::optional<Shape> shape;             ///< -1 on a free axis
+  std::vector<std::string> axis_names{};  ///< one for each axis, empty unless it is free and has a name
 };
 
 struct Graph {

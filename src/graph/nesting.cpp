@@ -2,9 +2,15 @@
 
 #include <utility>
 
+#include "core/build.hpp"
 #include "core/error.hpp"
+#include "graph/containers.hpp"
 
 namespace tilefold {
+
+bool is_control_flow(const Node& node) {
+  return has_control_flow && node.domain.empty() && lists("If,Loop,Scan,", node.op);
+}
 
 std::vector<Body> bodies_of(const Node& node) {
   std::vector<Body> bodies;
@@ -48,11 +54,17 @@ void pass_constants_down(const Graph& graph, Node& node, FunctionRef<void(Graph&
   }
 }
 
-Graph standing_alone(const Graph& body) {
+Graph standing_alone(const Graph& body, std::span<const Tensor> arguments) {
   Graph graph = body;
   graph.is_body = true;
   for (const ValueId id : std::exchange(graph.captures, {})) {
     graph.inputs.push_back({id, graph.values[id].name, DataType::undefined, {}});
+  }
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    const Tensor& argument = arguments[index];
+    Value& input = graph.values[graph.inputs[index].value];
+    if (argument.type() == DataType::undefined) fail("input ", quote(input.name), " is missing");
+    if (!is_container(argument.type())) input.set_shape(argument.type(), argument.shape());
   }
   return graph;
 }

@@ -18,6 +18,9 @@ struct Body {
   std::size_t first_capture = 0;
 };
 
+/// Whether it is an If, a Loop or a Scan.
+bool is_control_flow(const Node& node);
+
 std::vector<Body> bodies_of(const Node& node);
 /// Throws if the node has no such graph.
 Body find_body(const Node& node, std::string_view name);
@@ -26,8 +29,8 @@ Body find_body(const Node& node, std::string_view name);
 /// the copy.
 void pass_constants_down(const Graph& graph, Node& node, FunctionRef<void(Graph&)> revise);
 
-/// A copy of a body that takes its captures as further inputs.
-Graph standing_alone(const Graph& body);
+/// A copy of a body that takes its captures as further inputs, with the shapes of these arguments.
+Graph standing_alone(const Graph& body, std::span<const Tensor> arguments);
 
 /// Adds a body's values to `graph`, and returns nodes that compute the outputs of `call` as the body does.
 /// `arguments` are for its inputs and then its captures; those left out count as omitted.

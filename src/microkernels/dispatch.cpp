@@ -84,7 +84,8 @@ const KernelTable& select_kernels(std::string_view isa) {
     if (isa.empty() || isa == table.isa) return table;
     names += concat(names.empty() ? "" : ", ", table.isa);
   }
-  fail("ISA ", quote(isa), " is not available on this CPU and build, which have: ", names);
+  fail(ErrorCode::wrong_cpu, "ISA ", quote(isa),
+       " is not available on this CPU and build, which have: ", names);
 }
 
 }  // namespace tilefold

@@ -54,9 +54,10 @@ std::optional<Message> Functions::find(const Node& node, std::string_view overlo
 }
 
 void Functions::count_node(bool inlined) {
-  require(++nodes_ <= most_nodes_, "it has more nodes than the limit of ", most_nodes_);
-  require(!inlined || ++inlined_nodes_ <= most_inlined_nodes, "its functions expand to more than ",
-          most_inlined_nodes, " nodes");
+  require(++nodes_ <= most_nodes_, ErrorCode::over_limit, "it has more nodes than the limit of ",
+          most_nodes_);
+  require(!inlined || ++inlined_nodes_ <= most_inlined_nodes, ErrorCode::over_limit,
+          "its functions expand to more than ", most_inlined_nodes, " nodes");
 }
 
 void Functions::count_copy(const Attribute& attribute) {
@@ -71,7 +72,8 @@ void Functions::count_copy(const Attribute& attribute) {
 }
 
 void Functions::count_bytes(std::size_t bytes) {
-  require(bytes <= bytes_left_, "its functions expand by more than ", most_mebibytes, " MiB");
+  require(bytes <= bytes_left_, ErrorCode::over_limit, "its functions expand by more than ", most_mebibytes,
+          " MiB");
   bytes_left_ -= bytes;
 }
 

@@ -89,7 +89,8 @@ void settle_graph(Graph& graph, NarrowCodes codes) {
   }
   for (const Port& output : graph.outputs) {
     if (const NarrowType* type = find_narrow_type(codes[output.value]))
-      fail("output ", quote(output.name), " is ", int{type->bits}, "-bit, in a type that is not supported");
+      fail(ErrorCode::unsupported, "output ", quote(output.name), " is ", int{type->bits},
+           "-bit, in a type that is not supported");
   }
 }
 

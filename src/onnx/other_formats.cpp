@@ -18,6 +18,7 @@ constexpr const char* web_page = "a web page; download the raw file instead";
 constexpr Signature signatures[] = {
     {0, "PK\3\4", "a ZIP archive, such as a Keras model or an .npz file; unpack it, or export to ONNX"},
     {0, "\x89HDF", "an HDF5 file, such as a Keras model (.h5); convert it with tf2onnx"},
+    {0, "TILEFOLD", "a packed model, which only a build with TILEFOLD_PACKING can load"},
     {0, "GGUF", "a GGUF model; export the original model to ONNX"},
     {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
     {0, "\x93NUMPY", "a NumPy array (.npy)"},

@@ -6,14 +6,18 @@
 namespace tilefold {
 namespace {
 
-Shape read_declared_shape(Message message) {
+void read_declared_shape(Message message, Port& port) {
   Shape shape;
+  std::vector<std::string> names;
   while (message.next(1, protozero::pbf_wire_type::length_delimited)) {
-    const std::int64_t size = find_integer(message.get_message(), 1).value_or(-1);
+    const Message axis = message.get_message();
+    const std::int64_t size = find_integer(axis, 1).value_or(-1);
+    names.emplace_back(size < 0 ? find_text(axis, 2) : "");
     shape.push_back(size < 0 ? -1 : read_size(size));
   }
   require(shape.size() <= max_rank, "it has ", shape.size(), " axes, and the limit is ", max_rank);
-  return shape;
+  port.shape = std::move(shape);
+  port.axis_names = std::move(names);
 }
 
 /// A sequence of maps is not one: ZipMap, which makes it, gives a plain tensor here.
@@ -33,7 +37,7 @@ DeclaredPort read_port(Message message) {
   try {
     require(!is_sequence_of_tensors(*type), "sequences are supported only inside a graph");
     if (const std::optional<Message> tensor = find_message(*type, 1)) {
-      if (const auto shape = find_message(*tensor, 2)) port.shape = read_declared_shape(*shape);
+      if (const auto shape = find_message(*tensor, 2)) read_declared_shape(*shape, port);
       if (const auto code = find_integer(*tensor, 1); code && *code != 0) port.type = read_data_type(*code);
     }
   } catch (const Error& error) {

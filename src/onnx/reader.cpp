@@ -7,7 +7,10 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "graph/custom_nodes.hpp"
 #include "graph/nesting.hpp"
+#include "onnx/alignment.hpp"
+#include "onnx/extra_outputs.hpp"
 #include "onnx/functions.hpp"
 #include "onnx/narrow_uses.hpp"
 #include "onnx/other_formats.hpp"
@@ -43,16 +46,25 @@ std::optional<Message> narrow_constant(Message node) {
   return tensor && find_narrow_type(find_integer(*tensor, 2).value_or(0)) != nullptr ? tensor : std::nullopt;
 }
 
+/// What the readers of all a model's graphs share.
+struct ModelContext {
+  TensorReader& tensors;
+  Functions& functions;
+  std::span<const SharedOperator> operators;
+};
+
 /// Reads one GraphProto, or the body of a FunctionProto.
 class GraphReader {
  public:
-  GraphReader(TensorReader& tensors, Functions& functions, const Scope& scope, int depth)
-      : tensors_(tensors), functions_(functions), scope_(scope), depth_(depth) {
-    require(depth_ <= max_nesting, "graphs and functions are nested more than ", max_nesting, " deep");
+  GraphReader(const ModelContext& model, const Scope& scope, int depth)
+      : model_(model), scope_(scope), depth_(depth) {
+    require(depth_ <= max_nesting, ErrorCode::over_limit, "graphs and functions are nested more than ",
+            max_nesting, " deep");
   }
 
   /// `overridden` names the initializers that are to be inputs.
-  Graph read(Message message, std::span<const std::string> overridden = {}) && {
+  Graph read(Message message, std::span<const std::string> overridden = {},
+             std::span<const std::string> extra_outputs = {}) && {
     overridden_ = overridden;
     std::vector<DeclaredPort> declared_inputs;
     while (message.next()) {
@@ -78,9 +90,10 @@ class GraphReader {
       }
     }
     for (const std::string& name : overridden) {
-      require(std::ranges::count(inputs, name, &Port::name) > 0, "it has no input ", quote(name),
-              " to override");
+      require(std::ranges::count(inputs, name, &Port::name) > 0, ErrorCode::invalid_argument,
+              "it has no input ", quote(name), " to override");
     }
+    for (const std::string& name : extra_outputs) add_extra_output(graph_, name);
     return finish(std::move(inputs));
   }
 
@@ -110,6 +123,7 @@ class GraphReader {
     }
     capture_undefined_values();
     sort_nodes(graph_);
+    align_constants(graph_);
     return std::move(graph_);
   }
 
@@ -129,15 +143,29 @@ class GraphReader {
 
   void add_node(Message message) {
     if (const std::optional<Message> tensor = narrow_constant(message)) {
-      NamedTensor named = tensors_.read(*tensor, true);
+      NamedTensor named = model_.tensors.read(*tensor, true);
       named.name = find_text(message, 2);
       return add_initializer(std::move(named));
     }
     Node node = read_node(message);
-    if (const std::optional<Message> function = functions_.find(node, find_text(message, 8))) {
+    resolve_custom_operator(node);
+    if (const std::optional<Message> function = model_.functions.find(node, find_text(message, 8))) {
       inline_call(node, *function);
     } else {
       graph_.nodes.push_back(std::move(node));
+    }
+  }
+
+  /// The node's new operator has a name that no pass or function matches.
+  void resolve_custom_operator(Node& node) const {
+    for (const SharedOperator& custom : model_.operators) {
+      if (custom->name != node.op || canonical_domain(custom->domain) != node.domain) continue;
+      if (!bodies_of(node).empty())
+        fail(ErrorCode::unsupported, mention(node), ": a custom operator cannot take a graph");
+      node.op = concat(node.domain.empty() ? "ai.onnx" : node.domain, ":", node.op);
+      node.internal = true;
+      node.parameters = custom;
+      return;
     }
   }
 
@@ -151,7 +179,7 @@ class GraphReader {
       if (is_graph) fail(mention(call), ": a graph cannot be passed to a function");
       scope.attributes.push_back(std::move(by_default));
     }
-    const Graph body = GraphReader(tensors_, functions_, scope, depth_ + 1).read_function(function);
+    const Graph body = GraphReader(model_, scope, depth_ + 1).read_function(function);
     if (!body.captures.empty())
       fail(mention(call), ": value ", quote(body.values[body.captures[0]].name),
            " is used but never defined");
@@ -191,7 +219,8 @@ class GraphReader {
     const std::string_view name = find_text(values, 8);
     if (std::ranges::count(overridden_, name) > 0) return;
     try {
-      add_initializer(is_sparse ? read_sparse(tensors_, message) : tensors_.read(message, true));
+      add_initializer(is_sparse ? read_sparse(model_.tensors, message)
+                                : model_.tensors.read(message, true, true));
     } catch (const Error& error) {
       if (!is_unreadable(values)) throw;
       graph_.nodes.push_back(unreadable_node(define(name), error.what()));
@@ -211,7 +240,7 @@ class GraphReader {
   }
 
   Node read_node(Message message) {
-    functions_.count_node(scope_.caller != nullptr);
+    model_.functions.count_node(scope_.caller != nullptr);
     Node node;
     while (message.next()) {
       switch (message.tag_and_type()) {
@@ -251,12 +280,12 @@ class GraphReader {
   void add_attribute(Node& node, Message message) {
     const std::string_view reference = find_text(message, 21);
     if (reference.empty()) {
-      node.attributes.push_back(read_attribute(message));
+      node.attributes.push_back(read_attribute(message, node.op == "Constant"));
       return;
     }
     const auto given = std::ranges::find(scope_.attributes, reference, &Attribute::name);
     if (given == scope_.attributes.end()) return;
-    functions_.count_copy(*given);
+    model_.functions.count_copy(*given);
     node.attributes.push_back({std::string(find_text(message, 1)), given->value});
   }
 
@@ -269,9 +298,11 @@ class GraphReader {
     }
   }
 
-  Tensor read_tensor_attribute(Message message, bool is_sparse) {
+  Tensor read_tensor_attribute(Message message, bool is_sparse, bool may_be_weights = false) {
     try {
-      return (is_sparse ? read_sparse(tensors_, message) : tensors_.read(message)).tensor;
+      return (is_sparse ? read_sparse(model_.tensors, message)
+                        : model_.tensors.read(message, false, may_be_weights))
+          .tensor;
     } catch (const Error& error) {
       if (!is_unreadable(values_of(message, is_sparse))) throw;
       attribute_complaint_ = error.what();
@@ -279,7 +310,7 @@ class GraphReader {
     }
   }
 
-  Attribute read_attribute(Message message) {
+  Attribute read_attribute(Message message, bool may_be_weights = false) {
     Attribute attribute;
     auto& value = attribute.value;
     std::vector<float> floats;
@@ -292,10 +323,12 @@ class GraphReader {
         case float_field(2): value = message.get_float(); break;
         case varint_field(3): value = message.get_int64(); break;
         case bytes_field(4): value = message.get_string(); break;
-        case bytes_field(5): value = read_tensor_attribute(message.get_message(), false); break;
+        case bytes_field(5):
+          value = read_tensor_attribute(message.get_message(), false, may_be_weights);
+          break;
         case bytes_field(6):
           value = std::make_shared<const Graph>(
-              GraphReader(tensors_, functions_, scope_, depth_ + 1).read(message.get_message()));
+              GraphReader(model_, scope_, depth_ + 1).read(message.get_message()));
           break;
         case float_field(7):
         case bytes_field(7): read_repeated(message, floats); break;
@@ -318,8 +351,7 @@ class GraphReader {
     return attribute;
   }
 
-  TensorReader& tensors_;
-  Functions& functions_;
+  const ModelContext& model_;
   const Scope& scope_;
   int depth_;
   Graph graph_;
@@ -331,64 +363,78 @@ class GraphReader {
 };
 
 Graph read_model(Message message, TensorReader& tensors, const LoadOptions& options) {
-  for (const auto& [location, bytes] : options.external) tensors.supply(location, bytes);
   const std::optional<Message> body = find_message(message, 7);
   if (!body) fail("it holds no graph");
   const Scope scope{.opsets = read_opsets(message, 8)};
   require(!scope.opsets.empty(), "it imports no operator set, so it may be cut short");
 
   Functions functions(message, options.limits.nodes);
-  Graph graph = GraphReader(tensors, functions, scope, 0).read(*body, options.overridden);
+  std::vector<SharedOperator> operators;
+  for (const CustomOperator& custom : options.operators) {
+    require(custom.shapes && custom.run, ErrorCode::invalid_argument, "the custom operator ",
+            quote(custom.name), " needs both of its functions");
+    operators.push_back(std::make_shared<const CustomOperator>(custom));
+  }
+  const ModelContext model{tensors, functions, operators};
+  Graph graph = GraphReader(model, scope, 0).read(*body, options.overridden, options.extra_outputs);
   require(!graph.outputs.empty(), "its graph has no outputs");
   return graph;
 }
 
 Tensor read_tensor(Message message, TensorReader& tensors) { return tensors.read(message).tensor; }
 
-/// `source` is empty for bytes that come from no file.
 template <class Read>
-auto read_proto(const std::string& source, const FileContents& file, std::string_view kind,
-                const Read& read) {
-  const std::string path = source.empty() ? name_in_memory : source;
-  TensorReader tensors(source, file);
+auto read_proto(OnnxSource& source, std::string_view kind, const Read& read) {
+  const FileContents& file = source.file;
+  TensorReader tensors(source);
   const auto refusal = [&](const std::string& reason) {
     const std::string_view format = other_format(file.text());
-    return concat("cannot load ", quote(path), ": ",
+    return concat("cannot load ", quote(source.name), ": ",
                   format.empty() ? reason : concat("it is not an ONNX ", kind, ", but ", format));
   };
   try {
     require(!file.bytes.empty(), "the file is empty");
+    require(file.bytes.size() <= std::numeric_limits<std::ptrdiff_t>::max(), ErrorCode::over_limit,
+            "a 32-bit system cannot read a protobuf of over 2 GiB; save the weights as external data");
     return read(Message(file.text().data(), file.text().size()), tensors);
   } catch (const protozero::end_of_buffer_exception&) {
     fail(refusal(concat("it is cut short, or is not an ONNX ", kind)));
   } catch (const protozero::exception&) {
     fail(refusal(concat("it is damaged, or is not an ONNX ", kind)));
   } catch (const Error& error) {
-    fail(refusal(error.what()));
+    fail(error.code(), refusal(error.what()));
   }
 }
 
 }  // namespace
 
-Graph read_onnx_model(const std::string& path, const LoadOptions& options) {
-  return read_proto(path, read_file(path), "model", [&](Message message, TensorReader& tensors) {
+Graph read_onnx_model(OnnxSource& source, const LoadOptions& options) {
+  for (const auto& [location, bytes] : options.external)
+    source.external.try_emplace(location, OnnxSource::External{{bytes, {}}});
+  return read_proto(source, "model", [&](Message message, TensorReader& tensors) {
     return read_model(message, tensors, options);
   });
+}
+
+Graph read_onnx_model(const std::string& path, const LoadOptions& options) {
+  OnnxSource source{path, path, read_file(path)};
+  return read_onnx_model(source, options);
 }
 
 Graph read_onnx_model(std::span<const std::byte> bytes, const LoadOptions& options) {
-  return read_proto("", {bytes, {}}, "model", [&](Message message, TensorReader& tensors) {
-    return read_model(message, tensors, options);
-  });
+  OnnxSource source{name_in_memory, "", {bytes, {}}};
+  return read_onnx_model(source, options);
 }
 
 Tensor read_onnx_tensor(const std::string& path) {
-  return read_proto(path, read_file(path), "tensor", read_tensor);
+  OnnxSource source{path, path, read_file(path)};
+  return read_proto(source, "tensor", read_tensor);
 }
 
 Tensor read_onnx_tensor(std::span<const std::byte> bytes) {
   const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
-  return read_proto("", {*copy, copy}, "tensor", read_tensor);
+  OnnxSource source{name_in_memory, "", {*copy, copy}};
+  return read_proto(source, "tensor", read_tensor);
 }
 
 }  // namespace tilefold

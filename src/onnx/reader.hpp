@@ -6,6 +6,7 @@
 #include <tilefold/options.hpp>
 
 #include "graph/graph.hpp"
+#include "onnx/source.hpp"
 
 namespace tilefold {
 
@@ -14,6 +15,7 @@ inline constexpr const char* name_in_memory = "(model in memory)";
 
 /// All throw an `Error` that names the file and the cause. Tensors borrow from the file, and keep it mapped.
 /// A model's own functions are inlined.
+Graph read_onnx_model(OnnxSource& source, const LoadOptions& options);
 Graph read_onnx_model(const std::string& path, const LoadOptions& options = {});
 Graph read_onnx_model(std::span<const std::byte> bytes, const LoadOptions& options = {});
 Tensor read_onnx_tensor(const std::string& path);

@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "core/arithmetic.hpp"
-#include "core/buffer.hpp"
 #include "core/error.hpp"
+#include "graph/containers.hpp"
 #include "graph/view.hpp"
 #include "onnx/other_formats.hpp"
 
@@ -22,11 +22,25 @@ struct TensorReader::Fields {
   std::int64_t type = 0;
   std::vector<std::int64_t> sizes;
   std::optional<std::string_view> raw;
-  std::vector<float> floats;
+  /// Floats that are listed in one packed field are as good as raw bytes, and stay in the file.
+  std::string_view listed_floats;
+  std::vector<float> floats;  ///< otherwise
   std::vector<double> doubles;
   std::vector<std::int64_t> integers;
   bool is_external = false;
   std::map<std::string_view, std::string_view> external;
+
+  void add_floats(Message& message) {
+    if (!listed_floats.empty()) {
+      floats.resize(listed_floats.size() / sizeof(float));
+      std::memcpy(floats.data(), listed_floats.data(), listed_floats.size());
+      listed_floats = {};
+    }
+    if (!floats.empty() || message.wire_type() != protozero::pbf_wire_type::length_delimited)
+      return read_repeated(message, floats);
+    listed_floats = read_text(message);
+    require(listed_floats.size() % sizeof(float) == 0, "a list of floats is cut short");
+  }
 };
 
 namespace {
@@ -34,7 +48,8 @@ namespace {
 namespace fs = std::filesystem;
 
 Shape read_shape(const std::vector<std::int64_t>& sizes) {
-  require(sizes.size() <= max_rank, "it has ", sizes.size(), " axes, and the limit is ", max_rank);
+  require(sizes.size() <= max_rank, ErrorCode::over_limit, "it has ", sizes.size(),
+          " axes, and the limit is ", max_rank);
   Shape shape;
   for (const std::int64_t size : sizes) shape.push_back(read_size(size));
   return shape;
@@ -59,14 +74,6 @@ std::vector<std::int64_t> joined_codes(const std::vector<std::int64_t>& codes, s
   for (std::size_t bit = 0; bit < codes.size() * bits; ++bit)
     bytes[bit / 8] |= (codes[bit / bits] >> bit % bits & 1) << bit % 8;
   return bytes;
-}
-
-FileContents aligned(FileContents data, std::size_t alignment) {
-  if (reinterpret_cast<std::uintptr_t>(data.bytes.data()) % alignment == 0) return data;
-  const auto copy = std::make_shared<const Buffer>(data.bytes.size());
-  std::ranges::copy(data.bytes, copy->data());
-  evict(data);
-  return {{copy->data(), copy->size()}, copy};
 }
 
 std::pair<std::string_view, std::string_view> read_entry(Message message) {
@@ -99,11 +106,11 @@ DataType read_data_type(std::int64_t code) {
   const auto type = static_cast<DataType>(code & 0xff);
   if (static_cast<std::int64_t>(type) == code && size_of(type) != 0) return type;
   require(code != 0, "the element type is missing");
-  require(code != 8, "strings are not supported");
+  require(code != 8, ErrorCode::unsupported, "strings are not supported");
   if (const NarrowType* narrow = find_narrow_type(code))
-    fail(int{narrow->bits}, "-bit ", narrow->is_integer() ? "integers" : "floats",
+    fail(ErrorCode::unsupported, int{narrow->bits}, "-bit ", narrow->is_integer() ? "integers" : "floats",
          " are supported only in initializers");
-  fail("ONNX element type ", code, " is not supported");
+  fail(ErrorCode::unsupported, "ONNX element type ", code, " is not supported");
 }
 
 Index read_size(std::int64_t size) {
@@ -111,7 +118,7 @@ Index read_size(std::int64_t size) {
   return static_cast<Index>(size);
 }
 
-NamedTensor TensorReader::read(Message message, bool allows_narrow) {
+NamedTensor TensorReader::read(Message message, bool allows_narrow, bool leaves_unaligned) {
   Fields fields;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -119,7 +126,7 @@ NamedTensor TensorReader::read(Message message, bool allows_narrow) {
       case bytes_field(1): read_repeated(message, fields.sizes); break;
       case varint_field(2): fields.type = message.get_int64(); break;
       case float_field(4):
-      case bytes_field(4): read_repeated(message, fields.floats); break;
+      case bytes_field(4): fields.add_floats(message); break;
       case varint_field(5):
       case bytes_field(5):
       case varint_field(7):
@@ -138,9 +145,10 @@ NamedTensor TensorReader::read(Message message, bool allows_narrow) {
   try {
     if (const NarrowType* type = find_narrow_type(fields.type); type != nullptr && allows_narrow)
       return assemble_narrow(fields, *type);
-    return {fields.name, assemble(fields)};
+    const Tensor tensor = assemble(fields);
+    return {fields.name, leaves_unaligned ? tensor : aligned(tensor)};
   } catch (const Error& error) {
-    fail("tensor ", quote(fields.name), ": ", error.what());
+    fail("tensor ", quote(fields.name), ": ", error);
   }
 }
 
@@ -164,7 +172,9 @@ Tensor TensorReader::assemble(Fields& fields) {
   if (fields.is_external) {
     data = external_bytes(fields, size);
   } else if (fields.raw && !fields.raw->empty()) {
-    data = {std::as_bytes(std::span(*fields.raw)), file_.owner};
+    data = {std::as_bytes(std::span(*fields.raw)), source_.file.owner};
+  } else if (type == DataType::float32 && !fields.listed_floats.empty()) {
+    data = {std::as_bytes(std::span(fields.listed_floats)), source_.file.owner};
   } else if (type == DataType::float32) {
     data = hold(std::move(fields.floats));
   } else if (type == DataType::float64) {
@@ -174,7 +184,6 @@ Tensor TensorReader::assemble(Fields& fields) {
   }
   require(data.bytes.size() == size, "it holds ", data.bytes.size(), " bytes, but ", type, " ", shape,
           " takes ", size);
-  data = aligned(std::move(data), width);
   return {type, std::move(shape), data.bytes, std::move(data.owner)};
 }
 
@@ -185,31 +194,51 @@ FileContents TensorReader::external_bytes(const Fields& fields, std::size_t size
   };
   const auto location = fields.external.find("location");
   require(location != fields.external.end(), "its external data has no location");
-  const FileContents& file = external_file(location->second);
+  const auto& [file, large_path, is_used] = external_file(location->second);
   const std::uint64_t offset = number("offset", 0);
   const std::uint64_t length = number("length", size);
-  require(offset <= file.bytes.size() && length <= file.bytes.size() - offset,
-          "its data runs past the end of ", quote(location->second));
-  return {file.bytes.subspan(static_cast<std::size_t>(offset), static_cast<std::size_t>(length)), file.owner};
+  FileContents part;
+  if (!large_path.empty()) {
+    part = read_file(large_path, {offset, length});
+  } else if (offset <= file.bytes.size() && length <= file.bytes.size() - offset) {
+    return {file.bytes.subspan(static_cast<std::size_t>(offset), static_cast<std::size_t>(length)),
+            file.owner};
+  }
+  require(!large_path.empty() && part.bytes.size() == length, "its data runs past the end of ",
+          quote(location->second));
+  return part;
 }
 
-const FileContents& TensorReader::external_file(std::string_view location) {
-  if (const auto found = external_files_.find(location); found != external_files_.end()) return found->second;
-  require(!path_.empty(), "its external data, ", quote(location), ", was not supplied");
+OnnxSource::External& TensorReader::external_file(std::string_view location) {
+  if (const auto found = source_.external.find(location); found != source_.external.end()) {
+    found->second.is_used = true;
+    return found->second;
+  }
+  const std::string& path = source_.path;
+  require(!path.empty(), ErrorCode::file, "its external data, ", quote(location), ", was not supplied");
 
   // The data may also lie beside the model's link target, as download caches link both into one folder.
   std::error_code ignored;
-  const fs::path folder = fs::canonical(fs::absolute(path_, ignored).parent_path(), ignored);
-  const fs::path real_folder = fs::canonical(path_, ignored).parent_path();
+  const fs::path folder = fs::canonical(fs::absolute(path, ignored).parent_path(), ignored);
+  const fs::path real_folder = fs::canonical(path, ignored).parent_path();
   const fs::path file = fs::weakly_canonical(folder / location, ignored);
   const bool inside = !folder.empty() && !real_folder.empty() && fs::path(location).is_relative() &&
                       (lies_within(file, folder) || lies_within(file, real_folder));
   require(inside && location.find('\0') == std::string_view::npos, "its external data, ", quote(location),
           ", is outside the model's folder");
-  require(fs::is_regular_file(file, ignored), "its external data, ", quote(location), ", is missing");
-  FileContents contents = read_file(file.string());
-  if (is_lfs_pointer(contents.text())) fail("its external data, ", quote(location), ", is ", lfs_pointer);
-  return external_files_[location] = std::move(contents);
+  require(fs::is_regular_file(file, ignored), ErrorCode::file, "its external data, ", quote(location),
+          ", is missing");
+  OnnxSource::External external{.is_used = true};
+  // A 32-bit process has no room for more in one piece, so each tensor is then mapped on its own.
+  constexpr std::uintmax_t largest_whole = 1 << 29;
+  if (fs::file_size(file, ignored) >= largest_whole) {
+    external.large_path = file.string();
+  } else {
+    external.contents = read_file(file.string());
+  }
+  if (is_lfs_pointer(external.contents.text()))
+    fail("its external data, ", quote(location), ", is ", lfs_pointer);
+  return source_.external[std::string(location)] = std::move(external);
 }
 
 }  // namespace tilefold

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <map>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include <tilefold/tensor.hpp>
 
-#include "core/platform.hpp"
 #include "onnx/narrow_types.hpp"
+#include "onnx/source.hpp"
 #include "onnx/wire.hpp"
 
 namespace tilefold {
@@ -28,25 +26,20 @@ struct NamedTensor {
 /// Reads the TensorProtos of one file.
 class TensorReader {
  public:
-  TensorReader(std::string path, FileContents file) : path_(std::move(path)), file_(std::move(file)) {}
+  /// Borrows the source.
+  explicit TensorReader(OnnxSource& source) : source_(source) {}
 
-  /// Borrows bytes to stand in for a file of external data.
-  void supply(std::string_view location, std::span<const std::byte> bytes) {
-    external_files_[location] = {bytes, {}};
-  }
-
-  NamedTensor read(Message message, bool allows_narrow = false);
+  /// A tensor that is left unaligned must go through `align_constants`.
+  NamedTensor read(Message message, bool allows_narrow = false, bool leaves_unaligned = false);
 
  private:
   struct Fields;
   NamedTensor assemble_narrow(Fields& fields, const NarrowType& type);
   Tensor assemble(Fields& fields);
   FileContents external_bytes(const Fields& fields, std::size_t size);
-  const FileContents& external_file(std::string_view location);
+  OnnxSource::External& external_file(std::string_view location);
 
-  std::string path_;
-  FileContents file_;
-  std::map<std::string_view, FileContents> external_files_;
+  OnnxSource& source_;
 };
 
 }  // namespace tilefold

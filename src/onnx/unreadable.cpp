@@ -15,7 +15,7 @@ Node unreadable_node(ValueId output, std::string complaint) {
 
 void check_readable(const Graph& graph) {
   for (const Node& node : graph.nodes) {
-    require(!node.internal || node.op != "Unreadable", node.name);
+    require(!node.internal || node.op != "Unreadable", ErrorCode::unsupported, node.name);
     for (const Body& body : bodies_of(node)) check_readable(*body.graph);
   }
 }

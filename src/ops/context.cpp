@@ -106,7 +106,8 @@ std::string_view OpContext::choice(std::string_view name, std::initializer_list<
   const auto* value = typed<std::string>(name, "a string");
   if (value == nullptr || value->empty()) return *choices.begin();
   const auto* found = std::ranges::find(choices, *value);
-  if (found == choices.end()) fail("attribute ", quote(name), " has the unsupported value ", quote(*value));
+  if (found == choices.end())
+    fail(ErrorCode::unsupported, "attribute ", quote(name), " has the unsupported value ", quote(*value));
   return *found;
 }
 
@@ -115,7 +116,8 @@ void OpContext::ignore(std::string_view name) { consume(name); }
 void OpContext::check_attributes_read() const {
   for (std::size_t index = 0; index < consumed_.size(); ++index) {
     if (consumed_[index]) continue;
-    fail("attribute ", quote(node_.attributes[index].name), " is not supported at opset ", opset());
+    fail(ErrorCode::unsupported, "attribute ", quote(node_.attributes[index].name),
+         " is not supported at opset ", opset());
   }
 }
 
@@ -138,7 +140,8 @@ const Value& OpContext::float_input(std::size_t index) const {
   const Value& value = input(index);
   if (shapes_only_ && is_other_float(value.type)) throw NeedsFloat32();
   if (value.type != DataType::float32) {
-    fail("input ", quote(value.name), " is ", value.type, ", and only floating-point types are supported");
+    fail(ErrorCode::unsupported, "input ", quote(value.name), " is ", value.type,
+         ", and only floating-point types are supported");
   }
   return value;
 }
@@ -206,7 +209,8 @@ std::size_t resolve_axis(Index axis, std::size_t rank) {
 }
 
 AxisOrder resolve_axes(const std::vector<Index>& axes, std::size_t rank) {
-  require(axes.size() <= max_rank, axes.size(), " axes are listed, and the limit is ", max_rank);
+  require(axes.size() <= max_rank, ErrorCode::over_limit, axes.size(), " axes are listed, and the limit is ",
+          max_rank);
   AxisOrder resolved;
   for (const Index axis : axes) {
     const std::size_t position = resolve_axis(axis, rank);

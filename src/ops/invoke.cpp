@@ -17,13 +17,13 @@ auto naming(const Node& node, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
-    fail(mention(node), ": ", error.what());
+    fail(mention(node), ": ", error);
   }
 }
 
 Kernel call(OpContext& op) {
   const Definition* definition = find_definition(op.node());
-  if (definition == nullptr) fail("the operator is not supported");
+  if (definition == nullptr) fail(ErrorCode::unsupported, "the operator is not supported");
   const std::size_t count = op.input_count() - op.node().captured;
   // Fusion adds inputs, and has come by the time a kernel is wanted.
   require(!op.shapes_only() || definition->inputs.contains(static_cast<std::int64_t>(count)),

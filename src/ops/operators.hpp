@@ -12,6 +12,8 @@ using Operator = Kernel(OpContext& op);
 
 /// For an operator that a pass decomposes at load. Only a malformed node is left, which this reports.
 Operator rewritten_at_load;
+/// For an operator of the application's.
+Operator custom;
 
 // attention/
 Operator attention, causal_conv_with_state, contrib_rotary_embedding, decomposed_attention,

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/build.hpp"
+#include "graph/custom_nodes.hpp"
 #include "ops/engines/broadcast.hpp"
 
 namespace tilefold {
@@ -313,6 +314,7 @@ constexpr Definition internal_definitions[] = {
     {"SelfAttention", "", {}, {7, 7}, planar, has_self_attention ? self_attention : nullptr},
     {"UnpackNarrow", "", {}, {1, 1}, planar, unpack_narrow},
 };
+constexpr Definition custom_definition{"", "", {}, {0, any}, planar, custom};
 constexpr Definition formula_definition{"", "", {}, {1, any}, follows, fused_formula};
 
 }  // namespace
@@ -360,6 +362,7 @@ std::span<const Definition> all_definitions() { return ops::kept_definitions; }
 const Definition* find_definition(const Node& node) {
   if (!node.formula.empty()) return &ops::formula_definition;
   if (node.internal) {
+    if (custom_operator_of(node) != nullptr) return &ops::custom_definition;
     const auto* found = std::ranges::find(ops::internal_definitions, node.op, &Definition::name);
     return found != std::end(ops::internal_definitions) ? found : nullptr;
   }

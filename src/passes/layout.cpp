@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "graph/nesting.hpp"
 #include "ops/invoke.hpp"
 #include "passes/passes.hpp"
 
@@ -117,7 +118,7 @@ class LayoutPass {
   }
 
   void place_output(const Node& node, ValueId id) {
-    if (node.deferred) {
+    if (node.deferred && !(is_control_flow(node) && value(id).has_shape)) {
       make_external(id);
     } else if (node.traits.layout == Layout::follows) {
       place(id, order_to_follow(node, id), [](const View&) { return true; });

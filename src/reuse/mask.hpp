@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "conv/tiling.hpp"
+#include "core/memory_account.hpp"
 
 namespace tilefold {
 
@@ -33,7 +33,7 @@ class Mask {
   /// Lets loops read whole words past the end.
   static constexpr Index slack = 32;
 
-  std::vector<std::uint8_t> marks_;
+  ChargedVector<std::uint8_t> marks_;
   Index size_;
   State state_ = State::none;
 };

@@ -70,19 +70,23 @@ bool take(ReuseOptions& options, std::string_view name, std::string_view value) 
 
 }  // namespace
 
-void require_reuse() { require(has_reuse, "this build has no reuse, as TILEFOLD_REUSE is off"); }
+void require_reuse() {
+  require(has_reuse, ErrorCode::unsupported, "this build has no reuse, as TILEFOLD_REUSE is off");
+}
 
 void validate(const ReuseOptions& options) {
   const auto in_range = [](std::optional<float> tolerance) {
     return !tolerance || (*tolerance >= 0 && *tolerance <= largest_tolerance);
   };
   require(in_range(options.tolerance) && std::ranges::all_of(options.layer_tolerances, in_range),
-          "a reuse tolerance must be from 0 to ", static_cast<int>(largest_tolerance));
-  require(options.hash_bits >= 1 && options.hash_bits <= 32, "hash bits must be from 1 to 32, not ",
-          options.hash_bits);
-  require(options.granularity >= 0, "the granularity of clustering must not be negative");
+          ErrorCode::invalid_argument, "a reuse tolerance must be from 0 to ",
+          static_cast<int>(largest_tolerance));
+  require(options.hash_bits >= 1 && options.hash_bits <= 32, ErrorCode::invalid_argument,
+          "hash bits must be from 1 to 32, not ", options.hash_bits);
+  require(options.granularity >= 0, ErrorCode::invalid_argument,
+          "the granularity of clustering must not be negative");
   require(options.mode <= ReuseMode::cluster && options.scope <= ClusterScope::runs,
-          "the reuse mode or scope is unknown");
+          ErrorCode::invalid_argument, "the reuse mode or scope is unknown");
 }
 
 std::optional<float> tolerance_of(const ReuseOptions& options, std::size_t convolution) {
@@ -98,7 +102,7 @@ ReuseOptions read_reuse_file(const std::string& path) {
   try {
     validate(options);
   } catch (const Error& error) {
-    fail("reuse file ", quote(path), ": ", error.what());
+    fail("reuse file ", quote(path), ": ", error);
   }
   return options;
 }

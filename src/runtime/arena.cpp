@@ -77,8 +77,8 @@ Index pack_by_size(std::vector<Allocation>& blocks) {
 }
 
 void require_arena(std::size_t bytes) {
-  require(bytes <= memory_limit(), "out of memory: a run needs ", bytes, " bytes, and the limit is ",
-          memory_limit());
+  require(bytes <= memory_limit(), ErrorCode::out_of_memory, "out of memory: a run needs ", bytes,
+          " bytes, and the limit is ", memory_limit());
 }
 
 }  // namespace
@@ -99,7 +99,7 @@ Index arena_bytes(const Value& root) {
   return root.constant || root.external ? 0 : round_up(static_cast<Index>(root.byte_size()), cache_line);
 }
 
-ArenaLayout plan_arena(const Graph& graph, std::span<const Step> steps) {
+ArenaLayout plan_arena(const Graph& graph, std::span<const Step> steps, bool tightest) {
   const std::vector<std::size_t> last = last_uses(graph, steps);
   std::vector<Allocation> blocks;
   std::vector<std::optional<std::size_t>> held(graph.values.size());  // each live root's block
@@ -129,7 +129,8 @@ ArenaLayout plan_arena(const Graph& graph, std::span<const Step> steps) {
 
   Index size = allocator.size();
   // Gaps this large matter more than the cache. Packing takes quadratic time, so it has a limit.
-  const auto most_waste = static_cast<Index>(std::min<std::size_t>(2 << 20, memory_limit() / 16));
+  const auto most_waste =
+      tightest ? 0 : static_cast<Index>(std::min<std::size_t>(2 << 20, memory_limit() / 16));
   constexpr std::size_t most_packed = 1024;
   if (size - peak > most_waste && blocks.size() <= most_packed) {
     std::vector<Allocation> packed = blocks;
@@ -141,7 +142,7 @@ ArenaLayout plan_arena(const Graph& graph, std::span<const Step> steps) {
   ArenaLayout layout{static_cast<std::size_t>(size), std::vector<std::size_t>(graph.values.size())};
   for (const Allocation& block : blocks)
     layout.offsets[block.root] = static_cast<std::size_t>(block.bytes.begin);
-  require_arena(layout.size);
+  if (!tightest) require_arena(layout.size);
   return layout;
 }
 

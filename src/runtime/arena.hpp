@@ -24,8 +24,9 @@ std::vector<std::size_t> last_uses(const Graph& graph, std::span<const Step> ste
 /// 0 for a root that lies elsewhere.
 Index arena_bytes(const Value& root);
 
-/// For a graph that has its layouts. Throws if the arena is over the memory limit.
-ArenaLayout plan_arena(const Graph& graph, std::span<const Step> steps);
+/// For a graph that has its layouts. Throws if the arena is over the memory limit, unless it is to be the
+/// `tightest`, whatever the limit.
+ArenaLayout plan_arena(const Graph& graph, std::span<const Step> steps, bool tightest = false);
 
 /// Throws if no arena could hold a node's outputs, not even a row at a time. Preparing a node may make tables
 /// of their size, so this comes first.

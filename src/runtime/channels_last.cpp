@@ -12,9 +12,12 @@ namespace {
 /// Gives the port a new value and its shape with the channels last. Returns the node that joins the values.
 Node transpose_port(Graph& graph, Port& port, bool is_input) {
   if (!port.shape || port.shape->size() < 3)
-    fail(quote(port.name), " cannot be channels-last, as it does not declare three axes or more");
+    fail(ErrorCode::invalid_argument, quote(port.name),
+         " cannot be channels-last, as it does not declare three axes or more");
   Shape& shape = *port.shape;
   std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+  if (auto& names = port.axis_names; !names.empty())
+    std::rotate(names.begin() + 1, names.begin() + 2, names.end());
 
   std::vector<std::int64_t> axes(shape.size());
   const AxisOrder order = channels_last_order(shape.size());
@@ -35,7 +38,8 @@ void expose_channels_last(Graph& graph, const std::vector<std::string>& names) {
     const auto lists = [&](const std::vector<Port>& ports) {
       return std::ranges::find(ports, name, &Port::name) != ports.end();
     };
-    if (!lists(graph.inputs) && !lists(graph.outputs)) fail("the model has no input or output ", quote(name));
+    if (!lists(graph.inputs) && !lists(graph.outputs))
+      fail(ErrorCode::invalid_argument, "the model has no input or output ", quote(name));
   }
   const auto is_named = [&](const Port& port) { return std::ranges::find(names, port.name) != names.end(); };
   for (Port& input : graph.inputs) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 
+#include "core/build.hpp"
 #include "core/denormals.hpp"
 #include "graph/containers.hpp"
 #include "ops/environment.hpp"
@@ -57,7 +58,7 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
   const auto is_open = [&](const Port& input) { return !graph.values[input.value].has_shape; };
   if (std::ranges::any_of(graph.nodes, &Node::deferred) || std::ranges::any_of(graph.inputs, is_open)) {
     deferred_options_.tune = false;
-    bodies_ = std::make_unique<BodyRunner>(program, outer);
+    if constexpr (has_bodies) bodies_ = std::make_unique<BodyRunner>(program, outer);
     results_.resize(graph.values.size());
     last_uses_ = last_uses(graph, program.steps);
   }
@@ -83,6 +84,7 @@ Tensor Execution::tensor_of(ValueId id) const {
 std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, const RunExtras& extras) {
   const FlushDenormals flush;
   has_started_ = false;
+  if (has_bodies && bodies_) release_results(inputs);
   for (std::size_t index = 0; index < inputs.size(); ++index) bind_input(index, inputs[index]);
   bind_outputs(extras.outputs);
   has_started_ = true;
@@ -100,32 +102,35 @@ void Execution::run_steps(const RunExtras& extras) {
   using Clock = std::chrono::steady_clock;
   const std::span<double> milliseconds = extras.milliseconds;
   const auto check_cancelled = [&] {
-    if (extras.cancelled != nullptr && *extras.cancelled) fail(program_->name, ": the run was cancelled");
+    if (extras.cancelled != nullptr && *extras.cancelled)
+      fail(ErrorCode::cancelled, program_->name, ": the run was cancelled");
   };
   check_cancelled();
 
-  std::ranges::fill(milliseconds, 0);
   for (std::size_t index = 0, begin = 0; index < program_->steps.size(); begin = step_ends_[index++]) {
     const Step& step = program_->steps[index];
+    // The times of a group's layers, or of a node and the layers inside it.
+    const std::span<double> own =
+        milliseconds.empty() ? milliseconds : program_->listed(step.layers, milliseconds);
+    const double earlier = std::accumulate(own.begin(), own.end(), 0.0);
     const auto start = milliseconds.empty() ? Clock::time_point() : Clock::now();
     try {
       run_step(step, std::span(addresses_).subspan(begin, step_ends_[index] - begin), extras);
     } catch (const Error& error) {
       check_cancelled();  // in a body or a group, where it is no fault of a node's
       const Node& node = program_->node_of(step.layers.begin);
-      fail(program_->name, ": ", node.deferred || step.group ? "" : mention(node) + ": ", error.what());
+      fail(program_->name, ": ", node.deferred || step.group ? "" : mention(node) + ": ", error);
     }
     if (index + 1 < program_->steps.size()) check_cancelled();
     if (!results_.empty()) {
       for (const ValueId root : step.roots) {
-        if (last_uses_[root] == index) results_[root] = {};
+        if (last_uses_[root] == index) results_[root].point_at({});
       }
     }
     if (milliseconds.empty()) continue;
-    // A group has timed its layers in one lane. The last takes the rest, such as waiting for other lanes.
-    const std::span own = milliseconds.subspan(step.layers.begin, step.layers.size());
-    own.back() = std::chrono::duration<double, std::milli>(Clock::now() - start).count() -
-                 std::accumulate(own.begin(), own.end() - 1, 0.0);
+    // The step's last layer takes what is not counted yet, such as waiting for a group's other lanes.
+    own[step.layers.size() - 1] += std::chrono::duration<double, std::milli>(Clock::now() - start).count() -
+                                   (std::accumulate(own.begin(), own.end(), 0.0) - earlier);
   }
 }
 
@@ -140,6 +145,16 @@ void Execution::bind_input(std::size_t index, const Tensor& input) {
     std::ranges::copy(input.bytes(), data);
   }
   roots_[id] = data;
+}
+
+/// Lets control flow use the buffers of the last run's outputs again, unless they are being fed back.
+void Execution::release_results(std::span<const Tensor> inputs) {
+  for (std::size_t index = 0; index < outputs_.size(); ++index) {
+    Tensor& output = outputs_[index];
+    const auto reads_it = [&](const Tensor& input) { return share_bytes(input.bytes(), output.bytes()); };
+    if (output.owner() && !is_container(output.type()) && std::ranges::none_of(inputs, reads_it))
+      output.point_at({});
+  }
 }
 
 bool Execution::holds(const Tensor& tensor) const {
@@ -157,12 +172,12 @@ bool Execution::can_lie_outside(const Value& output) const {
 void Execution::check_room(std::size_t index, std::span<std::byte> buffer, const Tensor& output) const {
   const std::string& name = program_->graph.outputs[index].name;
   if (buffer.size() < output.bytes().size()) {
-    fail("the buffer for output ", quote(name), " holds ", buffer.size(), " bytes, but ", output.type(), " ",
-         output.shape(), " takes ", output.bytes().size());
+    fail(ErrorCode::invalid_argument, "the buffer for output ", quote(name), " holds ", buffer.size(),
+         " bytes, but ", output.type(), " ", output.shape(), " takes ", output.bytes().size());
   }
   if (reinterpret_cast<std::uintptr_t>(buffer.data()) % size_of(output.type()) != 0) {
-    fail("the buffer for output ", quote(name), " is not aligned to its ", size_of(output.type()),
-         "-byte elements");
+    fail(ErrorCode::invalid_argument, "the buffer for output ", quote(name), " is not aligned to its ",
+         size_of(output.type()), "-byte elements");
   }
 }
 
@@ -179,13 +194,18 @@ void Execution::bind_outputs(std::span<const std::span<std::byte>> buffers) {
 void Execution::run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras) {
   const auto layer = static_cast<std::size_t>(step.layers.begin);
   const Node& node = program_->node_of(layer);
-  if (node.deferred) return run_deferred(node, extras);
+  ControlStep* control = has_control_flow && node.deferred ? bodies_->control_step(layer) : nullptr;
+  if (has_bodies && node.deferred) bodies_->begin_node(extras);
+  if (node.deferred && control == nullptr) return run_deferred(node, extras);
   const std::span pointers(pointers_.data(), operands.size());
   for (std::size_t index = 0; index < pointers.size(); ++index) pointers[index] = resolve(operands[index]);
+  if (control != nullptr) return control->run(pointers, results_, *bodies_);
   if (step.group) {
-    return run_group(*step.group,
-                     {*program_, pointers, roots_[step.group->memory], workers_,
-                      extras.milliseconds.empty() ? nullptr : extras.milliseconds.data(), extras.cancelled});
+    return run_group(
+        *step.group,
+        {*program_, pointers, roots_[step.group->memory], workers_,
+         extras.milliseconds.empty() ? nullptr : program_->listed(step.layers, extras.milliseconds).data(),
+         extras.cancelled});
   }
   const RunContext context{pointers.first(node.inputs.size()),
                            pointers.last(node.outputs.size()),
@@ -217,7 +237,6 @@ void Execution::run_deferred(const Node& node, const RunExtras& extras) {
   Environment environment(deferred_options_, *program_->inherited_choices, &program_->model->packed_weights);
   environment.bodies = bodies_.get();
   environment.random = extras.random;
-  bodies_->begin_node(extras);
   if (!evaluate(node, operands, environment)) fail(mention(node), ": an input has no data");
   for (std::size_t index = 0; index < node.outputs.size(); ++index) {
     const Value* output = operands.outputs[index];

@@ -14,7 +14,7 @@ class BodyRunner;
 struct RunExtras {
   /// Buffers that have passed `check_outputs`. Without any, the outputs lie in the execution.
   std::span<const std::span<std::byte>> outputs{};
-  /// Unless empty, receives the time of each layer.
+  /// Unless empty, the time of each layer is added at its `Layer::position`.
   std::span<double> milliseconds{};
   /// Once it is set, the run throws before its next step, or a group's next band.
   const std::atomic<bool>* cancelled = nullptr;
@@ -66,6 +66,7 @@ class Execution {
   void check_room(std::size_t index, std::span<std::byte> buffer, const Tensor& output) const;
 
   void bind_input(std::size_t index, const Tensor& input);
+  void release_results(std::span<const Tensor> inputs);
   void bind_outputs(std::span<const std::span<std::byte>> buffers);
   void run_steps(const RunExtras& extras);
   void run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras);

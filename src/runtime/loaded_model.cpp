@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <utility>
 
 #include "core/build.hpp"
+#include "core/hash.hpp"
 #include "graph/nesting.hpp"
 #include "onnx/narrow_uses.hpp"
 #include "onnx/unreadable.hpp"
@@ -23,8 +25,22 @@ void list_operators(const Graph& graph, std::set<std::string>& operators) {
   }
 }
 
-/// Runs the load passes, in nested graphs too, and gives each weight the id by which plans share it.
-void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_id,
+/// Makes the ids by which plans and packed files know a weight. They follow from names, and not from the
+/// order of loading, which options and builds may change.
+class WeightIds {
+ public:
+  /// Every value must be offered, constant or not, as functions and passes repeat names.
+  std::uint64_t next(std::uint64_t graph, const Value& value) {
+    const std::uint64_t name = hash_of(value.name, graph);
+    return hash_of(concat(" ", repeats_[name]++, " ", value.type, " ", value.shape), name);
+  }
+
+ private:
+  std::map<std::uint64_t, std::size_t> repeats_;
+};
+
+/// Runs the load passes, in nested graphs too, and gives each weight its id. `path` stands for the graph.
+void settle_weights(Graph& graph, Environment& environment, WeightIds& ids, std::uint64_t path,
                     std::set<std::string>& operators) {
   if constexpr (has_self_attention || keeps("FlexAttention")) unfuse_attention(graph);
   unfuse_layers(graph);
@@ -33,14 +49,20 @@ void settle_weights(Graph& graph, Environment& environment, std::uint64_t& last_
   if constexpr (keeps("DequantizeLinear") || keeps("GatherBlockQuantized")) pack_low_bit_weights(graph);
   fold_constants(graph, environment);
   if constexpr (has_trees) compile_trees(graph, environment);
-  for (Value& value : graph.values) {
-    if (value.constant && value.weight_id == 0) value.weight_id = ++last_id;
-  }
   const std::vector<bool> weights = find_weights(graph);
+  std::vector<bool> dequantized(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    if (dequantizes_weights(graph, node, weights)) dequantized[node.outputs[0]] = true;
+  }
+  for (ValueId index = 0; index < graph.values.size(); ++index) {
+    Value& value = graph.values[index];
+    const std::uint64_t id = ids.next(path, value);
+    if ((value.constant || dequantized[index]) && value.weight_id == 0) value.weight_id = id;
+  }
   for (Node& node : graph.nodes) {
-    if (dequantizes_weights(graph, node, weights)) graph.values[node.outputs[0]].weight_id = ++last_id;
-    pass_constants_down(graph, node,
-                        [&](Graph& body) { settle_weights(body, environment, last_id, operators); });
+    pass_constants_down(graph, node, [&](Graph& body) {
+      settle_weights(body, environment, ids, hash_of(concat("/", node.name, "/"), path), operators);
+    });
   }
 }
 
@@ -54,15 +76,16 @@ LoadedModel::LoadedModel(std::string source, Graph parsed, const Limits& given_l
   const Options options{.threads = 1};
   const ConvChoices choices;
   Environment environment(options, choices, nullptr);
-  std::uint64_t last_id = 0;
+  WeightIds ids;
   list_operators(graph, operators);
   try {
     settle_narrow_uses(graph);
-    settle_weights(graph, environment, last_id, operators);
+    settle_weights(graph, environment, ids, hash_of(""), operators);
     check_readable(graph);
   } catch (const Error& error) {
     // Missing operators come first, as they are usually why a model has such types at all.
-    fail("cannot load ", quote(name), ": ", unsupported.empty() ? "" : refusal() + ". Also, ", error.what());
+    fail(unsupported.empty() ? error.code() : ErrorCode::unsupported, "cannot load ", quote(name), ": ",
+         unsupported.empty() ? "" : refusal() + ". Also, ", error);
   }
   // A small build may keep a fused operator, but not its parts.
   if (!chosen_operators.empty() && unsupported.empty()) unsupported = unsupported_operators(graph);
@@ -75,16 +98,21 @@ std::string LoadedModel::refusal() const {
                 chosen_operators.empty() ? "" : " (this build keeps only those in TILEFOLD_OPERATORS)");
 }
 
-void check_shape(const Port& input, const Shape& shape) {
+bool declares(const Port& input, const Shape& shape) {
   const auto fits = [](Index declared, Index size) { return declared == -1 || declared == size; };
-  if (input.shape && !std::ranges::equal(*input.shape, shape, fits)) {
-    fail("input ", quote(input.name), " must have shape ", *input.shape, ", not ", shape);
+  return !input.shape || std::ranges::equal(*input.shape, shape, fits);
+}
+
+void check_shape(const Port& input, const Shape& shape) {
+  if (input.shape && !declares(input, shape)) {
+    fail(ErrorCode::invalid_argument, "input ", quote(input.name), " must have shape ", *input.shape,
+         ", not ", shape);
   }
   try {
     require(shape.size() <= max_rank, "it has ", shape.size(), " axes, and the limit is ", max_rank);
     checked_product({checked_product(shape), static_cast<Index>(size_of(input.type))});
   } catch (const Error& error) {
-    fail("input ", quote(input.name), ": ", error.what());
+    fail(ErrorCode::invalid_argument, "input ", quote(input.name), ": ", error);
   }
 }
 
@@ -92,21 +120,24 @@ void check_inputs(const Graph& graph, std::span<const Tensor> inputs) {
   if (inputs.size() != graph.inputs.size()) {
     std::string names;
     for (const Port& input : graph.inputs) names += concat(names.empty() ? "" : ", ", quote(input.name));
-    fail("the model takes ", graph.inputs.size(), " input(s) (", names, "), not ", inputs.size());
+    fail(ErrorCode::invalid_argument, "the model takes ", graph.inputs.size(), " input(s) (", names,
+         "), not ", inputs.size());
   }
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const Port& port = graph.inputs[index];
     const Tensor& tensor = inputs[index];
     if (tensor.type() != port.type)
-      fail("input ", quote(port.name), " must be ", port.type, ", not ", tensor.type());
+      fail(ErrorCode::invalid_argument, "input ", quote(port.name), " must be ", port.type, ", not ",
+           tensor.type());
     check_shape(port, tensor.shape());
     const std::size_t size = static_cast<std::size_t>(checked_product(tensor.shape())) * size_of(port.type);
     if (tensor.bytes().size() != size) {
-      fail("input ", quote(port.name), " holds ", tensor.bytes().size(), " bytes, but ", port.type, " ",
-           tensor.shape(), " takes ", size);
+      fail(ErrorCode::invalid_argument, "input ", quote(port.name), " holds ", tensor.bytes().size(),
+           " bytes, but ", port.type, " ", tensor.shape(), " takes ", size);
     }
     if (reinterpret_cast<std::uintptr_t>(tensor.bytes().data()) % size_of(port.type) != 0) {
-      fail("input ", quote(port.name), " is not aligned to its ", size_of(port.type), "-byte elements");
+      fail(ErrorCode::invalid_argument, "input ", quote(port.name), " is not aligned to its ",
+           size_of(port.type), "-byte elements");
     }
   }
 }
@@ -119,12 +150,13 @@ bool share_bytes(std::span<const std::byte> a, std::span<const std::byte> b) {
 
 void check_outputs(const Graph& graph, std::span<const Tensor> inputs,
                    std::span<const std::span<std::byte>> buffers) {
-  require(buffers.size() == graph.outputs.size(), "the model has ", graph.outputs.size(), " output(s), not ",
-          buffers.size());
+  require(buffers.size() == graph.outputs.size(), ErrorCode::invalid_argument, "the model has ",
+          graph.outputs.size(), " output(s), not ", buffers.size());
   for (std::size_t index = 0; index < buffers.size(); ++index) {
     const auto check_apart = [&](std::span<const std::byte> other, const Port& port) {
       if (share_bytes(buffers[index], other))
-        fail("the buffer for output ", quote(graph.outputs[index].name), " overlaps ", quote(port.name));
+        fail(ErrorCode::invalid_argument, "the buffer for output ", quote(graph.outputs[index].name),
+             " overlaps ", quote(port.name));
     };
     for (std::size_t input = 0; input < inputs.size(); ++input)
       check_apart(inputs[input].bytes(), graph.inputs[input]);

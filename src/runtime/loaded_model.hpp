@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "core/memory_account.hpp"
 #include "gemm/weights.hpp"
 #include "graph/graph.hpp"
+#include "runtime/packed/packing.hpp"
 
 namespace tilefold {
 
@@ -30,7 +32,11 @@ struct LoadedModel {
   Limits limits;
   std::shared_ptr<MemoryAccount> account = ChargeTo::current();
   mutable WeightCache packed_weights;
+  std::optional<Packing> packing;  ///< for a model from a packed file
 };
+
+/// Whether the shape is one that the input declares.
+bool declares(const Port& input, const Shape& shape);
 
 /// Throws, naming the input, unless the shape is one that it declares.
 void check_shape(const Port& input, const Shape& shape);

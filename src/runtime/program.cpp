@@ -5,9 +5,9 @@
 
 #include "core/build.hpp"
 #include "graph/containers.hpp"
-#include "ops/bodies.hpp"
 #include "passes/passes.hpp"
-#include "runtime/groups/planner.hpp"
+#include "runtime/build_program.hpp"
+#include "runtime/memory_fit.hpp"
 #include "runtime/released_weights.hpp"
 #include "runtime/steady_shapes.hpp"
 
@@ -17,24 +17,49 @@ namespace {
 void check_shape_names(const Graph& graph, const Options& options) {
   for (const auto& [name, shape] : options.shapes) {
     const auto input = std::ranges::find(graph.inputs, name, &Port::name);
-    if (input == graph.inputs.end()) fail("the model has no input ", quote(name));
+    if (input == graph.inputs.end())
+      fail(ErrorCode::invalid_argument, "the model has no input ", quote(name));
     check_shape(*input, shape);
+  }
+  for (const auto& axis : options.axes) {
+    const auto has_it = [&](const Port& input) {
+      return std::ranges::count(input.axis_names, axis.first) > 0;
+    };
+    require(!axis.first.empty() && std::ranges::any_of(graph.inputs, has_it), ErrorCode::invalid_argument,
+            "no input has a free axis named ", quote(axis.first));
+    require(axis.second >= 0, ErrorCode::invalid_argument, "axis ", quote(axis.first), " cannot have size ",
+            axis.second);
   }
 }
 
-void check_shapes_known(const Graph& graph) {
+/// `purpose` ends the message.
+void check_shapes_known(const Graph& graph, const char* purpose) {
   for (const Port& input : graph.inputs) {
     if (!graph.values[input.value].has_shape)
-      fail("input ", quote(input.name), " needs a shape before the weights can be released");
+      fail(ErrorCode::invalid_argument, "input ", quote(input.name), " needs a shape before ", purpose);
   }
+}
+
+/// As the options have it, or else as it was packed, or else as declared.
+std::optional<Shape> wanted_shape(const Port& input, const LoadedModel& model, const Options& options) {
+  if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) return given->second;
+  std::optional<Shape> shape = input.shape;
+  if (has_packing && model.packing) {
+    const auto packed = model.packing->shapes.find(input.name);
+    if (packed != model.packing->shapes.end() && declares(input, packed->second)) shape = packed->second;
+  }
+  for (std::size_t axis = 0; shape && axis < input.axis_names.size(); ++axis) {
+    if (const auto size = options.axes.find(input.axis_names[axis]); size != options.axes.end())
+      (*shape)[axis] = size->second;
+  }
+  return shape;
 }
 
 /// A `free_size` of -1 leaves inputs with free axes open.
-InputShapes choose_shapes(const Graph& graph, const Options& options, Index free_size) {
+InputShapes choose_shapes(const LoadedModel& model, const Options& options, Index free_size) {
   InputShapes shapes;
-  for (const Port& input : graph.inputs) {
-    const auto given = options.shapes.find(input.name);
-    std::optional<Shape> shape = given != options.shapes.end() ? given->second : input.shape;
+  for (const Port& input : model.graph.inputs) {
+    std::optional<Shape> shape = wanted_shape(input, model, options);
     if (shape) std::ranges::replace(*shape, -1, free_size);
     shapes.push_back(shape && std::ranges::count(*shape, -1) == 0 ? shape : std::nullopt);
   }
@@ -55,8 +80,7 @@ Graph with_shapes(Graph graph, const InputShapes& shapes, Environment& environme
 
 Graph with_default_shapes(const LoadedModel& model, Environment& environment) {
   const auto attempt = [&](Index free_size) {
-    return with_shapes(model.graph, choose_shapes(model.graph, environment.options(), free_size),
-                       environment);
+    return with_shapes(model.graph, choose_shapes(model, environment.options(), free_size), environment);
   };
   try {
     return attempt(1);
@@ -66,7 +90,7 @@ Graph with_default_shapes(const LoadedModel& model, Environment& environment) {
     try {
       attempt(roomy);
     } catch (const Error&) {
-      fail(smallest.what());
+      fail(smallest);
     }
     return attempt(-1);
   }
@@ -83,38 +107,11 @@ std::optional<Graph> with_steady_shapes(const SteadyShapes& steady, const InputS
   }
 }
 
-/// Finishes a program whose graph has its shapes.
-void finish(Program& program, Environment& environment) {
-  Graph& graph = program.graph;
-  if (program.options.optimize) {
-    if constexpr (keeps("LogSoftmax")) fuse_log_softmax(graph, environment);
-    simplify(graph);
-    if constexpr (keeps("Gemm")) unflatten_products(graph);
-    recognize_activations(graph);
-    if constexpr (keeps("ReduceMean")) fuse_normalizations(graph);
-    if constexpr (keeps("Concat")) fuse_rotations(graph);
-    if constexpr (keeps("Softmax") || keeps("Attention")) fuse_attention(graph);
-    if (has_integer_layers) fuse_integer_scales(graph);
-    fuse_layers(graph);
-    fuse_chains(graph);
-    if (has_integer_layers) fuse_quantization(graph);
+void set_model(Program& program, const std::shared_ptr<const LoadedModel>& model) {
+  program.model = model;
+  for (const Layer& layer : program.layers) {
+    for (const PlannedBody& planned : layer.bodies) set_model(*planned.program, model);
   }
-  assign_layouts(graph, environment);
-  if (program.options.release_weights) copy_needed_constants(graph);
-  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
-    const Node& node = graph.nodes[index];
-    const std::size_t packs = environment.cache()->size();
-    require_room_for_outputs(graph, node);
-    Layer layer{node.deferred ? Prepared{} : prepare(node, operands_of(graph, node), environment), index};
-    if (environment.cache()->size() > packs) evict_packed_inputs(graph, node);
-    program.scratch_bytes = std::max(program.scratch_bytes, layer.info.scratch_bytes);
-    if (layer.kernel || node.deferred) program.layers.push_back(std::move(layer));
-  }
-  program.backend = environment.backend();
-  program.choices = environment.conv_planner().choices();
-  program.reuse = plan_reuse(program);
-  program.steps = plan_steps(program);
-  program.arena = plan_arena(graph, program.steps);
 }
 
 /// Leaves the program with a model that has only the inputs, against which those of a run are checked.
@@ -123,30 +120,8 @@ void release_model(Program& program) {
   Graph ports;
   ports.inputs = program.model->graph.inputs;
   for (Port& input : ports.inputs) input.value = ports.add_value(input.name);
-  program.model =
-      std::make_shared<const LoadedModel>(program.model->name, std::move(ports), program.model->limits);
-}
-
-class UnrunBodies final : public Bodies {
- public:
-  void infer(Graph& graph, Environment& environment) const override { infer_shapes(graph, environment); }
-  std::span<const Tensor> run(const Body&, std::span<const Tensor>) override { throw NeedsData(); }
-};
-
-Program build(const std::shared_ptr<const LoadedModel>& model, const std::string& name,
-              const Options& options, const std::shared_ptr<const ConvChoices>& choices,
-              FunctionRef<Graph(Environment&)> shaped_graph) {
-  Environment environment(options, *choices, &model->packed_weights);
-  UnrunBodies bodies;
-  environment.bodies = &bodies;
-  try {
-    Program program{model, options, {}, choices, {}, shaped_graph(environment), {}, {}};
-    program.name = name;
-    finish(program, environment);
-    return program;
-  } catch (const Error& error) {
-    fail(name, ": ", error.what());
-  }
+  set_model(program, std::make_shared<const LoadedModel>(program.model->name, std::move(ports),
+                                                         program.model->limits));
 }
 
 /// What the next program inherits. The cost model's choices are cheaper to make again than to copy into every
@@ -166,6 +141,11 @@ ConvChoices Program::all_choices() const {
   return all;
 }
 
+std::span<double> Program::listed(Range some, std::span<double> entries) const {
+  const std::size_t end = some.end < std::ssize(layers) ? layers[some.end].position : listed_layers;
+  return entries.first(end).subspan(layers[some.begin].position);
+}
+
 bool Program::suits(std::span<const Tensor> inputs) const {
   return std::ranges::equal(graph.inputs, inputs, [&](const Port& port, const Tensor& tensor) {
     const Value& planned = graph.values[port.value];
@@ -175,45 +155,58 @@ bool Program::suits(std::span<const Tensor> inputs) const {
 }
 
 Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options) {
+  // Such a plan must not refer to packed weights in the caller's bytes.
+  WeightCache own;
+  const bool needs_own = options.release_weights && model->packing && model->packing->is_borrowed;
+  return compile(model, options, needs_own ? own : model->packed_weights, nullptr);
+}
+
+Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options, WeightCache& cache,
+                const KernelTable* kernels) {
   Options resolved = options;
   const Threads threads(options);
   resolved.threads = threads.count;
   if (options.gemm == GemmProvider::native) resolved.pool = threads.pool;
-  Program program = build(model, quote(model->name), resolved,
-                          std::make_shared<const ConvChoices>(ConvPlanner(options).choices()),
-                          [&](Environment& environment) {
-                            require(model->unsupported.empty(), model->refusal());
-                            check_shape_names(model->graph, options);
-                            Graph graph = with_default_shapes(*model, environment);
-                            if (options.release_weights) check_shapes_known(graph);
-                            return graph;
-                          });
+  ConvChoices choices = ConvPlanner(options).choices();
+  if (has_packing && model->packing) model->packing->apply_to(resolved, choices);
+
+  const auto shaped_graph = [&](Environment& environment) {
+    require(model->unsupported.empty(), ErrorCode::unsupported, model->refusal());
+    check_shape_names(model->graph, options);
+    Graph graph = with_default_shapes(*model, environment);
+    if (options.release_weights) check_shapes_known(graph, "the weights can be released");
+    if (kernels != nullptr) check_shapes_known(graph, "the model can be packed");
+    return graph;
+  };
+  Program program = build_within_limit({model, quote(model->name), resolved,
+                                        std::make_shared<const ConvChoices>(std::move(choices)), shaped_graph,
+                                        cache, model->packing.has_value(), kernels});
   if (options.release_weights) release_model(program);
   return program;
 }
 
-Program recompile(const Program& earlier, std::span<const Tensor> inputs) {
+Program recompile(const Program& earlier, std::span<const Tensor> inputs, bool may_shrink) {
   InputShapes shapes;
   for (const Tensor& input : inputs) {
     const Port& port = earlier.graph.inputs[shapes.size()];
     if (const Shape& planned = earlier.graph.values[port.value].shape;
         earlier.options.release_weights && planned != input.shape())
-      fail("input ", quote(port.name), " must have shape ", planned, ", not ", input.shape(),
-           ", as the plan has released its weights");
+      fail(ErrorCode::invalid_argument, "input ", quote(port.name), " must have shape ", planned, ", not ",
+           input.shape(), ", as the plan has released its weights");
     shapes.emplace_back(input.shape());
   }
   std::shared_ptr<const SteadyShapes> steady;
-  Program program = build(
-      earlier.model, earlier.name, earlier.options, choices_after(earlier), [&](Environment& environment) {
-        environment.conv_planner().prefer_packed_forms();
-        const Graph& model = earlier.model->graph;
-        auto guessed =
-            earlier.steady ? with_steady_shapes(*earlier.steady, shapes, environment) : std::nullopt;
-        Graph graph = guessed ? std::move(*guessed) : with_shapes(model, shapes, environment);
-        steady =
-            guess_steady_shapes(model, earlier.graph, graph, guessed ? earlier.steady : nullptr, environment);
-        return graph;
-      });
+  const auto shaped_graph = [&](Environment& environment) {
+    const Graph& model = earlier.model->graph;
+    auto guessed = earlier.steady ? with_steady_shapes(*earlier.steady, shapes, environment) : std::nullopt;
+    Graph graph = guessed ? std::move(*guessed) : with_shapes(model, shapes, environment);
+    steady =
+        guess_steady_shapes(model, earlier.graph, graph, guessed ? earlier.steady : nullptr, environment);
+    return graph;
+  };
+  const Recipe recipe{earlier.model,          earlier.name, earlier.options,
+                      choices_after(earlier), shaped_graph, earlier.model->packed_weights};
+  Program program = may_shrink ? build_within_limit(recipe) : build_program(recipe);
   program.steady = std::move(steady);
   return program;
 }
@@ -229,20 +222,12 @@ Program without_layers(const Program& program) {
 
 Program compile_body(const Program& outer, const Body& body, std::span<const Tensor> arguments) {
   const auto shaped_graph = [&](Environment& environment) {
-    environment.conv_planner().prefer_packed_forms();
-    Graph graph = standing_alone(*body.graph);
-    for (std::size_t index = 0; index < arguments.size(); ++index) {
-      const Tensor& argument = arguments[index];
-      if (!is_container(argument.type()))
-        graph.values[graph.inputs[index].value].set_shape(argument.type(), argument.shape());
-    }
+    Graph graph = standing_alone(*body.graph, arguments);
     infer_shapes(graph, environment);
     return graph;
   };
-  Options options = outer.options;
-  options.release_weights = false;
-  options.reuse = {};  // it is planned, counted and reset for the main graph alone
-  return build(outer.model, "graph " + quote(body.name), options, choices_after(outer), shaped_graph);
+  return build_within_limit({outer.model, "graph " + quote(body.name), options_for_bodies(outer.options),
+                             choices_after(outer), shaped_graph, outer.model->packed_weights});
 }
 
 }  // namespace tilefold

@@ -18,14 +18,27 @@ namespace tilefold {
 inline constexpr std::size_t most_plans = 4;
 
 struct Group;
+struct Program;
 struct SteadyShapes;
 
 /// The shape of each input, or nothing where it is left open.
 using InputShapes = std::vector<std::optional<Shape>>;
 
+/// A body of an If, Loop or Scan, planned for the shapes that it is first given.
+struct PlannedBody {
+  Body body;
+  std::shared_ptr<Program> program;
+  std::size_t position = 0;  ///< of its first layer, as `Layer::position`
+};
+
 /// A node that has work to do. A deferred one has no kernel.
 struct Layer : Prepared {
   std::size_t node = 0;
+  /// In the program's list of layers, where those of its bodies follow each.
+  std::size_t position = 0;
+  std::vector<PlannedBody> bodies{};
+  /// False if a run has to prepare it, plan a body, or find room for an output.
+  bool is_planned = true;
 };
 
 /// What a run does next: one layer, or a depth-first group of consecutive ones.
@@ -34,6 +47,15 @@ struct Step {
   /// The roots that it reads or writes whole, with a group's buffers.
   std::vector<ValueId> roots{};
   std::shared_ptr<const Group> group{};
+};
+
+/// The bytes that a session of a program takes, with those of its bodies.
+struct SessionBytes {
+  std::size_t arena = 0;
+  std::size_t workspace = 0;
+  std::size_t reuse = 0;
+
+  [[nodiscard]] std::size_t total() const { return arena + workspace + reuse; }
 };
 
 /// All the decisions of a plan. Immutable once made.
@@ -53,8 +75,12 @@ struct Program {
   /// A short cut for the next plan; may be null.
   std::shared_ptr<const SteadyShapes> steady{};
   std::shared_ptr<const ReusePlan> reuse{};
+  std::size_t listed_layers = 0;  ///< with those of bodies
+  SessionBytes session_bytes{};
 
   [[nodiscard]] const Node& node_of(std::size_t layer) const { return graph.nodes[layers[layer].node]; }
+  /// Of an entry for each listed layer: those of these layers and their bodies.
+  [[nodiscard]] std::span<double> listed(Range some, std::span<double> entries) const;
   [[nodiscard]] ConvChoices all_choices() const;
   /// Whether it was planned for the shapes of these inputs, which have passed `check_inputs`.
   [[nodiscard]] bool suits(std::span<const Tensor> inputs) const;
@@ -64,8 +90,13 @@ struct Program {
 /// those inputs are left open until a run gives their shapes.
 Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options);
 
-/// Plans again for the shapes of these inputs, keeping the choices that were loaded or timed.
-Program recompile(const Program& earlier, std::span<const Tensor> inputs);
+/// The same with another cache of packed weights, for kernels that this CPU need not have.
+Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options, WeightCache& cache,
+                const KernelTable* kernels);
+
+/// Plans again for the shapes of these inputs, keeping the choices that were loaded or timed. Only a plan
+/// that `may_shrink` takes smaller algorithms to fit the memory limit.
+Program recompile(const Program& earlier, std::span<const Tensor> inputs, bool may_shrink = false);
 
 /// Only what `recompile` needs of a program, which holds no memory to speak of and cannot run.
 Program without_layers(const Program& program);

@@ -6,6 +6,7 @@
 
 #include "core/buffer.hpp"
 #include "core/platform.hpp"
+#include "graph/containers.hpp"
 
 namespace tilefold {
 namespace {
@@ -71,6 +72,17 @@ void evict_packed_inputs(const Graph& graph, const Node& node) {
     if (index >= node.inputs.size() || node.inputs[index] == no_value) continue;
     if (const std::optional<Tensor>& weights = graph.values[node.inputs[index]].constant)
       evict({weights->bytes(), weights->owner()});
+  }
+}
+
+void align_needed_constants(Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    for (std::size_t index = 0; index < node.inputs.size() && !node.deferred; ++index) {
+      if (node.inputs[index] == no_value) continue;
+      std::optional<Tensor>& constant = graph.values[node.inputs[index]].constant;
+      if (constant && !is_aligned(*constant) && std::ranges::count(node.traits.packed_inputs, index) == 0)
+        constant = aligned(*constant);
+    }
   }
 }
 

@@ -45,13 +45,13 @@ void LoweredConvolution::prepare(const Weights& weights) {
 void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const {
   const ConvShape& shape = problem_.shape;
   const Range all = args.rows(shape).scaled(shape.out_width());
-  const Grid grid(all.size(), panels_.n(), panels_.tile().nr,
-                  workers_for(workers, all.size(), shape.out_pixels()));
+  const double work = cycles_to_share(workers, all.size(), shape.out_pixels());
+  const Grid grid(all.size(), panels_.n(), panels_.tile().nr, workers.worth_using(work));
   // Groups share cache lines, so all of them pass over a block of pixels while it is in L2.
   const Index in_l2 = shape.groups > 1 ? lines_in_l2(shape.in_channels + shape.out_channels) : max_size;
   const Index most = std::min(in_l2, most_pixels());
 
-  workers.run(grid.parts(), [&](int worker) {
+  grid.run(workers, work, [&](Range rows, Range columns, int worker) {
     std::int32_t table[table_size];
     Range in_scratch;
     const auto compute_groups = [&](Range pixels) {
@@ -65,14 +65,14 @@ void LoweredConvolution::run(const ConvArgs& args, const Workers& workers) const
                               .first_row = pixels.begin},
                   .first_input = group * shape.group_inputs() * problem_.input.channel,
                   .pixels = pixels,
-                  .columns = grid.columns(worker),
+                  .columns = columns,
                   .scratch = workers.scratch(worker),
                   .table = table,
                   .in_scratch = in_scratch};
         compute(part);
       }
     };
-    for_each_marked_run(args.region.marks, grid.rows(worker).shifted(all.begin), [&](Range run) {
+    for_each_marked_run(args.region.marks, rows.shifted(all.begin), [&](Range run) {
       for_each_block(run, run.size() > most ? even_block(run.size(), most, panels_.tile().mr) : most,
                      compute_groups);
     });

@@ -65,9 +65,10 @@ class Winograd final : public Convolution {
     const std::uint8_t* marks = args.region.marks;
     const Index wanted = wanted_count(marks, all);
     // Workers that share tiles each transform them, and workers that share channels each read their weights.
-    const Grid grid(wanted, panels_.n(), chunk_, workers_for(workers, wanted, tiling_.count()), 8, 12);
-    workers.run(grid.parts(), [&](int worker) {
-      const Range tiles = grid.rows(worker);  // counting only those that are wanted
+    const double work = cycles_to_share(workers, wanted, tiling_.count());
+    const Grid grid(wanted, panels_.n(), chunk_, workers.worth_using(work), 8, 12);
+    // `tiles` counts only those that are wanted.
+    grid.run(workers, work, [&](Range tiles, Range columns, int worker) {
       const Index mr = panels_.tile().mr;
       const Index block_size =
           std::min(block_tiles_, even_block(tiles.size(), round_up(block_tiles_, mr), mr));
@@ -79,7 +80,7 @@ class Winograd final : public Convolution {
         if (!is_wanted(marks, position) || seen++ < tiles.begin) continue;
         block[count++] = position;
         if (count == block_size || seen == tiles.end) {
-          compute(args, std::span(block).first(count), grid.columns(worker), workers.scratch(worker));
+          compute(args, std::span(block).first(count), columns, workers.scratch(worker));
           count = 0;
         }
       }

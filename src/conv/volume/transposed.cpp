@@ -121,7 +121,8 @@ class Transposed final : public Convolution {
       for (Index tap = first_tap; tap < first_tap + bundle_; ++tap) {
         for (Index channel = 0; channel < channels_; ++channel) {
           const float scale = weights.scale.empty() ? 1 : weights.scale[group * channels_ + channel];
-          *next++ = weights.elements()[(input * channels_ + channel) * problem_.taps() + tap] * scale;
+          *next++ =
+              float_at(weights.elements() + (input * channels_ + channel) * problem_.taps() + tap) * scale;
         }
       }
     }

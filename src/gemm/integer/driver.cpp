@@ -59,10 +59,10 @@ double IntegerDriver::cycles(Index m) const {
 void IntegerDriver::run(Range rows, const IntegerTarget& target, const Workers& workers,
                         FunctionRef<void(const IntegerTask&, Range)> compute) const {
   const Index m = rows.size();
-  const Grid grid(m, panels_.shape().n, kernels_.integer.tile.nr, workers.worth_using(cycles(m)));
-  workers.run(grid.parts(), [&](int worker) {
-    compute({*this, target, grid.columns(worker), workers.scratch<std::byte>(worker)},
-            grid.rows(worker).shifted(rows.begin));
+  const double work = cycles(m);
+  const Grid grid(m, panels_.shape().n, kernels_.integer.tile.nr, workers.worth_using(work));
+  grid.run(workers, work, [&](Range some_rows, Range columns, int worker) {
+    compute({*this, target, columns, workers.scratch<std::byte>(worker)}, some_rows.shifted(rows.begin));
   });
 }
 

@@ -49,6 +49,7 @@ void IntegerPanels::pack(const Weights& weights, Index output_stride, Index inpu
       concat("integer ", Shape{shape_.groups, n, shape_.inputs, shape_.taps, shape_.segment_taps,
                                input_stride, kernel_.tile.nr, kernel_.lanes, kernel_.group}),
       bytes(), fill);
+  if (packed_->data() == nullptr) return;  // the plan is only being measured
 
   const auto* sums = reinterpret_cast<const std::uint32_t*>(packed_->data() + sums_offset_);
   const auto count = static_cast<std::uint32_t>(shape_.taps * shape_.inputs);

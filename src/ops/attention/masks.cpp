@@ -96,8 +96,8 @@ AttentionMask padding_over(const OpContext& op, std::size_t index, Shape scores,
   if (value.shape == Shape{2 * batch}) return mask(bounds, {1, 0, 0, 0});
   const Index keys = scores[3] = value.shape.empty() ? 0 : value.shape.back();
   if (value.shape == Shape{batch, keys}) return mask(padding, {keys, 0, 0, 1});
-  require(value.shape == Shape{batch, scores[2], keys}, "a mask of shape ", value.shape,
-          " is not supported for a batch of ", batch, " with ", scores[2], " queries");
+  require(value.shape == Shape{batch, scores[2], keys}, ErrorCode::unsupported, "a mask of shape ",
+          value.shape, " is not supported for a batch of ", batch, " with ", scores[2], " queries");
   return mask(padding, {scores[2] * keys, 0, keys, 1});
 }
 

@@ -227,7 +227,7 @@ Kernel self_attention(OpContext& op) {
   using namespace self_attention_input;
   require_floats(op, {projected, past, score_bias});
   require(op.output_count() <= 2, "it has too many outputs");
-  require(!op.flag("do_rotary"), "attribute 'do_rotary' is not supported");
+  require(!op.flag("do_rotary"), ErrorCode::unsupported, "attribute 'do_rotary' is not supported");
   op.ignore("rotary_embedding_dim");
   const Shape& x = op.input(projected).shape;
   require(x.size() == 3 && op.input(weight_shape).count() == 2,

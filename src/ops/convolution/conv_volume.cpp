@@ -28,7 +28,7 @@ std::optional<ConvShape> flattened(const VolumeProblem& problem) {
 Shape read_kernel(OpContext& op) {
   const Value& input = same_input(op, 0);
   const Value& filter = same_input(op, 1);
-  require(input.rank() >= 3 && input.rank() <= 5, "the input is ", input.shape,
+  require(input.rank() >= 3 && input.rank() <= 5, ErrorCode::unsupported, "the input is ", input.shape,
           ", and only 1 to 3 spatial axes are supported");
   require(filter.rank() == input.rank() && filter.count() > 0, "weights of ", filter.shape,
           " do not suit an input of ", input.shape);

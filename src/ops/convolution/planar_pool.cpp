@@ -122,7 +122,8 @@ Kernel pool_as(OpContext& op, const Pooling& pooling, const Volume& volume, doub
 Stretch window_at(const AxisFootprint& axis, Index output, bool counts_padding) {
   const Window& window = axis.window;
   const Range taps = taps_inside(window, axis.inputs, output);
-  require(taps.size() > 0, "a window that lies wholly in the padding is not supported");
+  require(taps.size() > 0, ErrorCode::unsupported,
+          "a window that lies wholly in the padding is not supported");
   return {output, 1, input_position(window, output, taps.begin), taps.size(),
           counts_padding ? taps_inside(window, axis.inputs + window.pad_end, output).end : taps.size()};
 }

@@ -33,7 +33,8 @@ DataType named_type(OpContext& op) {
                                                          "DOUBLE", "UINT32", "UINT64"};
   const std::string name = op.text("to");
   const auto* found = std::ranges::find(names, name);
-  require(found != names.end() && name != "STRING", "attribute 'to' has the unsupported value ", quote(name));
+  require(found != names.end() && name != "STRING", ErrorCode::unsupported,
+          "attribute 'to' has the unsupported value ", quote(name));
   return static_cast<DataType>(found - names.begin() + 1);
 }
 

@@ -69,7 +69,7 @@ std::vector<AxisFootprint> read_sliding_axes(OpContext& op, const Shape& kernel,
 
 Sliding read_sliding(OpContext& op, const Shape& kernel, bool ceil_mode) {
   const Value& input = op.input(0);
-  require(input.rank() == 3 || input.rank() == 4, "the input is ", input.shape,
+  require(input.rank() == 3 || input.rank() == 4, ErrorCode::unsupported, "the input is ", input.shape,
           ", and only 1 or 2 spatial axes are supported");
   const std::vector<AxisFootprint> axes = read_sliding_axes(op, kernel, ceil_mode);
   return {axes.size() == 2 ? axes[0] : AxisFootprint{}, axes.back()};

@@ -92,7 +92,7 @@ DataType type_attribute(OpContext& op, std::string_view name, DataType otherwise
   const Index code = optional ? op.integer(name, 0) : op.integer(name);
   if (optional && code == 0) return otherwise;
   const auto type = static_cast<DataType>(code & 0xff);
-  require(static_cast<Index>(type) == code && size_of(type) != 0, "attribute '", name,
+  require(static_cast<Index>(type) == code && size_of(type) != 0, ErrorCode::unsupported, "attribute '", name,
           "': ONNX element type ", code, " is not supported");
   return type;
 }

@@ -44,7 +44,7 @@ void require_length(std::string_view name, std::size_t length, std::size_t wante
 
 void refuse_strings(OpContext& op, std::string_view name) {
   if (text_list(op, name).empty()) return;
-  fail("attribute ", quote(name),
+  fail(ErrorCode::unsupported, "attribute ", quote(name),
        " needs tensors of strings, which are not supported; number the categories before training");
 }
 

@@ -104,7 +104,8 @@ class NamedTrees {
                                                        "BRANCH_GT",  "BRANCH_EQ", "BRANCH_NEQ"};
     if (name == "LEAF") return NodeMode::leaf;
     const auto* found = std::ranges::find(branches, name);
-    if (found == branches.end()) fail("attribute 'nodes_modes' has the unsupported value ", quote(name));
+    if (found == branches.end())
+      fail(ErrorCode::unsupported, "attribute 'nodes_modes' has the unsupported value ", quote(name));
     return static_cast<NodeMode>(found - branches.begin());
   }
 
@@ -192,7 +193,7 @@ std::vector<std::size_t> read_children(OpContext& op, std::string_view side, std
 
 template <class Enum>
 Enum checked_code(std::string_view name, std::int64_t code, Enum last) {
-  require(code >= 0 && code <= static_cast<std::int64_t>(last), "attribute '", name,
+  require(code >= 0 && code <= static_cast<std::int64_t>(last), ErrorCode::unsupported, "attribute '", name,
           "' has the unsupported value ", code);
   return static_cast<Enum>(code);
 }

@@ -131,7 +131,8 @@ Kernel reshape(OpContext& op) {
   const std::optional<Shape> given = op.moved_integers("shape", 1, 5);
   if (!given) fail("'shape' is missing");
   Shape shape = *given;
-  require(shape.size() <= max_rank, "the shape has ", shape.size(), " axes, and the limit is ", max_rank);
+  require(shape.size() <= max_rank, ErrorCode::over_limit, "the shape has ", shape.size(),
+          " axes, and the limit is ", max_rank);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] != 0 || allow_zero) continue;
     require(axis < input.rank(), "cannot reshape ", input.shape, " to ", shape);

@@ -134,7 +134,8 @@ constexpr std::size_t most_elements = 256;
 Kernel dequantize_packed(OpContext& op) {
   const std::string name = op.text("format");
   const gguf::Format* format = std::ranges::find(gguf::formats, name, &gguf::Format::name);
-  require(format != std::end(gguf::formats), "attribute 'format' has the unsupported value ", quote(name));
+  require(format != std::end(gguf::formats), ErrorCode::unsupported,
+          "attribute 'format' has the unsupported value ", quote(name));
   const DataType type = type_attribute(op, "output_dtype", DataType::float32);
   require(is_floating(type), "attribute 'output_dtype' must be floating-point, not ", type);
   const Shape shape = op.integers("shape").value_or(Shape{});

@@ -81,7 +81,7 @@ auto scaling_binder(const OpContext& op, bool scaled) {
 bool is_faster_in_float(const OpContext& op, const ConvShape& shape) {
   // An integer depthwise layer uses the float kernel as it is.
   if (shape.groups > 1 && shape.group_inputs() == 1) return false;
-  Environment& environment = op.environment();
+  Environment& environment = *op.environment().for_layers;
   const ConvProblem problem{shape, channels_last_strides(shape, shape.in_channels)};
   const ConvProblem on_bytes{.shape = shape, .input = problem.input, .type = op.input(0).type};
   const double integer = make_integer_convolution(*environment.backend().kernels, on_bytes)->cycles();
@@ -94,7 +94,8 @@ bool is_faster_in_float(const OpContext& op, const ConvShape& shape) {
 IntegerVolume read_volume(OpContext& op, DataType output_type) {
   const Value& input = op.input(0);
   const Shape& filter = op.input(1).shape;
-  require(input.rank() == 5, "the input is ", input.shape, ", and only 1 to 3 spatial axes are supported");
+  require(input.rank() == 5, ErrorCode::unsupported, "the input is ", input.shape,
+          ", and only 1 to 3 spatial axes are supported");
   require(filter.size() == 5 && op.input(1).count() > 0, "weights of ", filter, " do not suit an input of ",
           input.shape);
   const Shape kernel(filter.begin() + 2, filter.end());

@@ -225,7 +225,7 @@ Kernel matmul_nbits(OpContext& op) {
   const Index bits = op.integer("bits", 4);
   const Index block = read_block_size(op);
   require(bits == 2 || bits == 4 || bits == 8, "attribute 'bits' must be 2, 4 or 8, not ", bits);
-  require(op.integer("weight_prepacked", 0) == 0,
+  require(op.integer("weight_prepacked", 0) == 0, ErrorCode::unsupported,
           "attribute 'weight_prepacked' is for GPUs, and is not supported");
   op.ignore("accuracy_level");  // it allows less than float32, and asks for no more
 

@@ -51,7 +51,7 @@ const NamedFunction& find_function(const std::string& name) {
   }
   const auto* found = std::ranges::find(named_functions, lower, &NamedFunction::name);
   if (found == std::end(named_functions))
-    fail("attribute 'activations' has the unsupported value ", quote(name));
+    fail(ErrorCode::unsupported, "attribute 'activations' has the unsupported value ", quote(name));
   return *found;
 }
 

@@ -62,7 +62,7 @@ class GramPool {
 }  // namespace
 
 Kernel tf_idf_vectorizer(OpContext& op) {
-  require(!op.has_attribute("pool_strings"), "strings are not supported");
+  require(!op.has_attribute("pool_strings"), ErrorCode::unsupported, "strings are not supported");
   for (const char* name : {"mode", "pool_int64s", "ngram_counts", "ngram_indexes"})
     require(op.has_attribute(name), "attribute '", name, "' is missing");
   const Value& input = index_input(op, 0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/custom_nodes.hpp"
 #include "graph/nesting.hpp"
 #include "ops/precision.hpp"
 #include "passes/discontinuities.hpp"
@@ -11,7 +12,7 @@ namespace tilefold {
 
 bool Float32Rewriter::helps(const Node& node) const {
   // These take their meaning from the type itself.
-  if (node.op == "CastLike" || node.op == "BitCast") return false;
+  if (node.op == "CastLike" || node.op == "BitCast" || custom_operator_of(node) != nullptr) return false;
   const auto is_constant = [&](ValueId id) { return id != no_value && graph_.values[id].constant; };
   // Arithmetic is faster in float32 and can be fused. Moving elements is not, unless it saves a cast.
   const auto gains = [&](ValueId id) {

@@ -45,10 +45,10 @@ class Inference {
     if (has_integer_layers && replace_with(interpolate_in_float(graph_, node))) return;
     if (has_sequences && lower_sequences(node)) return;
 
-    const bool has_bodies = !bodies_of(node).empty();
-    if (has_bodies) pass_constants_down(graph_, node, [](Graph&) {});
+    const bool holds_graphs = !bodies_of(node).empty();
+    if (holds_graphs) pass_constants_down(graph_, node, [](Graph&) {});
     const Operands operands = operands_of(graph_, node);
-    if (!has_bodies && folder_.fold(node, operands)) return;
+    if (!holds_graphs && folder_.fold(node, operands)) return;
     if (!float32_.rewrite(node, find_traits(node, operands))) keep(node);
   }
 

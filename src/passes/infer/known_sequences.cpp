@@ -89,7 +89,7 @@ std::vector<Node> KnownSequences::split(const Node& node) {
   } catch (const NeedsData&) {
     return {};
   } catch (const Error& error) {
-    fail(mention(node), ": ", error.what());
+    fail(mention(node), ": ", error);
   }
   if (parts.sizes.size() > most_items) return {};
 

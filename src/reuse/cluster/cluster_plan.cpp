@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "conv/algorithms.hpp"
+#include "gemm/copy.hpp"
 #include "microkernels/winograd_variants.hpp"
 
 namespace tilefold {
@@ -22,13 +23,13 @@ Index slice_channels_for(Index channels, Index granularity) {
   return size;
 }
 
-std::vector<std::uint32_t> kinds_of(const Tiling& tiling, const ReuseOptions& options) {
+ChargedVector<std::uint32_t> kinds_of(const Tiling& tiling, const ReuseOptions& options) {
   const auto edge = [&](const TileAxis& axis, Index index) {
     const bool whole =
         axis.inputs_of(index).size() == axis.span() && axis.outputs_of(index).size() == axis.tile;
     return whole || !options.verified ? 0 : index + 1;
   };
-  std::vector<std::uint32_t> kinds;
+  ChargedVector<std::uint32_t> kinds;
   for (Index tile = 0; tile < tiling.count(); ++tile) {
     const auto [image, y, x] = tiling.position(tile);
     const Index row =
@@ -79,8 +80,8 @@ void prepare_slices(ClusterPlan& plan, const Weights& weights) {
   std::vector<float> part(static_cast<std::size_t>(shape.out_channels * filter));
   for (Index slice = 0; slice < plan.slices; ++slice) {
     for (Index channel = 0; channel < shape.out_channels; ++channel) {
-      std::copy_n(weights.elements() + (channel * plan.slices + slice) * filter, filter,
-                  part.data() + channel * filter);
+      copy_block(*plan.kernels, {weights.elements() + (channel * plan.slices + slice) * filter},
+                 {part.data() + channel * filter, filter, 1, filter});
     }
     std::unique_ptr<Convolution> convolution = tile_convolution(plan);
     convolution->prepare(plan.slices == 1 ? weights : Weights{.data = part.data(), .scale = weights.scale});

@@ -58,7 +58,7 @@ struct ClusterPlan {
   ClusterCosts costs{};
   std::unique_ptr<const Hasher> hasher{};
   /// Only tiles of one kind can stand in for each other: the edges cut them alike, and the scope allows it.
-  std::vector<std::uint32_t> kinds{};
+  ChargedVector<std::uint32_t> kinds{};
   /// For each slice, a convolution of `chunk` images of one tile each.
   std::vector<std::unique_ptr<const Convolution>> slice_convolutions{};
   Index store_slots = 0;  ///< for each slice

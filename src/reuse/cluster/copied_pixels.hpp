@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
+#include "core/memory_account.hpp"
 #include "reuse/cluster/grouping.hpp"
 
 namespace tilefold {
@@ -24,7 +24,7 @@ class CopiedPixels {
 
  private:
   const ClusterPlan& plan_;
-  std::vector<std::int32_t> origins_;
+  ChargedVector<std::int32_t> origins_;
   float* output_ = nullptr;
   Index stride_ = 0;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <vector>
-
+#include "core/memory_account.hpp"
 #include "reuse/cluster/cluster_plan.hpp"
 #include "reuse/cluster/patch.hpp"
 #include "reuse/cluster/tile_store.hpp"
@@ -52,11 +51,11 @@ class Grouping {
 
   const ClusterPlan& plan_;
   Hasher::Scratch projections_;
-  std::vector<std::uint32_t> hashes_;
-  std::vector<std::uint32_t> faults_;  ///< a digest of each tile's failed checks in this run
-  std::vector<std::int32_t> leaders_;
-  std::vector<std::int32_t> pending_;
-  std::vector<std::int32_t> table_;  ///< the first tile with each key, by open addressing
+  ChargedVector<std::uint32_t> hashes_;
+  ChargedVector<std::uint32_t> faults_;  ///< a digest of each tile's failed checks in this run
+  ChargedVector<std::int32_t> leaders_;
+  ChargedVector<std::int32_t> pending_;
+  ChargedVector<std::int32_t> table_;  ///< the first tile with each key, by open addressing
   Index hits_ = 0;
   Index checks_ = 0;
 };

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "conv/convolution.hpp"
+#include "core/memory_account.hpp"
 #include "reuse/mask.hpp"
 
 namespace tilefold {
@@ -19,7 +19,7 @@ class Hasher {
     explicit Scratch(const Hasher& hasher);
 
     Buffer projections;
-    std::vector<std::uint8_t> wanted;
+    ChargedVector<std::uint8_t> wanted;
   };
 
   /// `problem` has the channels that are hashed together. Only every so many pixels of a tile are read, if

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <vector>
-
+#include "core/memory_account.hpp"
 #include "reuse/cluster/grouping.hpp"
 
 namespace tilefold {
@@ -37,13 +36,13 @@ class SlicedSums {
   Buffer results_;
   Index results_used_ = 0;
   Buffer sums_;
-  std::vector<const float*> terms_;  ///< [tile][term]
+  ChargedVector<const float*> terms_;  ///< [tile][term]
   Index term_count_ = 0;
-  std::vector<std::int32_t> clusters_;  ///< of each tile, numbered densely
-  std::vector<float> members_;          ///< of each cluster
-  std::vector<float> ones_;
+  ChargedVector<std::int32_t> clusters_;  ///< of each tile, numbered densely
+  ChargedVector<float> members_;          ///< of each cluster
+  ChargedVector<float> ones_;
   /// A chunk's worth of wanted pixels, and then as many that are not.
-  std::vector<std::uint8_t> wanted_;
+  ChargedVector<std::uint8_t> wanted_;
 };
 
 }  // namespace tilefold

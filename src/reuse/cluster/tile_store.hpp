@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "core/arithmetic.hpp"
 #include "core/buffer.hpp"
+#include "core/memory_account.hpp"
 
 namespace tilefold {
 
@@ -53,7 +53,7 @@ class TileStore {
 
   [[nodiscard]] Index index_of(std::uint64_t key) const { return bucket_of(key, std::ssize(slots_)); }
 
-  std::vector<Slot> slots_;
+  ChargedVector<Slot> slots_;
   Index patch_size_;
   Index slot_size_;
   Buffer floats_;

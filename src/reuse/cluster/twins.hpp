@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
+#include "core/memory_account.hpp"
 #include "reuse/cluster/cluster_plan.hpp"
 
 namespace tilefold {
@@ -24,8 +24,8 @@ class Twins {
 
  private:
   const ClusterPlan& plan_;
-  std::vector<std::int32_t> twins_;
-  std::vector<std::int32_t> distinct_;
+  ChargedVector<std::int32_t> twins_;
+  ChargedVector<std::int32_t> distinct_;
 };
 
 }  // namespace tilefold

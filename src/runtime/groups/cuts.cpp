@@ -78,14 +78,18 @@ Index half_of_free_memory(Index bytes) {
 
 }  // namespace
 
-std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads, Index workspace) {
+std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads, Index workspace,
+                             Index reserved) {
   const Index ungrouped = *std::max_element(flow.live_bytes.begin(), flow.live_bytes.end() - 1);
-  const CutSearch search{flow, limits, threads,
-                         ungrouped > std::min(limits.spare_bytes, half_of_free_memory(0))};
+  const CutSearch search{
+      flow, limits, threads,
+      limits.least_arena ||
+          ungrouped > std::min(limits.spare_bytes, half_of_free_memory(workspace + reserved))};
   const Index least = search.saves_memory ? search.least_peak() : ungrouped;
+  if (limits.least_arena) return search.fastest_within(least);
   // Beside a large arena, a quarter more matters little.
   const Index spare = std::max(limits.spare_bytes - workspace, least / 4);
-  return search.fastest_within(least + std::min(spare, half_of_free_memory(least + workspace)));
+  return search.fastest_within(least + std::min(spare, half_of_free_memory(least + workspace + reserved)));
 }
 
 }  // namespace tilefold

@@ -13,7 +13,8 @@ struct Cut {
 };
 
 /// One entry for each point, from before the first layer to after the last. `workspace` is all threads'
-/// scratch.
-std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads, Index workspace);
+/// scratch, and `reserved` is what else a session will take of the memory limit.
+std::vector<Cut> choose_cuts(const Dataflow& flow, const GroupLimits& limits, int threads, Index workspace,
+                             Index reserved);
 
 }  // namespace tilefold

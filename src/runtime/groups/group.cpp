@@ -22,10 +22,16 @@ class Lane {
         milliseconds_(lane == 0 ? run.milliseconds : nullptr),
         image_(image) {}
 
-  void compute(const Group::Stage& stage, Range rows, Range live) {
+  void run(Sweep& sweep, Index piece) {
+    sweep.run(piece, [&](std::size_t stage, Range rows, Range live) { compute(stage, rows, live); });
+  }
+
+ private:
+  void compute(std::size_t index, Range rows, Range live) {
     using Clock = std::chrono::steady_clock;
+    const Group::Stage& stage = group_.stages[index];
     const auto start = milliseconds_ != nullptr ? Clock::now() : Clock::time_point();
-    require(run_.cancelled == nullptr || !*run_.cancelled, "the run was cancelled");
+    require(run_.cancelled == nullptr || !*run_.cancelled, ErrorCode::cancelled, "the run was cancelled");
     if (stage.output) make_room(stage.output->buffer, live);
 
     const std::size_t count = stage.input_count + 1;
@@ -49,13 +55,12 @@ class Lane {
                                                {Band{image_, rows}},
                                                {origins.data(), count}});
     } catch (const Error& error) {
-      fail(mention(run_.program.node_of(stage.layer)), ": ", error.what());
+      fail(mention(run_.program.node_of(stage.layer)), ": ", error);
     }
     if (milliseconds_ != nullptr)
-      milliseconds_[stage.layer] += std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+      milliseconds_[index] += std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
 
- private:
   /// Slides a buffer down its image, if these rows would not fit otherwise.
   void make_room(std::size_t index, Range live) {
     const Group::RowBuffer& buffer = group_.buffers[index];
@@ -80,13 +85,23 @@ class Lane {
   std::array<Range, most_stages> held_{};  ///< the rows in each buffer
 };
 
+/// Does a worker's own lane, and then helps with the others, in its own row buffers.
 void run_lane(const Group& group, const GroupRun& run, const Workers& workers, int number) {
-  for_each_piece(group, number, [&](Index image, Range strips) {
+  Claims claims(run.workers, number, group.lanes, group.pieces);
+  for_each_image(group, number, [&](Index image, Range strips) {
     Lane lane(group, run, workers, number, image);
-    Sweep(group, strips).run([&](std::size_t stage, Range rows, Range live) {
-      lane.compute(group.stages[stage], rows, live);
-    });
+    Sweep sweep(group, strips, {0, group.pieces});
+    Index piece = 0;
+    do {
+      lane.run(sweep, piece++);
+    } while (claims.next());
   });
+  // A stolen piece needs a halo of its own, so the last one of a lane is sooner done by its own worker.
+  while (const std::optional<Piece> piece = claims.steal(2)) {
+    Lane lane(group, run, workers, number, 0);
+    Sweep sweep(group, {piece->share, piece->share + 1}, {piece->number, piece->number + 1});
+    lane.run(sweep, piece->number);
+  }
 }
 
 }  // namespace

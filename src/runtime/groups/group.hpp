@@ -4,7 +4,8 @@
 // A *stage* is one of its layers. An *exit* is a stage whose output is read after the group, and so lies in
 // the arena. Every other stage writes to a *row buffer*, which slides down its image and holds only the rows
 // that are still needed. A *lane* is a share of the rows, with row buffers of its own. There is either a lane
-// for each thread, or one lane in which all threads share each band.
+// for each thread, or one lane in which all threads share each band. A lane is cut into *pieces*, so that
+// a thread that has finished its own lane can relieve a slow one.
 #pragma once
 
 #include <atomic>
@@ -55,6 +56,7 @@ struct Group {
 
   Index images = 1;
   int lanes = 1;
+  int pieces = 1;  ///< in each lane; more than one only for a single image
   std::vector<Stage> stages{};
   std::vector<RowBuffer> buffers{};
   Index lane_bytes = 0;
@@ -69,7 +71,7 @@ struct GroupRun {
   std::span<std::byte* const> operands;
   std::byte* memory;
   const Workers& workers;
-  /// Unless null, the first lane adds its time in each layer of the program here.
+  /// Unless null, the first lane adds its time in each stage here.
   double* milliseconds;
   const std::atomic<bool>* cancelled;
 };

@@ -24,18 +24,42 @@ std::vector<Step> single_steps(const Program& program) {
   return steps;
 }
 
-/// Sets each buffer's capacity to the most that any lane's sweep keeps in it, and places it.
+void sweep(const Group& group, Range strips, Range pieces, Sweep::Visit visit) {
+  Sweep all(group, strips, pieces);
+  for (Index piece = pieces.begin; piece < pieces.end; ++piece) all.run(piece, visit);
+}
+
+/// Cuts the lanes into pieces, unless its halo would double the cost of a piece that is stolen.
+void cut_pieces(Group& group, const Dataflow& flow) {
+  if (group.lanes == 1 || group.images > 1) return;
+  const auto cycles = [&](Range pieces) {
+    double sum = 0;
+    sweep(group, {0, 1}, pieces, [&](std::size_t index, Range rows, Range /*live*/) {
+      const Dataflow::Stage& stage = flow.stages[group.stages[index].layer];
+      sum += stage.cycles * static_cast<double>(rows.size()) / static_cast<double>(stage.height);
+    });
+    return sum;
+  };
+  constexpr int pieces = 4;
+  group.pieces = pieces;
+  if (cycles({pieces - 1, pieces}) > 2 * cycles({0, pieces}) / pieces) group.pieces = 1;
+}
+
+/// Sets each buffer's capacity to the most that any sweep keeps in it, and places it.
 void size_buffers(Group& group) {
+  const auto hold = [&](std::size_t stage, Range /*rows*/, Range live) {
+    if (const auto& output = group.stages[stage].output) {
+      Index& capacity = group.buffers[output->buffer].capacity;
+      capacity = std::max(capacity, live.size());
+    }
+  };
   for (int lane = 0; lane < group.lanes; ++lane) {
     Range swept;
-    for_each_piece(group, lane, [&](Index /*image*/, Range strips) {
+    for_each_image(group, lane, [&](Index /*image*/, Range strips) {
       if (std::exchange(swept, strips) == strips) return;
-      Sweep(group, strips).run([&](std::size_t stage, Range /*rows*/, Range live) {
-        if (const auto& output = group.stages[stage].output) {
-          Index& capacity = group.buffers[output->buffer].capacity;
-          capacity = std::max(capacity, live.size());
-        }
-      });
+      sweep(group, strips, {0, group.pieces}, hold);
+      for (Index stolen = 1; stolen < group.pieces; ++stolen)
+        sweep(group, strips, {stolen, stolen + 1}, hold);
     });
   }
   for (Group::RowBuffer& buffer : group.buffers) {
@@ -83,6 +107,7 @@ std::optional<Step> group_step(Program& program, const Dataflow& flow, std::span
       if (!buffers.contains(root)) step.roots.push_back(root);
     }
   }
+  cut_pieces(group, flow);
   size_buffers(group);
   const auto live = flow.live_bytes.begin();
   if (group.lane_bytes > *std::max_element(live + step.layers.begin, live + step.layers.end) / group.lanes)
@@ -105,7 +130,8 @@ std::vector<Step> plan_steps(Program& program, const GroupLimits& limits) {
   const Dataflow flow(program, singles);
   const int threads = program.options.threads;
   const std::vector<Cut> cuts = choose_cuts(
-      flow, limits, threads, checked_product({threads, static_cast<Index>(program.scratch_bytes)}));
+      flow, limits, threads, checked_product({threads, static_cast<Index>(program.scratch_bytes)}),
+      program.reuse ? static_cast<Index>(std::min<std::size_t>(program.reuse->bytes, max_size)) : 0);
 
   std::vector<Step> steps;
   for (std::size_t end = singles.size(); end > 0; end = cuts[end].first) {

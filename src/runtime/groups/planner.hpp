@@ -11,6 +11,8 @@ struct GroupLimits {
   Index l3_bytes = host_cpu().l3.bytes / 2;  ///< other cores use it too
   /// Memory that may be spent on speed: the workspace, plus any arena above the minimum.
   Index spare_bytes = 20 << 20;
+  /// Asks for the smallest arena, however slow, and whatever the memory limit.
+  bool least_arena = false;
 };
 
 /// For a program whose layers are prepared, and whose reuse is planned. Adds a root to the graph for each

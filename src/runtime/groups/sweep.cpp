@@ -4,31 +4,42 @@
 
 namespace tilefold {
 
-void for_each_piece(const Group& group, int lane, FunctionRef<void(Index, Range)> visit) {
+void for_each_image(const Group& group, int lane, FunctionRef<void(Index, Range)> visit) {
   const Range strips = Range{lane, lane + 1}.scaled(group.images);
   const Range images = strips.blocks(group.lanes);
   for (Index image = images.begin; image < images.end; ++image)
     visit(image, strips.shifted(-image * group.lanes).clamped(group.lanes));
 }
 
-Sweep::Sweep(const Group& group, Range strips) : group_(group) {
+Sweep::Sweep(const Group& group, Range strips, Range pieces) : group_(group), strips_(strips) {
   for (std::size_t index = group.stages.size(); index-- > 0;) {
     const Group::Stage& stage = group.stages[index];
-    const auto strip = [&](Index number) {
-      return share_of(stage.height, group.lanes, number, stage.band_unit);
-    };
-    const Range rows = stage.output ? unread(stage.output->buffer, index + 1)
-                                    : Range{strip(strips.begin).begin, strip(strips.end - 1).end};
+    const Range rows = stage.output
+                           ? unread(stage.output->buffer, index + 1)
+                           : Range{rows_of(stage, pieces.begin).begin, rows_of(stage, pieces.end - 1).end};
     if (rows.size() > 0)
       to_do_[index] = rows.blocks(stage.band_unit).scaled(stage.band_unit).clamped(stage.height);
   }
 }
 
-void Sweep::run(Visit visit) {
+Range Sweep::rows_of(const Group::Stage& exit, Index piece) const {
+  const auto strip = [&](Index number) {
+    return share_of(exit.height, group_.lanes, number, exit.band_unit);
+  };
+  const Range all{strip(strips_.begin).begin, strip(strips_.end - 1).end};
+  return share_of(all.size(), group_.pieces, piece, exit.band_rows).shifted(all.begin);
+}
+
+void Sweep::run(Index piece, Visit visit) {
+  std::array<Index, most_stages> ends{};
+  for (std::size_t index = 0; index < group_.stages.size(); ++index) {
+    if (!group_.stages[index].output)
+      ends[index] = std::min(rows_of(group_.stages[index], piece).end, to_do_[index].end);
+  }
   while (true) {
     std::optional<std::size_t> next;  // the exit that lags most
     for (std::size_t index = 0; index < group_.stages.size(); ++index) {
-      if (group_.stages[index].output || to_do_[index].size() == 0) continue;
+      if (to_do_[index].begin >= ends[index]) continue;
       const auto progress = [&](std::size_t stage) {
         return static_cast<double>(to_do_[stage].begin) / static_cast<double>(group_.stages[stage].height);
       };

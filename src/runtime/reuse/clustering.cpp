@@ -74,11 +74,11 @@ struct ClusteringPlan final : ReusePlan {
 
 }  // namespace
 
-std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const LayerTolerances& tolerances) {
+std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const LayerTolerances& tolerances,
+                                                 std::size_t most_bytes) {
   const ReuseOptions& options = program.options.reuse;
   auto plan = std::make_shared<ClusteringPlan>();
   plan->layers.resize(program.layers.size());
-  std::size_t bytes_left = options.memory_limit;
   auto layers_left =
       static_cast<std::size_t>(std::ranges::count_if(tolerances, &std::optional<float>::has_value));
   for (std::size_t index = 0; index < program.layers.size(); ++index) {
@@ -90,9 +90,9 @@ std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const LayerTo
     // A store takes what it is offered, so each layer is offered an equal share.
     auto& clustered = plan->layers[index] =
         ClusterPlan::create(*program.backend.kernels, conv.problem, *conv.convolution, conv.weights,
-                            has_residual, options, *tolerance, bytes_left / layers_left--);
+                            has_residual, options, *tolerance, (most_bytes - plan->bytes) / layers_left--);
     if (!clustered) continue;
-    bytes_left -= clustered->bytes;
+    plan->bytes += clustered->bytes;
     program.scratch_bytes = std::max(program.scratch_bytes, clustered->workspace_bytes());
   }
   return plan;

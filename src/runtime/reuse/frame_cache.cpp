@@ -76,8 +76,8 @@ Reach reach_of(const Layer& layer, std::size_t input) {
 
 class FramesPlanner {
  public:
-  explicit FramesPlanner(Program& program)
-      : program_(program), graph_(program.graph), bytes_left_(program.options.reuse.memory_limit) {}
+  FramesPlanner(Program& program, std::size_t most_bytes)
+      : program_(program), graph_(program.graph), bytes_left_(most_bytes) {}
 
   void add(const Layer& layer, std::optional<float> tolerance) {
     const Node& node = graph_.nodes[layer.node];
@@ -252,12 +252,14 @@ struct FramesPlan final : ReusePlan {
 
 }  // namespace
 
-std::shared_ptr<const ReusePlan> plan_frames(Program& program, const LayerTolerances& tolerances) {
-  FramesPlanner planner(program);
+std::shared_ptr<const ReusePlan> plan_frames(Program& program, const LayerTolerances& tolerances,
+                                             std::size_t most_bytes) {
+  FramesPlanner planner(program, most_bytes);
   for (std::size_t layer = 0; layer < program.layers.size(); ++layer)
     planner.add(program.layers[layer], tolerances[layer]);
   auto plan = std::make_shared<FramesPlan>();
   plan->layers = planner.take();
+  for (const std::optional<KeptLayer>& layer : plan->layers) plan->bytes += layer ? layer->plan.bytes() : 0;
   return plan;
 }
 

@@ -32,14 +32,18 @@ class ReusePlan {
   [[nodiscard]] virtual std::unique_ptr<ReuseState> new_state(const Program& program) const = 0;
   /// Whether it chooses this layer's regions. The other layers are free to form groups.
   [[nodiscard]] virtual bool takes_over(std::size_t layer) const = 0;
+
+  std::size_t bytes = 0;  ///< the most that a state takes beside the arena
 };
 
 /// For a program whose layers are prepared. It may pin roots, and ask for more scratch. Null if reuse is off.
-std::shared_ptr<const ReusePlan> plan_reuse(Program& program);
+std::shared_ptr<const ReusePlan> plan_reuse(Program& program, std::size_t most_bytes);
 
 /// An entry for each layer, with a value for a convolution that may approximate.
 using LayerTolerances = std::vector<std::optional<float>>;
-std::shared_ptr<const ReusePlan> plan_frames(Program& program, const LayerTolerances& tolerances);
-std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const LayerTolerances& tolerances);
+std::shared_ptr<const ReusePlan> plan_frames(Program& program, const LayerTolerances& tolerances,
+                                             std::size_t most_bytes);
+std::shared_ptr<const ReusePlan> plan_clustering(Program& program, const LayerTolerances& tolerances,
+                                                 std::size_t most_bytes);
 
 }  // namespace tilefold

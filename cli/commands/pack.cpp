@@ -1,0 +1,44 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "commands/commands.hpp"
+#include "error.hpp"
+#include "job.hpp"
+#include "output/text.hpp"
+
+namespace tilefold::cli {
+namespace {
+
+/// Nothing could give the ONNX file back, although a packed one holds its bytes.
+void protect_source(const Arguments& arguments) {
+  std::error_code missing;
+  if (!std::filesystem::equivalent(arguments.model, arguments.output, missing)) return;
+  const Result<Model> model = Model::load(arguments.model);
+  if (model && model->packed_for().empty())
+    fail("the output would replace the ONNX file " + quote(arguments.model));
+}
+
+}  // namespace
+
+void pack(const Arguments& given) {
+  protect_source(given);
+  Arguments arguments = given;
+  arguments.loading.ignore_packing = true;
+  const Job job(arguments);
+  job.require_support();
+  unwrap(job.model().pack(arguments.output, job.options()));
+
+  for (const ValueInfo& input : job.inputs()) {
+    if (std::ranges::count(input.shape, -1) > 0)
+      warn("input " + quote(input.name) +
+           " has free axes, so the algorithms suit a size of 1; give its usual --shape");
+  }
+  std::error_code not_a_file;
+  const std::uintmax_t bytes = std::filesystem::file_size(arguments.output, not_a_file);
+  if (not_a_file) return;
+  const std::string isa = arguments.options.isa.empty() ? unwrap(cpu_info()).isa : arguments.options.isa;
+  print_line("Packed " + quote(arguments.output) + " for " + printable(isa) + ": " +
+             byte_size(static_cast<std::size_t>(bytes)));
+}
+
+}  // namespace tilefold::cli

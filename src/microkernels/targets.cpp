@@ -1,0 +1,103 @@
+#include "microkernels/targets.hpp"
+
+#include "core/error.hpp"
+#include "microkernels/dispatch.hpp"
+
+namespace tilefold {
+namespace {
+
+/// Rows by vectors.
+struct Registers {
+  Index rows = 0;
+  Index vectors = 0;
+};
+
+struct IntegerTiles {
+  Registers registers;
+  Index lanes;
+  Index group;
+  DataType a_type;
+  double speed;
+};
+
+/// These repeat what each ISA's own file says, which only a compiler for that ISA can read. A test on each
+/// CPU checks that they agree.
+struct Target {
+  std::string_view name;
+  const char* isa;
+  Index lanes;
+  Registers gemm[2];
+  IntegerTiles integer;
+  bool has_grouped = false;
+};
+
+using enum DataType;
+constexpr IntegerTiles avx2_dot{{6, 2}, 8, 2, int16, 1.5};
+constexpr IntegerTiles i8mm{{8, 6}, 2, 8, int8, 16};
+
+constexpr Target sve(std::string_view name, Index lanes) {
+  return {name, "sve", lanes, {{5, 4}, {6, 3}}, {{6, 4}, lanes, 4, int8, 4}};
+}
+constexpr Target rvv(std::string_view name, Index lanes) {
+  return {name, "rvv", lanes, {{6, 2}, {4, 3}}, {{6, 2}, lanes, 1, uint8, 1}};
+}
+
+constexpr Target targets[] = {
+    {"avx512_vnni", "avx512_vnni", 16, {{6, 4}, {8, 3}}, {{6, 4}, 16, 4, uint8, 4}, true},
+    {"avx512", "avx512", 16, {{6, 4}, {8, 3}}, avx2_dot, true},
+    {"avx2_vnni", "avx2_vnni", 8, {{6, 2}, {4, 3}}, {{6, 2}, 8, 4, uint8, 4}},
+    {"avx2", "avx2", 8, {{6, 2}, {4, 3}}, avx2_dot},
+    {"sse2", "sse2", 4, {{5, 2}}, {{5, 2}, 4, 2, int16, 2}},
+    {"neon_i8mm", "neon_i8mm", 4, {{5, 4}, {6, 3}}, i8mm},
+    {"neon_dot", "neon_dot", 4, {{5, 4}, {6, 3}}, {{6, 4}, 4, 4, int8, 4}},
+    {"neon", "neon", 4, {{5, 4}, {6, 3}}, {{5, 4}, 4, 2, int8, 1}},
+    {"neon_armv7", "neon", 4, {{4, 2}}, {{4, 2}, 4, 2, int8, 1}},
+    {"sve128", "sve", 4, {{5, 4}, {6, 3}}, i8mm},
+    sve("sve256", 8),
+    sve("sve384", 12),
+    sve("sve512", 16),
+    rvv("rvv128", 8),
+    rvv("rvv256", 16),
+    rvv("rvv512", 32),
+    rvv("rvv1024", 64),
+    {"vsx", "vsx", 4, {{4, 4}}, {{4, 4}, 4, 4, uint8, 4}},
+};
+
+}  // namespace
+
+std::string target_name(const KernelTable& kernels) {
+  const std::string_view isa = kernels.isa;
+  if (isa == "sve") return concat(isa, kernels.lanes * 32);
+  if (isa == "rvv") return concat(isa, kernels.lanes * 16);  // its vectors are pairs of registers
+  return isa == "neon" && kernels.gemm[0].tile.nr == 8 ? "neon_armv7" : kernels.isa;
+}
+
+const KernelTable* find_target(std::string_view name) {
+  for (const KernelTable& table : available_kernels()) {
+    if (name == target_name(table)) return &table;
+  }
+  return nullptr;
+}
+
+KernelTable packing_table(std::string_view name) {
+  std::string names;
+  for (const Target& target : targets) {
+    names += concat(target.name, ", ");
+    if (name != target.name && concat(name, "128") != target.name) continue;
+
+    KernelTable table = available_kernels().back();  // the scalar one
+    table.isa = target.isa;
+    table.lanes = target.lanes;
+    for (std::size_t index = 0; index < std::size(target.gemm); ++index) {
+      const auto [rows, vectors] = target.gemm[index];
+      table.gemm[index] = {{rows, vectors * target.lanes}, rows > 0 ? table.gemm[0].multiply : nullptr};
+    }
+    if (target.has_grouped) table.grouped = [](const DepthwiseRow&, Index) {};
+    const auto [registers, lanes, group, a_type, speed] = target.integer;
+    table.integer = {{registers.rows, registers.vectors * lanes}, lanes, group, a_type, speed};
+    return table;
+  }
+  fail(ErrorCode::invalid_argument, "there is no ISA ", quote(name), " to pack for, only: ", names, "scalar");
+}
+
+}  // namespace tilefold

@@ -1,0 +1,67 @@
+#include "runtime/memory_fit.hpp"
+
+#include <algorithm>
+
+namespace tilefold {
+namespace {
+
+constexpr Economy smallest{.room = 0, .least_arena = true};
+
+/// Nothing if the program, or a session of it, does not fit.
+std::optional<Program> attempt(const Recipe& recipe, const Economy& economy) {
+  const MemoryAccount& account = *recipe.model->account;
+  try {
+    Program program = build_program(recipe, economy);
+    if (account.used() + program.session_bytes.total() <= account.limit()) return program;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory) throw;
+  }
+  recipe.cache.drop_unused();
+  return {};
+}
+
+/// What the smallest program would leave of the limit; nothing if it does not fit now.
+std::optional<std::size_t> measure_slack(const Recipe& recipe, bool has_bodies_to_defer) {
+  const MemoryAccount& account = *recipe.model->account;
+  try {
+    WeightCache tally(&recipe.cache);
+    const Program program = build_program(recipe, smallest, &tally);
+    const std::size_t held = account.used() + tally.counted_bytes();
+    const std::size_t session = program.session_bytes.total();
+    if (held + session <= account.limit()) return account.limit() - held - session;
+    // Other sessions may end, and a model may be dropped, before this plan gets a session.
+    require(held <= account.limit() && tally.counted_bytes() + session <= account.limit(),
+            ErrorCode::out_of_memory, recipe.name, ": out of memory: the smallest plan ",
+            describe_need(program, held));
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory || !has_bodies_to_defer) throw;
+  }
+  return {};
+}
+
+}  // namespace
+
+Program build_within_limit(const Recipe& recipe) {
+  if (!recipe.model->account || !recipe.model->account->is_limited()) return build_program(recipe);
+  recipe.cache.drop_unused();
+  const bool has_bodies_to_defer = std::ranges::any_of(recipe.model->graph.nodes, is_control_flow);
+  if (const std::optional<std::size_t> slack = measure_slack(recipe, has_bodies_to_defer)) {
+    // What faster algorithms leave goes to the arena, where it buys faster groups.
+    for (const Economy& economy : {Economy{*slack / 4 * 3}, Economy{*slack / 4}, smallest}) {
+      if (std::optional<Program> program = attempt(recipe, economy)) return std::move(*program);
+    }
+  }
+  return build_program(recipe, {.room = 0, .least_arena = true, .defers_bodies = true});
+}
+
+std::string describe_need(const Program& program, std::size_t other_bytes) {
+  const SessionBytes& session = program.session_bytes;
+  const std::size_t total = other_bytes + session.total();
+  constexpr std::size_t mebibyte = 1 << 20;
+  return concat("needs ", total, " bytes (", other_bytes, " for weights and all else in use, ",
+                session.arena + session.reuse, " for a session's tensors, and ", session.workspace,
+                " for the workspace of ", program.options.threads, " thread(s)), and the limit is ",
+                memory_limit(), "; a limit of ", (total + mebibyte - 1) / mebibyte, " MiB would fit");
+}
+
+}  // namespace tilefold

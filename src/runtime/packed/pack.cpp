@@ -1,0 +1,61 @@
+#include "runtime/packed/pack.hpp"
+
+#include "core/error.hpp"
+#include "microkernels/dispatch.hpp"
+#include "microkernels/targets.hpp"
+#include "runtime/program.hpp"
+
+namespace tilefold {
+namespace {
+
+/// Null for an ISA that this CPU lacks.
+const KernelTable* own_kernels(const std::string& isa) {
+  for (const KernelTable& table : available_kernels()) {
+    if (isa.empty() || isa == table.isa) return &table;
+  }
+  return find_target(isa);
+}
+
+}  // namespace
+
+void pack_model(const std::shared_ptr<const LoadedModel>& model, const OnnxSource& source,
+                const Options& options, const std::string& path) {
+  require(options.gemm == GemmProvider::native, ErrorCode::invalid_argument,
+          "a model cannot be packed for BLIS, which packs weights itself in every run");
+  const KernelTable* own =
+      own_kernels(options.isa.empty() && model->packing ? model->packing->isa : options.isa);
+  const KernelTable kernels = own != nullptr ? *own : packing_table(options.isa);
+  require(own != nullptr || !options.tune, ErrorCode::invalid_argument,
+          "this CPU cannot time the kernels of ", quote(options.isa),
+          "; tune on the target, and pack with its tuning file");
+
+  Options planning = options;
+  planning.isa = own != nullptr ? own->isa : "";
+  planning.release_weights = false;
+  planning.reuse = {};
+  WeightCache cache;
+  const Program program = compile(model, planning, cache, &kernels);
+  cache.drop_unused();
+
+  Packing packing{.target = target_name(kernels),
+                  .choices = program.choices,
+                  .optimize = program.options.optimize,
+                  .allow_float = program.options.allow_float};
+  for (const Port& input : program.graph.inputs)
+    packing.shapes[input.name] = program.graph.values[input.value].shape;
+  write_packed_file(path, source, {std::move(packing), cache.stored_forms()});
+}
+
+void find_kernels(Packing& packing, const std::string& name) {
+  const KernelTable* kernels = find_target(packing.target);
+  if (kernels == nullptr) {
+    const std::string best = target_name(select_kernels());
+    fail(ErrorCode::wrong_cpu, "cannot load ", quote(name), ": it was packed for ", quote(packing.target),
+         ", which this CPU and build cannot run. Repack it, or its ONNX file, here or on another machine, "
+         "with: ",
+         "tilefold pack FILE --isa ", best, " --output NEW_FILE");
+  }
+  packing.isa = kernels->isa;
+}
+
+}  // namespace tilefold
