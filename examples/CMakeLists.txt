@@ -1,4 +1,4 @@
-foreach(example IN ITEMS classify convolution video generate)
+foreach(example IN ITEMS classify convolution custom_operator video generate)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE tilefold::tilefold)
 endforeach()
@@ -16,6 +16,8 @@ if(TILEFOLD_TESTS)
   add_test(NAME Examples.Convolution COMMAND convolution)
   set_tests_properties(Examples.Convolution PROPERTIES PASS_REGULAR_EXPRESSION
     "^ 0  3  3  0  0  0\n 0  4  4  0  0  0\n 0  4  4  0  0  0\n 0  3  3  0  0  0\nalgorithm: ")
+  add_test(NAME Examples.CustomOperator COMMAND custom_operator "${CMAKE_CURRENT_SOURCE_DIR}/custom_operator.onnx")
+  set_tests_properties(Examples.CustomOperator PROPERTIES PASS_REGULAR_EXPRESSION "^0 0 2 2 3 3\n$")
   # Four equal frames, of which only the first is computed, give four times ten scores.
   add_test(NAME Examples.Video WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/fashion"
     COMMAND sh -c "head -c 3136 /dev/zero | \"$@\" model.onnx | wc -c" sh

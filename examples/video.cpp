@@ -28,7 +28,7 @@ void print_statistics(const tilefold::Session& session) {
   const tilefold::Plan plan = session.plan();
   const auto statistics = checked(session.reuse_statistics());
   for (std::size_t layer = 0; layer < statistics.size(); ++layer) {
-    if (!plan.layers()[layer].conv) continue;
+    if (!plan.layers()[layer].conv || plan.layers()[layer].depth > 0) continue;
     std::fprintf(stderr, "%s: %.0f%% computed\n", plan.layers()[layer].op.c_str(),
                  100 * statistics[layer].share_computed());
   }

@@ -65,7 +65,9 @@ class Rehearsal {
   [[nodiscard]] std::vector<bool> adjustable() const {
     std::vector<bool> matters;
     for (const LayerInfo& layer : layers_) {
-      if (layer.conv) matters.push_back(layer.conv->groups == 1 || layer.conv->group_inputs() > 1);
+      // Reuse leaves the layers inside control flow alone, and has no setting for them.
+      if (layer.conv && layer.depth == 0)
+        matters.push_back(layer.conv->groups == 1 || layer.conv->group_inputs() > 1);
     }
     return matters;
   }

@@ -25,6 +25,10 @@ void ControlStep::run(std::span<std::byte* const> operands, std::span<Tensor> re
       inputs_[index] = results[id];
     }
   }
+  // The last run's results may still hold buffers of the nodes inside this one.
+  for (const ValueId id : node_.outputs) {
+    if (id != no_value) results[id].point_at({});
+  }
   outputs_ = operands.subspan(inputs_.size());
   results_ = results;
   try {
@@ -38,9 +42,10 @@ void ControlStep::run(std::span<std::byte* const> operands, std::span<Tensor> re
 void ControlStep::set(std::size_t index, const Tensor& tensor) {
   if (index >= node_.outputs.size() || node_.outputs[index] == no_value) return;
   const ValueId id = node_.outputs[index];
-  if (!graph_.values[id].has_shape && (tensor.owner() || is_container(tensor.type()))) {
+  if (!graph_.values[id].has_shape) {
+    // This also keeps the memory of the result's shape, when branches of different shapes take turns.
     results_[id] = tensor;
-    return;
+    if (tensor.owner() || is_container(tensor.type())) return;
   }
   std::ranges::copy(tensor.bytes(), place(index, tensor.type(), tensor.shape()));
 }
@@ -58,15 +63,16 @@ std::byte* ControlStep::place(std::size_t index, DataType type, const Shape& sha
           " axes, and the limit is ", max_rank);
   const auto size =
       static_cast<std::size_t>(checked_product({checked_product(shape), static_cast<Index>(size_of(type))}));
-  auto& [first, second] = buffers_[index];
-  if (first.use_count() > 1) std::swap(first, second);
-  if (first.use_count() != 1 || first->size() < size) {
-    first.reset();
-    first = std::make_shared<const Buffer>(size);
+  Buffers& buffers = buffers_[index];
+  const auto free = std::ranges::find_if(buffers, [](const auto& buffer) { return buffer.use_count() <= 1; });
+  std::shared_ptr<const Buffer>& chosen = free != buffers.end() ? *free : buffers.back();
+  if (chosen.use_count() != 1 || chosen->size() < size) {
+    chosen.reset();
+    chosen = std::make_shared<const Buffer>(size);
   }
   if (result.type() != type || result.shape() != shape) result = {type, shape, {}};
-  result.point_at({first->data(), size}, first);
-  return first->data();
+  result.point_at({chosen->data(), size}, chosen);
+  return chosen->data();
 }
 
 std::span<std::byte> ControlStep::planned(std::size_t index) const {

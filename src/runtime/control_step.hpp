@@ -23,8 +23,9 @@ class ControlStep final : public ControlOutputs {
   [[nodiscard]] std::span<std::byte> planned(std::size_t index) const override;
 
  private:
-  /// A buffer is free once no tensor refers to it. An output that is fed back needs a second.
-  using Buffers = std::array<std::shared_ptr<const Buffer>, 2>;
+  /// A buffer is free once no tensor refers to it. An output that is fed back needs a second, and so does the
+  /// state of each loop around the node. Each is made when first needed.
+  using Buffers = std::array<std::shared_ptr<const Buffer>, 4>;
 
   const Graph& graph_;
   const Node& node_;

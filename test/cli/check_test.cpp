@@ -159,5 +159,12 @@ TEST_F(Check, GoesOnAfterAFailure) {
                              "no test_data_set_N", "Fold", "good\n  ok", "1 passed, 5 failed\n"}));
 }
 
+TEST_F(Check, KeepsAMemoryLimit) {
+  const std::string values = floats(Floats(4096, 1));
+  add_set("net", 0, values, values);
+  EXPECT_TRUE(failed(tilefold({"check", "net", "--memory-limit", "8K"}), {"out of memory"}));
+  output_of({"check", "net", "--memory-limit", "1M"});
+}
+
 }  // namespace
 }  // namespace tilefold::test

@@ -1,4 +1,6 @@
 // What run, bench, inspect and cpu report, and the options that they share.
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "fixture.hpp"
@@ -156,8 +158,9 @@ TEST_F(Reports, AShapeMustFitTheModel) {
 
 TEST_F(Reports, InspectShowsValuesLayersAndMemory) {
   EXPECT_TRUE(contains(inspect({"--shape", "3x1x28x28"}),
-                       {"Inputs\n  picture  float32 ?x1x28x28\n", "Outputs\n  probabilities  float32 ?x10\n",
-                        "Layers for 3x1x28x28", "Softmax", "packed weights", "arena", "workspace"}));
+                       {"Inputs\n  picture  float32 ?x1x28x28  (batch, 1, 28, 28)\n",
+                        "Outputs\n  probabilities  float32 ?x10  (batch, 10)\n", "Layers for 3x1x28x28",
+                        "Softmax", "packed weights", "arena", "workspace"}));
 }
 
 TEST_F(Reports, InspectShowsWhatItCanOfAModelThatCannotBePlanned) {
@@ -206,6 +209,25 @@ TEST_F(Reports, AMalformedCommandLineGivesStatusTwo) {
     arguments.insert(arguments.begin() + 1, fashion_model);
     EXPECT_TRUE(failed(tilefold(arguments), {culprit}, 2)) << arguments.back();
   }
+}
+
+TEST_F(Reports, InspectAndProfilesSeeInsideAnIf) {
+  const std::string model = write("if.onnx", branching_model());
+  EXPECT_TRUE(contains(output_of({"inspect", model, "--shape", "batch=4"}),
+                       {"Layers for 4x1x2x2", "maker\\x1b[2J", "key\\x0a", "value\\xff",
+                        "  then_branch: Conv", "  else_branch: Concat", "incomplete"}));
+  EXPECT_FALSE(contains(inspect({}), {"incomplete"}));
+  const Json layers =
+      json_of({"bench", model, "--shape", "batch=4", "--runs", "1", "--profile"}).at("layers");
+  const auto taken = std::find_if(layers.begin(), layers.end(),
+                                  [](const Json& layer) { return layer.at("body") == "then_branch"; });
+  ASSERT_NE(taken, layers.end());
+  EXPECT_EQ(taken->at("depth"), 1);
+  EXPECT_EQ(taken->at("shape").dump(), "[4,1,2,2]");
+  EXPECT_GT(taken->at("median_ms"), 0);
+  EXPECT_TRUE(failed(tilefold({"inspect", model, "--shape", "batch=4x2"}), {"'batch'", "one size"}));
+  EXPECT_TRUE(
+      failed(tilefold({"inspect", model, "--shape", "batch=4", "--shape", "batch=2"}), {"more than one"}));
 }
 
 }  // namespace

@@ -193,5 +193,28 @@ TEST_F(Running, ALostStandardOutputIsAFailure) {
   EXPECT_TRUE(failed(tilefold({"cpu"}, "exec 1<a.npy"), {"standard output"}));
 }
 
+TEST_F(Running, AnInnerValueCanBeAnOutput) {
+  write("if.onnx", branching_model());
+  write("x.npy", npy("(1, 1, 2, 2)", {1, 2, 3, 4}));
+  output_of({"run", "if.onnx", "--input", "x.npy", "--extra-output", "inner", "--output-dir", "out"});
+  EXPECT_EQ(read("out/output_0.npy"), npy("(1, 1, 2, 2)", {4, 8, 12, 16}));
+  EXPECT_EQ(read("out/output_1.npy"), npy("(1, 1, 2, 2)", {2, 4, 6, 8}));
+  EXPECT_TRUE(
+      failed(tilefold({"run", "if.onnx", "--input", "x.npy", "--extra-output", "a"}), {"'a'", "inside"}));
+  EXPECT_TRUE(failed(tilefold({"run", "if.onnx", "--input", "x.npy", "--shape", "batch=4"}), {"4x1x2x2"}));
+}
+
+TEST_F(Running, CalibrationPassesOverConvolutionsInsideAnIf) {
+  output_of({"calibrate", write("if.onnx", branching_model()), "--output", "settings", "--input",
+             write("x.npy", npy("(2, 1, 1, 2, 2)", {1, 2, 3, 4, 1, 2, 3, 5}))});
+  EXPECT_FALSE(contains(read("settings"), {"convolution 1"}));
+}
+
+TEST_F(Running, AMemoryLimitIsKept) {
+  EXPECT_TRUE(failed(tilefold({"run", fashion_model, "--input", fashion_sample, "--memory-limit", "16K"}),
+                     {"out of memory"}));
+  output_of({"run", fashion_model, "--input", fashion_sample, "--memory-limit", "16M"});
+}
+
 }  // namespace
 }  // namespace tilefold::test

@@ -50,6 +50,31 @@ std::string identity_model(DataType type, const std::optional<Shape>& shape) {
   return tiny_model({{"x", type, shape}}, {{"Identity", {"y", type, shape}}});
 }
 
+std::string branching_model() {
+  const auto node = [](const std::string& op, const std::string& input, const std::string& output,
+                       const std::string& more = "") {
+    return field(1, field(1, input) + more + field(2, output) + field(4, op));
+  };
+  const auto attribute = [](const std::string& name, const std::string& value) {
+    return field(5, field(1, name) + value);
+  };
+  const std::string axes =
+      field(1, field(2, "batch")) + field(1, field(1, 1)) + field(1, field(1, 2)) + field(1, field(1, 2));
+  const std::string yes = node("Conv", "inner", "a", field(1, "w")) + field(12, field(1, "a"));
+  const std::string no = node("Concat", "inner", "b", field(1, "inner") + attribute("axis", field(3, 1))) +
+                         field(12, field(1, "b"));
+  const std::string graph =
+      field(5, tensor_proto(DataType::float32, {1, 1, 1, 1}, std::string("\0\0\0\x40", 4), "w")) +
+      field(11, field(1, "x") + field(2, field(1, field(1, 1) + field(2, axes)))) +
+      node("Conv", "x", "inner", field(1, "w")) + node("ReduceL1", "x", "sum") +
+      node("Cast", "sum", "any", attribute("to", field(3, static_cast<int>(DataType::boolean)))) +
+      node("If", "any", "y",
+           attribute("then_branch", field(6, yes)) + attribute("else_branch", field(6, no))) +
+      field(12, field(1, "y"));
+  return field(1, 8) + field(2, "maker\x1b[2J") + field(7, graph) + field(8, field(2, 17)) +
+         field(14, field(1, "key\n") + field(2, "value\xff"));
+}
+
 std::string tensor_proto(DataType type, const Shape& shape, const std::string& data,
                          const std::string& name) {
   std::string bytes;

@@ -26,6 +26,9 @@ std::string tiny_model(const std::vector<Port>& inputs, const std::vector<TinyNo
                        const std::vector<std::string>& stored = {});
 /// y = x, which shows what the program made of an input.
 std::string identity_model(DataType type = DataType::float32, const std::optional<Shape>& shape = {});
+/// "inner" is twice x, which is batch x 1 x 2 x 2. An If doubles that again, or gives it twice if x is all
+/// zero. Its metadata has control characters.
+std::string branching_model();
 std::string tensor_proto(DataType type, const Shape& shape, const std::string& data,
                          const std::string& name = "");
 

@@ -45,7 +45,7 @@ TEST(If, WhatFollowsBranchesOfOneShapeIsStatic) {
   const Name x = net.input(floats({2}, {1, -2}));
   const Name y = choose(net, net.input(truth(false)), giving("Neg", {x}), giving("Add", {x, x}));
   EXPECT_TRUE(agree(net.result(net.op("Relu", {y})), floats({2}, {2, 0})));
-  EXPECT_EQ(algorithms(net), "If? Relu ");
+  EXPECT_EQ(algorithms(net), "If Neg Add Relu ");
 }
 
 TEST(If, AConditionOnShapesIsInlinedAndFused) {
@@ -134,7 +134,7 @@ TEST(Loop, PacksItsWeightsOnceAndLeavesWhatFollowsStatic) {
   net.node("Loop", {net.list({3}), "", net.input(floats({1, 2}, {1, 2}), {-1, 2})}, {"last", "all"},
            {{"body", body}});
   EXPECT_TRUE(agree(net.result(net.op("Neg", {"all"})), floats({3, 1, 2}, {2, -1, 1, 2, -2, 1})));
-  EXPECT_EQ(algorithms(net), "Loop? Neg ");
+  EXPECT_EQ(algorithms(net), "Loop MatMul Copy Neg ");
 
   const auto model = load_inside(net);
   for (const Index batch : {1, 3}) {

@@ -291,5 +291,69 @@ TEST_F(CApi, NamesEachMistake) {
   EXPECT_TRUE(says(lines[0], {"Mystery"}));
 }
 
+/// `application` points to the type to give.
+const char* shape_like_input(void* application, tilefold_call* call) {
+  const tilefold_tensor x = tilefold_call_input(call, 0);
+  tilefold_call_set_output(call, 0, *static_cast<int*>(application), x.rank, x.shape);
+  return nullptr;
+}
+
+const char* fill_with_attribute(void* /*application*/, tilefold_call* call) {
+  const tilefold_tensor value = tilefold_call_attribute(call, "value");
+  if (value.type != TILEFOLD_FLOAT32) return "it needs a value";
+  std::fill_n(static_cast<float*>(tilefold_call_output_data(call, 0)),
+              tilefold_call_output(call, 0).bytes / sizeof(float), *static_cast<const float*>(value.data));
+  return nullptr;
+}
+
+TEST_F(CApi, HasNamesMetadataCodesExtraOutputsAndOperators) {
+  const Tensor expected = net.run()[0];
+  net.node("Neg", {y}, {"inner"});
+  net.node("my:Fill", {"inner"}, {"filled"}, {{"value", 3.0}});
+  net.output("filled");
+  file = net.file() + field(2, "maker") + field(14, field(1, "key") + field(2, "value"));
+  int type = TILEFOLD_FLOAT32;
+  const tilefold_operator fill{"my", "Fill", shape_like_input, fill_with_attribute, &type};
+  const char* const wanted[] = {"inner", "filled", y.c_str()};
+  tilefold_load_options loading{};
+  loading.extra_outputs = wanted;
+  loading.extra_output_count = 1;
+  loading.operators = &fill;
+  loading.operator_count = 1;
+  const tilefold_axis_size batch{"free", 2};
+  tilefold_plan_options options{};
+  options.axes = &batch;
+  options.axis_count = 1;
+  ASSERT_EQ(open(options, loading), "");
+  EXPECT_EQ(tilefold_plan_inputs(plan, nullptr)[0].shape[0], 2);
+  EXPECT_EQ(tilefold_plan_layer_places(plan, nullptr)[0].depth, 0);
+  EXPECT_STREQ(tilefold_model_axis_name(model, x.c_str(), 0), "free");
+  EXPECT_EQ(tilefold_model_axis_name(model, x.c_str(), 4), nullptr);
+  const tilefold_metadata* metadata = tilefold_model_metadata(model);
+  EXPECT_STREQ(metadata->producer, "maker");
+  ASSERT_EQ(metadata->property_count, 1U);
+  EXPECT_STREQ(metadata->properties[0].value, "value");
+
+  const char* name = x.c_str();
+  const auto run_named = [&] {
+    return tilefold_session_run_named(session, &name, &input, 1, wanted, 3, &outputs);
+  };
+  ASSERT_EQ(message_of(run_named()), "");
+  const std::size_t before = allocation_count();
+  ASSERT_EQ(run_named(), nullptr);
+  EXPECT_EQ(allocation_count(), before);
+  EXPECT_EQ(from_c(outputs[1]).values<float>().back(), 3);
+  EXPECT_TRUE(agree(from_c(outputs[2]), expected));
+  EXPECT_EQ(from_c(outputs[0]).values<float>()[0], -from_c(outputs[2]).values<float>()[0]);
+
+  name = "z";
+  tilefold_error* error = run_named();
+  EXPECT_EQ(tilefold_error_code(error), TILEFOLD_ERROR_INVALID_ARGUMENT);
+  EXPECT_TRUE(says(message_of(error), {"'z'"}));
+  EXPECT_EQ(tilefold_error_code(nullptr), TILEFOLD_OK);
+  type = 257;
+  EXPECT_TRUE(says(open({}, loading), {"Fill", "unknown type 257"}));
+}
+
 }  // namespace
 }  // namespace tilefold::test

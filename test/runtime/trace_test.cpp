@@ -44,5 +44,19 @@ TEST(Trace, SeesInsideDepthFirstGroups) {
   EXPECT_TRUE(agree(net.run()[1], traced[names[1]]));
 }
 
+TEST(Trace, CountsTheLayersInsideAnIf) {
+  Builder net;
+  const Name x = net.input(floats({1}, {2}));
+  Builder branch = Builder::nested(1);
+  branch.output(branch.op("Neg", {x}));
+  const Name any = net.op("Cast", {x}, {{"to", static_cast<int>(DataType::boolean)}});
+  net.output(net.op("Abs", {net.op("If", {any}, {{"then_branch", branch}, {"else_branch", branch}})}));
+  const Plan plan = checked(net.model().plan());
+  const std::vector<TracedValue> values = trace_of(net);
+  ASSERT_EQ(values.size(), 3U);
+  EXPECT_TRUE(agree(values[1].tensor, floats({1}, {-2})));
+  EXPECT_EQ(plan.layers()[values[2].layer].op, "Abs");
+}
+
 }  // namespace
 }  // namespace tilefold::test
