@@ -199,7 +199,9 @@ FileContents TensorReader::external_bytes(const Fields& fields, std::size_t size
   const std::uint64_t length = number("length", size);
   FileContents part;
   if (!large_path.empty()) {
-    part = read_file(large_path, {offset, length});
+    // Seeking far past the end fails obscurely, and takes billions of steps where a `long` has 32 bits.
+    std::error_code ignored;
+    if (offset <= fs::file_size(large_path, ignored)) part = read_file(large_path, {offset, length});
   } else if (offset <= file.bytes.size() && length <= file.bytes.size() - offset) {
     return {file.bytes.subspan(static_cast<std::size_t>(offset), static_cast<std::size_t>(length)),
             file.owner};

@@ -2,17 +2,30 @@
 
 #include <algorithm>
 
+#include "core/platform.hpp"
+
 namespace tilefold {
 namespace {
 
 constexpr Economy smallest{.room = 0, .least_arena = true};
 
+/// What a plan that is larger than it must be may bring the account to. A limit on the process's data also
+/// counts the stacks of threads, the rest of the heap and its gaps, which the account cannot see.
+std::size_t comfortable_limit(const Recipe& recipe) {
+  const std::size_t limit = recipe.model->account->limit();
+  const std::uint64_t data = data_limit();
+  if (data == physical_memory()) return limit;
+  constexpr std::uint64_t usual_stack = 8 << 20;
+  const std::uint64_t unseen = usual_stack * static_cast<std::uint64_t>(recipe.options.threads) + data / 32;
+  return std::min(limit, static_cast<std::size_t>(data - std::min(data, unseen)));
+}
+
 /// Nothing if the program, or a session of it, does not fit.
-std::optional<Program> attempt(const Recipe& recipe, const Economy& economy) {
+std::optional<Program> attempt(const Recipe& recipe, const Economy& economy, std::size_t limit) {
   const MemoryAccount& account = *recipe.model->account;
   try {
     Program program = build_program(recipe, economy);
-    if (account.used() + program.session_bytes.total() <= account.limit()) return program;
+    if (account.used() + program.session_bytes.total() <= limit) return program;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) throw;
   }
@@ -46,9 +59,14 @@ Program build_within_limit(const Recipe& recipe) {
   recipe.cache.drop_unused();
   const bool has_bodies_to_defer = std::ranges::any_of(recipe.model->graph.nodes, is_control_flow);
   if (const std::optional<std::size_t> slack = measure_slack(recipe, has_bodies_to_defer)) {
+    const std::size_t limit = recipe.model->account->limit();
+    const std::size_t comfortable = comfortable_limit(recipe);
+    const std::size_t spare = *slack - std::min(*slack, limit - comfortable);
     // What faster algorithms leave goes to the arena, where it buys faster groups.
-    for (const Economy& economy : {Economy{*slack / 4 * 3}, Economy{*slack / 4}, smallest}) {
-      if (std::optional<Program> program = attempt(recipe, economy)) return std::move(*program);
+    for (const Economy& economy : {Economy{spare / 4 * 3}, Economy{spare / 4}, smallest}) {
+      if (std::optional<Program> program =
+              attempt(recipe, economy, economy.least_arena ? limit : comfortable))
+        return std::move(*program);
     }
   }
   return build_program(recipe, {.room = 0, .least_arena = true, .defers_bodies = true});
