@@ -25,7 +25,10 @@ TEST(MemoryNeeds, AreKnownBeforeTheFirstRun) {
     EXPECT_EQ(model.memory_in_use(), loaded + needs.packed_weights + needs.arena + needs.workspace);
   }
   EXPECT_EQ(model.memory_in_use(), loaded + needs.packed_weights);
-  EXPECT_FALSE(checked(loop_network(1).model().plan()).memory().complete);
+  EXPECT_TRUE(checked(loop_network(1).model().plan()).memory().complete);
+  Builder sized_by_data;
+  sized_by_data.output(sized_by_data.op("NonZero", {sized_by_data.input(counting({4}))}));
+  EXPECT_FALSE(checked(sized_by_data.model().plan()).memory().complete);
 }
 
 TEST(MemoryLimit, CoversAllSessionsTogether) {
@@ -47,15 +50,57 @@ TEST(MemoryLimit, OlderPlansMakeRoomForANewShape) {
   for (Index size = 70'000; size < 70'006; ++size) EXPECT_TRUE(session.run(counting({size}))) << size;
 }
 
-TEST(MemoryLimit, AFailedPlanKeepsNothing) {
+Builder two_convolutions(Index size) {
   Builder net;
-  const Name x = net.conv(net.random_input({1, 64, 12, 12}), {64, 64, 3, 3});
+  const Name x = net.conv(net.random_input({1, 64, size, size}), {64, 64, 3, 3});
   net.output(net.conv(x, {64, 64, 3, 3}));
-  const Model model = checked(load_within(net, {.memory = 1'200'000}));
+  return net;
+}
+
+TEST(MemoryLimit, SmallerAlgorithmsComeBeforeFailure) {
+  const Builder net = two_convolutions(12);
+  const Options options{.threads = 2, .conv = ConvAlgorithm::winograd_f4};
+  constexpr std::size_t limit = 1'000'000;
+  EXPECT_GT(checked(net.model().plan(options)).memory().packed_weights, limit);
+  const Model model = checked(load_within(net, {.memory = limit}));
+  EXPECT_TRUE(agree(run_once(model, net.samples(), options), net.run(), 1e-4));
+}
+
+TEST(MemoryLimit, AFailedPlanKeepsNothingAndSaysWhatWouldFit) {
+  const Builder net = two_convolutions(12);
+  const Options options{.threads = 2};
+  const Model model = checked(load_within(net, {.memory = 100'000}));
   const std::size_t loaded = model.memory_in_use();
-  EXPECT_TRUE(says(model.plan({.conv = ConvAlgorithm::winograd_f4}).error(), {"out of memory"}));
+  const Result<Plan> refused = model.plan(options);
+  EXPECT_EQ(refused.code(), ErrorCode::out_of_memory);
   EXPECT_EQ(model.memory_in_use(), loaded);
-  EXPECT_TRUE(model.plan({.conv = ConvAlgorithm::direct}));
+  ASSERT_TRUE(says(refused.error(), {"smallest plan needs ", "1 MiB would fit"}));
+
+  const std::size_t needed = std::stoul(refused.error().substr(refused.error().find("needs ") + 6));
+  EXPECT_TRUE(agree(run_once(checked(load_within(net, {.memory = needed})), net.samples(), options),
+                    net.run(), 1e-4));
+  EXPECT_THROW(session_of(checked(load_within(net, {.memory = needed / 10 * 9})), options),
+               std::runtime_error);
+}
+
+TEST(MemoryLimit, CoversTheTablesOfReuse) {
+  const Builder net = two_convolutions(24);
+  for (const ReuseMode mode : {ReuseMode::frames, ReuseMode::cluster}) {
+    const Options options{.threads = 1, .reuse = {.mode = mode}};
+    const Model model = net.model();
+    const Plan plan = checked(model.plan(options));
+    const std::size_t planned = model.memory_in_use();
+    const std::size_t before = live_bytes();
+    Session session = checked(plan.session());
+    for (int run = 0; run < 2; ++run) checked(session.run(net.samples()));
+    // Only what grows with the layers, and not with their tensors, may go uncounted.
+    EXPECT_LT(live_bytes() - before, model.memory_in_use() - planned + 8192);
+
+    // With less room, layers go without reuse.
+    const Model limited = checked(load_within(net, {.memory = 800'000}));
+    EXPECT_GT(model.memory_in_use(), 800'000U);
+    EXPECT_TRUE(agree(run_once(limited, net.samples(), options), net.run(), 1e-4));
+  }
 }
 
 TEST(MemoryLimit, CoversAllScanOutputsTogether) {

@@ -1,32 +1,62 @@
 #!/usr/bin/env bash
-# model_test.sh ISA MISSING_ISA COMMAND...: the demo's model must give ONNX Runtime's answer on ISA, chosen
-# unasked. MISSING_ISA, unless it is empty, must be refused.
+# model_test.sh ISA MISSING_ISA COMMAND...: the demo's model, plain and packed, must give ONNX Runtime's answer
+# on ISA, chosen unasked. MISSING_ISA, unless it is empty, must be refused, and so must a file packed for it.
 set -euo pipefail
 
 isa=$1
 missing=$2
+tilefold=("${@:3}")
 demo=$(dirname "${BASH_SOURCE[0]}")/../../examples/fashion
-classify=("${@:3}" run "$demo/model.onnx" --input "$demo/sample.png" --top 3 --json)
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
 
 fail() {
     echo "$1" >&2
     exit 1
 }
 
-for algorithm in auto direct im2col winograd; do
-    report=$("${classify[@]}" --conv $algorithm)
+classify() {
+    "${tilefold[@]}" run "$@" --input "$demo/sample.png" --top 3 --json
+}
+
+expect_answer() {
+    report=$(classify "$@")
     echo "$report"
     [[ $report == *"\"isa\":\"$isa\""* ]] || fail "the ISA is not $isa"
     # The classes and probabilities that ONNX Runtime 1.32 gives.
     grep -oE '"index":[0-9]+,"score":[-+.e0-9]+' <<<"$report" | awk -F '[:,]' '
         BEGIN { split("9 7 5", class, " "); split("0.9996377 2.955770e-4 6.668967e-5", score, " ") }
         $2 == class[NR] && ($4 / score[NR] - 1) ^ 2 < 1e-4 ^ 2 { ++right }
-        END { exit right != 3 }' || fail "wrong probabilities with --conv $algorithm"
+        END { exit right != 3 }' || fail "wrong probabilities with $*"
+}
+
+# expect_refusal WORDS ARGUMENT...
+expect_refusal() {
+    local status=0
+    message=$(classify "${@:2}" 2>&1) || status=$?
+    echo "$message"
+    [[ $status == 1 && $message == *"$missing"*"$1"* ]] || fail "$missing was not refused"
+}
+
+for algorithm in direct im2col winograd; do
+    expect_answer "$demo/model.onnx" --conv $algorithm
 done
+# This holds the automatic choice.
+"${tilefold[@]}" pack "$demo/model.onnx" --output "$scratch/own"
+expect_answer "$scratch/own"
 
 if [[ -n $missing ]]; then
-    status=0
-    message=$("${classify[@]}" --isa "$missing" 2>&1) || status=$?
-    echo "$message"
-    [[ $status == 1 && $message == *"$missing"*"is not available"* ]] || fail "$missing was not refused"
+    expect_refusal "is not available" "$demo/model.onnx" --isa "$missing"
+    "${tilefold[@]}" pack "$demo/model.onnx" --isa "$missing" --output "$scratch/foreign"
+    expect_refusal "tilefold pack FILE --isa $isa" "$scratch/foreign"
 fi
+
+# For 32-bit CPUs: a model whose output, the bytes "far away", lies 4 GiB into a sparse file.
+truncate --size 4G "$scratch/data"
+printf 'far away' >>"$scratch/data"
+{
+    printf '\x42\x02\x10\x0d\x3a\x38\x62\x03\x0a\x01w\x2a\x31\x08\x08\x10\x02\x42\x01w\x70\x01'
+    printf '\x6a\x10\x0a\x08location\x12\x04%s\x6a\x14\x0a\x06offset\x12\x0a%s' data $((1 << 32))
+} >"$scratch/far.onnx"
+"${tilefold[@]}" run "$scratch/far.onnx" --output-dir "$scratch"
+[[ $(tail -c 8 "$scratch/output_0.npy") == "far away" ]] || fail "wrong data past 4 GiB"

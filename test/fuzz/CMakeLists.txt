@@ -1,5 +1,6 @@
 # libFuzzer targets, in the asan preset. `run` fuzzes; the tests only try the seeds.
 add_executable(fuzz_model model.cpp mutator.cpp)
+target_include_directories(fuzz_model PRIVATE "${PROJECT_SOURCE_DIR}/src")
 set(cli_parsers input/crc input/elements input/files input/jpeg input/jpeg_scan input/jpeg_tables input/labels
   input/npy input/picture output/text values)
 list(TRANSFORM cli_parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/\\0.cpp")

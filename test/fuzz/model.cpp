@@ -1,11 +1,19 @@
-// Loads, plans and runs an ONNX file. Two fields that ONNX lacks say how: see `Trial`.
+// Loads, plans and runs an ONNX file, or a packed file made from it. Fields that ONNX lacks say how: see
+// `Trial`.
+#include <unistd.h>
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 #include <vector>
 
 #include <tilefold/tilefold.hpp>
+
+#include "core/hash.hpp"
 
 namespace tilefold::fuzz {
 namespace {
@@ -24,6 +32,8 @@ class Trial {
           contents_.push_back(message.get_string());
         } else if (message.tag_and_type() == protozero::tag_and_type(101, protozero::pbf_wire_type::varint)) {
           choices_ = message.get_uint64();
+        } else if (message.tag_and_type() == protozero::tag_and_type(102, protozero::pbf_wire_type::varint)) {
+          damage_.push_back(message.get_uint64());
         } else {
           message.skip();
         }
@@ -73,8 +83,31 @@ class Trial {
     return tensors;
   }
 
+  /// Any field 102 has the model packed first.
+  [[nodiscard]] bool packs() const { return !damage_.empty(); }
+
+  /// Each field 102 but a 0 cuts the packed file, or changes a byte, mostly of its header or directory. The
+  /// checksum is mended, or nearly all would end there.
+  void damage(std::vector<char>& file) const {
+    constexpr std::size_t header = 32;
+    std::uint32_t directory = 0;
+    std::memcpy(&directory, &file[12], sizeof directory);
+    std::size_t size = file.size();
+    for (const std::uint64_t damage : damage_) {
+      const std::uint64_t kind = (damage >> 8) % 16;
+      const std::size_t at = (damage >> 12) % (kind < 14 ? header + directory : file.size());
+      file[at] = static_cast<char>(file[at] ^ damage);
+      if (kind == 15) size = at;
+    }
+    const std::uint64_t hash = hash_of({&file[header], directory});
+    std::memcpy(&file[24], &hash, sizeof hash);
+    // A new vector, so that the sanitizer knows where it ends.
+    file = std::vector(file.data(), file.data() + size);
+  }
+
  private:
   std::vector<std::string> contents_;
+  std::vector<std::uint64_t> damage_;
   std::uint64_t choices_ = 0;
 };
 
@@ -98,6 +131,17 @@ void check_output(const Tensor& output) {
   expect(std::vector(output.bytes().begin(), output.bytes().end()).size() == size);
 }
 
+/// Empty if the model cannot be packed.
+std::vector<char> packed_file(const Model& model, const Options& options) {
+  // Packing waits for the disk, so the file is in memory where it can be.
+  static const std::string path = (std::filesystem::exists("/dev/shm") ? "/dev/shm/" : "") +
+                                  ("tilefold-fuzz-" + std::to_string(getpid()));
+  if (!succeeded(model.pack(path, options))) return {};
+  std::ifstream file(path, std::ios::binary);
+  std::filesystem::remove(path);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
 void try_model(std::string_view file) {
   Trial trial(file);
   Options options = trial.options();
@@ -107,6 +151,15 @@ void try_model(std::string_view file) {
   const std::optional<std::vector<Tensor>> inputs = trial.inputs(*model);
   for (std::size_t index = 0; inputs && index < inputs->size(); ++index) {
     options.shapes[model->inputs()[index].name] = (*inputs)[index].shape();
+  }
+  if (trial.packs()) {
+    std::vector<char> packed = packed_file(*model, options);
+    if (packed.empty()) return;
+    trial.damage(packed);
+    model = Model::load_from_memory(std::as_bytes(std::span(packed)), {.limits = limits});
+    bytes = std::move(packed);
+    if (!succeeded(model)) return;
+    if (trial.choose(2) == 1) options = {.threads = 1};  // the file's own shapes and choices
   }
   const Result<Plan> plan = model->plan(options);
   if (!succeeded(plan) || !inputs) return;

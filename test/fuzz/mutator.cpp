@@ -143,7 +143,8 @@ class Mutator {
   }
 
   void change_number(Field& field) {
-    field.integer = field.number == 101 ? random_() : field.wire == Wire::fixed32 ? float_bits() : integer();
+    const bool steers_trial = field.number == 101 || field.number == 102;
+    field.integer = steers_trial ? random_() : field.wire == Wire::fixed32 ? float_bits() : integer();
   }
 
   void change_bytes(std::string& bytes) {

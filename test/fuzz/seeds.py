@@ -7,6 +7,7 @@ from pathlib import Path
 ONNX_TEST_DATA = Path("/usr/share/libonnx-testdata/data")
 LARGEST_MODEL = 12_000
 LONGEST_INPUT = 256
+PACKING_OPERATORS = (b"Conv", b"Gemm", b"MatMul", b"LSTM", b"GRU", b"RNN")
 
 
 def varint(value: int) -> bytes:
@@ -44,7 +45,10 @@ def without_graph(model: bytes) -> bytes:
 
 
 def model_seeds(path: Path) -> Iterator[bytes]:
-    """The model with its inputs' bytes, and again with all inputs but the first as constants."""
+    """The model with its inputs' bytes, and again with all inputs but the first as constants.
+
+    If that gives it weights to pack, it also comes with the fields that damage its packed file.
+    """
     model = path.read_bytes()
     tensors = [file.read_bytes() for file in sorted(path.parent.glob("test_data_set_0/input_*.pb"))]
     contents = [field(100, find(tensor, 9)[:LONGEST_INPUT]) for tensor in tensors]
@@ -52,7 +56,10 @@ def model_seeds(path: Path) -> Iterator[bytes]:
     yield model + b"".join(contents) + choices
     if len(tensors) > 1:
         graph = find(model, 7) + b"".join(field(5, tensor) for tensor in tensors[1:])
-        yield without_graph(model) + field(7, graph) + contents[0] + choices
+        with_constants = without_graph(model) + field(7, graph) + contents[0] + choices
+        yield with_constants
+        if any(operator in graph for operator in PACKING_OPERATORS):
+            yield with_constants + 2 * (varint(102 << 3) + varint(0))
 
 
 def npy(header: bytes, data: bytes) -> bytes:

@@ -1,9 +1,11 @@
 #include <cstdlib>
 #include <set>
+#include <utility>
 
 #include <tilefold/cpu.hpp>
 
 #include "kernels/cases.hpp"
+#include "microkernels/targets.hpp"
 
 namespace tilefold::test {
 namespace {
@@ -40,6 +42,27 @@ TEST(Dispatch, CpuInfoAgreesWithTheTables) {
   EXPECT_EQ(info->isa, info->available.front());
   EXPECT_GE(info->cores, 1);
   EXPECT_GE(info->l1_bytes, 1024U);
+}
+
+// A workstation packs by `packing_table`, and a device that differed from it would pack all again.
+TEST(Dispatch, PackingTablesHaveTheTilesOfTheRealOnes) {
+  const auto geometry = [](const KernelTable& table) {
+    std::string text = concat(table.isa, " lanes ", table.lanes, table.grouped != nullptr ? " grouped" : "");
+    for (const GemmKernel& kernel : table.gemm) {
+      if (kernel.multiply != nullptr) text += concat(" ", kernel.tile.mr, "x", kernel.tile.nr);
+    }
+    const IntegerKernel& integer = table.integer;
+    return std::pair(
+        concat(text, " integer ", Shape{integer.tile.mr, integer.tile.nr, integer.lanes, integer.group},
+               integer.a_type),
+        integer.speed);
+  };
+  for (const KernelTable& table : available_kernels()) {
+    const std::string name = target_name(table);
+    EXPECT_EQ(find_target(name), &table);
+    if (name == "scalar" || (name == "sve128" && find_target("neon_i8mm") == nullptr)) continue;
+    EXPECT_EQ(geometry(packing_table(name)), geometry(table));
+  }
 }
 
 /// The real rows with stubs for their functions, so that any host can assemble any CPU's tables.

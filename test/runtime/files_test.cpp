@@ -129,6 +129,18 @@ TEST(Files, ExternalDataComesOnlyFromTheModelsFolder) {
   }
 }
 
+TEST(Files, ExternalDataMayLiePast4GiB) {
+  constexpr std::uint64_t offset = (std::uint64_t{1} << 32) + 1;
+  const TemporaryFile file(external("data", std::to_string(offset)).file());
+  // The file is sparse.
+  std::ofstream(file.folder() + "/data", std::ios::binary).seekp(offset) << raw_floats({1, 2});
+  EXPECT_TRUE(agree(run_once(checked(Model::load(file.path())), {})[0], floats({2}, {1, 2})));
+  for (const std::uint64_t beyond : {offset + 1, offset + 8, ~std::uint64_t{0}}) {
+    std::ofstream(file.path(), std::ios::binary) << external("data", std::to_string(beyond)).file();
+    EXPECT_TRUE(says(Model::load(file.path()).error(), {"'w'", "past the end"}));
+  }
+}
+
 TEST(Files, NodesMayComeInAnyOrder) {
   Builder net;
   net.node("Add", {"doubled", "one"}, {"y"});
