@@ -229,6 +229,12 @@ void define_check(CLI::App& app, Arguments& arguments) {
   add_reuse_options(app, arguments.options.reuse);
 }
 
+void define_operators(CLI::App& app, Arguments& arguments) {
+  repeatable(add(app, "MODEL", "", "ONNX files, or packed ones", [&](Text value) {
+    arguments.models.push_back(value);
+  }))->required();
+}
+
 /// CLI11 reports a missing command before an unknown one.
 std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   const auto unknown = app.remaining();
@@ -246,25 +252,21 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
   CLI::App app("Runs ONNX models on CPUs.", "tilefold");
   app.set_version_flag("--version", std::string("tilefold ") + tilefold_version());
   app.require_subcommand(1);
-  const auto command = [&](Text name, void (*function)(const Arguments&), Text help) -> CLI::App& {
-    return *app.add_subcommand(name, help)->callback([&arguments, function] {
-      arguments.command = function;
-    });
+  // Defining every command's options would take as long as loading a packed model.
+  const auto command = [&](Text name, void (*function)(const Arguments&),
+                           void (*define)(CLI::App&, Arguments&), Text help) {
+    CLI::App* own = app.add_subcommand(name, help);
+    own->preparse_callback([&arguments, own, define](std::size_t) { define(*own, arguments); });
+    own->callback([&arguments, function] { arguments.command = function; });
   };
-  define_run(command("run", run, "Run a model on files"), arguments);
-  define_bench(command("bench", bench, "Time a model"), arguments);
-  define_pack(command("pack", pack, "Write a file that starts at once, and needs little memory"), arguments);
-  define_calibrate(command("calibrate", calibrate, "Choose reuse settings for your own frames"), arguments);
-  define_check(command("check", check, "Compare ONNX test-data folders with their expected outputs"),
-               arguments);
-  add_model_options(command("inspect", inspect, "Show a model's inputs, outputs, layers and memory"),
-                    arguments);
-  CLI::App& listing =
-      command("operators", operators, "List the operators that models need, for a small build");
-  repeatable(add(listing, "MODEL", "", "ONNX files, or packed ones", [&](Text value) {
-    arguments.models.push_back(value);
-  }))->required();
-  add_json_flag(command("cpu", cpu, "Show this CPU's instruction sets, caches and cores"), arguments);
+  command("run", run, define_run, "Run a model on files");
+  command("bench", bench, define_bench, "Time a model");
+  command("pack", pack, define_pack, "Write a file that starts at once, and needs little memory");
+  command("calibrate", calibrate, define_calibrate, "Choose reuse settings for your own frames");
+  command("check", check, define_check, "Compare ONNX test-data folders with their expected outputs");
+  command("inspect", inspect, add_model_options, "Show a model's inputs, outputs, layers and memory");
+  command("operators", operators, define_operators, "List the operators that models need, for a small build");
+  command("cpu", cpu, add_json_flag, "Show this CPU's instruction sets, caches and cores");
 
   try {
     app.parse(argc, argv);

@@ -68,6 +68,8 @@ foreach(folder IN ITEMS ops passes runtime reuse embedding)
   tilefold_test_suite(${folder} test_allocations test_builder)
 endforeach()
 tilefold_test_suite(threads test_builder)
+target_compile_definitions(threads_test PRIVATE
+  "TILEFOLD_HAS_OPENMP=$<AND:$<BOOL:${TILEFOLD_OPENMP}>,$<BOOL:${OpenMP_CXX_FLAGS}>>")
 add_subdirectory(backend)
 add_subdirectory(mcu)
 if(TILEFOLD_SANITIZER STREQUAL "asan" AND TILEFOLD_CLI)

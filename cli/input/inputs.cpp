@@ -153,6 +153,7 @@ std::vector<Tensor> read_all_inputs(const Inputs& inputs, const Arguments& argum
 }
 
 std::string describe(const ValueInfo& value) {
+  if (value.type == DataType::undefined && !value.has_shape) return "not declared";
   return value.has_shape ? describe(value.type, value.shape)
                          : std::string(name_of(value.type)) + " of any shape";
 }

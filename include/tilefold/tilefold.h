@@ -202,7 +202,7 @@ TILEFOLD_API void tilefold_reuse_free(tilefold_reuse* reuse);
 
 /* One for all layers, in place of any that they had. */
 TILEFOLD_API tilefold_error* tilefold_reuse_set_tolerance(tilefold_reuse* reuse, float tolerance);
-/* One for each convolution of the plan; a negative one keeps its layer exact. */
+/* One for each convolution of the plan at depth 0; a negative one keeps its layer exact. */
 TILEFOLD_API tilefold_error* tilefold_reuse_set_layer_tolerances(tilefold_reuse* reuse,
                                                                  const float* tolerances, size_t count);
 TILEFOLD_API tilefold_error* tilefold_reuse_set_memory_limit(tilefold_reuse* reuse, size_t bytes);

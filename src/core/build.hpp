@@ -18,12 +18,6 @@ inline constexpr bool has_packing = false;
 inline constexpr bool has_packing = true;
 #endif
 
-#ifdef _OPENMP
-inline constexpr bool has_openmp = true;
-#else
-inline constexpr bool has_openmp = false;
-#endif
-
 /// Names, each followed by a comma, or empty for all operators.
 #ifdef TILEFOLD_OPERATORS
 inline constexpr std::string_view chosen_operators = TILEFOLD_OPERATORS;

@@ -8,7 +8,6 @@
 #include <tilefold/options.hpp>
 #include <tilefold/thread_pool.hpp>
 
-#include "core/build.hpp"
 #include "core/cpu.hpp"
 #include "core/denormals.hpp"
 #include "core/error.hpp"
@@ -17,6 +16,12 @@
 
 namespace tilefold {
 namespace {
+
+#ifdef _OPENMP
+constexpr bool built_with_openmp = true;
+#else
+constexpr bool built_with_openmp = false;
+#endif
 
 constexpr int most_threads = 1024;
 constexpr std::uint32_t half_word = 1 << 16;
@@ -30,19 +35,24 @@ std::shared_ptr<ThreadPool> default_pool(int threads) {
   const std::lock_guard lock(mutex);
   std::shared_ptr<ThreadPool> pool = shared.lock();
   if (!pool || pool->threads() < threads || process != process_id()) {
-    shared = pool = make_sleeping_pool(threads);
+    try {
+      pool = make_sleeping_pool(threads);
+    } catch (const Error&) {
+      pool = make_sleeping_pool(1);  // the caller then does every part, with the same results
+    }
+    shared = pool;
     process = process_id();
   }
   return pool;
 }
 
 std::shared_ptr<ThreadPool> pool_for(const Options& options, int threads) {
-  require(!options.openmp || has_openmp, ErrorCode::unsupported,
+  require(!options.openmp || built_with_openmp, ErrorCode::unsupported,
           "this build has no OpenMP; configure it with -DTILEFOLD_OPENMP=ON");
   require(!options.openmp || !options.pool, ErrorCode::invalid_argument, "choose either OpenMP or a pool");
   if (options.pool) return options.pool;
   // BLIS keeps OpenMP's threads spinning, and a pool's would compete with them.
-  if (has_openmp && (options.openmp || options.gemm == GemmProvider::blis)) return nullptr;
+  if (built_with_openmp && (options.openmp || options.gemm == GemmProvider::blis)) return nullptr;
   return default_pool(threads);
 }
 

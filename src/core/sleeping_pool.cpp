@@ -18,23 +18,15 @@ namespace tilefold {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-long knob(const char* name, long otherwise) {
-  const char* v = getenv(name);
-  return v ? atol(v) : otherwise;
-}
 
-/// How long a thread watches for another before it sleeps: more than lies between two layers of a run.
-const std::chrono::microseconds patience(knob("K_PATIENCE", 200));
-const std::chrono::microseconds caller_patience(knob("K_CALLER", 200));
-const std::chrono::microseconds turn(knob("K_TURN", 50));
-
-/// Spins, but offers its core to other threads at intervals.
+/// Spins while another thread gets ready.
 class Watcher {
  public:
-  /// False if it ran out of patience.
+  /// False after longer than lies between two layers of a run, when it is time to sleep.
   template <class Ready>
-  bool watch(const Ready& ready, std::chrono::microseconds longest) {
-    for (Clock::time_point now = Clock::now(), bedtime = now + longest;; now = Clock::now()) {
+  bool watch(const Ready& ready) {
+    constexpr std::chrono::microseconds patience(200);
+    for (Clock::time_point now = Clock::now(), bedtime = now + patience;; now = Clock::now()) {
       if (now >= next_yield_) {
         std::this_thread::yield();
         next_yield_ = now + turn;
@@ -44,7 +36,12 @@ class Watcher {
     }
   }
 
-  Clock::time_point next_yield_{};
+ private:
+  /// A worker that gives way between parts is seldom preempted within one, where the caller would have to
+  /// wait for it. Doing so after every part would slow quiet cores.
+  static constexpr std::chrono::microseconds turn{50};
+
+  Clock::time_point next_yield_ = Clock::now() + turn;
 };
 
 /// Lives on its caller's stack.
@@ -92,8 +89,7 @@ class alignas(cache_line) Worker {
   /// one.
   void join(const Job& job) {
     if (job_ != &job) return;
-    if (state_ != idle &&
-        !Watcher{Clock::now() + turn}.watch([&] { return state_ == idle; }, caller_patience)) {
+    if (state_ != idle && !Watcher().watch([&] { return state_ == idle; })) {
       if (int expected = running; state_.compare_exchange_strong(expected, awaited)) state_.wait(awaited);
     }
     job_ = nullptr;
@@ -110,7 +106,7 @@ class alignas(cache_line) Worker {
   void serve() {
     Watcher watcher;
     while (state_ != stopping) {
-      if (!watcher.watch([&] { return state_ != idle; }, patience)) {
+      if (!watcher.watch([&] { return state_ != idle; })) {
         // Once woken it watches again, even if the offer has been taken back: the next layer is about to
         // come.
         asleep_ = 1;

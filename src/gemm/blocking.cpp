@@ -15,12 +15,11 @@ constexpr Index least_lines = 64;
 
 // Low et al.'s model, for the order in which A stays in L1: a tile's rows may fill all its ways but one for
 // B to stream through and one for C. A block of B that deep must also be wide enough to repay loading them.
+// The sizes are the smallest that are common beside vectors of that width.
 Index depth_limit(const KernelTable& kernels, Tile tile) {
-  static const Index knob = getenv("K_KC") ? atol(getenv("K_KC")) : 0;
-  if (knob) return knob;
   constexpr Index l1_for_rows = 24 << 10;
   const Index l2_bytes = kernels.lanes >= 16 ? 512 << 10 : 256 << 10;
-  return std::min({l1_for_rows / tile.mr, l2_bytes / 2 / least_lines}) / Index{sizeof(float)};
+  return std::min(l1_for_rows / tile.mr, l2_bytes / 2 / least_lines) / Index{sizeof(float)};
 }
 
 // Half of L2, not all but two ways: its sets are picked by physical address, so they fill unevenly.

@@ -81,6 +81,23 @@ TEST_F(Detection, KeepsWithinAContainersQuota) {
   EXPECT_EQ(detect().threads, 3);
 }
 
+TEST_F(Detection, KeepsWithinTheQuotasOfItsOwnCgroupAndThoseAbove) {
+  write("proc/self/cgroup", "0::/camera.slice/detect.service");
+  write("sys/fs/cgroup/other.slice/cpu.max", "100000 100000");
+  EXPECT_EQ(detect().threads, 4);
+  write("sys/fs/cgroup/camera.slice/detect.service/cpu.max", "300000 100000");
+  EXPECT_EQ(detect().threads, 3);
+  write("sys/fs/cgroup/camera.slice/cpu.max", "200000 100000");
+  EXPECT_EQ(detect().threads, 2);
+
+  write("proc/self/cgroup", "7:cpuset:/other\n4:cpuacct,cpu:/jobs/a:b\n0::/");
+  for (const char* folder : {"other", "jobs"})
+    write(concat("sys/fs/cgroup/cpu/", folder, "/cpu.cfs_period_us"), "1000");
+  write("sys/fs/cgroup/cpu/other/cpu.cfs_quota_us", "1000");
+  write("sys/fs/cgroup/cpu/jobs/cpu.cfs_quota_us", "3000");
+  EXPECT_EQ(detect().threads, 3);
+}
+
 TEST_F(Detection, FindsTheNameUnderEachArchitecturesKey) {
   for (const char* key : {"model name\t", "uarch\t\t", "cpu\t\t"}) {
     write("proc/cpuinfo", concat("processor\t: 0\n", key, ": Some core\nrevision\t: 2"));

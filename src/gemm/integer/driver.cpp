@@ -152,10 +152,12 @@ void IntegerTask::multiply(const void* a, const Index* segments, Range rows, Ind
     block.n = round_up(panel.size(), kernel_.lanes);
     block.b = panels.panel(group, panel.begin);
     block.start = starts + channels.begin;
-    // The next panel arrives while this one is used.
-    block.ahead = reinterpret_cast<std::uintptr_t>(block.b + block.n * panels.depth());
-    block.ahead_step = std::min<Index>(
-        ceil_div(block.n * kernel_.group, ceil_div(rows.size(), kernel_.tile.mr)), cache_line);
+    // The next panel arrives while this one is used. Fetching must not run on past the weights, as each try
+    // on a page that is not resident walks the page tables.
+    const bool is_last = channels.end == panels.shape().channels();
+    block.ahead = reinterpret_cast<std::uintptr_t>(block.b + (is_last ? 0 : block.n * panels.depth()));
+    block.ahead_step =
+        std::min<Index>(block.n * kernel_.group / ceil_div(rows.size(), kernel_.tile.mr), cache_line);
     for_each_chunk([&](Range chunk) {
       if (!zero_points.empty())
         remove_zero_points(block, row_sums + chunk.begin,
