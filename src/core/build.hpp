@@ -18,6 +18,12 @@ inline constexpr bool has_packing = false;
 inline constexpr bool has_packing = true;
 #endif
 
+#ifdef TILEFOLD_WITHOUT_CUSTOM_OPERATORS
+inline constexpr bool has_custom_operators = false;
+#else
+inline constexpr bool has_custom_operators = true;
+#endif
+
 /// Names, each followed by a comma, or empty for all operators.
 #ifdef TILEFOLD_OPERATORS
 inline constexpr std::string_view chosen_operators = TILEFOLD_OPERATORS;

@@ -5,6 +5,7 @@
 
 #include <tilefold/custom_operator.hpp>
 
+#include "core/build.hpp"
 #include "graph/graph.hpp"
 
 namespace tilefold {
@@ -14,7 +15,7 @@ using SharedOperator = std::shared_ptr<const CustomOperator>;
 
 /// Null for any other node.
 inline const SharedOperator* custom_operator_of(const Node& node) {
-  return std::any_cast<SharedOperator>(&node.parameters);
+  return has_custom_operators ? std::any_cast<SharedOperator>(&node.parameters) : nullptr;
 }
 
 }  // namespace tilefold

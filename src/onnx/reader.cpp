@@ -148,7 +148,7 @@ class GraphReader {
       return add_initializer(std::move(named));
     }
     Node node = read_node(message);
-    resolve_custom_operator(node);
+    if constexpr (has_custom_operators) resolve_custom_operator(node);
     if (const std::optional<Message> function = model_.functions.find(node, find_text(message, 8))) {
       inline_call(node, *function);
     } else {
@@ -362,6 +362,16 @@ class GraphReader {
   std::string attribute_complaint_;  ///< about the node that is being read
 };
 
+[[maybe_unused]] std::vector<SharedOperator> shared_operators(const std::vector<CustomOperator>& given) {
+  std::vector<SharedOperator> operators;
+  for (const CustomOperator& custom : given) {
+    require(custom.shapes && custom.run, ErrorCode::invalid_argument, "the custom operator ",
+            quote(custom.name), " needs both of its functions");
+    operators.push_back(std::make_shared<const CustomOperator>(custom));
+  }
+  return operators;
+}
+
 Graph read_model(Message message, TensorReader& tensors, const LoadOptions& options) {
   const std::optional<Message> body = find_message(message, 7);
   if (!body) fail("it holds no graph");
@@ -369,12 +379,10 @@ Graph read_model(Message message, TensorReader& tensors, const LoadOptions& opti
   require(!scope.opsets.empty(), "it imports no operator set, so it may be cut short");
 
   Functions functions(message, options.limits.nodes);
+  require(has_custom_operators || options.operators.empty(), ErrorCode::unsupported,
+          "this build has no custom operators, as TILEFOLD_CUSTOM_OPERATORS is off");
   std::vector<SharedOperator> operators;
-  for (const CustomOperator& custom : options.operators) {
-    require(custom.shapes && custom.run, ErrorCode::invalid_argument, "the custom operator ",
-            quote(custom.name), " needs both of its functions");
-    operators.push_back(std::make_shared<const CustomOperator>(custom));
-  }
+  if constexpr (has_custom_operators) operators = shared_operators(options.operators);
   const ModelContext model{tensors, functions, operators};
   Graph graph = GraphReader(model, scope, 0).read(*body, options.overridden, options.extra_outputs);
   require(!graph.outputs.empty(), "its graph has no outputs");

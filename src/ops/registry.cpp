@@ -314,7 +314,7 @@ constexpr Definition internal_definitions[] = {
     {"SelfAttention", "", {}, {7, 7}, planar, has_self_attention ? self_attention : nullptr},
     {"UnpackNarrow", "", {}, {1, 1}, planar, unpack_narrow},
 };
-constexpr Definition custom_definition{"", "", {}, {0, any}, planar, custom};
+constexpr Definition custom_definition{"", "", {}, {0, any}, planar, has_custom_operators ? custom : nullptr};
 constexpr Definition formula_definition{"", "", {}, {1, any}, follows, fused_formula};
 
 }  // namespace

@@ -58,7 +58,7 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
   const auto is_open = [&](const Port& input) { return !graph.values[input.value].has_shape; };
   if (std::ranges::any_of(graph.nodes, &Node::deferred) || std::ranges::any_of(graph.inputs, is_open)) {
     deferred_options_.tune = false;
-    if constexpr (has_bodies) bodies_ = std::make_unique<BodyRunner>(program, outer);
+    if constexpr (has_bodies) bodies_ = std::make_shared<BodyRunner>(program, outer);
     results_.resize(graph.values.size());
     last_uses_ = last_uses(graph, program.steps);
   }

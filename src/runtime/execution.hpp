@@ -91,7 +91,7 @@ class Execution {
 
   // Only for programs that have deferred nodes, or containers as inputs.
   Options deferred_options_;
-  std::unique_ptr<BodyRunner> bodies_;
+  std::shared_ptr<BodyRunner> bodies_;  ///< a unique_ptr would link its code into builds that have no bodies
   std::vector<Tensor> results_;
   std::vector<std::size_t> last_uses_;
 };

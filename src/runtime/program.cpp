@@ -157,7 +157,8 @@ bool Program::suits(std::span<const Tensor> inputs) const {
 Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options) {
   // Such a plan must not refer to packed weights in the caller's bytes.
   WeightCache own;
-  const bool needs_own = options.release_weights && model->packing && model->packing->is_borrowed;
+  const bool needs_own =
+      has_packing && options.release_weights && model->packing && model->packing->is_borrowed;
   return compile(model, options, needs_own ? own : model->packed_weights, nullptr);
 }
 
