@@ -110,16 +110,15 @@ std::string_view own_cgroup(std::string_view lines, std::string_view controller)
 /// A cgroup's quota also binds those below it. A container may see only the top of its path, at the root.
 int within_quotas(int threads, const std::string& root) {
   const std::string cgroups = system_text(root + "/proc/self/cgroup");
-  for (const char* controller : {"", "cpu"}) {
-    for (std::string_view path = own_cgroup(cgroups, controller);;) {
-      const Index quota = quota_of(concat(root, "/sys/fs/cgroup/", controller, path));
-      if (quota > 0 && quota < threads) threads = static_cast<int>(quota);
-      const std::size_t parent = path.rfind('/');
-      if (parent == std::string_view::npos) break;
-      path = path.substr(0, parent);
-    }
+  const std::string mount = root + "/sys/fs/cgroup/";
+  const bool is_version_2 =
+      cgroups.empty() ? !system_text(mount + "cpu.max").empty() : own_cgroup(cgroups, "cpu").empty();
+  const char* controller = is_version_2 ? "" : "cpu";
+  for (std::string_view path = own_cgroup(cgroups, controller);; path = path.substr(0, path.rfind('/'))) {
+    const Index quota = quota_of(concat(mount, controller, path));
+    if (quota > 0 && quota < threads) threads = static_cast<int>(quota);
+    if (path.find('/') == std::string_view::npos) return threads;
   }
-  return threads;
 }
 
 }  // namespace

@@ -15,8 +15,10 @@ std::size_t comfortable_limit(const Recipe& recipe) {
   const std::size_t limit = recipe.model->account->limit();
   const std::uint64_t data = data_limit();
   if (data == physical_memory()) return limit;
-  constexpr std::uint64_t usual_stack = 8 << 20;
-  const std::uint64_t unseen = usual_stack * static_cast<std::uint64_t>(recipe.options.threads) + data / 32;
+  constexpr std::uint64_t other_heap = 15 << 20;
+  const std::uint64_t stack = recipe.options.pool ? 1 << 20 : 8 << 20;  // OpenMP's have the system's default
+  const std::uint64_t unseen =
+      other_heap + stack * static_cast<std::uint64_t>(recipe.options.threads - 1) + data / 32;
   return std::min(limit, static_cast<std::size_t>(data - std::min(data, unseen)));
 }
 
