@@ -1,7 +1,7 @@
 """How a model behaves on a device: beside other work, and in its first run.
 
-Each sample is a new process. Contestants take short turns, each round gives a ratio, and the table has the
-median of the rounds. Use two cores, as with `taskset -c 0,1`, and let nothing else run.
+Each sample is a new process. Contestants take short turns, each round gives a ratio, and the report has the
+median and range of the rounds. Use two cores, as with `taskset -c 0,1`, and let nothing else run.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,7 +34,9 @@ def median_ms(command: Command) -> float:
 
 @contextmanager
 def busy_thread() -> Iterator[None]:
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+    # It also ends if this process is killed.
+    spin = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
+    with subprocess.Popen([sys.executable, "-c", spin]) as process:
         try:
             yield
         finally:
@@ -47,22 +50,24 @@ def summary(ratios: list[float]) -> str:
 def share_cores(arguments: argparse.Namespace) -> None:
     bench = ["bench", arguments.model, "--runs", str(arguments.runs)]
     one = [arguments.program, *bench, "--threads", "1"]
-    contestants = {"default": [arguments.program, *bench], "--openmp": [arguments.program, *bench, "--openmp"]}
-    if arguments.baseline:
-        contestants["baseline"] = [arguments.baseline, *bench]
-    cases = ("Quiet: median", "Beside a busy thread: median", "Two processes: worst run")
-    ratios: dict[str, dict[str, list[float]]] = {name: {case: [] for case in cases} for name in contestants}
+    several = [arguments.program, *bench, *(["--openmp"] if arguments.openmp else [])]
+    ratios: dict[str, list[float]] = defaultdict(list)
     for _ in range(arguments.rounds):
-        for name, command in contestants.items():
-            quiet = median_ms(one)
-            ratios[name][cases[0]].append(median_ms(command) / quiet)
-            ratios[name][cases[2]].append(max(report["max_ms"] for report in reports(command, 2)) / quiet)
-            with busy_thread():
-                ratios[name][cases[1]].append(median_ms(command) / median_ms(one))
-    print("Time over one thread's. For two processes, that is its median on quiet cores.\n")
-    print("| Threads |", " | ".join(cases), "|\n|---|--:|--:|--:|")
-    for name, columns in ratios.items():
-        print("|", name, "|", " | ".join(summary(column) for column in columns.values()), "|")
+        quiet = median_ms(one)
+        ours = median_ms(several)
+        ratios["Quiet: median, over one thread's"].append(ours / quiet)
+        if arguments.baseline:
+            ratios["Quiet: median, over the baseline's"].append(
+                ours / median_ms([arguments.baseline, *bench])
+            )
+        worst = max(report["max_ms"] for report in reports(several, copies=2))
+        ratios["Two processes: worst run, over one quiet thread's median"].append(worst / quiet)
+        with busy_thread():
+            ratios["Beside a busy thread: median, over one thread's"].append(
+                median_ms(several) / median_ms(one)
+            )
+    for case, column in ratios.items():
+        print(f"{case}: {summary(column)}")
 
 
 def start(arguments: argparse.Namespace) -> None:
@@ -91,7 +96,8 @@ def main() -> None:
     cores = commands.add_parser("cores", help="share the cores with a busy thread, and with a second process")
     cores.add_argument("model")
     cores.add_argument("--runs", type=int, default=200)
-    cores.add_argument("--baseline", help="another build of the program, with its default threads")
+    cores.add_argument("--openmp", action="store_true", help="measure OpenMP instead of the default threads")
+    cores.add_argument("--baseline", help="another build of the program, to compare with on quiet cores")
     cores.set_defaults(measure=share_cores)
     first = commands.add_parser("start", help="time the first result, from a warm page cache")
     first.add_argument("model")

@@ -92,6 +92,7 @@ struct Model::Impl {
     if (has_packing && packed) {
       for (const StoredForm& form : packed->forms)
         impl->model.packed_weights.adopt(form, impl->source.file.owner);
+      impl->stored_forms = std::move(packed->forms);
       impl->packed_for = packed->packing.target;
       impl->model.packing = std::move(packed->packing);
     }
@@ -105,6 +106,7 @@ struct Model::Impl {
   LoadedModel model;
   ModelMetadata metadata = read_metadata(source.file.text());
   std::string packed_for;
+  std::vector<StoredForm> stored_forms;  ///< those of a packed file
   std::vector<ValueInfo> inputs = value_infos(model.graph, model.graph.inputs);
   std::vector<ValueInfo> outputs = value_infos(model.graph, model.graph.outputs);
   std::vector<ValueInfo> overridable = value_infos(model.graph, model.overridable);
@@ -145,7 +147,11 @@ const std::string& Model::packed_for() const { return impl_->packed_for; }
 Result<Plan> Model::plan(const Options& options) const {
   const ChargeTo charge(impl_->model.account);
   Result<Plan> plan = guarded(ErrorCode::invalid_model, [&] {
-    return Plan(std::make_shared<const Plan::Impl>(compile({impl_, &impl_->model}, options)));
+    Program program = compile({impl_, &impl_->model}, options);
+    // A plan that has packed weights of its own may have no use for the file's.
+    if (has_packing && impl_->model.packed_weights.size() == impl_->stored_forms.size())
+      map_in(impl_->stored_forms, program.options);
+    return Plan(std::make_shared<const Plan::Impl>(std::move(program)));
   });
   if (!plan) impl_->model.packed_weights.drop_unused();  // to leave room for a smaller plan
   return plan;

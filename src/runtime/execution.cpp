@@ -149,8 +149,7 @@ void Execution::bind_input(std::size_t index, const Tensor& input) {
 
 /// Lets control flow use the buffers of the last run's outputs again, unless they are being fed back.
 void Execution::release_results(std::span<const Tensor> inputs) {
-  for (std::size_t index = 0; index < outputs_.size(); ++index) {
-    Tensor& output = outputs_[index];
+  for (Tensor& output : outputs_) {
     const auto reads_it = [&](const Tensor& input) { return share_bytes(input.bytes(), output.bytes()); };
     if (output.owner() && !is_container(output.type()) && std::ranges::none_of(inputs, reads_it))
       output.point_at({});

@@ -46,6 +46,20 @@ void pack_model(const std::shared_ptr<const LoadedModel>& model, const OnnxSourc
   write_packed_file(path, source, {std::move(packing), cache.stored_forms()});
 }
 
+void map_in(std::span<const StoredForm> forms, const Options& options) {
+  constexpr Index stride = 64 << 10;  // what Linux maps at each fault
+  constexpr double cycles_per_fault = 10'000;
+  std::vector<const volatile std::byte*> probes;
+  for (const StoredForm& form : forms) {
+    for (Index offset = 0; offset < std::ssize(form.bytes); offset += stride)
+      probes.push_back(form.bytes.data() + offset);
+  }
+  Workers(Threads(options)).parallel_for(std::ssize(probes), cycles_per_fault, [&](Range some, int) {
+    for (Index probe = some.begin; probe < some.end; ++probe) [[maybe_unused]]
+      const std::byte byte = *probes[probe];
+  });
+}
+
 void find_kernels(Packing& packing, const std::string& name) {
   const KernelTable* kernels = find_target(packing.target);
   if (kernels == nullptr) {
