@@ -8,6 +8,8 @@
 #include <set>
 #include <thread>
 
+#include <tilefold/kernels.hpp>
+
 #include "core/parallel.hpp"
 #include "embedding/networks.hpp"
 #include "runtime/groups/group.hpp"
@@ -121,6 +123,28 @@ TEST(OpenMp, GivesTheSameBitsOrIsRefused) {
   EXPECT_TRUE(agree(checked(checked(plan->session()).run(net.samples())), net.run({.threads = 1}), 0));
   EXPECT_EQ(net.model().plan({.pool = checked(ThreadPool::create(1)), .openmp = true}).code(),
             ErrorCode::invalid_argument);
+}
+
+TEST(DefaultThreads, ServeAProductWhileItsThreadEnds) {
+  struct Multiplier {
+    std::vector<float>& sums;
+
+    void multiply() const {
+      constexpr Index size = 64;
+      const std::vector<float> ones(size * size, 1);
+      std::vector<float> product(ones.size());
+      if (gemm({size, size, size}, {ones.data(), size}, {ones.data(), size}, {product.data(), size},
+               {.threads = 2}))
+        sums.push_back(product.back());
+    }
+    ~Multiplier() { multiply(); }
+  };
+  std::vector<float> sums;
+  std::thread([&] {
+    thread_local const Multiplier last_to_go{sums};
+    last_to_go.multiply();
+  }).join();
+  EXPECT_EQ(sums, std::vector<float>(2, 64));
 }
 
 TEST(Fork, AChildRunsAndFreesItsParentsSession) {
