@@ -8,6 +8,7 @@
 
 #include <tilefold/tensor.hpp>
 
+#include "graph/formula.hpp"
 #include "graph/view.hpp"
 #include "microkernels/table.hpp"
 
@@ -21,25 +22,6 @@ enum class Layout : std::uint8_t {
   strided,        ///< any; the outputs are planar, or the first is in `Traits::output_order`
   view,           ///< any; the outputs are `kind::Views`, and share the input's memory where they can
 };
-
-/// An operand of an instruction.
-struct Term {
-  std::size_t index = 0;
-  bool is_result = false;  ///< whether `index` counts earlier instructions, not inputs
-
-  friend bool operator==(const Term&, const Term&) = default;
-};
-
-/// `a op b` where there is an operator, and `activation(a)` otherwise.
-struct Instruction {
-  std::optional<BinaryOp> op{};
-  Term a{};
-  Term b{};
-  Activation activation{};
-};
-
-/// Element-wise float arithmetic on broadcast inputs. The last instruction gives the output.
-using Formula = std::vector<Instruction>;
 
 /// What a node computes, in the terms that passes match on.
 namespace kind {

@@ -12,6 +12,8 @@
 
 #include <tilefold/types.hpp>
 
+#include "microkernels/arrays.hpp"
+
 namespace tilefold {
 
 /// How sums become outputs: activation(sum + bias[channel] + residual_scale * residual).
@@ -125,14 +127,6 @@ struct WinogradKernels {
 };
 inline constexpr int winograd_variant_count = 4;
 
-/// A block of `rows` by `columns` outputs.
-struct Block {
-  float* data = nullptr;
-  Index row_stride = 0;
-  Index rows = 0;
-  Index columns = 0;
-};
-
 /// A matrix of unsigned 4-bit or 8-bit levels, which stand for (level - zero point) * scale.
 ///
 /// It is cut into panels of `low_bit_vectors` vectors of columns, of which the last is filled out with zeros.
@@ -173,9 +167,6 @@ struct LowBitKernels {
   void (*expand)(const LowBitMatrix& b, Index row, Index column, const Block& y) = nullptr;
 };
 
-/// `max` and `min` give NaN if either operand is NaN. `prelu` takes the slope second.
-enum class BinaryOp : std::uint8_t { add, subtract, multiply, divide, max, min, prelu };
-
 enum class PoolOp : std::uint8_t { max, sum };
 
 /// Reduces a window of pixels, each a row of channels, for each row of the output block. A window is not
@@ -189,19 +180,6 @@ struct PoolWindows {
   Index row_stride = 0;  ///< between the pixels of a window
   Index pixel_stride = 0;
   float scale = 1;  ///< multiplies sums
-};
-
-/// y = (x - mean) * factor * gain + bias, where the factor is 1 / sqrt(mean((x - mean)²) + epsilon).
-struct RowNormalization {
-  bool centres = true;  ///< otherwise the mean counts as 0
-  float epsilon = 0;
-  const float* gain = nullptr;  ///< either may be null
-  const float* bias = nullptr;
-};
-
-struct RowMoments {
-  float mean;
-  float factor;
 };
 
 /// The 32-bit sums of some rows of A times one panel of 8-bit B. They wrap, and never saturate.
@@ -235,14 +213,6 @@ struct IntegerKernel {
   void (*multiply)(const IntegerBlock&) = nullptr;
   /// to[i] = from[i] ^ flip, as `a_type`.
   void (*convert)(const std::uint8_t* from, Index count, std::uint8_t flip, std::byte* to) = nullptr;
-};
-
-/// A block of 8-bit outputs, signed or not.
-struct ByteBlock {
-  std::uint8_t* data = nullptr;
-  Index row_stride = 0;
-  Index rows = 0;
-  Index columns = 0;
 };
 
 /// Integer sums on their way to numbers: sum * scales[column] + shifts[column], rounded after each operation.
@@ -316,6 +286,7 @@ struct KernelTable {
 
   IntegerKernel integer{};
   ByteKernels bytes{};
+  ArrayKernels arrays{};
 };
 
 }  // namespace tilefold

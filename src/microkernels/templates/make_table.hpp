@@ -7,6 +7,7 @@
 #include "microkernels/templates/gemv_unpacked.hpp"
 #include "microkernels/templates/integer_gemm.hpp"
 #include "microkernels/templates/low_bit.hpp"
+#include "microkernels/templates/make_arrays.hpp"
 #include "microkernels/templates/reductions.hpp"
 #include "microkernels/templates/transpose.hpp"
 #include "microkernels/templates/winograd.hpp"
@@ -55,6 +56,7 @@ KernelTable make_table(const IntegerKernel& integer) {
       .peak = &peak<S, Usual::rows * Usual::vectors>,
       .integer = integer,
       .bytes = make_byte_kernels<S>(),
+      .arrays = make_array_kernels<S>(),
   };
   fill_winograd<S>(table, IndicesTo<winograd_variant_count>{});
   return table;

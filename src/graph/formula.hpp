@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "microkernels/arrays.hpp"
+
+namespace tilefold {
+
+/// An operand of an instruction.
+struct Term {
+  std::size_t index = 0;
+  bool is_result = false;  ///< whether `index` counts earlier instructions, not inputs
+
+  friend bool operator==(const Term&, const Term&) = default;
+};
+
+/// `a op b` where there is an operator, and `activation(a)` otherwise.
+struct Instruction {
+  std::optional<BinaryOp> op{};
+  Term a{};
+  Term b{};
+  Activation activation{};
+};
+
+/// Element-wise float arithmetic on broadcast inputs. The last instruction gives the output.
+using Formula = std::vector<Instruction>;
+
+}  // namespace tilefold
