@@ -16,6 +16,7 @@ set(TILEFOLD_OPERATORS "" CACHE STRING "Keep only these operators, as 'tilefold 
 string(COMPARE EQUAL "${TILEFOLD_OPERATORS}" "" whole_library)
 option(TILEFOLD_PACKING "Read and write packed files" ${whole_library})
 option(TILEFOLD_CUSTOM_OPERATORS "Run the application's own operators" ${whole_library})
+option(TILEFOLD_FAST_PATHS "Add faster code for unusual layers, and for shapes that depend on data" ${whole_library})
 set(TILEFOLD_ISAS "" CACHE STRING "Keep only these ISAs' kernels, besides the scalar ones")
 option(TILEFOLD_PORTABLE "Ask nothing of the system beyond standard C++" OFF)
 option(TILEFOLD_CLI "Build the command line and the examples" ${PROJECT_IS_TOP_LEVEL})

@@ -50,7 +50,8 @@ tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
   ops/convolution/conv ops/convolution/conv_transpose
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize
   ops/ml/attributes ops/ml/ensemble ops/ml/forest_builder)
-tilefold_sources(in_every_run runtime/execution runtime/groups/group runtime/groups/sweep runtime/reuse/frame_cache)
+tilefold_sources(in_every_run runtime/execution runtime/deferred_step runtime/groups/group runtime/groups/sweep
+  runtime/reuse/frame_cache)
 list(REMOVE_ITEM cold ${in_every_run})
 tilefold_sources(operators ops/* runtime/*)
 tilefold_sources(hot core/* gemm/* conv/* reuse/*)

@@ -24,6 +24,13 @@ inline constexpr bool has_custom_operators = false;
 inline constexpr bool has_custom_operators = true;
 #endif
 
+/// Code that only makes some models faster.
+#ifdef TILEFOLD_WITHOUT_FAST_PATHS
+inline constexpr bool has_fast_paths = false;
+#else
+inline constexpr bool has_fast_paths = true;
+#endif
+
 /// Names, each followed by a comma, or empty for all operators.
 #ifdef TILEFOLD_OPERATORS
 inline constexpr std::string_view chosen_operators = TILEFOLD_OPERATORS;

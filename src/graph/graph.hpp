@@ -68,8 +68,12 @@ struct Node {
   /// How many of the last inputs are the `captures` of nested graphs, in the order of the attributes.
   std::size_t captured = 0;
 
-  /// Needs data to be prepared, and so is prepared each time it runs.
+  /// Needs data to be prepared, and so is prepared when it runs.
   bool deferred = false;
+  /// A deferred node that is planned with the others of the tail, once the shapes that reach them are known.
+  bool in_tail = false;
+  /// In the plan of a tail: where the program that it was cut from lists this node.
+  std::optional<std::size_t> listed_at;
   /// Made by a pass, and so defined by `internal_definitions`.
   bool internal = false;
   /// What a pass tells an internal operator in place of attributes. See ops/internal.hpp.
@@ -108,6 +112,8 @@ struct Graph {
   std::vector<ValueId> captures;
   /// Set for a nested graph that is planned on its own, and so cannot see what reads its outputs.
   bool is_body = false;
+  /// 1 for the tail of another graph, 2 for the tail of that, and so on.
+  int tail_depth = 0;
 
   ValueId add_value(std::string name);
 };

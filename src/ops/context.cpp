@@ -150,8 +150,10 @@ View OpContext::input_view(std::size_t index) const { return {input(index).shape
 
 const Tensor& OpContext::any_constant(std::size_t index) const {
   const std::optional<Tensor>& contents = any_input(index).constant;
-  if (!contents) throw NeedsData();
-  return *contents;
+  if (contents) return *contents;
+  if (operands_.live.empty()) throw NeedsData();
+  operands_.live[index].was_read = true;
+  return operands_.live[index].tensor;
 }
 
 const Tensor& OpContext::constant(std::size_t index) const {

@@ -77,10 +77,19 @@ struct KernelInfo {
   double cycles = 0;  ///< an estimate for one thread; 0 stands for one for each element of the output
 };
 
+/// What a running session can tell an operator of an input that is not constant.
+struct LiveInput {
+  Tensor tensor;
+  /// If so, the kernel holds only for these contents.
+  bool was_read = false;
+};
+
 /// A node's values. An omitted one is null.
 struct Operands {
   std::vector<const Value*> inputs;
   std::vector<Value*> outputs;
+  /// One for each input, or none.
+  std::span<LiveInput> live{};
 };
 Operands operands_of(Graph& graph, const Node& node);
 
@@ -137,7 +146,7 @@ class OpContext {
   [[nodiscard]] const Value& float_input(std::size_t index) const;
   /// The input's elements, counted from its first.
   [[nodiscard]] View input_view(std::size_t index) const;
-  /// These throw `NeedsData` unless the input is constant.
+  /// These throw `NeedsData` unless the input is constant or live.
   [[nodiscard]] const Tensor& constant(std::size_t index) const;
   [[nodiscard]] const Tensor& any_constant(std::size_t index) const;
   [[nodiscard]] std::vector<Index> constant_integers(std::size_t index) const;

@@ -25,6 +25,9 @@ void fold_constants(Graph& graph, Environment& environment);
 /// integer layers, inlines each If whose condition is known, folds constants and converts floats to float32.
 void infer_shapes(Graph& graph, Environment& environment);
 
+/// Sets `Node::in_tail`, and dequantizes the weights that `infer_shapes` left for a tail that does not take them.
+void find_tail(Graph& graph, Environment& environment);
+
 /// Replaces a decomposed LogSoftmax with one node. It matches operators by name, and so precedes `simplify`.
 void fuse_log_softmax(Graph& graph, Environment& environment);
 
@@ -49,6 +52,9 @@ void fuse_integer_scales(Graph& graph);
 /// into the epilogue of the layer before them.
 void fuse_layers(Graph& graph);
 
+/// Gives deferred element-wise nodes their `Node::formula`, where they are sure to be float32.
+void find_deferred_formulas(Graph& graph, Environment& environment);
+
 /// Joins neighbouring formulas into one.
 void fuse_chains(Graph& graph);
 
@@ -58,5 +64,8 @@ void fuse_quantization(Graph& graph);
 /// Gives each value its strides and root, drops views that need no copy, and adds the copies that kernels and
 /// the graph's outputs need. Without `Options::optimize`, values stay planar and share no memory.
 void assign_layouts(Graph& graph, Environment& environment);
+
+/// Moves the nodes of the tail after all others.
+void put_tail_last(Graph& graph);
 
 }  // namespace tilefold

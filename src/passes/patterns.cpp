@@ -80,6 +80,25 @@ std::array<std::pair<ValueId, ValueId>, 2> either_order(const Node& node) {
   return {{{node.inputs[0], node.inputs[1]}, {node.inputs[1], node.inputs[0]}}};
 }
 
+void adopt_formula(Graph& graph, Node& node) {
+  auto [formula, constants] = std::get<kind::Elementwise>(std::exchange(node.traits.kind, {}));
+  std::vector<ValueId> operands = std::exchange(node.inputs, {});
+  for (Tensor& constant : constants) {
+    operands.push_back(graph.add_value(node.name));
+    graph.values.back().set_constant(std::move(constant));
+  }
+  const auto renumber = [&](Term& term) {
+    if (term.is_result) return;
+    node.inputs.push_back(operands[term.index]);
+    term.index = node.inputs.size() - 1;
+  };
+  node.formula = std::move(formula);
+  for (Instruction& instruction : node.formula) {
+    renumber(instruction.a);
+    if (instruction.op) renumber(instruction.b);
+  }
+}
+
 void take_place_of(Node& node, Node& producer) {
   producer.outputs = node.outputs;
   node = std::exchange(producer, {});

@@ -20,6 +20,7 @@ class UnrunBodies final : public Bodies {
 };
 
 void fuse(Graph& graph, Environment& environment) {
+  if constexpr (has_fast_paths) find_tail(graph, environment);
   if constexpr (keeps("LogSoftmax")) fuse_log_softmax(graph, environment);
   simplify(graph);
   if constexpr (keeps("Gemm")) unflatten_products(graph);
@@ -29,6 +30,7 @@ void fuse(Graph& graph, Environment& environment) {
   if constexpr (keeps("Softmax") || keeps("Attention")) fuse_attention(graph);
   if (has_integer_layers) fuse_integer_scales(graph);
   fuse_layers(graph);
+  if constexpr (has_fast_paths) find_deferred_formulas(graph, environment);
   fuse_chains(graph);
   if (has_integer_layers) fuse_quantization(graph);
 }
@@ -42,6 +44,7 @@ struct ProgramBuilder {
     Graph& graph = program.graph;
     if (program.options.optimize) fuse(graph, environment);
     assign_layouts(graph, environment);
+    if constexpr (has_fast_paths) put_tail_last(graph);
     program.options.release_weights ? copy_needed_constants(graph) : align_needed_constants(graph);
     for (std::size_t node = 0; node < graph.nodes.size(); ++node) add_layer(program, node);
 
@@ -50,6 +53,8 @@ struct ProgramBuilder {
     program.reuse = plan_reuse(
         program, for_layers.conv_planner().room().value_or(std::numeric_limits<std::size_t>::max()));
     program.steps = plan_steps(program, {.least_arena = economy.least_arena});
+    for (std::size_t step = program.steps.size(); step-- > 0 && program.node_of(program.steps[step].layers.begin).in_tail;)
+      program.first_tail_step = step;
     program.arena = plan_arena(graph, program.steps, economy.least_arena);
     program.session_bytes.arena += program.arena.size;
     program.session_bytes.workspace += static_cast<std::size_t>(checked_product(

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "core/arithmetic.hpp"
 #include "core/error.hpp"
-#include "graph/containers.hpp"
 
 namespace tilefold {
 
@@ -42,11 +40,7 @@ void ControlStep::run(std::span<std::byte* const> operands, std::span<Tensor> re
 void ControlStep::set(std::size_t index, const Tensor& tensor) {
   if (index >= node_.outputs.size() || node_.outputs[index] == no_value) return;
   const ValueId id = node_.outputs[index];
-  if (!graph_.values[id].has_shape) {
-    // This also keeps the memory of the result's shape, when branches of different shapes take turns.
-    results_[id] = tensor;
-    if (tensor.owner() || is_container(tensor.type())) return;
-  }
+  if (!graph_.values[id].has_shape) return buffers_[index].set(results_[id], tensor);
   std::ranges::copy(tensor.bytes(), place(index, tensor.type(), tensor.shape()));
 }
 
@@ -57,22 +51,7 @@ std::byte* ControlStep::place(std::size_t index, DataType type, const Shape& sha
             " ", output.shape, ", but is ", type, " ", shape);
     return outputs_[index];
   }
-  Tensor& result = results_[id];
-  result.point_at({});
-  require(shape.size() <= max_rank, ErrorCode::over_limit, "a tensor has ", shape.size(),
-          " axes, and the limit is ", max_rank);
-  const auto size =
-      static_cast<std::size_t>(checked_product({checked_product(shape), static_cast<Index>(size_of(type))}));
-  Buffers& buffers = buffers_[index];
-  const auto free = std::ranges::find_if(buffers, [](const auto& buffer) { return buffer.use_count() <= 1; });
-  std::shared_ptr<const Buffer>& chosen = free != buffers.end() ? *free : buffers.back();
-  if (chosen.use_count() != 1 || chosen->size() < size) {
-    chosen.reset();
-    chosen = std::make_shared<const Buffer>(size);
-  }
-  if (result.type() != type || result.shape() != shape) result = {type, shape, {}};
-  result.point_at({chosen->data(), size}, chosen);
-  return chosen->data();
+  return buffers_[index].place(results_[id], type, shape);
 }
 
 std::span<std::byte> ControlStep::planned(std::size_t index) const {

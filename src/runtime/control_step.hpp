@@ -1,11 +1,10 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <vector>
 
-#include "core/buffer.hpp"
 #include "ops/bodies.hpp"
+#include "runtime/result_buffers.hpp"
 
 namespace tilefold {
 
@@ -23,15 +22,11 @@ class ControlStep final : public ControlOutputs {
   [[nodiscard]] std::span<std::byte> planned(std::size_t index) const override;
 
  private:
-  /// A buffer is free once no tensor refers to it. An output that is fed back needs a second, and so does the
-  /// state of each loop around the node. Each is made when first needed.
-  using Buffers = std::array<std::shared_ptr<const Buffer>, 4>;
-
   const Graph& graph_;
   const Node& node_;
   std::unique_ptr<ControlFlow> flow_;
   std::vector<Tensor> inputs_;
-  std::vector<Buffers> buffers_;  ///< for each output
+  std::vector<ResultBuffers> buffers_;  ///< for each output
   // For the run in progress.
   std::span<std::byte* const> outputs_;
   std::span<Tensor> results_;

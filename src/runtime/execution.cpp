@@ -10,7 +10,9 @@
 #include "graph/containers.hpp"
 #include "ops/environment.hpp"
 #include "runtime/body_runner.hpp"
+#include "runtime/deferred_step.hpp"
 #include "runtime/groups/group.hpp"
+#include "runtime/tail_runner.hpp"
 
 namespace tilefold {
 namespace {
@@ -42,10 +44,7 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
       staged_(program.graph.inputs.size()),
       deferred_options_(program.options) {
   const Graph& graph = program.graph;
-  for (ValueId id = 0; id < graph.values.size(); ++id) {
-    const std::optional<Tensor>& constant = graph.values[id].constant;
-    roots_.push_back(constant ? first_byte(*constant) : arena_.data() + program.arena.offsets[id]);
-  }
+  bind_arena();
   for (const Step& step : program.steps) {
     const std::size_t begin = addresses_.size();
     for (Index layer = step.layers.begin; layer < step.layers.end; ++layer) {
@@ -59,6 +58,8 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
   if (std::ranges::any_of(graph.nodes, &Node::deferred) || std::ranges::any_of(graph.inputs, is_open)) {
     deferred_options_.tune = false;
     if constexpr (has_bodies) bodies_ = std::make_shared<BodyRunner>(program, outer);
+    if constexpr (has_fast_paths) deferred_steps_ = std::make_shared<DeferredSteps>(program, deferred_options_);
+    if (has_fast_paths && program.first_tail_step) tail_ = std::make_shared<TailRunner>(program, outer);
     results_.resize(graph.values.size());
     last_uses_ = last_uses(graph, program.steps);
   }
@@ -68,6 +69,24 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
 }
 
 Execution::~Execution() = default;
+
+void Execution::bind_arena() {
+  roots_.clear();
+  for (const Value& value : program_->graph.values) {
+    roots_.push_back(value.constant ? first_byte(*value.constant)
+                                    : arena_.data() + program_->arena.offsets[roots_.size()]);
+  }
+}
+
+Buffer Execution::take_arena() {
+  if (has_fast_paths && tail_) tail_->suspend();
+  return std::exchange(arena_, {});
+}
+
+void Execution::give_arena(Buffer spare) {
+  arena_ = arena_for(program_->arena.size, std::move(spare));
+  bind_arena();
+}
 
 Execution::Address Execution::address_of(ValueId id) const {
   if (id == no_value) return {};
@@ -108,6 +127,7 @@ void Execution::run_steps(const RunExtras& extras) {
   check_cancelled();
 
   for (std::size_t index = 0, begin = 0; index < program_->steps.size(); begin = step_ends_[index++]) {
+    if (has_fast_paths && index == program_->first_tail_step) return run_tail(extras);
     const Step& step = program_->steps[index];
     // The times of a group's layers, or of a node and the layers inside it.
     const std::span<double> own =
@@ -195,7 +215,10 @@ void Execution::run_step(const Step& step, std::span<const Address> operands, co
   const Node& node = program_->node_of(layer);
   ControlStep* control = has_control_flow && node.deferred ? bodies_->control_step(layer) : nullptr;
   if (has_bodies && node.deferred) bodies_->begin_node(extras);
-  if (node.deferred && control == nullptr) return run_deferred(node, extras);
+  if (node.deferred && control == nullptr) {
+    if (!has_fast_paths || !deferred_steps_->run(layer, {roots_, results_}, extras.random)) run_deferred(node, extras);
+    return;
+  }
   const std::span pointers(pointers_.data(), operands.size());
   for (std::size_t index = 0; index < pointers.size(); ++index) pointers[index] = resolve(operands[index]);
   if (control != nullptr) return control->run(pointers, results_, *bodies_);
@@ -214,6 +237,13 @@ void Execution::run_step(const Step& step, std::span<const Address> operands, co
                            {},
                            extras.random};
   reuse_ ? reuse_->run(layer, context) : program_->layers[layer].kernel(context);
+}
+
+void Execution::run_tail(const RunExtras& extras) {
+  tail_->run({roots_, results_}, extras);
+  for (ValueId id = 0; id < results_.size(); ++id) {
+    if (last_uses_[id] < program_->steps.size()) results_[id].point_at({});
+  }
 }
 
 void Execution::run_deferred(const Node& node, const RunExtras& extras) {

@@ -9,6 +9,8 @@
 namespace tilefold {
 
 class BodyRunner;
+class TailRunner;
+class DeferredSteps;
 
 /// What a run may be given besides its inputs.
 struct RunExtras {
@@ -29,8 +31,10 @@ class Execution {
   explicit Execution(const Program& program, BodyRunner* outer = nullptr, Buffer spare = {});
   ~Execution();
 
-  /// For the next execution. This one can then only be destroyed.
-  Buffer take_arena() { return std::move(arena_); }
+  /// For another execution. This one cannot run until it is given an arena again.
+  Buffer take_arena();
+  /// As the constructor does with `spare`.
+  void give_arena(Buffer spare);
 
   /// The program must suit the inputs, which may be the outputs of the run before.
   std::span<const Tensor> run(std::span<const Tensor> inputs, const RunExtras& extras = {});
@@ -65,11 +69,13 @@ class Execution {
   [[nodiscard]] bool can_lie_outside(const Value& output) const;
   void check_room(std::size_t index, std::span<std::byte> buffer, const Tensor& output) const;
 
+  void bind_arena();
   void bind_input(std::size_t index, const Tensor& input);
   void release_results(std::span<const Tensor> inputs);
   void bind_outputs(std::span<const std::span<std::byte>> buffers);
   void run_steps(const RunExtras& extras);
   void run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras);
+  void run_tail(const RunExtras& extras);
   void run_deferred(const Node& node, const RunExtras& extras);
   void collect_outputs(std::span<const std::span<std::byte>> buffers);
 
@@ -91,7 +97,10 @@ class Execution {
 
   // Only for programs that have deferred nodes, or containers as inputs.
   Options deferred_options_;
-  std::shared_ptr<BodyRunner> bodies_;  ///< a unique_ptr would link its code into builds that have no bodies
+  // A unique_ptr would link the code of these into builds that never make them.
+  std::shared_ptr<BodyRunner> bodies_;
+  std::shared_ptr<TailRunner> tail_;
+  std::shared_ptr<DeferredSteps> deferred_steps_;
   std::vector<Tensor> results_;
   std::vector<std::size_t> last_uses_;
 };

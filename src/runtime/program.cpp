@@ -231,4 +231,16 @@ Program compile_body(const Program& outer, const Body& body, std::span<const Ten
                              choices_after(outer), shaped_graph, outer.model->packed_weights});
 }
 
+Program compile_tail(const Program& outer, FunctionRef<Graph()> tail) {
+  const auto shaped_graph = [&](Environment& environment) {
+    Graph graph = tail();
+    infer_shapes(graph, environment);
+    return graph;
+  };
+  Options options = options_for_bodies(outer.options);
+  options.tune = false;  // the shapes may never come again
+  return build_within_limit(
+      {outer.model, outer.name, options, outer.inherited_choices, shaped_graph, outer.model->packed_weights});
+}
+
 }  // namespace tilefold

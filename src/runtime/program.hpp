@@ -70,6 +70,8 @@ struct Program {
   ArenaLayout arena;
   std::vector<Layer> layers;
   std::vector<Step> steps{};
+  /// A run takes the steps from this one on together, as a program of their own. A trace takes each alone.
+  std::optional<std::size_t> first_tail_step{};
   std::size_t scratch_bytes = 0;  ///< for each worker
   std::string name{};             ///< for messages
   /// A short cut for the next plan; may be null.
@@ -103,5 +105,8 @@ Program without_layers(const Program& program);
 
 /// Plans a body of one of the program's nodes, for these inputs and captures.
 Program compile_body(const Program& outer, const Body& body, std::span<const Tensor> arguments);
+
+/// Plans the program's tail. `tail` gives its graph, with the shapes of the inputs.
+Program compile_tail(const Program& outer, FunctionRef<Graph()> tail);
 
 }  // namespace tilefold

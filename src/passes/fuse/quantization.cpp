@@ -89,7 +89,7 @@ class QuantizationFuser : Patterns {
       make_formula(node);
       read_bytes(node);
       node.fusion.quantized_output = *quantize;
-    } else if (!node.formula.empty()) {
+    } else if (!node.formula.empty() && !node.deferred) {
       read_bytes(node);
     }
   }

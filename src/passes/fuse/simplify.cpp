@@ -4,29 +4,10 @@
 #include <utility>
 
 #include "passes/passes.hpp"
+#include "passes/patterns.hpp"
 
 namespace tilefold {
 namespace {
-
-/// Afterwards the node has one input for each term that its formula reads, and nothing else.
-void adopt_formula(Graph& graph, Node& node) {
-  auto [formula, constants] = std::get<kind::Elementwise>(std::exchange(node.traits.kind, {}));
-  std::vector<ValueId> operands = std::exchange(node.inputs, {});
-  for (Tensor& constant : constants) {
-    operands.push_back(graph.add_value(node.name));
-    graph.values.back().set_constant(std::move(constant));
-  }
-  const auto renumber = [&](Term& term) {
-    if (term.is_result) return;
-    node.inputs.push_back(operands[term.index]);
-    term.index = node.inputs.size() - 1;
-  };
-  node.formula = std::move(formula);
-  for (Instruction& instruction : node.formula) {
-    renumber(instruction.a);
-    if (instruction.op) renumber(instruction.b);
-  }
-}
 
 /// Turns a dense block's Concat(a, b, c) into Concat(Concat(a, b), c), reusing the earlier node. A value can
 /// be written in place into only one Concat, so this saves the copies.

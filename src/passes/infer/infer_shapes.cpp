@@ -31,7 +31,14 @@ class Inference {
     done_.reserve(graph_.nodes.size());
     for (Node& node : graph_.nodes) visit(node);
     for (const Port& output : graph_.outputs) fold_postponed(output.value);
-    graph_.nodes = std::move(done_);
+    graph_.nodes.clear();
+    // Those that are still read wait for the shapes of their layers.
+    for (auto& [id, node] : postponed_) {
+      node.deferred = true;
+      node.traits = {};
+      graph_.nodes.push_back(std::move(node));
+    }
+    for (Node& node : done_) graph_.nodes.push_back(std::move(node));
     remove_dead_nodes(graph_);
   }
 
@@ -40,7 +47,9 @@ class Inference {
   void visit(Node& node) {
     if (has_integer_layers && !weights_.empty() && (postpone_weights(node) || lower_to_integers(node)))
       return;
-    for (const ValueId id : node.inputs) fold_postponed(id);
+    for (std::size_t index = 0; index < node.inputs.size(); ++index) {
+      if (index != 1 || !may_join_tail(node)) fold_postponed(node.inputs[index]);
+    }
     if (replace_with(inline_known_branch(graph_, node))) return;
     if (has_integer_layers && replace_with(interpolate_in_float(graph_, node))) return;
     if (has_sequences && lower_sequences(node)) return;
@@ -60,6 +69,12 @@ class Inference {
     integers_.remember(node);
     postponed_.emplace(id, std::move(node));
     return true;
+  }
+
+  /// A layer that the plan of a tail may yet lower to integers.
+  [[nodiscard]] bool may_join_tail(const Node& node) const {
+    return has_fast_paths && takes_weights(node) && node.inputs[0] != no_value &&
+           !graph_.values[node.inputs[0]].has_shape;
   }
 
   void fold_postponed(ValueId id) {
@@ -98,7 +113,18 @@ class Inference {
                                : Description{Description::Lack::data};
     node.traits = std::move(traits);
     node.deferred = lacks != Description::Lack::nothing;
+    if (has_fast_paths && node.deferred) shape_scatter(node, operands);
     return lacks;
+  }
+
+  /// However many updates there are, the nodes after a scatter can be planned.
+  static void shape_scatter(const Node& node, const Operands& operands) {
+    if (!node.domain.empty() || !lists("ScatterElements,ScatterND,", node.op) || operands.inputs.empty() ||
+        operands.outputs.size() != 1)
+      return;
+    const Value* data = operands.inputs[0];
+    if (data != nullptr && data->has_shape && operands.outputs[0] != nullptr)
+      operands.outputs[0]->set_shape(data->type, data->shape);
   }
 
   void keep(Node& node) {
