@@ -22,6 +22,10 @@ std::unique_ptr<Convolution> make_blis_im2col(const Backend& backend, const Conv
 std::unique_ptr<Convolution> make_winograd(const KernelTable& kernels, const ConvProblem& problem,
                                            int variant);
 
+/// These two are fast paths.
+std::unique_ptr<Convolution> make_row_winograd(const KernelTable& kernels, const ConvProblem& problem);
+std::unique_ptr<Convolution> make_planar(const KernelTable& kernels, const ConvProblem& problem);
+
 /// The algorithm that suits a problem with an 8-bit input. Throws if the shape is not valid.
 std::unique_ptr<Convolution> make_integer_convolution(const KernelTable& kernels, const ConvProblem& problem);
 std::unique_ptr<Convolution> make_integer_depthwise(const KernelTable& kernels, const ConvProblem& problem);

@@ -4,6 +4,7 @@
 
 #include "conv/algorithms.hpp"
 #include "conv/timing.hpp"
+#include "core/build.hpp"
 #include "core/error.hpp"
 #include "gemm/exactness.hpp"
 #include "gemm/long_sums.hpp"
@@ -66,6 +67,7 @@ ConvPlanner::Candidates ConvPlanner::candidates(const ConvProblem& problem, Conv
 
   if (auto depthwise = make_depthwise(kernels, problem)) {
     offer(family, std::move(depthwise));
+    if (has_fast_paths && 2 * problem.shape.groups <= kernels.lanes) offer(family, make_planar(kernels, problem));
     return found;
   }
   if (backend_.provider == GemmProvider::blis &&
@@ -78,6 +80,10 @@ ConvPlanner::Candidates ConvPlanner::candidates(const ConvProblem& problem, Conv
   offer(ConvAlgorithm::im2col, make_im2col(kernels, problem));
   offer(ConvAlgorithm::direct, make_grouped(kernels, problem));
   offer(ConvAlgorithm::direct, make_gated(kernels, problem));
+  if constexpr (has_fast_paths) {
+    offer(ConvAlgorithm::direct, make_planar(kernels, problem));
+    offer(ConvAlgorithm::winograd, make_row_winograd(kernels, problem));
+  }
   for (int variant = 0; variant < winograd_variant_count; ++variant) {
     offer(family == ConvAlgorithm::winograd ? family : algorithm_of(winograd_variants[variant]),
           make_winograd(kernels, problem, variant));

@@ -13,6 +13,8 @@ if(architecture STREQUAL "x86")
     CLANG_FLAGS "SHELL:-mllvm -enable-misched=false")
   tilefold_isa(avx2_vnni x86/avx2_vnni.cpp FLAGS -mavx2 -mavxvnni HEADER immintrin.h
     PROBE "_mm256_dpbusd_avx_epi32(__m256i{}, __m256i{}, __m256i{})")
+  tilefold_isa(avx512_bw x86/avx512_bw.cpp FLAGS -mavx512f -mavx512bw HEADER immintrin.h
+    PROBE "_mm512_maddubs_epi16(__m512i{}, __m512i{})")
   tilefold_isa(avx512_vnni x86/avx512_vnni.cpp FLAGS -mavx512f -mavx512vnni HEADER immintrin.h
     PROBE "_mm512_dpbusd_epi32(__m512i{}, __m512i{}, __m512i{})")
 elseif(architecture STREQUAL "aarch64")

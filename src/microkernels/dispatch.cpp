@@ -11,11 +11,6 @@ namespace {
 
 using namespace kernels;
 
-template <IntegerKernel (*Kernel)()>
-void set_integer(KernelTable& table) {
-  table.integer = Kernel();
-}
-
 constexpr std::string_view built_isas = TILEFOLD_BUILT_ISAS;  // such as ",scalar,avx2,"
 
 // clang-format off
@@ -39,12 +34,13 @@ constexpr BaseTable all_bases[] = {
 
 // A base's patches accumulate in this order, so the best comes last.
 constexpr TablePatch all_patches[] = {
-    {ISA(avx512_vnni, set_integer<avx512_vnni_kernel>), .base = "avx512"},
-    {ISA(avx2_vnni, set_integer<avx2_vnni_kernel>), .base = "avx2"},
-    {ISA(neon_dot, set_integer<neon_dot_kernel>), .base = "neon"},
-    {ISA(neon_i8mm, set_integer<neon_i8mm_kernel>), .base = "neon"},
+    {ISA(avx512_bw, avx512_bw_patch), .base = "avx512", .in_place = true},
+    {ISA(avx512_vnni, avx512_vnni_patch), .base = "avx512"},
+    {ISA(avx2_vnni, avx2_vnni_patch), .base = "avx2"},
+    {ISA(neon_dot, neon_dot_patch), .base = "neon"},
+    {ISA(neon_i8mm, neon_i8mm_patch), .base = "neon"},
     // At 128 bits, NEON's matrix instruction does twice the work of SVE's dot product.
-    {ISA(neon_i8mm, set_integer<neon_i8mm_kernel>), .base = "sve", .in_place = true, .lanes = 4},
+    {ISA(neon_i8mm, neon_i8mm_patch), .base = "sve", .in_place = true, .lanes = 4},
 };
 
 }  // namespace

@@ -22,6 +22,7 @@ CpuFeatures detect_features() {
           .avx2 = avx2,
           .avx2_vnni = avx2 && (leaf[0] >> 4 & 1) != 0,
           .avx512 = avx512,
+          .avx512_bw = avx512 && __builtin_cpu_supports("avx512bw"),
           .avx512_vnni = avx512 && __builtin_cpu_supports("avx512vnni")};
 }
 

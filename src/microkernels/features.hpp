@@ -9,6 +9,7 @@ struct CpuFeatures {
   bool avx2 = false;
   bool avx2_vnni = false;
   bool avx512 = false;
+  bool avx512_bw = false;
   bool avx512_vnni = false;
   bool neon = false;
   bool neon_dot = false;

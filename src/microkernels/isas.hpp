@@ -14,10 +14,11 @@ KernelTable sve_table();
 KernelTable rvv_table();
 KernelTable vsx_table();
 
-// Extensions, whose kernels dispatch.cpp patches into a base table.
-IntegerKernel avx2_vnni_kernel();
-IntegerKernel avx512_vnni_kernel();
-IntegerKernel neon_dot_kernel();
-IntegerKernel neon_i8mm_kernel();
+// Extensions, which replace some kernels of a base table.
+void avx2_vnni_patch(KernelTable& table);
+void avx512_bw_patch(KernelTable& table);
+void avx512_vnni_patch(KernelTable& table);
+void neon_dot_patch(KernelTable& table);
+void neon_i8mm_patch(KernelTable& table);
 
 }  // namespace tilefold::kernels

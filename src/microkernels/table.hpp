@@ -100,6 +100,7 @@ struct WinogradInput {
   const float* image = nullptr;  ///< pixel (0, 0)
   Index height = 0;
   Index width = 0;
+  Index row_stride = 0;
   Index pixel_stride = 0;
   Index top = 0;  ///< of the tile, which reads zeros outside the image
   Index left = 0;
@@ -126,6 +127,62 @@ struct WinogradKernels {
   void (*output)(const WinogradOutput&) = nullptr;
 };
 inline constexpr int winograd_variant_count = 4;
+
+/// Consecutive tiles along a row, for Winograd in one dimension. A tile's pixels are `dilation` apart, so that
+/// many tiles interleave, each in a *phase* of its own.
+struct RowTiles {
+  Index count = 0;
+  Index outputs = 0;  ///< of each: 4, 5 or 6
+  Index dilation = 1;
+  Index phase = 0;  ///< of the first
+};
+
+/// In the Winograd domain, a tile is eight rows of channels. Each has room for whole vectors.
+struct RowWinogradInput {
+  RowTiles tiles;
+  const float* pixels = nullptr;  ///< column 0
+  Index width = 0;                ///< zeros are read outside it
+  Index pixel_stride = 0;
+  Index left = 0;      ///< of the first tile
+  Index points = 0;    ///< the rest of a tile's eight count as zeros
+  Index channels = 0;  ///< up to `max_kc`
+  float* transformed = nullptr;
+  Index tile_stride = 0;
+  Index point_stride = 0;
+};
+
+struct RowWinogradOutput {
+  RowTiles tiles;
+  const float* transformed = nullptr;
+  Index tile_stride = 0;
+  Index point_stride = 0;
+  Index channels = 0;
+  float* output = nullptr;  ///< the first tile's first pixel, as is the epilogue's residual
+  Index pixel_stride = 0;
+  Index width = 0;  ///< from there to the end of the row
+  Epilogue epilogue{};
+};
+
+struct RowWinogradKernels {
+  void (*input)(const RowWinogradInput&) = nullptr;
+  void (*output)(const RowWinogradOutput&) = nullptr;
+};
+
+/// sums[n][i] = bias[n] + the sum over p of weights[n][p] * planes[offsets[p] + i]
+struct PlanarFilters {
+  const float* planes = nullptr;
+  const std::int32_t* offsets = nullptr;
+  Index depth = 0;
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+  Index outputs = 0;  ///< 1 to `max_planar_outputs`
+  float* sums = nullptr;
+  Index sum_stride = 0;
+  Index count = 0;  ///< is rounded up to whole tiles, for which both operands have room
+};
+inline constexpr int max_planar_outputs = 4;
+/// The vectors in a tile, by the number of outputs.
+inline constexpr int planar_vectors[max_planar_outputs + 1] = {0, 8, 4, 3, 3};
 
 /// A matrix of unsigned 4-bit or 8-bit levels, which stand for (level - zero point) * scale.
 ///
@@ -182,6 +239,12 @@ struct PoolWindows {
   float scale = 1;  ///< multiplies sums
 };
 
+/// Where in a row of A one step of depth reads.
+struct StepPlace {
+  std::int32_t segment;
+  std::int32_t element;
+};
+
 /// The 32-bit sums of some rows of A times one panel of 8-bit B. They wrap, and never saturate.
 ///
 /// The depth is `tap_count` segments of `steps` groups each, at least one. A row's segment t starts at
@@ -200,6 +263,10 @@ struct IntegerBlock {
   /// An address to fetch, which moves on by `ahead_step` bytes with each step of each tile. Only a hint.
   std::uintptr_t ahead = 0;
   std::uintptr_t ahead_step = 0;
+  /// For a kernel that `saturates`: further steps, whose weights are laid out as the panel's are.
+  Index extra_steps = 0;
+  const StepPlace* extra_places = nullptr;
+  const std::int8_t* extra_b = nullptr;
 };
 
 struct IntegerKernel {
@@ -210,9 +277,51 @@ struct IntegerKernel {
   DataType a_type = DataType::int16;
   /// Multiply-adds in the time of one vector of float ones, for each lane. For cost models.
   double speed = 1;
+  /// It adds each two neighbouring products in 16 bits, and so is exact only where their weights have a sum of
+  /// -128 to 128.
+  bool saturates = false;
   void (*multiply)(const IntegerBlock&) = nullptr;
   /// to[i] = from[i] ^ flip, as `a_type`.
   void (*convert)(const std::uint8_t* from, Index count, std::uint8_t flip, std::byte* to) = nullptr;
+};
+
+/// Rows of an image, on their way into words. A word holds one channel of one pixel, in as many rows as a dot
+/// product sums. Each element starts as a byte filled out with zeros, or as 0 for an absent row.
+struct ByteRows {
+  const std::uint8_t* first_row = nullptr;
+  Index row_stride = 0;
+  Index rows = 0;   ///< at least one
+  Index first = 0;  ///< the element that the first row becomes
+  Index pixels = 0;
+  Index pixel_stride = 0;
+  Index channels = 0;         ///< at least a vector
+  std::uint32_t pattern = 0;  ///< is combined with each word, by exclusive or
+};
+
+/// sums[i][c] = start[c] + the sum over steps of dot(words[i * pixel_step + offsets[step] + c], weights)
+///
+/// Channels are rounded up to whole vectors, and pixels to whole strips. All operands have room for that.
+struct IntegerDepthwiseRow {
+  const std::uint32_t* words = nullptr;
+  Index pixel_step = 0;
+  const Index* offsets = nullptr;
+  Index steps = 0;
+  const std::int8_t* weights = nullptr;  ///< [vector of channels][step][lane][row]
+  const std::int32_t* start = nullptr;
+  Index channels = 0;
+  std::int32_t* sums = nullptr;
+  Index sum_stride = 0;
+  Index count = 0;
+};
+inline constexpr int integer_depthwise_strip = 7;
+
+/// The first three are as in `IntegerKernel`. A group fills a word.
+struct IntegerDepthwiseKernels {
+  Index lanes = 0;
+  Index group = 0;
+  DataType a_type = DataType::undefined;
+  void (*interleave)(const ByteRows&, std::uint32_t* to) = nullptr;
+  void (*multiply)(const IntegerDepthwiseRow&) = nullptr;
 };
 
 /// Integer sums on their way to numbers: sum * scales[column] + shifts[column], rounded after each operation.
@@ -239,10 +348,13 @@ struct ByteKernels {
   void (*max_pool)(const PoolWindows&, const std::uint8_t* x, DataType type, const ByteBlock& y) = nullptr;
   /// Widens range[0] to range[1] to include x and 0. A number that is not finite makes both NaN.
   void (*widen_range)(const float* x, Index count, float* range) = nullptr;
+  /// y = table[x], from 256 entries. y may be x. A fast path.
+  void (*look_up)(const std::uint8_t* table, const std::uint8_t* x, Index x_stride, const ByteBlock& y) = nullptr;
 };
 
 inline constexpr int max_gemm_kernels = 3;
 
+/// The entries that are called fast paths are null in a build without those.
 struct KernelTable {
   const char* isa = nullptr;
   Index lanes = 1;
@@ -260,6 +372,9 @@ struct KernelTable {
   /// [filter row][filter column][input within the group][channel]. Null on an ISA that would not gain by it.
   void (*grouped)(const DepthwiseRow&, Index group_size) = nullptr;
   WinogradKernels winograd[winograd_variant_count]{};
+  /// Both are fast paths.
+  RowWinogradKernels row_winograd{};
+  void (*filter_planes)(const PlanarFilters&) = nullptr;
   LowBitKernels four_bit{};
   LowBitKernels eight_bit{};
   LowBitKernels coded{};
@@ -271,6 +386,9 @@ struct KernelTable {
   void (*pool)(const PoolWindows&, const Block& y) = nullptr;
   /// The softmax of each row. y may be x.
   void (*softmax)(const float* x, Index x_stride, const Block& y) = nullptr;
+  /// One piece of a softmax that comes in several. Raises each row's peak to the row's largest, replaces x with
+  /// exp(x - peak), and gives the sum of that. A fast path.
+  void (*exponentiate)(const Block& x, float* peaks, float* sums) = nullptr;
   /// y may be x.
   RowMoments (*normalize)(const RowNormalization&, const float* x, float* y, Index count) = nullptr;
   float (*sum)(const float* x, Index count) = nullptr;
@@ -285,6 +403,9 @@ struct KernelTable {
   double (*peak)(Index rounds) = nullptr;
 
   IntegerKernel integer{};
+  /// Fast paths that only some ISAs have. The first is faster than `integer` where few weights are large.
+  IntegerKernel saturating{};
+  IntegerDepthwiseKernels integer_depthwise{};
   ByteKernels bytes{};
   ArrayKernels arrays{};
 };

@@ -1,5 +1,6 @@
 #include "microkernels/targets.hpp"
 
+#include "core/build.hpp"
 #include "core/error.hpp"
 #include "microkernels/dispatch.hpp"
 
@@ -29,10 +30,16 @@ struct Target {
   Registers gemm[2];
   IntegerTiles integer;
   bool has_grouped = false;
+  IntegerTiles saturating{};
+  IntegerTiles depthwise{};  ///< its registers and speed do not count
 };
 
 using enum DataType;
 constexpr IntegerTiles avx2_dot{{6, 2}, 8, 2, int16, 1.5};
+constexpr IntegerTiles avx2_vnni{{6, 2}, 8, 4, uint8, 4};
+constexpr IntegerTiles avx512_words{{6, 4}, 16, 2, int16, 1};
+constexpr IntegerTiles avx512_vnni{{6, 4}, 16, 4, uint8, 4};
+constexpr IntegerTiles neon_dot{{6, 4}, 4, 4, int8, 4};
 constexpr IntegerTiles i8mm{{8, 6}, 2, 8, int8, 16};
 
 constexpr Target sve(std::string_view name, Index lanes) {
@@ -43,13 +50,13 @@ constexpr Target rvv(std::string_view name, Index lanes) {
 }
 
 constexpr Target targets[] = {
-    {"avx512_vnni", "avx512_vnni", 16, {{6, 4}, {8, 3}}, {{6, 4}, 16, 4, uint8, 4}, true},
-    {"avx512", "avx512", 16, {{6, 4}, {8, 3}}, avx2_dot, true},
-    {"avx2_vnni", "avx2_vnni", 8, {{6, 2}, {4, 3}}, {{6, 2}, 8, 4, uint8, 4}},
-    {"avx2", "avx2", 8, {{6, 2}, {4, 3}}, avx2_dot},
+    {"avx512_vnni", "avx512_vnni", 16, {{6, 4}, {8, 3}}, avx512_vnni, true, {}, avx512_vnni},
+    {"avx512", "avx512", 16, {{6, 4}, {8, 3}}, avx512_words, true, {{6, 4}, 16, 4, uint8, 1.4}, avx512_words},
+    {"avx2_vnni", "avx2_vnni", 8, {{6, 2}, {4, 3}}, avx2_vnni, false, {}, avx2_vnni},
+    {"avx2", "avx2", 8, {{6, 2}, {4, 3}}, avx2_dot, false, {{6, 2}, 8, 4, uint8, 2}, avx2_dot},
     {"sse2", "sse2", 4, {{5, 2}}, {{5, 2}, 4, 2, int16, 2}},
-    {"neon_i8mm", "neon_i8mm", 4, {{5, 4}, {6, 3}}, i8mm},
-    {"neon_dot", "neon_dot", 4, {{5, 4}, {6, 3}}, {{6, 4}, 4, 4, int8, 4}},
+    {"neon_i8mm", "neon_i8mm", 4, {{5, 4}, {6, 3}}, i8mm, false, {}, neon_dot},
+    {"neon_dot", "neon_dot", 4, {{5, 4}, {6, 3}}, neon_dot, false, {}, neon_dot},
     {"neon", "neon", 4, {{5, 4}, {6, 3}}, {{5, 4}, 4, 2, int8, 1}},
     {"neon_armv7", "neon", 4, {{4, 2}}, {{4, 2}, 4, 2, int8, 1}},
     {"sve128", "sve", 4, {{5, 4}, {6, 3}}, i8mm},
@@ -62,6 +69,11 @@ constexpr Target targets[] = {
     rvv("rvv1024", 64),
     {"vsx", "vsx", 4, {{4, 4}}, {{4, 4}, 4, 4, uint8, 4}},
 };
+
+IntegerKernel kernel_of(const IntegerTiles& tiles) {
+  const auto [registers, lanes, group, a_type, speed] = tiles;
+  return {{registers.rows, registers.vectors * lanes}, lanes, group, a_type, speed};
+}
 
 }  // namespace
 
@@ -93,8 +105,12 @@ KernelTable packing_table(std::string_view name) {
       table.gemm[index] = {{rows, vectors * target.lanes}, rows > 0 ? table.gemm[0].multiply : nullptr};
     }
     if (target.has_grouped) table.grouped = [](const DepthwiseRow&, Index) {};
-    const auto [registers, lanes, group, a_type, speed] = target.integer;
-    table.integer = {{registers.rows, registers.vectors * lanes}, lanes, group, a_type, speed};
+    table.integer = kernel_of(target.integer);
+    if (has_fast_paths && target.saturating.lanes > 0) {
+      table.saturating = kernel_of(target.saturating);
+      table.saturating.saturates = true;
+    }
+    if (has_fast_paths) table.integer_depthwise = {target.depthwise.lanes, target.depthwise.group, target.depthwise.a_type};
     return table;
   }
   fail(ErrorCode::invalid_argument, "there is no ISA ", quote(name), " to pack for, only: ", names, "scalar");

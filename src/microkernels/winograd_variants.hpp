@@ -31,6 +31,9 @@ inline constexpr WinogradVariant winograd_variants[winograd_variant_count] = {
     {4, 5, {1, 2, 0.5}},
 };
 
+/// The variant whose points the transforms along one axis use.
+inline constexpr int row_winograd_variant = 2;
+
 /// Coefficients of a polynomial, lowest power first, or of a sum over the points.
 struct WinogradRow {
   double at[max_winograd_points] = {};

@@ -57,6 +57,7 @@ void check_tile(const KernelTable& table, int index, Random& random) {
   const Matrix transformed = random.blank(points * points, round_up(channels, table.lanes), random.gap());
   tile.image = image.data();
   tile.pixel_stride = image.stride();
+  tile.row_stride = tile.width * image.stride();
   tile.transformed = transformed.data();
   tile.point_stride = transformed.stride();
   table.winograd[index].input(tile);

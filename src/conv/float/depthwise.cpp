@@ -45,7 +45,7 @@ class Depthwise final : public Convolution {
   [[nodiscard]] std::size_t workspace_bytes() const override { return 0; }
   [[nodiscard]] double cycles() const override {
     const ConvShape& shape = problem_.shape;
-    if (!is_grouped()) return shape.flops() / static_cast<double>(2 * kernels_.lanes);
+    if (!is_grouped()) return shape.flops() / static_cast<double>(2 * std::min(kernels_.lanes, shape.groups));
     // Whole strips of eight outputs, for each tap and vector of channels.
     const Index strips = shape.batch * shape.out_height() * ceil_div(shape.out_width(), 8);
     return static_cast<double>(strips) * static_cast<double>(shape.taps()) *

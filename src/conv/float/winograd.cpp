@@ -1,25 +1,18 @@
 // Winograd convolution. A block of tiles goes through all three stages while it is in cache: the input
 // transform, then for each chunk of output channels one product per point and the output transform.
 #include <array>
-#include <cmath>
 #include <cstring>
 #include <vector>
 
 #include "conv/algorithms.hpp"
 #include "conv/float/lowered.hpp"
-#include "conv/tiling.hpp"
-#include "core/cpu.hpp"
+#include "conv/float/winograd_products.hpp"
 #include "core/error.hpp"
 #include "gemm/blocking.hpp"
-#include "gemm/copy.hpp"
 #include "microkernels/winograd_variants.hpp"
 
 namespace tilefold {
 namespace {
-
-constexpr Index max_block_tiles = 192;
-/// Enough to repay reading the transformed inputs again, yet few enough that the sums stay in L2.
-constexpr Index chunk_channels = 64;
 
 std::uint32_t four_marks(const std::uint8_t* marks) {
   std::uint32_t bytes = 0;
@@ -30,55 +23,58 @@ std::uint32_t four_marks(const std::uint8_t* marks) {
 class Winograd final : public Convolution {
  public:
   Winograd(const KernelTable& kernels, const ConvProblem& problem, int variant)
-      : kernels_(kernels),
-        transforms_(kernels.winograd[variant]),
+      : transforms_(kernels.winograd[variant]),
         variant_(winograd_variants[variant]),
         shape_(problem.shape),
         input_(problem.input),
-        points_(Index{variant_.points()} * variant_.points()),
-        tiling_(Tiling::of(Footprint::of(shape_), variant_.outputs, variant_.outputs)),
-        panels_(kernels, shape_.group_inputs(), shape_.group_outputs()),
-        chunk_(even_block(panels_.n(), chunk_channels, panels_.tile().nr)),
-        in_stride_(round_up(panels_.k(), kernels.lanes)),
-        out_stride_(round_up(std::min(chunk_, panels_.n()), kernels.lanes)),
-        block_tiles_(choose_block_tiles()) {
-    // Rows a multiple of 1 KiB apart would fall into few cache sets.
-    if (in_stride_ % 256 == 0) in_stride_ = copied_row_stride(in_stride_);
-  }
+        y_{shape_.out_height(), variant_.outputs, shape_.y.dilation},
+        x_{shape_.out_width(), variant_.outputs, shape_.x.dilation},
+        down_(y_.count()),
+        across_(x_.count()),
+        products_(kernels, Index{variant_.points()} * variant_.points(),
+                  {shape_.batch * down_ * across_, shape_.group_outputs(), shape_.group_inputs()},
+                  shape_.groups) {}
 
   [[nodiscard]] std::string form() const override {
-    return concat(algorithm(), " ", shape_.groups, " groups ", panels_.form());
+    return concat(algorithm(), " ", shape_.groups, " groups ", products_.panels().form());
   }
 
   void prepare(const Weights& weights) override {
     packed_ = weights.packed(form(), packed_bytes(), [&](const Buffer& packed) {
+      const std::vector<float> factors = filter_factors();
+      const Index outputs = shape_.group_outputs();
       for (Index group = 0; group < shape_.groups; ++group) {
-        for_each_block({0, panels_.n()}, chunk_, [&](Range chunk) {
-          transform_filters(weights, group, chunk, packed.data<float>() + weights_at(group, chunk));
+        for_each_block({0, outputs}, products_.chunk(), [&](Range chunk) {
+          const Range channels = chunk.shifted(group * outputs);
+          std::vector<float> filters(static_cast<std::size_t>(chunk.size() * shape_.taps() * shape_.group_inputs()));
+          reorder_filters(products_.panels().kernels(), shape_, weights.elements(), channels, filters.data());
+          products_.pack(filters, weights.scales_of(channels), factors,
+                         packed.data<float>() + products_.weights_at(group, chunk));
         });
       }
     });
   }
 
   void run(const ConvArgs& args, const Workers& workers) const override {
-    const Range all = tiling_.tiles_of(args.region);
+    Region in_tiles = args.region;
+    if (std::optional<Band>& band = in_tiles.band)
+      band->rows = {y_.tiles_before(band->rows.begin), y_.tiles_before(band->rows.end)};
+    const Range all = in_tiles.rows(shape_.batch, down_).scaled(across_);
     const std::uint8_t* marks = args.region.marks;
     const Index wanted = wanted_count(marks, all);
     // Workers that share tiles each transform them, and workers that share channels each read their weights.
-    const double work = cycles_to_share(workers, wanted, tiling_.count());
-    const Grid grid(wanted, panels_.n(), chunk_, workers.worth_using(work), 8, 12);
+    const double work = cycles_to_share(workers, wanted, shape_.batch * down_ * across_);
+    const Grid grid(wanted, shape_.group_outputs(), products_.chunk(), workers.worth_using(work), 8, 12);
     // `tiles` counts only those that are wanted.
     grid.run(workers, work, [&](Range tiles, Range columns, int worker) {
-      const Index mr = panels_.tile().mr;
-      const Index block_size =
-          std::min(block_tiles_, even_block(tiles.size(), round_up(block_tiles_, mr), mr));
-      std::array<TilePosition, max_block_tiles> block;
+      const Index block_size = products_.block_size(tiles.size());
+      std::array<Corner, WinogradProducts::max_block_tiles> block;
       Index count = 0;
       for (Index seen = marks == nullptr ? tiles.begin : 0, tile = all.begin + seen; seen < tiles.end;
            ++tile) {
-        const TilePosition position = tiling_.position(tile);
-        if (!is_wanted(marks, position) || seen++ < tiles.begin) continue;
-        block[count++] = position;
+        const Corner corner = corner_of(tile);
+        if (!is_wanted(marks, corner) || seen++ < tiles.begin) continue;
+        block[count++] = corner;
         if (count == block_size || seen == tiles.end) {
           compute(args, std::span(block).first(count), columns, workers.scratch(worker));
           count = 0;
@@ -90,56 +86,48 @@ class Winograd final : public Convolution {
   [[nodiscard]] std::string algorithm() const override {
     return concat("winograd F(", variant_.outputs, ",", variant_.taps, ")");
   }
-  [[nodiscard]] std::size_t packed_bytes() const override {
-    return checked_product({shape_.groups, points_, panels_.size()}) * sizeof(float);
-  }
-  [[nodiscard]] std::size_t workspace_bytes() const override {
-    return checked_product(
-               {points_, point_stride(block_tiles_, in_stride_) + point_stride(block_tiles_, out_stride_)}) *
-           sizeof(float);
-  }
+  [[nodiscard]] std::size_t packed_bytes() const override { return products_.packed_bytes(); }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return products_.workspace_bytes(); }
 
   [[nodiscard]] double cycles() const override {
     // Per point and vector of channels, with the cache misses that come with them.
     constexpr double input_cycles = 6.5;
     constexpr double output_cycles = 5.5;
-    const double transforms = input_cycles * static_cast<double>(ceil_div(panels_.k(), kernels_.lanes)) +
-                              output_cycles * static_cast<double>(ceil_div(panels_.n(), kernels_.lanes)) + 2;
-    const double products = with_weight_traffic(panels_.cycles(tiling_.count()),
-                                                static_cast<double>(panels_.size()) * sizeof(float));
-    return static_cast<double>(shape_.groups * points_) *
-           (products + static_cast<double>(tiling_.count()) * transforms);
+    const Index lanes = products_.panels().kernels().lanes;
+    return products_.cycles(input_cycles * static_cast<double>(ceil_div(shape_.group_inputs(), lanes)) +
+                            output_cycles * static_cast<double>(ceil_div(shape_.group_outputs(), lanes)) + 2);
   }
 
-  [[nodiscard]] Index tile() const override { return variant_.outputs; }
+  [[nodiscard]] Index tile() const override { return y_.period(); }
 
  private:
-  /// As many tiles as keep both transformed blocks in L2; but where the weights stream from further away,
-  /// enough to hide that behind arithmetic.
-  [[nodiscard]] Index choose_block_tiles() const {
-    const Cpu& cpu = host_cpu();
-    const Index mr = panels_.tile().mr;
-    const auto weights = static_cast<Index>(packed_bytes());
-    const Index in_l2 = cpu.l2.bytes / 2 / (points_ * (in_stride_ + out_stride_) * Index{sizeof(float)});
-    const Index for_weights = weights > cpu.l3.bytes / 8 ? 60 : (weights > cpu.l2.bytes / 2 ? 24 : 12);
-    const Index tiles = round_up(std::max(in_l2, for_weights), mr);
-    return std::clamp<Index>(std::min(tiles, tiling_.count()), 1, max_block_tiles);
+  /// A tile's first output.
+  struct Corner {
+    Index image;
+    Index y;
+    Index x;
+  };
+
+  [[nodiscard]] Corner corner_of(Index tile) const {
+    const Index row = tile / across_;
+    return {row / down_, y_.first_output(row % down_), x_.first_output(tile % across_)};
+  }
+  [[nodiscard]] Index pixel_of(Corner corner) const {
+    return (corner.image * y_.outputs + corner.y) * x_.outputs + corner.x;
   }
 
-  /// An odd number of cache lines, so that a tile's points fall into different sets.
-  static Index point_stride(Index tiles, Index row_stride) { return copied_row_stride(tiles * row_stride); }
-
-  [[nodiscard]] bool is_wanted(const std::uint8_t* wanted, TilePosition tile) const {
+  [[nodiscard]] bool is_wanted(const std::uint8_t* wanted, Corner tile) const {
     if (wanted == nullptr) return true;
-    const Index width = tiling_.x.outputs;
-    const Index columns = tiling_.x.outputs_of(tile.x).size();
-    const Index first = tiling_.first_output(tile);
+    const Index columns = x_.outputs_from(tile.x);
+    const std::uint8_t* marks = wanted + pixel_of(tile);
     std::uint32_t found = 0;
-    for (Index row = 0, rows = tiling_.y.outputs_of(tile.y).size(); row < rows && found == 0; ++row) {
-      const std::uint8_t* marks = wanted + first + row * width;
-      // Two overlapping loads cover a row, which is at most 8 wide.
-      found = columns >= 4 ? four_marks(marks) | four_marks(marks + columns - 4)
-                           : marks[0] | marks[columns / 2] | marks[columns - 1];
+    for (Index row = 0, rows = y_.outputs_from(tile.y); row < rows && found == 0; ++row) {
+      const std::uint8_t* line = marks + row * y_.dilation * x_.outputs;
+      if (x_.dilation == 1 && columns >= 4) {
+        found = four_marks(line) | four_marks(line + columns - 4);  // a row is at most 8 wide
+      } else {
+        for (Index column = 0; column < columns; ++column) found |= line[column * x_.dilation];
+      }
     }
     return found != 0;
   }
@@ -147,133 +135,96 @@ class Winograd final : public Convolution {
   [[nodiscard]] Index wanted_count(const std::uint8_t* marks, Range tiles) const {
     if (marks == nullptr) return tiles.size();
     Index count = 0;
-    for (Index tile = tiles.begin; tile < tiles.end; ++tile)
-      count += is_wanted(marks, tiling_.position(tile)) ? 1 : 0;
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile) count += is_wanted(marks, corner_of(tile)) ? 1 : 0;
     return count;
   }
 
-  /// Weights lie in the order of their use: [group][chunk][point][block of depth][panel].
-  [[nodiscard]] Index weights_at(Index group, Range chunk) const {
-    return points_ * (group * panels_.size() + chunk.begin * panels_.k());
+  /// [point][tap]
+  [[nodiscard]] std::vector<float> filter_factors() const {
+    const int points = variant_.points();
+    std::vector<float> factors(static_cast<std::size_t>(shape_.taps() * points * points));
+    auto next = factors.begin();
+    for (int point = 0; point < points * points; ++point) {
+      const WinogradRow down = winograd_filter_row(variant_, point / points);
+      const WinogradRow across = winograd_filter_row(variant_, point % points);
+      for (Index tap = 0; tap < shape_.taps(); ++tap)
+        *next++ = static_cast<float>(down.at[tap / variant_.taps] * across.at[tap % variant_.taps]);
+    }
+    return factors;
   }
 
-  /// Packs each tap as a matrix of its own. Every point's matrix is then a blend of those.
-  void transform_filters(const Weights& weights, Index group, Range chunk, float* to) const {
-    const Index k = panels_.k();
-    const Index taps = shape_.taps();
-    const Index width = round_up(chunk.size(), kernels_.lanes);
-    const Range channels{group * panels_.n() + chunk.begin, group * panels_.n() + chunk.end};
-    std::vector<float> filters(static_cast<std::size_t>(chunk.size() * taps * k));
-    reorder_filters(kernels_, shape_, weights.elements(), channels, filters.data());
-
-    std::vector<float> packed_taps(static_cast<std::size_t>(taps * k * width));
-    std::vector<const float*> matrices;
-    for (Index tap = 0; tap < taps; ++tap) {
-      float* matrix = packed_taps.data() + tap * k * width;
-      matrices.push_back(matrix);
-      for_each_block({0, k}, panels_.kc(), [&](Range depth) {
-        panels_.pack_block({filters.data() + tap * k, 1, taps * k}, depth, {0, chunk.size()},
-                           weights.scales_of(channels), matrix + depth.begin * width);
-      });
-    }
-
-    std::vector<float> factors(matrices.size());
-    for (int point = 0; point < points_; ++point) {
-      const WinogradRow down = winograd_filter_row(variant_, point / variant_.points());
-      const WinogradRow across = winograd_filter_row(variant_, point % variant_.points());
-      for (Index tap = 0; tap < taps; ++tap) {
-        factors[tap] = static_cast<float>(down.at[tap / variant_.taps] * across.at[tap % variant_.taps]);
-      }
-      kernels_.blend(matrices.data(), factors.data(), taps, to + point * k * width, k * width);
-    }
-  }
-
-  void compute(const ConvArgs& args, std::span<const TilePosition> tiles, Range columns,
-               float* scratch) const {
-    const auto count = std::ssize(tiles);
-    // Row p of each is point p of all the tiles.
-    const Block inputs{scratch, point_stride(count, in_stride_), points_, count};
-    const Block sums{scratch + points_ * inputs.row_stride, point_stride(count, out_stride_), points_, count};
+  void compute(const ConvArgs& args, std::span<const Corner> tiles, Range columns, float* scratch) const {
+    const Block inputs = products_.inputs(scratch, std::ssize(tiles));
+    const Block sums = products_.sums(inputs);
     for (Index group = 0; group < shape_.groups; ++group) {
-      transform_inputs(args, tiles, inputs, group * panels_.k());
-      for_each_block(columns, chunk_, [&](Range chunk) {
-        multiply_points(inputs, packed_->data<float>() + weights_at(group, chunk), chunk.size(), sums);
-        transform_outputs(args, tiles, sums, group * panels_.n() + chunk.begin, chunk.size());
+      transform_inputs(args, tiles, inputs, group * shape_.group_inputs());
+      for_each_block(columns, products_.chunk(), [&](Range chunk) {
+        products_.multiply(inputs, packed_->data<float>() + products_.weights_at(group, chunk), chunk.size(), sums);
+        transform_outputs(args, tiles, sums, chunk.shifted(group * shape_.group_outputs()));
       });
     }
   }
 
-  void transform_inputs(const ConvArgs& args, std::span<const TilePosition> tiles, const Block& inputs,
+  /// Those of a tile's inputs along one axis that lie inside the image.
+  [[nodiscard]] Range points_inside(Window window, Index size, Index output) const {
+    window.size = variant_.points();
+    const Range span = input_span(window, {output, output + 1});
+    return span.begin >= 0 && span.end <= size ? Range{0, window.size} : taps_inside(window, size, output);
+  }
+
+  void transform_inputs(const ConvArgs& args, std::span<const Corner> tiles, const Block& inputs,
                         Index first_channel) const {
     float* transformed = inputs.data;
-    for (const TilePosition& tile : tiles) {
-      // To the kernel, the image is only the rows under the tile, as the input may hold no others.
-      const Range rows = tiling_.y.inputs_of(tile.y);
-      const Index top = tile.image * input_.image + rows.begin * input_.row + first_channel;
-      transforms_.input({.image = args.input_at(rows.size() > 0 ? top : args.input_origin),
+    for (const Corner& tile : tiles) {
+      // To the kernel, the image is only the pixels under the tile, as the input may hold no other rows.
+      const Range rows = points_inside(shape_.y, shape_.height, tile.y);
+      const Range columns = points_inside(shape_.x, shape_.width, tile.x);
+      const Index first = tile.image * input_.image + input_position(shape_.y, tile.y, rows.begin) * input_.row +
+                          input_position(shape_.x, tile.x, columns.begin) * input_.pixel + first_channel;
+      transforms_.input({.image = args.input_at(rows.size() > 0 && columns.size() > 0 ? first : args.input_origin),
                          .height = rows.size(),
-                         .width = shape_.width,
-                         .pixel_stride = input_.pixel,
-                         .top = tiling_.y.start(tile.y) - rows.begin,
-                         .left = tiling_.x.start(tile.x),
-                         .channels = panels_.k(),
+                         .width = columns.size(),
+                         .row_stride = input_.row * y_.dilation,
+                         .pixel_stride = input_.pixel * x_.dilation,
+                         .top = -rows.begin,
+                         .left = -columns.begin,
+                         .channels = shape_.group_inputs(),
                          .transformed = transformed,
                          .point_stride = inputs.row_stride});
-      transformed += in_stride_;
+      transformed += products_.in_stride();
     }
   }
 
-  void multiply_points(const Block& inputs, const float* weights, Index channels, const Block& sums) const {
-    // Whole vectors, as the weights are filled out with zeros and the sums have room.
-    GemmBlock block{.m = inputs.columns,
-                    .n = round_up(channels, kernels_.lanes),
-                    .a_stride = in_stride_,
-                    .c_stride = out_stride_,
-                    .b_stationary = true,
-                    .next_b = weights};
-    for (Index point = 0; point < points_; ++point) {
-      block.c = sums.data + point * sums.row_stride;
-      for_each_block({0, panels_.k()}, panels_.kc(), [&](Range depth) {
-        block.k = depth.size();
-        block.a = inputs.data + point * inputs.row_stride + depth.begin;
-        block.b = block.next_b;
-        block.next_b += block.k * block.n;
-        block.epilogue = {.residual = depth.begin > 0 ? block.c : nullptr, .residual_stride = out_stride_};
-        panels_.kernel().multiply(block);
-      });
-    }
-  }
-
-  void transform_outputs(const ConvArgs& args, std::span<const TilePosition> tiles, const Block& sums,
-                         Index first_channel, Index channels) const {
+  void transform_outputs(const ConvArgs& args, std::span<const Corner> tiles, const Block& sums,
+                         Range channels) const {
     const float* transformed = sums.data;
-    for (const TilePosition& tile : tiles) {
-      const Index pixel = tiling_.first_output(tile);
+    for (const Corner& tile : tiles) {
+      const Index pixel = pixel_of(tile);
+      Epilogue epilogue = args.epilogue_at(pixel, channels.begin);
+      epilogue.residual_stride *= x_.dilation;
       transforms_.output({.transformed = transformed,
                           .point_stride = sums.row_stride,
-                          .channels = channels,
-                          .output = args.output_at(pixel, first_channel),
-                          .pixel_stride = args.output_stride,
-                          .image_width = tiling_.x.outputs,
-                          .rows = tiling_.y.outputs_of(tile.y).size(),
-                          .columns = tiling_.x.outputs_of(tile.x).size(),
-                          .epilogue = args.epilogue_at(pixel, first_channel)});
-      transformed += out_stride_;
+                          .channels = channels.size(),
+                          .output = args.output_at(pixel, channels.begin),
+                          .pixel_stride = args.output_stride * x_.dilation,
+                          .image_width = x_.outputs,
+                          .rows = y_.outputs_from(tile.y),
+                          .columns = x_.outputs_from(tile.x),
+                          .epilogue = epilogue});
+      transformed += products_.out_stride();
     }
   }
 
-  const KernelTable& kernels_;
   WinogradKernels transforms_;
   WinogradVariant variant_;
   ConvShape shape_;
   ImageStrides input_;
-  Index points_;  ///< in a whole tile
-  Tiling tiling_;
-  Panels panels_;
-  Index chunk_;      ///< output channels per pass over the points
-  Index in_stride_;  ///< from one tile's channels to the next's, once transformed
-  Index out_stride_;
-  Index block_tiles_;
+  WinogradAxis y_;
+  WinogradAxis x_;
+  /// Tiles along each axis of an image.
+  Index down_;
+  Index across_;
+  WinogradProducts products_;
   PackedWeights packed_;
 };
 
@@ -281,10 +232,14 @@ class Winograd final : public Convolution {
 
 std::unique_ptr<Convolution> make_winograd(const KernelTable& kernels, const ConvProblem& problem,
                                            int variant) {
+  const ConvShape& shape = problem.shape;
   const auto fits = [&](const Window& window) {
-    return window.size == winograd_variants[variant].taps && window.stride == 1 && window.dilation == 1;
+    return window.size == winograd_variants[variant].taps && window.stride == 1 &&
+           window.dilation == shape.x.dilation;
   };
-  if (!fits(problem.shape.y) || !fits(problem.shape.x) || !problem.channels_last()) return nullptr;
+  // Under a wider dilation, each tile would have one output.
+  const bool has_tiles = shape.x.dilation == 1 || shape.x.dilation < std::min(shape.out_height(), shape.out_width());
+  if (!fits(shape.y) || !fits(shape.x) || !has_tiles || !problem.channels_last()) return nullptr;
   return std::make_unique<Winograd>(kernels, problem, variant);
 }
 

@@ -31,6 +31,14 @@ struct VolumeProblem {
 std::unique_ptr<Convolution> make_volume_im2col(const KernelTable& kernels, const VolumeProblem& problem,
                                                 Index offset_groups = 0);
 
+/// One slice of the output as an image, whose channels are the input's in each slice under the filter.
+ConvProblem stacked_problem(const VolumeProblem& volume);
+/// Runs `flat`, which is prepared for the stacked problem, on each slice.
+std::unique_ptr<Convolution> make_stacked_slices(const KernelTable& kernels, const VolumeProblem& volume,
+                                                 std::unique_ptr<const Convolution> flat);
+/// Null unless each of several channels has one filter of its own.
+std::unique_ptr<Convolution> make_volume_depthwise(const KernelTable& kernels, const VolumeProblem& volume);
+
 /// Weights are [in_channels][group outputs][taps]. Input i adds to output i * stride + tap * dilation -
 /// pad_begin.
 std::unique_ptr<Convolution> make_transposed(const KernelTable& kernels, const VolumeProblem& problem);

@@ -1,8 +1,8 @@
-// The integer kernel for Arm's dot product extension.
+// The integer kernels for Arm's dot product extension.
 #include <arm_neon.h>
 
 #include "microkernels/isas.hpp"
-#include "microkernels/templates/integer_gemm.hpp"
+#include "microkernels/templates/integer_depthwise.hpp"
 
 namespace tilefold::kernels {
 namespace {
@@ -20,6 +20,10 @@ struct Sdot {
   TILEFOLD_INLINE static int8x16_t load_a(const Element* const* a, Index p) {
     return vreinterpretq_s8_s32(vdupq_n_s32(load_word<std::int32_t>(a[0] + p)));
   }
+  TILEFOLD_INLINE static int8x16_t load_groups(const std::uint32_t* from) { return vreinterpretq_s8_u32(vld1q_u32(from)); }
+  TILEFOLD_INLINE static uint32x4_t widen(const std::uint8_t* from) {
+    return vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(vdup_n_u32(load_word<std::uint32_t>(from))))));
+  }
   TILEFOLD_INLINE static int8x16_t load_b(const std::int8_t* from) { return vld1q_s8(from); }
   TILEFOLD_INLINE static void store(std::int32_t* to, Index /*stride*/, Sum sum) { vst1q_s32(to, sum); }
 
@@ -31,6 +35,9 @@ struct Sdot {
 
 }  // namespace
 
-IntegerKernel neon_dot_kernel() { return make_integer_kernel<Sdot, 6, 4>(); }
+void neon_dot_patch(KernelTable& table) {
+  table.integer = make_integer_kernel<Sdot, 6, 4>();
+  table.integer_depthwise = make_integer_depthwise<Sdot>();
+}
 
 }  // namespace tilefold::kernels

@@ -36,6 +36,6 @@ struct Smmla {
 
 }  // namespace
 
-IntegerKernel neon_i8mm_kernel() { return make_integer_kernel<Smmla, 4, 6>(); }
+void neon_i8mm_patch(KernelTable& table) { table.integer = make_integer_kernel<Smmla, 4, 6>(); }
 
 }  // namespace tilefold::kernels

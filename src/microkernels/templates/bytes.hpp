@@ -164,6 +164,20 @@ void widen_range(const float* x, Index count, float* range) {
   range[1] = flaw + fold_lanes<S>(high, [](auto a, auto b) { return a > b ? a : b; });
 }
 
+/// S may have `look_up_bytes(table, x, y)`, which takes 16.
+template <class S>
+void look_up(const std::uint8_t* table, const std::uint8_t* x, Index x_stride, const ByteBlock& block) {
+  ByteBlock y = block;
+  if (x_stride == y.columns && y.row_stride == y.columns) y = {y.data, 0, 1, y.rows * y.columns};
+  for (Index row = 0; row < y.rows; ++row, x += x_stride, y.data += y.row_stride) {
+    Index i = 0;
+    if constexpr (requires { S::look_up_bytes(table, x, y.data); }) {
+      for (; i + 16 <= y.columns; i += 16) S::look_up_bytes(table, x + i, y.data + i);
+    }
+    for (; i < y.columns; ++i) y.data[i] = table[x[i]];
+  }
+}
+
 template <class S>
 ByteKernels make_byte_kernels() {
   return {&quantize<S>, &dequantize<S>, &requantize<S>, &rescale<S>, &max_pool_bytes<S>, &widen_range<S>};

@@ -5,6 +5,10 @@
 
 namespace tilefold::kernels {
 
+/// Set by an ISA in whose registers a sliding filter does not fit.
+template <class S>
+concept HasFewRegisters = S::has_few_registers;
+
 /// For filters three wide. The weights of one vector of channels stay in registers while the filter slides
 /// along the row, and each column of inputs is loaded once, for all the outputs that it touches.
 template <class S, int Stride, int Rows>
@@ -97,7 +101,7 @@ bool depthwise_sliding(const DepthwiseRow& row) {
   }
 }
 
-/// For larger filters: each input is loaded once and serves every output of the strip that it touches.
+/// For other filters: each input is loaded once and serves every output of the strip that it touches.
 /// Padding may reach `Taps / 2` columns into either end of a strip.
 template <class S, int Taps, int Stride, int Width>
 struct DepthwiseStrips {
@@ -178,9 +182,44 @@ TILEFOLD_INLINE void general_strip(const DepthwiseRow& row, Index pixel, Index c
                   outputs, sums...);
 }
 
+/// The same for a strip that reaches no padding.
+template <class S, int... I, class... Sums>
+TILEFOLD_INLINE void inner_strip(const DepthwiseRow& row, Index pixel, Index channel, Indices<I...> outputs,
+                                 Sums... sums) {
+  const float* weights = row.weights + channel;
+  const Index step = row.stride * row.pixel_stride;
+  for (Index r = 0; r < row.rows; ++r) {
+    Index offset = r * row.row_stride + row.first_column * row.pixel_stride + pixel * step + channel;
+#pragma GCC unroll 1
+    for (Index tap = 0; tap < row.taps; ++tap, weights += row.channels, offset += row.dilation * row.pixel_stride)
+      ((sums = S::fma(S::load(row.input + offset + I * step), S::load(weights), sums)), ...);
+  }
+  store_pixels<S>(row.epilogue, pixel, channel, sizeof...(I), row.output, row.output_stride, WholeVector<S>{},
+                  outputs, sums...);
+}
+
+/// Returns false, having done nothing, if the strip would reach the padding.
+template <class S, int... I>
+bool depthwise_inside(const DepthwiseRow row, Index pixel, Indices<I...> outputs) {
+  constexpr Index width = sizeof...(I);
+  const Index left = row.first_column + pixel * row.stride;
+  const Index right = left + (width - 1) * row.stride + (row.taps - 1) * row.dilation;
+  if (pixel + width > row.count || left < 0 || right >= row.input_width || row.channels < S::lanes()) return false;
+  for (Index next = 0; next < row.channels; next += S::lanes()) {
+    const Index channel = lesser(next, row.channels - S::lanes());
+    const Vec<S> bias = load_bias<S>(row.epilogue, channel, WholeVector<S>{});
+    inner_strip<S>(row, pixel, channel, outputs, (void(I), bias)...);
+  }
+  return true;
+}
+
 template <class S>
 void general_depthwise(const DepthwiseRow& row) {
   for (Index pixel = 0; pixel < row.count; pixel += 4) {
+#ifndef TILEFOLD_WITHOUT_FAST_PATHS
+    while (S::max_lanes > 1 && depthwise_inside<S>(row, pixel, IndicesTo<8>{})) pixel += 8;
+    if (pixel == row.count) break;
+#endif
     for_each_vector<S>(row.channels, [&](Index channel, auto lanes) TILEFOLD_INLINE_LAMBDA {
       const Vec<S> bias = load_bias<S>(row.epilogue, channel, lanes);
       general_strip<S>(row, pixel, channel, lanes, IndicesTo<4>{}, bias, bias, bias, bias);
@@ -196,13 +235,17 @@ bool depthwise_in_strips(const DepthwiseRow& row) {
   if (row.taps != Taps || row.stride != Stride || row.dilation != 1 || !padding_fits) return false;
   if (row.count < 4 || row.channels < S::lanes()) return false;
 
-  const Index strips = (row.count + 7) / 8;
-  switch ((row.count + strips - 1) / strips) {
-    case 4: DepthwiseStrips<S, Taps, Stride, 4>::run(row); break;
-    case 5: DepthwiseStrips<S, Taps, Stride, 5>::run(row); break;
-    case 6: DepthwiseStrips<S, Taps, Stride, 6>::run(row); break;
-    case 7: DepthwiseStrips<S, Taps, Stride, 7>::run(row); break;
-    default: DepthwiseStrips<S, Taps, Stride, 8>::run(row); break;
+  // The width that repeats the fewest outputs, where starting a strip costs as much as one more.
+  const auto cost = [&](Index width) { return width > row.count ? 2 * row.count + 2 : (row.count + width - 1) / width * (width + 1); };
+  const Index least = lesser(cost(4), lesser(cost(5), lesser(cost(7), cost(8))));
+  if (cost(8) == least) {
+    DepthwiseStrips<S, Taps, Stride, 8>::run(row);
+  } else if (cost(7) == least) {
+    DepthwiseStrips<S, Taps, Stride, 7>::run(row);
+  } else if (cost(5) == least) {
+    DepthwiseStrips<S, Taps, Stride, 5>::run(row);
+  } else {
+    DepthwiseStrips<S, Taps, Stride, 4>::run(row);
   }
   return true;
 }
@@ -212,8 +255,12 @@ void depthwise(const DepthwiseRow& row) {
   bool done = false;
   // Scalar code gains too little from these to be worth their size.
   if constexpr (S::max_lanes > 1) {
-    done = depthwise_sliding<S, 1>(row) || depthwise_sliding<S, 2>(row) ||
-           depthwise_in_strips<S, 5, 1>(row) || depthwise_in_strips<S, 5, 2>(row) ||
+    if constexpr (HasFewRegisters<S>) {
+      done = depthwise_in_strips<S, 3, 1>(row) || depthwise_in_strips<S, 3, 2>(row);
+    } else {
+      done = depthwise_sliding<S, 1>(row) || depthwise_sliding<S, 2>(row);
+    }
+    done = done || depthwise_in_strips<S, 5, 1>(row) || depthwise_in_strips<S, 5, 2>(row) ||
            depthwise_in_strips<S, 7, 1>(row);
   }
   if (!done) general_depthwise<S>(row);

@@ -4,7 +4,7 @@
 //   Element, group        the type of A, and how many consecutive ones an instruction sums
 //   Sum, lanes()          a vector of sums, which may be sizeless, and the columns in it
 //   rows                  the rows of A in one vector of sums: 1, or 2 for a matrix instruction
-//   speed                 see `IntegerKernel`
+//   speed, saturates      see `IntegerKernel`; the second may be left out
 //   start(sums)           a vector of the columns' initial sums
 //   load_a(rows, p)       broadcasts the group at rows[0] + p, and with two rows also that at rows[1] + p
 //   load_b(panel)         one group for each of `lanes()` columns
@@ -26,6 +26,16 @@ TILEFOLD_INLINE Word load_word(const void* from) {
   Word word;
   __builtin_memcpy(&word, from, sizeof word);
   return word;
+}
+
+template <class D>
+concept Saturates = D::saturates;
+
+template <class D>
+consteval DataType type_of_a() {
+  using Element = typename D::Element;
+  if (sizeof(Element) > 1) return DataType::int16;
+  return std::is_signed_v<Element> ? DataType::int8 : DataType::uint8;
 }
 
 /// `Rows` by `Vectors` vectors of sums. Sum I is row I / Vectors, vector I % Vectors.
@@ -66,6 +76,16 @@ struct IntegerTile {
         b += Vectors * vector_bytes;
         p += D::group;
       } while (p != end);
+    }
+    if constexpr (Saturates<D>) {
+      b = block.extra_b;
+#pragma GCC unroll 1
+      for (Index step = 0; step < block.extra_steps; ++step, b += Vectors * vector_bytes) {
+        const Index p = block.taps[block.extra_places[step].segment] + block.extra_places[step].element;
+        ((sums = D::dot(sums, D::load_a(a + I / Vectors * D::rows, p),
+                        D::load_b(b + I % Vectors * vector_bytes))),
+         ...);
+      }
     }
     const Index stride = Vectors * D::lanes();
     std::int32_t* to = block.sums + row * stride;
@@ -119,13 +139,12 @@ void convert_bytes(const std::uint8_t* from, Index count, std::uint8_t flip, std
 
 template <class D, int Rows, int Vectors>
 IntegerKernel make_integer_kernel() {
-  using Element = typename D::Element;
-  constexpr DataType bytes = std::is_signed_v<Element> ? DataType::int8 : DataType::uint8;
   return {.tile = {Index{Rows} * D::rows, Vectors * D::lanes()},
           .lanes = D::lanes(),
           .group = D::group,
-          .a_type = sizeof(Element) == 1 ? bytes : DataType::int16,
+          .a_type = type_of_a<D>(),
           .speed = D::speed,
+          .saturates = Saturates<D>,
           .multiply = &multiply_integers<D, Rows, Vectors>,
           .convert = &convert_bytes<D>};
 }

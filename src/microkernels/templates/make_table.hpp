@@ -8,9 +8,10 @@
 #include "microkernels/templates/integer_gemm.hpp"
 #include "microkernels/templates/low_bit.hpp"
 #include "microkernels/templates/make_arrays.hpp"
+#include "microkernels/templates/planar.hpp"
 #include "microkernels/templates/reductions.hpp"
 #include "microkernels/templates/transpose.hpp"
-#include "microkernels/templates/winograd.hpp"
+#include "microkernels/templates/winograd_rows.hpp"
 
 namespace tilefold::kernels {
 
@@ -59,6 +60,12 @@ KernelTable make_table(const IntegerKernel& integer) {
       .arrays = make_array_kernels<S>(),
   };
   fill_winograd<S>(table, IndicesTo<winograd_variant_count>{});
+#ifndef TILEFOLD_WITHOUT_FAST_PATHS
+  table.row_winograd = {&RowWinograd<S>::input, &RowWinograd<S>::output};
+  table.filter_planes = &filter_planes<S>;
+  table.exponentiate = &exponentiate_rows<S>;
+  table.bytes.look_up = &look_up<S>;
+#endif
   return table;
 }
 

@@ -98,8 +98,12 @@ TILEFOLD_INLINE float largest(const float* x, Index count) {
   }
   // The last vector overlaps its neighbour.
   Vec<S> results = S::load(x + count - S::lanes());
-  for (Index i = 0; i + S::lanes() < count; i += S::lanes()) results = S::max(results, S::load(x + i));
-  return fold_lanes<S>(results, larger);
+  Vec<S> others = S::load(x);
+  for (Index i = S::lanes(); i + S::lanes() < count; i += 2 * S::lanes()) {
+    results = S::max(results, S::load(x + i));
+    others = S::max(others, S::load(x + lesser(i + S::lanes(), count - S::lanes())));
+  }
+  return fold_lanes<S>(S::max(results, others), larger);
 }
 
 /// y = exp(x - shift), where no x exceeds the shift. Returns the sum of y.
@@ -131,6 +135,23 @@ void softmax(const float* x, Index x_stride, const Block& shared_y) {
       for_each_vector<S>(y.columns, [&](Index i, auto lanes) TILEFOLD_INLINE_LAMBDA {
         lanes.store(to(row) + i, S::mul(lanes.load(to(row) + i), S::broadcast(scale)));
       });
+    }
+  }
+}
+
+template <class S>
+void exponentiate_rows(const Block& shared_x, float* peaks, float* sums) {
+  const Block x = shared_x;  // a copy that the stores cannot alias
+  constexpr Index batch = 4;
+  for (Index first = 0; first < x.rows; first += batch) {
+    const Index end = lesser(first + batch, x.rows);
+    for (Index row = first; row < end; ++row) {
+      const float peak = largest<S>(x.data + row * x.row_stride, x.columns);
+      if (peak > peaks[row]) peaks[row] = peak;
+    }
+    for (Index row = first; row < end; ++row) {
+      float* numbers = x.data + row * x.row_stride;
+      sums[row] = exponentiate<S>(numbers, peaks[row], numbers, x.columns);
     }
   }
 }

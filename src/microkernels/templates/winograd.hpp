@@ -9,8 +9,13 @@
 
 namespace tilefold::kernels {
 
+template <class S>
+class RowWinograd;
+
 template <class S, int Variant>
 class Winograd {
+  friend class RowWinograd<S>;
+
   static constexpr WinogradVariant variant = winograd_variants[Variant];
   static constexpr int points = variant.points();
   static constexpr int outputs = variant.outputs;
@@ -117,7 +122,7 @@ class Winograd {
   TILEFOLD_INLINE static void input_chunk(const WinogradInput& tile, Index first, Index channels,
                                           Indices<I...> /*points*/) {
     alignas(64) float half[points][points][chunk_capacity];
-    const Index row_stride = tile.width * tile.pixel_stride;
+    const Index row_stride = tile.row_stride;
     const bool inside = tile.top >= 0 && tile.top + points <= tile.height;
 #pragma GCC unroll 1
     for (int column = 0; column < points; ++column) {

@@ -1,15 +1,19 @@
 #include <immintrin.h>
 
 #include "microkernels/isas.hpp"
+#include "microkernels/templates/integer_depthwise.hpp"
 #include "microkernels/templates/make_table.hpp"
 #include "microkernels/templates/xsimd_vectors.hpp"
 #include "microkernels/x86/avx2_dot.hpp"
+#include "microkernels/x86/avx2_look_up.hpp"
 #include "microkernels/x86/partial.hpp"
 
 namespace tilefold::kernels {
 namespace {
 
 struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
+  static constexpr bool has_few_registers = true;
+
   TILEFOLD_INLINE static Vec max(Vec bound, Vec x) { return _mm256_max_ps(bound, x); }
   TILEFOLD_INLINE static Vec min(Vec bound, Vec x) { return _mm256_min_ps(bound, x); }
 
@@ -64,7 +68,13 @@ struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
 }  // namespace
 
 KernelTable avx2_table() {
-  return make_table<Avx2, Registers<6, 2>, Registers<4, 3>>(make_integer_kernel<Avx2Dot, 6, 2>());
+  KernelTable table = make_table<Avx2, Registers<6, 2>, Registers<4, 3>>(make_integer_kernel<Avx2Dot, 6, 2>());
+#ifndef TILEFOLD_WITHOUT_FAST_PATHS
+  table.saturating = make_integer_kernel<Avx2Bytes, 6, 2>();
+  table.integer_depthwise = make_integer_depthwise<Avx2Dot>();
+  table.bytes.look_up = &avx2_look_up;
+#endif
+  return table;
 }
 
 }  // namespace tilefold::kernels

@@ -1,4 +1,4 @@
-// The integer kernel for CPUs with AVX2 or AVX-512, but no VNNI.
+// The integer kernels for CPUs with AVX2 or AVX-512, but no VNNI.
 #pragma once
 
 #include <immintrin.h>
@@ -8,7 +8,7 @@
 namespace tilefold::kernels {
 namespace {  // NOLINT(cert-dcl59-cpp, google-build-namespaces): each ISA's object has its own copy
 
-/// Pairs of 16-bit products. `vpmaddubsw` would take bytes, and be faster, but it saturates.
+/// Pairs of 16-bit products.
 struct Avx2Dot {
   using Element = std::int16_t;
   using Sum = __m256i;
@@ -23,6 +23,10 @@ struct Avx2Dot {
   TILEFOLD_INLINE static Sum load_a(const Element* const* a, Index p) {
     return _mm256_set1_epi32(load_word<std::int32_t>(a[0] + p));
   }
+  TILEFOLD_INLINE static Sum load_groups(const std::uint32_t* from) {
+    return _mm256_loadu_si256(reinterpret_cast<const Sum*>(from));
+  }
+  TILEFOLD_INLINE static Sum widen(const std::uint8_t* from) { return _mm256_cvtepu8_epi32(_mm_loadu_si64(from)); }
   TILEFOLD_INLINE static Sum load_b(const std::int8_t* from) {
     return _mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
   }
@@ -32,6 +36,31 @@ struct Avx2Dot {
 
   TILEFOLD_INLINE static Sum dot(Sum sum, Sum a, Sum b) {
     asm("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16(a, b)));
+    return sum;
+  }
+};
+
+struct Avx2Bytes : Avx2Dot {
+  using Element = std::uint8_t;
+  static constexpr int group = 4;
+  static constexpr double speed = 2;
+  static constexpr bool saturates = true;
+
+  TILEFOLD_INLINE static Sum load_a(const Element* const* a, Index p) {
+    return _mm256_set1_epi32(load_word<std::int32_t>(a[0] + p));
+  }
+  TILEFOLD_INLINE static Sum load_b(const std::int8_t* from) {
+    return _mm256_loadu_si256(reinterpret_cast<const Sum*>(from));
+  }
+
+  /// The ones stay in memory, as the tile leaves no register for them.
+  TILEFOLD_INLINE static Sum dot(Sum sum, Sum a, Sum b) {
+    static constexpr long long four = 0x0001'0001'0001'0001;
+    static constexpr Sum ones = {four, four, four, four};
+    Sum pairs;
+    asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+        : "+x"(sum), "=&x"(pairs)
+        : "x"(a), "x"(b), "m"(ones));
     return sum;
   }
 };

@@ -1,5 +1,6 @@
 #include <tuple>
 
+#include "core/build.hpp"
 #include "ops/conv_layer.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/environment.hpp"
@@ -18,7 +19,9 @@ Kernel conv(OpContext& op) {
   const std::vector<double> bias = op.has_input(2) ? op.constant_reals(2) : std::vector<double>{};
   op.traits.fusable = {.channel_axis = 1, .pads = true, .gate = takes_gate(shape)};
   op.traits.packed_inputs = {1};
-  op.traits.reads_any_layout = reads_any_layout(shape);
+  // The planar algorithm copies its input anyway.
+  op.traits.reads_any_layout =
+      reads_any_layout(shape) || (has_fast_paths && shape.out_channels <= max_planar_outputs);
   if (op.shapes_only()) return {};
 
   const ConvProblem problem{shape, image_strides(op.input(0), shape),

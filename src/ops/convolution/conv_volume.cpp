@@ -1,6 +1,7 @@
 // Conv in three dimensions, and DeformConv.
 #include "ops/convolution/conv_volume.hpp"
 
+#include "core/build.hpp"
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/environment.hpp"
 
@@ -103,8 +104,18 @@ Kernel conv_volume(OpContext& op) {
     const ConvProblem image{*flat, channels_last_strides(*flat, problem.pixel_stride)};
     return convolve(op, op.environment().conv_planner().prepare(image, op.weights(1)), bias, pixels);
   }
-  return convolve(op, prepared(op, make_volume_im2col(*op.environment().backend().kernels, problem)), bias,
-                  pixels);
+  const KernelTable& kernels = *op.environment().backend().kernels;
+  if constexpr (has_fast_paths) {
+    if (auto depthwise = make_volume_depthwise(kernels, problem))
+      return convolve(op, prepared(op, std::move(depthwise)), bias, pixels);
+    // Small slices would each read all the weights for a few pixels.
+    constexpr Index least_pixels = 128;
+    if (problem.axes[1].outputs * problem.axes[2].outputs >= least_pixels) {
+      auto flat = op.environment().conv_planner().prepare(stacked_problem(problem), op.weights(1));
+      return convolve(op, make_stacked_slices(kernels, problem, std::move(flat)), bias, pixels);
+    }
+  }
+  return convolve(op, prepared(op, make_volume_im2col(kernels, problem)), bias, pixels);
 }
 
 Kernel deform_conv(OpContext& op) {

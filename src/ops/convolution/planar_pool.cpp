@@ -128,6 +128,22 @@ Stretch window_at(const AxisFootprint& axis, Index output, bool counts_padding) 
           counts_padding ? taps_inside(window, axis.inputs + window.pad_end, output).end : taps.size()};
 }
 
+std::vector<Stretch> stretches_of(const AxisFootprint& axis, bool counts_padding, bool merge) {
+  require_room(axis.outputs, sizeof(Stretch));
+  std::vector<Stretch> stretches;
+  for (Index output = 0; output < axis.outputs; ++output) {
+    const Stretch next = window_at(axis, output, counts_padding);
+    Stretch* last = merge && output > 0 ? &stretches.back() : nullptr;
+    if (last != nullptr && last->taps == next.taps && last->divisor == next.divisor &&
+        last->first_input + last->outputs * axis.window.stride == next.first_input) {
+      ++last->outputs;
+    } else {
+      stretches.push_back(next);
+    }
+  }
+  return stretches;
+}
+
 Kernel planar_pool(OpContext& op, const Pooling& pooling, const Shape& kernel) {
   const Value& input = op.input(0);
   const bool is_max = pooling.kind == Pooling::Kind::max;

@@ -15,6 +15,8 @@ struct Stretch {
 };
 
 Stretch window_at(const AxisFootprint& axis, Index output, bool counts_padding);
+/// One for each output, or with `merge` as few as cover them.
+std::vector<Stretch> stretches_of(const AxisFootprint& axis, bool counts_padding, bool merge);
 
 struct Pooling {
   enum class Kind : std::uint8_t { max, average, norm };

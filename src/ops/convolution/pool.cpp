@@ -1,9 +1,10 @@
 #include <algorithm>
 
+#include "core/build.hpp"
 #include "core/bytes.hpp"
-#include "core/memory_account.hpp"
 #include "gemm/long_sums.hpp"
 #include "ops/convolution/planar_pool.hpp"
+#include "ops/convolution/separable_pool.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/operators.hpp"
@@ -11,26 +12,19 @@
 namespace tilefold::ops {
 namespace {
 
-std::vector<Stretch> stretches_of(const AxisFootprint& axis, bool counts_padding, bool merge) {
-  require_room(axis.outputs, sizeof(Stretch));
-  std::vector<Stretch> stretches;
-  for (Index output = 0; output < axis.outputs; ++output) {
-    const Stretch next = window_at(axis, output, counts_padding);
-    Stretch* last = merge && output > 0 ? &stretches.back() : nullptr;
-    if (last != nullptr && last->taps == next.taps && last->divisor == next.divisor &&
-        last->first_input + last->outputs * axis.window.stride == next.first_input) {
-      ++last->outputs;
-    } else {
-      stretches.push_back(next);
-    }
-  }
-  return stretches;
+Shape kernel_of(OpContext& op) { return op.integers("kernel_shape").value_or(Shape{}); }
+
+Kernel pool_volume(OpContext& op, PoolOp reduction, bool counts_padding) {
+  const Value& input = op.float_input(0);
+  const std::vector<AxisFootprint> axes = read_sliding_axes(op, kernel_of(op), op.flag("ceil_mode"));
+  op.set_output(input.type, {input.shape[0], input.shape[1], axes[0].outputs, axes[1].outputs, axes[2].outputs});
+  return op.shapes_only() ? Kernel() : pool_separably(op, axes, reduction, counts_padding);
 }
 
 Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
+  if (has_fast_paths && op.input(0).rank() == 5) return pool_volume(op, reduction, counts_padding);
   const Value& input = is_byte(op.input(0).type) ? op.input(0) : op.float_input(0);
-  const Sliding sliding =
-      read_sliding(op, op.integers("kernel_shape").value_or(Shape{}), op.flag("ceil_mode"));
+  const Sliding sliding = read_sliding(op, kernel_of(op), op.flag("ceil_mode"));
   const AxisFootprint y = sliding.y;
   const AxisFootprint x = sliding.x;
   const Index channels = input.shape[1];
@@ -41,6 +35,11 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
   if (op.shapes_only()) return {};
 
   op.set_footprint(0, {input.shape[0], y, x});
+  constexpr Index few_channels = 4;
+  constexpr Index many_taps = 25;
+  if (has_fast_paths && !is_byte(input.type) && x.outputs > 1 &&
+      (channels <= few_channels || (x.window.stride == 1 && y.window.size >= ceil_div(many_taps, x.window.size))))
+    return pool_separably(op, {y, x}, reduction, counts_padding);
   const std::vector<Stretch> rows = stretches_of(y, counts_padding, false);
   const std::vector<Stretch> columns = stretches_of(x, counts_padding, true);
   const Index in_stride = required_pixel_stride(input);
@@ -87,10 +86,8 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
 
 bool suits_vectors(const OpContext& op) {
   const Value& input = op.input(0);
-  return input.rank() <= 4 && is_floating(input.type) && input.type != DataType::float64 && !op.has_output(1);
+  return input.rank() <= (has_fast_paths ? 5 : 4) && is_floating(input.type) && input.type != DataType::float64 && !op.has_output(1);
 }
-
-Shape kernel_of(OpContext& op) { return op.integers("kernel_shape").value_or(Shape{}); }
 
 Pooling norm_of(OpContext& op) {
   const Index p = op.integer("p", 2);

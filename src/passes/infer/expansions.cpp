@@ -1,5 +1,7 @@
 #include "passes/infer/expansions.hpp"
 
+#include <algorithm>
+
 #include "core/bytes.hpp"
 #include "graph/nesting.hpp"
 #include "passes/attribute_reader.hpp"
@@ -37,6 +39,50 @@ std::vector<Node> interpolate_in_float(Graph& graph, const Node& node) {
   resize.outputs[0] = graph.add_value(node.name);
   return {make_node(node.name, "DequantizeLinear", {node.inputs[0], one, zero}, resize.inputs[0]), resize,
           make_node(node.name, "QuantizeLinear", {resize.outputs[0], one, zero}, node.outputs[0])};
+}
+
+std::vector<Node> enlarge_by_shuffling(Graph& graph, const Node& node) {
+  if (node.op != "ConvTranspose" || !node.domain.empty() || node.inputs.size() > 3 || node.outputs.size() != 1 ||
+      node.input(0) == no_value || node.input(1) == no_value)
+    return {};
+  const Value& input = graph.values[node.inputs[0]];
+  const Value& weights = graph.values[node.inputs[1]];
+  constexpr Index most_outputs = 12;
+  if (!weights.constant || weights.type != DataType::float32 || weights.rank() != 4 || weights.count() == 0 ||
+      weights.count() / weights.shape[0] > most_outputs || input.type != DataType::float32 || input.rank() != 4 ||
+      input.count() == 0 || input.shape[1] != weights.shape[0])
+    return {};
+  const Index block = weights.shape[2];
+  const Index channels = weights.shape[1];
+  const Value* bias = node.input(2) != no_value ? &graph.values[node.inputs[2]] : nullptr;
+  if (bias != nullptr && (!bias->constant || bias->type != DataType::float32 || bias->shape != Shape{channels})) return {};
+
+  using List = std::vector<std::int64_t>;
+  AttributeReader attributes{node.attributes};
+  const auto is = [&](std::string_view name, const List& wanted) { return attributes.take<List>(name, wanted) == wanted; };
+  if (weights.shape[3] != block || attributes.take<List>("strides", {}) != List{block, block} ||
+      !is("kernel_shape", {block, block}) || !is("dilations", {1, 1}) || !is("pads", {0, 0, 0, 0}) ||
+      !is("output_padding", {0, 0}) || attributes.take("group", 1) != 1 ||
+      attributes.take<std::string>("auto_pad", "NOTSET") != "NOTSET" || !attributes.rest.empty())
+    return {};
+
+  const auto constant = [&](Shape values) {
+    const ValueId id = graph.add_value(node.name);
+    graph.values[id].set_constant(Tensor::own({std::ssize(values)}, List(values.begin(), values.end())));
+    return id;
+  };
+  std::vector<Node> nodes;
+  const auto add = [&](const char* op, std::vector<ValueId> inputs, std::vector<Attribute> given = {}) {
+    nodes.push_back(make_node(node.name, op, std::move(inputs), graph.add_value(node.name)));
+    nodes.back().attributes = std::move(given);
+    return nodes.back().outputs[0];
+  };
+  const ValueId filters = add("Transpose", {node.inputs[1]}, {{"perm", List{2, 3, 1, 0}}});
+  std::vector<ValueId> operands{node.inputs[0], add("Reshape", {filters, constant({-1, input.shape[1], 1, 1})})};
+  if (bias != nullptr) operands.push_back(add("Tile", {node.inputs[2], constant({block * block})}));
+  add("DepthToSpace", {add("Conv", operands)}, {{"blocksize", std::int64_t{block}}});
+  nodes.back().outputs = node.outputs;
+  return nodes;
 }
 
 }  // namespace tilefold

@@ -52,6 +52,9 @@ class Inference {
     }
     if (replace_with(inline_known_branch(graph_, node))) return;
     if (has_integer_layers && replace_with(interpolate_in_float(graph_, node))) return;
+    if (has_fast_paths && chosen_operators.empty() && environment_.options().optimize &&
+        replace_with(enlarge_by_shuffling(graph_, node)))
+      return;
     if (has_sequences && lower_sequences(node)) return;
 
     const bool holds_graphs = !bodies_of(node).empty();
