@@ -19,7 +19,6 @@ namespace tilefold::cli {
 namespace {
 
 constexpr std::size_t most_threads = 1024;
-constexpr std::size_t largest_count = 100'000'000;
 
 using Text = const std::string&;
 
@@ -189,6 +188,8 @@ void define_bench(CLI::App& app, Arguments& arguments) {
   add(app, "--runs", "N", "Timed runs; by default, as many as take a second",
       [&](Text value) { arguments.runs = parse_count(value, 1, largest_count); });
   app.add_flag("--profile", arguments.profile, "Also time each layer");
+  app.add_flag("--turns", arguments.turns, "Stay loaded, and time as many runs as each line of input asks")
+      ->excludes("--runs", "--profile");
   add_json_flag(app, arguments);
   add_model_options(app, arguments);
   add_picture_options(app, arguments.picture);

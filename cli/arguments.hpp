@@ -11,6 +11,8 @@
 
 namespace tilefold::cli {
 
+inline constexpr std::size_t largest_count = 100'000'000;
+
 /// value = (pixel * scale - mean) / deviation, for pixels from 0 to 255.
 struct PictureOptions {
   std::optional<double> scale;
@@ -47,6 +49,7 @@ struct Arguments {
   // bench
   std::optional<std::size_t> runs;
   bool profile = false;
+  bool turns = false;
 
   // calibrate
   double max_error = 0.01;

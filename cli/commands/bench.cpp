@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdio>
 #include <random>
 
 #include "commands/commands.hpp"
@@ -7,6 +8,7 @@
 #include "input/inputs.hpp"
 #include "job.hpp"
 #include "output/text.hpp"
+#include "values.hpp"
 
 namespace tilefold::cli {
 namespace {
@@ -15,6 +17,7 @@ constexpr double warm_up_ms = 100;
 constexpr double default_ms = 1000;
 constexpr std::size_t least_default_runs = 3;
 constexpr std::size_t most_profiled_runs = 1000;
+constexpr std::size_t longest_request = 64;
 
 /// Wide integers are likely to be indices, so they stay small.
 Tensor seeded_tensor(const ValueInfo& input, std::mt19937& random) {
@@ -92,6 +95,33 @@ void print_text(const BenchReport& report) {
                        describe(report.setup).c_str(), report.setup.load_ms));
 }
 
+BenchReport summarize(const Setup& setup, const std::vector<double>& times) {
+  const auto [min_ms, max_ms] = std::ranges::minmax(times);
+  return {setup, times.size(), median(times), min_ms, max_ms, std::nullopt};
+}
+
+/// The number on the next line of standard input, or nothing at its end.
+std::optional<std::size_t> read_run_count() {
+  std::string line;
+  int letter = 0;
+  while ((letter = std::getchar()) != EOF && letter != '\n') {
+    if (line.size() == longest_request) fail("a line of standard input is too long for a number of runs");
+    line.push_back(static_cast<char>(letter));
+  }
+  if (std::ferror(stdin) != 0) fail("cannot read standard input");
+  if (letter == EOF && line.empty()) return std::nullopt;
+  return parse_count(trim(line), 1, largest_count);
+}
+
+/// Nothing is warmed up here: the caller knows what ran between the turns, and asks for runs to discard.
+void take_turns(Session& session, std::span<const Tensor> inputs, const Setup& setup, bool json) {
+  while (const auto runs = read_run_count()) {
+    const BenchReport report = summarize(setup, time_runs(session, inputs, *runs, 0));
+    json ? print_json(report) : print_text(report);
+    if (std::fflush(stdout) != 0) fail("cannot write to standard output");
+  }
+}
+
 }  // namespace
 
 void bench(const Arguments& arguments) {
@@ -106,11 +136,14 @@ void bench(const Arguments& arguments) {
     inputs.push_back(tensor ? *tensor : seeded_tensor(plan.inputs()[inputs.size()], random));
   }
 
+  if (arguments.turns) {
+    take_turns(session, inputs, job.setup(plan), arguments.json);
+    return;
+  }
   time_runs(session, inputs, 1, warm_up_ms);
   const auto times = time_runs(session, inputs, arguments.runs.value_or(least_default_runs),
                                arguments.runs ? 0 : default_ms);
-  const auto [min_ms, max_ms] = std::ranges::minmax(times);
-  BenchReport report{job.setup(plan), times.size(), median(times), min_ms, max_ms, std::nullopt};
+  BenchReport report = summarize(job.setup(plan), times);
   if (arguments.profile)
     report.layers = time_layers(session, inputs, std::min(times.size(), most_profiled_runs));
   arguments.json ? print_json(report) : print_text(report);
