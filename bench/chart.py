@@ -15,17 +15,21 @@ Speedups = dict[int, dict[str, float]]
 
 def read_speedups(text: str) -> Speedups:
     heats: dict[tuple[int, str], dict[str, float]] = defaultdict(dict)
+    paired: dict[tuple[int, str, str], float] = {}  # older files have only the times
     try:
         for record in json.loads(text):
-            heat = heats[int(record["threads"]), str(record["model"])]
-            heat[str(record["runtime"])] = float(record["median_ms"])
+            threads, model, runtime = int(record["threads"]), str(record["model"]), str(record["runtime"])
+            heats[threads, model][runtime] = float(record["median_ms"])
+            if "speedup" in record:
+                paired[threads, model, runtime] = float(record["speedup"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError("this is not the JSON of bench/compare") from error
     speedups: Speedups = defaultdict(dict)
     for (threads, model), times in heats.items():
-        rivals = [ms for runtime, ms in times.items() if not runtime.startswith("tilefold")]
+        rivals = [(ms, runtime) for runtime, ms in times.items() if not runtime.startswith("tilefold")]
         if rivals and times.get("tilefold"):
-            speedups[threads][model] = min(rivals) / times["tilefold"]
+            rival_ms, rival = min(rivals)
+            speedups[threads][model] = paired.get((threads, model, rival), rival_ms / times["tilefold"])
     if not speedups:
         raise ValueError("no model has times for both Tilefold and a rival")
     return speedups

@@ -18,11 +18,12 @@ from race.models import default_models, model_cases
 from race.options import BUILD, positive
 from race.report import markdown
 from race.tilefold import Tilefold
-from race.turns import printable, runs_per_turn
+from race.turns import printable, runs_in
 
 PROGRAM = BUILD / "release/tilefold"
 MICROBENCH = BUILD / "release/bench/microbench"
 F43_SAVING = 4
+TURN_MS = 250
 
 
 def least_flops(layers: list[dict[str, Any]]) -> float:
@@ -47,8 +48,8 @@ def row(case: Case, rounds: int) -> list[str]:
     forced, usual = Tilefold(PROGRAM, case, 1, "winograd"), Tilefold(PROGRAM, case, 1, None)
     try:
         flops = least_flops(forced.profile())
-        runs = runs_per_turn(usual.turn(1))
-        share = statistics.median(flops / 1e6 / peak_gflops() / usual.turn(runs) for _ in range(rounds))
+        runs = runs_in(TURN_MS, usual.turn(1, 1))
+        share = statistics.median(flops / 1e6 / peak_gflops() / usual.turn(1, runs) for _ in range(rounds))
     finally:
         forced.close()
         usual.close()

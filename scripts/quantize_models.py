@@ -90,6 +90,7 @@ def spelled_out(node: onnx.NodeProto) -> list[onnx.NodeProto]:
 RECIPES: dict[str, tuple[str, Quantizer]] = {
     "resnet50-qdq": ("resnet50", partial(quantize_static, QuantFormat.QDQ)),
     "resnet50-qoperator": ("resnet50", partial(quantize_static, QuantFormat.QOperator)),
+    "mobilenet_v2-qdq": ("mobilenet_v2", partial(quantize_static, QuantFormat.QDQ)),
     "minilm-dynamic": ("all-MiniLM-L6-v2", quantize_dynamic),
     "distilgpt2-int4": ("distilgpt2", quantize_weights),
 }

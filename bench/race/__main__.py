@@ -1,22 +1,28 @@
 """Prepares the program and the models, runs every heat and reports."""
 
 import argparse
-import itertools
 import os
 import signal
 import sys
 import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 from race import RaceError, report
 from race.case import Case
 from race.models import default_models, gemm_cases, model_cases
+from race.operators.cases import operator_case
+from race.operators.catalogue import matching_nodes
 from race.options import FORCED, parse_options
 from race.peer_process import PeerProcess
 from race.peers import PEERS
-from race.tilefold import Tilefold, ask, build_program
-from race.turns import Contestant, Heat, printable, progress, run_heat
+from race.program import ask, build_program, takes_turns
+from race.tilefold import Tilefold
+from race.turns import Contestant, Heat, Pace, printable, progress, run_heat
+
+OPERATOR_PACE = Pace(warm_up_ms=5, turn_ms=15, least_rounds=11, most_rounds=11)
 
 
 def peer_version(name: str) -> str:
@@ -26,29 +32,57 @@ def peer_version(name: str) -> str:
         return "(not installed)"
 
 
-def contestant(runtime: str, case: Case, threads: int, program: Path) -> Contestant:
+def chosen_isa(program: Path, wanted: str | None) -> str:
+    if wanted is None:
+        return str(ask(program, ["cpu"], "isa"))
+    if wanted not in (available := ask(program, ["cpu"], "available")):
+        raise RaceError(f"--isa: {wanted!r} is not one of this CPU's: {', '.join(available)}")
+    return wanted
+
+
+def chosen_pace(options: argparse.Namespace) -> Pace:
+    pace = Pace() if options.operators is None else OPERATOR_PACE
+    return replace(pace, least_rounds=options.rounds, most_rounds=options.rounds) if options.rounds else pace
+
+
+def chosen_cases(options: argparse.Namespace, scratch: Path) -> tuple[Iterable[Case], int]:
+    """The cases and their number. An operator's is made only when it is reached."""
+    if options.operators is not None:
+        nodes = matching_nodes(options.operators)
+        return (operator_case(node, scratch) for node in nodes), len(nodes)
+    if options.gemm:
+        cases = gemm_cases(scratch)
+    else:
+        models = options.models or default_models(options.quantized, options.models_dir)
+        cases = model_cases(models, options.models_dir)
+    return cases, len(cases)
+
+
+def contestant(runtime: str, case: Case, threads: int, options: argparse.Namespace) -> Contestant:
     if runtime in PEERS:
         return PeerProcess(PEERS[runtime], case, threads)
-    return Tilefold(program, case, threads, FORCED.get(runtime))
+    return Tilefold(options.tilefold, case, threads, FORCED.get(runtime), options.isa)
 
 
 def race(options: argparse.Namespace, scratch: Path) -> list[Heat]:
-    models = options.models or default_models(options.quantized, options.models_dir)
-    cases = gemm_cases(scratch) if options.gemm else model_cases(models, options.models_dir)
+    """Settles `options.tilefold` and `options.isa` on the way."""
+    cases, count = chosen_cases(options, scratch)
     entrants = [f"{name} {peer_version(name)}" for name in options.runtimes if name in PEERS]
-    program = options.tilefold
     if any(name not in PEERS for name in options.runtimes):
-        program = program or build_program()
-        entrants.insert(0, f"tilefold ({ask(program, ['cpu'], 'isa')})")
+        options.tilefold = options.tilefold or build_program()
+        options.isa = chosen_isa(options.tilefold, options.isa)
+        entrants.insert(0, f"tilefold ({options.isa})")
+        if not takes_turns(options.tilefold):
+            progress(f"{options.tilefold} has no bench --turns, so each of its turns loads the model again")
     print(f"CPU: {report.cpu_name()}, {os.cpu_count()} logical cores")
     print(f"Runtimes: {', '.join(entrants)}", flush=True)
 
-    schedule = list(itertools.product(cases, options.threads))
-    heats = []
-    for number, (case, threads) in enumerate(schedule, start=1):
-        progress(f"[{number}/{len(schedule)}] {case.name}, threads {threads}")
-        contestants = {name: contestant(name, case, threads, program) for name in options.runtimes}
-        heats.append(run_heat(case, threads, contestants, options.rounds))
+    heats: list[Heat] = []
+    for case in cases:
+        for threads in options.threads:
+            progress(f"[{len(heats) + 1}/{count * len(options.threads)}] {case.name}, threads {threads}")
+            contestants = {name: contestant(name, case, threads, options) for name in options.runtimes}
+            heats.append(run_heat(case.name, threads, contestants, chosen_pace(options)))
     return heats
 
 
@@ -56,11 +90,11 @@ def main() -> None:
     options = parse_options(sys.argv[1:])
     with tempfile.TemporaryDirectory() as scratch:
         heats = race(options, Path(scratch))
-    print(f"\n{report.summary(heats, options.runtimes)}", flush=True)
-    if not any(heat.median_ms for heat in heats):
+    print(f"\n{report.summary(heats, options.runtimes, options.operators is not None)}", flush=True)
+    if not any(heat.rounds_ms for heat in heats):
         raise RaceError("nothing could be timed")
     if options.json:
-        report.write_json(heats, options.json)
+        report.write_json(heats, options.json, options.isa)
     if failed := {heat.model for heat in heats if heat.failures.keys() - PEERS.keys()}:
         raise RaceError(f"Tilefold failed on {', '.join(sorted(failed))}")
 

@@ -30,6 +30,7 @@ class Case:
     inputs: dict[str, Array]  # both in graph order
     expected: dict[str, Array]
     tolerance: float = TOLERANCE
+    lists_weights_as_inputs: bool = False
 
 
 def tolerance_for(operators: Collection[str]) -> float:

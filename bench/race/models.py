@@ -60,7 +60,9 @@ def read_case(folder: Path) -> Case:
     tolerance = tolerance_for({node.op_type for node in graph.node})
     if any(output.dtype == np.float16 for output in expected.values()):
         tolerance = max(tolerance, FLOAT16_TOLERANCE)
-    return Case(folder.name, folder / "model.onnx", inputs, expected, tolerance)
+    return Case(
+        folder.name, folder / "model.onnx", inputs, expected, tolerance, len(inputs) < len(graph.input)
+    )
 
 
 def default_models(quantized: bool, models_dir: Path) -> list[str]:

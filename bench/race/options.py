@@ -1,6 +1,7 @@
 """The command line. It needs only the standard library, so --help works before anything is installed."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,6 +26,7 @@ EXPORTED = [
 QUANTIZED = {  # with their float originals
     "resnet50-qdq": "resnet50",
     "resnet50-qoperator": "resnet50",
+    "mobilenet_v2-qdq": "mobilenet_v2",
     "minilm-dynamic": "all-MiniLM-L6-v2",
     "distilgpt2-int4": "distilgpt2",
 }
@@ -34,6 +36,13 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")
     return int(text)
+
+
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -61,20 +70,34 @@ def build_parser() -> argparse.ArgumentParser:
         help=f"race {' '.join(QUANTIZED)}, and espcn_int8_qdq if ../shared/models exists, against ONNX "
         "Runtime with exact integer sums (onnxruntime-exact) and with its default, which may saturate them",
     )
+    what.add_argument(
+        "--operators",
+        nargs="*",
+        type=pattern,
+        metavar="PATTERN",
+        help="race one-operator models, by default on one thread: all, or those whose names hold one of "
+        "these regular expressions, such as ^Conv_ or int64",
+    )
     who = parser.add_mutually_exclusive_group()
     who.add_argument(
         "--runtimes",
         nargs="+",
         choices=[*RUNTIMES, "onnxruntime-exact", *FORCED],
         metavar="NAME",
-        help=f"default: {' '.join(RUNTIMES)}; with --gemm, the first two. "
+        help=f"default: {' '.join(RUNTIMES)}; with --gemm or --operators, the first two. "
         f"Also: onnxruntime-exact {' '.join(FORCED)}",
     )
     who.add_argument(
         "--forced", action="store_true", help="race Tilefold's choice of convolution against each forced one"
     )
     parser.add_argument("--threads", nargs="+", type=positive, metavar="N", help="default: 1 2")
-    parser.add_argument("--rounds", type=positive, default=5, metavar="N", help="turns each (default: 5)")
+    parser.add_argument(
+        "--rounds",
+        type=positive,
+        metavar="N",
+        help="turns each (default: as many as fit in 6 seconds, from 9 to 41; with --operators, 11)",
+    )
+    parser.add_argument("--isa", metavar="NAME", help="Tilefold's instruction set; the peers keep their best")
     parser.add_argument(
         "--models-dir",
         type=Path,
@@ -84,7 +107,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--tilefold", type=Path, metavar="PATH", help="race this program and build nothing")
     parser.add_argument(
-        "--json", type=Path, metavar="FILE", help="write a list of {model, threads, runtime, median_ms}"
+        "--json",
+        type=Path,
+        metavar="FILE",
+        help="write a list of {model, threads, runtime, median_ms, ...}; see docs/benchmarks.md",
     )
     return parser
 
@@ -96,7 +122,8 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(f"--json: {options.json} is not a file in an existing folder")
     if options.forced:
         options.runtimes = ["tilefold", *FORCED]
-    usual = QUANTIZED_RUNTIMES if options.quantized else RUNTIMES[:2] if options.gemm else RUNTIMES
+    single_nodes = options.gemm or options.operators is not None
+    usual = QUANTIZED_RUNTIMES if options.quantized else RUNTIMES[:2] if single_nodes else RUNTIMES
     options.runtimes = list(dict.fromkeys(options.runtimes or usual))
-    options.threads = list(dict.fromkeys(options.threads or ([1] if options.gemm else [1, 2])))
+    options.threads = list(dict.fromkeys(options.threads or ([1] if single_nodes else [1, 2])))
     return options

@@ -1,9 +1,9 @@
 """A peer as a contestant. It has its own process, which is frozen between turns and may crash or hang."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
-import signal
 import statistics
 import time
 from collections.abc import Sequence
@@ -14,8 +14,12 @@ import numpy as np
 
 from race import RaceError
 from race.case import Array, Case
+from race.freezing import freeze, kill, thaw
 from race.peers import Loader, Run
 from race.turns import PATIENCE_SECONDS
+
+# A fork starts in milliseconds, with the case in its memory. It is safe as the race itself has one thread.
+FORK = multiprocessing.get_context("fork")
 
 
 def time_ms(run: Run) -> float:
@@ -29,20 +33,20 @@ def restore_unit_axes(output: Array, expected: Array) -> Array:
     return output.reshape(expected.shape) if output.squeeze().shape == expected.squeeze().shape else output
 
 
-def serve(pipe: Connection, load: Loader, case: Case, threads: int) -> None:
-    """The peer's process: send the outputs, then answer each number of runs with their median time."""
-    # As a group of its own it can be ended with its converter, and the system ends it if left frozen.
+def serve(pipe: Connection, race_end: Connection, load: Loader, case: Case, threads: int) -> None:
+    """The peer's process: send the outputs, then answer each request for a turn with its median time."""
     os.setpgrp()
+    race_end.close()
+    gc.freeze()  # or a collection during a run would walk through all of the race's objects
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:
         run = load(case, threads)
         pairs = zip(run(), case.expected.values(), strict=True)
-        outputs = [restore_unit_axes(np.array(output), expected) for output, expected in pairs]
-        pipe.send((outputs, time_ms(run)))
+        pipe.send([restore_unit_axes(np.array(output), expected) for output, expected in pairs])
         while True:
-            runs = pipe.recv()
-            for _ in range(1 + runs // 5):
+            warm_ups, runs = pipe.recv()
+            for _ in range(warm_ups):
                 run()
             pipe.send(statistics.median(time_ms(run) for _ in range(runs)))
     except Exception as error:  # each peer has error types of its own
@@ -51,34 +55,37 @@ def serve(pipe: Connection, load: Loader, case: Case, threads: int) -> None:
 
 class PeerProcess:
     def __init__(self, load: Loader, case: Case, threads: int, patience: float = PATIENCE_SECONDS) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, self._far_end = context.Pipe()
-        self._process = context.Process(target=serve, args=(self._far_end, load, case, threads))
-        self._patience = patience
+        self.case = case
+        self._load, self._threads, self._patience = load, threads, patience
+        self._cleanup = contextlib.ExitStack()
 
-    def answer(self) -> tuple[Sequence[Array], float]:
-        self._process.start()
-        self._far_end.close()
-        outputs, run_ms = self._receive()
-        return outputs, run_ms
+    def answer(self) -> Sequence[Array]:
+        self._pipe, far_end = FORK.Pipe()
+        self._cleanup.enter_context(self._pipe)
+        with far_end:
+            arguments = (far_end, self._pipe, self._load, self.case, self._threads)
+            self._process = FORK.Process(target=serve, args=arguments)
+            self._process.start()
+        assert self._process.pid
+        self._id = self._process.pid
+        self._cleanup.callback(self._end)
+        return list(self._receive())
 
-    def turn(self, runs: int) -> float:
-        self._signal(signal.SIGCONT)
+    def turn(self, warm_ups: int, runs: int) -> float:
+        thaw(self._id)
         with contextlib.suppress(OSError):  # _receive reports a dead process
-            self._pipe.send(runs)
+            self._pipe.send((warm_ups, runs))
         return float(self._receive())
 
     def close(self) -> None:
+        self._cleanup.close()
+
+    def _end(self) -> None:
         if self._process.is_alive():
-            self._signal(signal.SIGKILL)
+            kill(self._id)
             self._process.kill()  # it may not have made its group yet
             self._process.join()
-        self._pipe.close()
-
-    def _signal(self, number: int) -> None:
-        if self._process.pid:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, number)
+        self._process.close()
 
     def _receive(self) -> Any:
         if not self._pipe.poll(self._patience):
@@ -90,5 +97,5 @@ class PeerProcess:
             raise RaceError(f"crashed (status {self._process.exitcode})") from None
         if isinstance(reply, RaceError):
             raise reply
-        self._signal(signal.SIGSTOP)
+        freeze(self._id)
         return reply

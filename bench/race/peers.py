@@ -45,8 +45,8 @@ def convert_for_onnxruntime(case: Case, folder: Path) -> None:
     import onnx
 
     model = onnx.load(case.model)
-    inputs = [value for value in model.graph.input if value.name in case.inputs]
-    if len(inputs) < len(model.graph.input) and model.ir_version >= 4:  # before 4 they are constant anyway
+    if model.ir_version >= 4:  # before 4 they are constant anyway
+        inputs = [value for value in model.graph.input if value.name in case.inputs]
         del model.graph.input[:]
         model.graph.input.extend(inputs)
         onnx.save(model, folder / "model.onnx")
@@ -62,8 +62,10 @@ def load_onnxruntime(case: Case, threads: int, exact: bool = False) -> Run:
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
     if exact:  # on x86 without VNNI, its default lets sums of uint8 by int8 products saturate
         options.add_session_config_entry("session.x64quantprecision", "1")
-    tidied = converted(case, "onnx", convert_for_onnxruntime) / "model.onnx"
-    model = tidied if tidied.exists() else case.model
+    model = case.model
+    if case.lists_weights_as_inputs:
+        tidied = converted(case, "onnx", convert_for_onnxruntime) / "model.onnx"
+        model = tidied if tidied.exists() else model
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
     # Bound buffers spare each run most of Python's overhead.

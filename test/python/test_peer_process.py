@@ -9,6 +9,7 @@ import pytest
 
 from race import RaceError
 from race.case import Case
+from race.freezing import thread_states
 from race.peer_process import PeerProcess
 
 CASE = Case("net", Path("model.onnx"), {}, {"y": np.zeros((1, 2))})
@@ -16,6 +17,16 @@ CASE = Case("net", Path("model.onnx"), {}, {"y": np.zeros((1, 2))})
 
 def tells_its_process(case, threads):
     return lambda: [np.array([os.getpid(), threads])]
+
+
+def starts_slowly(case, threads):
+    delays = [0, 0.3, 0.3, 0]
+
+    def run():
+        time.sleep(delays.pop(0))
+        return [np.zeros(2)]
+
+    return run
 
 
 def refuses(case, threads):
@@ -32,14 +43,20 @@ def hangs(case, threads):
 
 def test_a_peer_is_frozen_between_turns_and_ended_after():
     with closing(PeerProcess(tells_its_process, CASE, threads=3)) as peer:
-        (output,), _ = peer.answer()
+        (output,) = peer.answer()
         ((process, threads),) = output.tolist()
         assert threads == 3
         for _ in range(2):
-            assert os.WIFSTOPPED(os.waitpid(process, os.WUNTRACED)[1])
-            assert peer.turn(runs=3) > 0
+            assert thread_states(process) == ["T"]
+            assert peer.turn(warm_ups=1, runs=3) > 0
     with pytest.raises(ProcessLookupError):
         os.kill(process, 0)
+
+
+def test_warm_ups_are_not_timed():
+    with closing(PeerProcess(starts_slowly, CASE, 1)) as peer:
+        peer.answer()
+        assert peer.turn(warm_ups=2, runs=1) < 150
 
 
 @pytest.mark.parametrize(
