@@ -9,17 +9,15 @@ test_data_set_0 holds a fixed input. Expected outputs are ONNX Runtime's, with g
 import argparse
 import os
 import sys
-import tempfile
 import warnings
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
 
-import onnx
-import onnxruntime
 import timm
 import torch
 import torchvision
+from data_folders import replacing, write_data_sets
 from export_transformers import WRITERS, Inputs
 from PIL import Image
 from torch import nn
@@ -91,20 +89,6 @@ def build(name: str) -> nn.Module:
     return network.eval()
 
 
-def write_data_sets(folder: Path, data_sets: list[Inputs]) -> None:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
-    for index, tensors in enumerate(data_sets):
-        data_set = folder / f"test_data_set_{index}"
-        data_set.mkdir()
-        inputs = {port.name: tensors[port.name].numpy() for port in session.get_inputs()}
-        outputs = dict(zip((p.name for p in session.get_outputs()), session.run(None, inputs), strict=True))
-        for kind, arrays in (("input", inputs), ("output", outputs)):
-            for number, (name, array) in enumerate(arrays.items()):
-                onnx.save_tensor(onnx.numpy_helper.from_array(array, name), data_set / f"{kind}_{number}.pb")
-
-
 def write_cnn(name: str, folder: Path, pictures: list[torch.Tensor]) -> list[Inputs]:
     inputs = [seeded_pictures(1)]
     torch.onnx.export(
@@ -125,22 +109,12 @@ def write_cnn(name: str, folder: Path, pictures: list[torch.Tensor]) -> list[Inp
 
 def write_folder(name: str, folder: Path, pictures: list[torch.Tensor]) -> None:
     torch.manual_seed(0)
-    folder.mkdir()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # every peer's converter reads this exporter
         warnings.simplefilter("ignore", torch.jit.TracerWarning)
         data_sets = [WRITERS[name](folder)] if name in WRITERS else write_cnn(name, folder, pictures)
-    write_data_sets(folder, data_sets)
-
-
-def export(name: str, out_dir: Path, pictures: list[torch.Tensor]) -> None:
-    """Write the folder aside and then move it into place, so that a failure leaves no half of one."""
-    with tempfile.TemporaryDirectory(prefix=f".{name}-", dir=out_dir) as staging:
-        fresh, target = Path(staging, "fresh"), out_dir / name
-        write_folder(name, fresh, pictures)
-        if (target / "model.onnx").exists():
-            target.rename(Path(staging, "replaced"))
-        fresh.rename(target)
+    arrays = ({name: tensor.numpy() for name, tensor in tensors.items()} for tensors in data_sets)
+    write_data_sets(folder / "model.onnx", {folder / f"test_data_set_{i}": a for i, a in enumerate(arrays)})
 
 
 def main() -> int:
@@ -171,7 +145,8 @@ def main() -> int:
     for name in args.names or NAMES:
         print(f"exporting {args.out_dir / name}", file=sys.stderr)
         try:
-            export(name, args.out_dir, pictures)
+            with replacing(args.out_dir / name) as folder:
+                write_folder(name, folder, pictures)
         except Exception as error:  # a failed download should not cost the other networks
             print(f"export_models: {name}: {error}", file=sys.stderr)
             status = 1

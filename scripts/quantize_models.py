@@ -11,7 +11,6 @@ import logging
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
 
 import numpy as np
 import onnx
-import onnxruntime
+from data_folders import replacing, write_data_sets
 from numpy.typing import NDArray
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
@@ -102,34 +101,23 @@ def read_inputs(data_set: Path) -> Inputs:
 
 
 def write_folder(source: Path, folder: Path, quantize: Quantizer) -> None:
-    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("model.onnx", "output_*.pb"))
+    shutil.copytree(
+        source, folder, ignore=shutil.ignore_patterns("model.onnx", "output_*.pb"), dirs_exist_ok=True
+    )
     data_sets = {data_set: read_inputs(data_set) for data_set in sorted(folder.glob("test_data_set_*"))}
     # A link, as the tools write temporary files beside their input.
     original = folder.with_name("original.onnx")
     original.symlink_to((source / "model.onnx").resolve())
     quantize(original, folder / "model.onnx", list(data_sets.values()))
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
-    for data_set, inputs in data_sets.items():
-        outputs = zip(session.get_outputs(), session.run(None, inputs), strict=True)
-        for number, (port, array) in enumerate(outputs):
-            onnx.save_tensor(onnx.numpy_helper.from_array(array, port.name), data_set / f"output_{number}.pb")
+    write_data_sets(folder / "model.onnx", data_sets)
 
 
 def make(name: str, models_dir: Path) -> None:
-    """Write the folder aside and then move it into place, so that a failure leaves no half of one."""
     original, quantize = RECIPES[name]
     if not (models_dir / original / "model.onnx").is_file():
         raise FileNotFoundError(f"first run: scripts/export_models.py {models_dir} {original}")
-    with tempfile.TemporaryDirectory(prefix=f".{name}-", dir=models_dir) as staging:
-        fresh, target = Path(staging, "fresh"), models_dir / name
-        write_folder(models_dir / original, fresh, quantize)
-        if (target / "model.onnx").exists():
-            target.rename(Path(staging, "replaced"))
-        fresh.rename(target)
+    with replacing(models_dir / name) as folder:
+        write_folder(models_dir / original, folder, quantize)
 
 
 def main() -> int:

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from race import RaceError, report
 from race.case import Case
-from race.models import default_models, gemm_cases, model_cases
+from race.models import default_models, float_original, gemm_cases, model_cases
 from race.operators.cases import operator_case
 from race.operators.catalogue import matching_nodes
-from race.options import FORCED, parse_options
+from race.options import FLOAT, FORCED, parse_options
 from race.peer_process import PeerProcess
 from race.peers import PEERS
 from race.program import ask, build_program, takes_turns
@@ -67,6 +67,9 @@ def contestant(runtime: str, case: Case, threads: int, options: argparse.Namespa
 def race(options: argparse.Namespace, scratch: Path) -> list[Heat]:
     """Settles `options.tilefold` and `options.isa` on the way."""
     cases, count = chosen_cases(options, scratch)
+    originals = {}
+    if FLOAT in options.runtimes:
+        originals = {case.name: float_original(case, options.models_dir) for case in cases}
     entrants = [f"{name} {peer_version(name)}" for name in options.runtimes if name in PEERS]
     if any(name not in PEERS for name in options.runtimes):
         options.tilefold = options.tilefold or build_program()
@@ -81,7 +84,10 @@ def race(options: argparse.Namespace, scratch: Path) -> list[Heat]:
     for case in cases:
         for threads in options.threads:
             progress(f"[{len(heats) + 1}/{count * len(options.threads)}] {case.name}, threads {threads}")
-            contestants = {name: contestant(name, case, threads, options) for name in options.runtimes}
+            contestants = {
+                name: contestant(name, originals[case.name] if name == FLOAT else case, threads, options)
+                for name in options.runtimes
+            }
             heats.append(run_heat(case.name, threads, contestants, chosen_pace(options)))
     return heats
 

@@ -9,8 +9,9 @@ import numpy as np
 import onnx
 
 from race import RaceError
-from race.case import FLOAT16_TOLERANCE, Array, Case, tolerance_for
-from race.options import EXPORTED, QUANTIZED, ROOT
+from race.case import FLOAT16_TOLERANCE, SPECTROGRAM_TOLERANCE, Case, measure_for, read_check, tolerance_for
+from race.measures import Array
+from race.options import BUILD, EXPORTED, ORIGINALS, QUANTIZED, ROOT, WIDE
 
 SHARED_DIR = ROOT.parent / "shared" / "models"
 SHARED = [
@@ -47,6 +48,11 @@ def read_tensors(folder: Path, kind: str, names: Sequence[str]) -> dict[str, Arr
     return dict(zip(names, arrays, strict=True))
 
 
+def all_operators(graph: onnx.GraphProto) -> set[str]:
+    bodies = (given.g for node in graph.node for given in node.attribute if given.HasField("g"))
+    return {node.op_type for node in graph.node}.union(*map(all_operators, bodies))
+
+
 def read_case(folder: Path) -> Case:
     try:
         graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
@@ -60,9 +66,11 @@ def read_case(folder: Path) -> Case:
     tolerance = tolerance_for({node.op_type for node in graph.node})
     if any(output.dtype == np.float16 for output in expected.values()):
         tolerance = max(tolerance, FLOAT16_TOLERANCE)
-    return Case(
-        folder.name, folder / "model.onnx", inputs, expected, tolerance, len(inputs) < len(graph.input)
-    )
+    check = read_check(folder / "check.json") if (folder / "check.json").exists() else {}
+    measure = check.get("measure", measure_for(all_operators(graph)))
+    tolerance = check.get("tolerance", SPECTROGRAM_TOLERANCE if measure == "spectrogram" else tolerance)
+    lists_weights = len(inputs) < len(graph.input)
+    return Case(folder.name, folder / "model.onnx", inputs, expected, tolerance, measure, lists_weights)
 
 
 def default_models(quantized: bool, models_dir: Path) -> list[str]:
@@ -76,17 +84,41 @@ def make_missing(script: str, models: Sequence[str], models_dir: Path) -> None:
         subprocess.run([sys.executable, ROOT / "scripts" / script, models_dir, *missing], check=False)
 
 
+def install_yolo_exporter() -> None:
+    """Only in the Python that bench/compare set up. If it fails, the script says what is missing."""
+    if Path(sys.prefix).resolve() == (BUILD / "python").resolve():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
+        subprocess.run([*pip, "-r", ROOT / "bench/requirements-wide.txt"], stdout=sys.stderr, check=False)
+
+
 def model_cases(models: Sequence[str], models_dir: Path) -> list[Case]:
     """Read the models, exporting and quantizing any that are missing."""
     missing = [model for model in models if not find_folder(model, models_dir)]
-    if unknown := [model for model in missing if model not in (*EXPORTED, *QUANTIZED)]:
+    if unknown := [model for model in missing if model not in (*EXPORTED, *QUANTIZED, *WIDE)]:
         raise RaceError(f"neither a known model nor a folder with a model.onnx: {', '.join(unknown)}")
-    make_missing("export_models.py", [QUANTIZED.get(model, model) for model in missing], models_dir)
+    make_missing("export_models.py", [QUANTIZED.get(m, m) for m in missing if m not in WIDE], models_dir)
+    if any(model.startswith("yolo") for model in missing):
+        install_yolo_exporter()
+    make_missing("export_wide.py", [model for model in missing if model in WIDE], models_dir)
     make_missing("quantize_models.py", [model for model in missing if model in QUANTIZED], models_dir)
     folders = dict.fromkeys(f.resolve() for model in models if (f := find_folder(model, models_dir)))
     if len({folder.name for folder in folders}) < len(folders):
         raise RaceError("results go by folder name, so the models' folders need different names")
     return [read_case(folder) for folder in folders]
+
+
+def float_original(case: Case, models_dir: Path) -> Case:
+    """The model that `case` was quantized from: the folder beside it, or else the one of that name."""
+    if case.name not in ORIGINALS:
+        raise RaceError(f"{case.name} has no known float form; these have: {', '.join(ORIGINALS)}")
+    name = ORIGINALS[case.name]
+    beside = case.model.parent.with_name(name)
+    found = model_cases([str(beside) if (beside / "model.onnx").is_file() else name], models_dir)
+    if not found:
+        raise RaceError(f"cannot make {name}, the float form of {case.name}")
+    if [x.shape for x in found[0].inputs.values()] != [x.shape for x in case.inputs.values()]:
+        raise RaceError(f"{case.name} and its float form, {name}, have inputs of different shapes")
+    return found[0]
 
 
 def gemm_case(m: int, n: int, k: int, folder: Path) -> Case:

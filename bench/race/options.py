@@ -10,6 +10,7 @@ BUILD = ROOT / "build"
 RUNTIMES = ["tilefold", "onnxruntime", "ncnn", "openvino", "mnn"]
 QUANTIZED_RUNTIMES = ["tilefold", "onnxruntime-exact", "onnxruntime"]
 FORCED = {f"tilefold-{algorithm}": algorithm for algorithm in ("direct", "im2col", "winograd")}
+FLOAT = "tilefold-float"  # Tilefold on the model that the raced one was quantized from
 EXPORTED = [
     "resnet18",
     "resnet50",
@@ -30,6 +31,22 @@ QUANTIZED = {  # with their float originals
     "minilm-dynamic": "all-MiniLM-L6-v2",
     "distilgpt2-int4": "distilgpt2",
 }
+WIDE = [
+    "yolo11n",
+    "yolo11n_int8_qdq",
+    "ssdlite320",
+    "piper_medium",
+    "kokoro",
+    "minilm_int8_dynamic",
+    "minilm_optimized",
+    "whisper_tiny_encoder",
+]
+ORIGINALS = QUANTIZED | {
+    "yolo11n_int8_qdq": "yolo11n",
+    "minilm_int8_dynamic": "all-MiniLM-L6-v2",
+    "espcn_int8_qdq": "espcn_superres_x3",
+}
+AGAINST_FLOAT = ["yolo11n_int8_qdq", "resnet50-qdq", "mobilenet_v2-qdq"]
 
 
 def positive(text: str) -> int:
@@ -71,6 +88,9 @@ def build_parser() -> argparse.ArgumentParser:
         "Runtime with exact integer sums (onnxruntime-exact) and with its default, which may saturate them",
     )
     what.add_argument(
+        "--wide", action="store_true", help=f"race models as people publish and export them: {' '.join(WIDE)}"
+    )
+    what.add_argument(
         "--operators",
         nargs="*",
         type=pattern,
@@ -82,13 +102,19 @@ def build_parser() -> argparse.ArgumentParser:
     who.add_argument(
         "--runtimes",
         nargs="+",
-        choices=[*RUNTIMES, "onnxruntime-exact", *FORCED],
+        choices=[*RUNTIMES, "onnxruntime-exact", FLOAT, *FORCED],
         metavar="NAME",
         help=f"default: {' '.join(RUNTIMES)}; with --gemm or --operators, the first two. "
-        f"Also: onnxruntime-exact {' '.join(FORCED)}",
+        f"Also: onnxruntime-exact {FLOAT} {' '.join(FORCED)}",
     )
     who.add_argument(
         "--forced", action="store_true", help="race Tilefold's choice of convolution against each forced one"
+    )
+    who.add_argument(
+        "--against-float",
+        action="store_true",
+        help=f"race quantized models against Tilefold on their float forms ({FLOAT}); "
+        f"by default {' '.join(AGAINST_FLOAT)}",
     )
     parser.add_argument("--threads", nargs="+", type=positive, metavar="N", help="default: 1 2")
     parser.add_argument(
@@ -123,6 +149,14 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     if options.forced:
         options.runtimes = ["tilefold", *FORCED]
     single_nodes = options.gemm or options.operators is not None
+    if options.against_float:
+        options.runtimes = ["tilefold", FLOAT]
+    if FLOAT in (options.runtimes or []) and (single_nodes or options.wide):
+        parser.error("only quantized models have a float form: use --models, --quantized or neither")
+    if options.wide:
+        options.models = WIDE
+    elif FLOAT in (options.runtimes or []) and not options.quantized:
+        options.models = options.models or AGAINST_FLOAT
     usual = QUANTIZED_RUNTIMES if options.quantized else RUNTIMES[:2] if single_nodes else RUNTIMES
     options.runtimes = list(dict.fromkeys(options.runtimes or usual))
     options.threads = list(dict.fromkeys(options.threads or ([1] if single_nodes else [1, 2])))

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from race import RaceError
-from race.case import Array, Case
+from race.case import Case
 from race.freezing import freeze, kill, thaw
+from race.measures import Array
 from race.peers import Loader, Run
 from race.turns import PATIENCE_SECONDS
 

@@ -4,6 +4,7 @@ Each function loads the model and returns one whole run, from the caller's array
 own layout. A peer's library is imported only here, inside the process that hosts it.
 """
 
+import contextlib
 import hashlib
 import os
 import subprocess
@@ -17,7 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from race import RaceError
-from race.case import Array, Case
+from race.case import Case
+from race.measures import Array
 from race.options import BUILD
 
 Run = Callable[[], Sequence[Array]]
@@ -160,10 +162,10 @@ def convert_for_mnn(case: Case, folder: Path) -> None:
         raise RaceError("mnnconvert cannot convert it")
 
 
-def load_mnn(case: Case, threads: int) -> Run:
+def load_mnn_session(model: Path, case: Case, threads: int) -> Run:
     import MNN
 
-    interpreter = MNN.Interpreter(str(converted(case, "MNN", convert_for_mnn) / "model.mnn"))
+    interpreter = MNN.Interpreter(str(model))
     session = interpreter.createSession({"backend": "CPU", "numThread": threads, "precision": "high"})
     for name, array in case.inputs.items():
         interpreter.resizeTensor(interpreter.getSessionInput(session, name), array.shape)
@@ -188,6 +190,39 @@ def load_mnn(case: Case, threads: int) -> Run:
         return [host.getNumpyData() for _, host in outputs]
 
     return run
+
+
+def load_mnn_module(model: Path, case: Case, threads: int) -> Run:
+    import MNN
+    from MNN import expr
+
+    runtime = MNN.nn.create_runtime_manager(({"backend": 0, "numThread": threads, "precision": "high"},))
+    names = list(case.inputs), list(case.expected)
+    module = MNN.nn.load_module_from_file(str(model), *names, runtime_manager=runtime, shape_mutable=True)
+
+    def variable(array: Array) -> expr.Var:
+        kind, values = (expr.float, np.float32) if array.dtype.kind == "f" else (expr.int, np.int32)
+        return expr.const(array.astype(values), list(array.shape), expr.NCHW, kind)
+
+    inputs = [variable(array) for array in case.inputs.values()]
+    results: list[expr.Var] = []  # they own the memory of the arrays that a run returns
+
+    def run() -> Sequence[Array]:
+        results[:] = (expr.convert(result, expr.NCHW) for result in module.forward(inputs))
+        if not results:
+            raise RaceError("the run failed")
+        return [result.read() for result in results]
+
+    return run
+
+
+def load_mnn(case: Case, threads: int) -> Run:
+    """A session has less overhead, but only a module has control flow and shapes that depend on data."""
+    model = converted(case, "MNN", convert_for_mnn) / "model.mnn"
+    if all(array.dtype.kind == "f" for array in case.inputs.values()):
+        with contextlib.suppress(Exception):  # MNN raises no narrower type
+            return load_mnn_session(model, case, threads)
+    return load_mnn_module(model, case, threads)
 
 
 # By the name of each one's Python package, and any variant.

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from race import RaceError
-from race.case import Array, Case
+from race.case import Case
+from race.measures import Array
 from race.program import TurnTaker, ask, takes_turns
 
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from race import RaceError
-from race.case import Array, Case, check_outputs
+from race.case import Case, check_outputs
+from race.measures import MEASURES, Array
 from race.ratios import Ratio, paired_ratio
 
 OURS = "tilefold"
@@ -105,7 +106,7 @@ def run_heat(model: str, threads: int, contestants: Mapping[str, Contestant], pa
     def qualify(name: str) -> None:
         contestant = contestants[name]
         error = check_outputs(contestant.case, contestant.answer())
-        progress(f"  {name}: right answer, relative error {error:.1e}")
+        progress(f"  {name}: right answer, {MEASURES[contestant.case.measure].quantity} {error:.1e}")
         best_ms[name] = contestant.turn(0, 1)
         if (
             best_ms[name] < LONG_RUN_MS

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from race import RaceError
-from race.case import Case, check_outputs, relative_error, tolerance_for
+from race.case import Case, check_outputs, measure_for, read_check, tolerance_for
+from race.measures import relative_error
 
 CASE = Case("net", Path("model.onnx"), {}, {"y": np.array([[3.0, 4.0]])})
 
@@ -41,6 +42,35 @@ def test_a_close_answer_passes():
 def test_a_wrong_answer_is_refused(outputs, reason):
     with pytest.raises(RaceError, match=reason):
         check_outputs(CASE, [np.array(output) for output in outputs])
+
+
+@pytest.mark.parametrize(
+    ("operators", "measure"),
+    [(["STFT", "Conv"], "values"), (["STFT", "Atan"], "spectrogram"), (["NonMaxSuppression"], "detections")],
+)
+def test_the_operators_suggest_a_measure(operators, measure):
+    assert measure_for(operators) == measure
+
+
+def test_a_check_file_is_read(tmp_path):
+    (tmp_path / "check.json").write_text('{"measure": "channels", "tolerance": 0}')
+    assert read_check(tmp_path / "check.json") == {"measure": "channels", "tolerance": 0}
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("{", "cannot read"),
+        ("[]", "must be an object"),
+        ('{"tolerence": 1}', "only a measure and a tolerance"),
+        ('{"measure": []}', "one of values"),
+        *((f'{{"tolerance": {value}}}', "a number") for value in ("-1", "NaN", "Infinity", "true", '"1"')),
+    ],
+)
+def test_a_faulty_check_file_is_refused(tmp_path, text, reason):
+    (tmp_path / "check.json").write_text(text)
+    with pytest.raises(RaceError, match=reason):
+        read_check(tmp_path / "check.json")
 
 
 @pytest.mark.parametrize(

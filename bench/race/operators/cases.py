@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from race.case import Array, Case
+from race.case import Case
+from race.measures import Array
 from race.operators.nodes import Node
 
 IR_VERSION = 10

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, DTypeLike
 
-from race.case import TOLERANCE, Array
+from race.case import TOLERANCE
+from race.measures import Array
 
 Shape = tuple[int, ...]
 

@@ -1,0 +1,77 @@
+#!/usr/bin/env python3
+"""Make the wide set as ONNX test-data folders: models in the forms that people publish and export.
+
+The detectors need Debian's opencv-doc for photographs, and YOLO11n needs bench/requirements-wide.txt.
+Expected outputs are ONNX Runtime's, with graph optimisations off. A folder's check.json tells bench/compare
+how to judge an answer, where the usual test would not do.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
+
+import torch
+import wide_detectors
+import wide_language
+from data_folders import Arrays, replacing, write_data_sets
+
+# Each writes the model to an absolute path, and returns its inputs.
+WRITERS: dict[str, Callable[[Path], Arrays]] = {
+    "yolo11n": wide_detectors.write_yolo,
+    "yolo11n_int8_qdq": wide_detectors.write_quantized_yolo,
+    "ssdlite320": wide_detectors.write_ssdlite,
+    "piper_medium": wide_language.write_piper,
+    "kokoro": wide_language.write_kokoro,
+    "minilm_int8_dynamic": wide_language.write_quantized_minilm,
+    "minilm_optimized": wide_language.write_optimized_minilm,
+    "whisper_tiny_encoder": wide_language.write_whisper_encoder,
+}
+CHECKS: dict[str, dict[str, str | float]] = {
+    "yolo11n": {"measure": "channels"},
+    # The anchors make up most of its output, so a black picture would pass the usual bound.
+    "yolo11n_int8_qdq": {"tolerance": 0.012},
+    "ssdlite320": {"measure": "detections"},
+    "kokoro": {"measure": "spectrogram"},
+}
+
+
+def write_folder(name: str, folder: Path) -> None:
+    torch.manual_seed(0)
+    # Standard output may be bench/compare's table, and the exporters warn of much that does not apply.
+    with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
+        inputs = WRITERS[name](folder / "model.onnx")
+    write_data_sets(folder / "model.onnx", {folder / "test_data_set_0": inputs})
+    if name in CHECKS:
+        (folder / "check.json").write_text(json.dumps(CHECKS[name]) + "\n")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out_dir", type=Path, help="gets one folder per model, replacing an earlier one")
+    parser.add_argument("names", nargs="*", help=f"default: {' '.join(WRITERS)}")
+    args = parser.parse_args()
+    if unknown := [name for name in args.names if name not in WRITERS]:
+        parser.error(f"unknown model {', '.join(unknown)}; choose from {', '.join(WRITERS)}")
+
+    status = 0
+    for name in args.names or WRITERS:
+        print(f"exporting {args.out_dir / name}", file=sys.stderr)
+        try:
+            args.out_dir.mkdir(parents=True, exist_ok=True)
+            with replacing(args.out_dir.resolve() / name) as folder:
+                write_folder(name, folder)
+        except Exception as error:  # a failed download should not cost the other models
+            print(f"export_wide: {name}: {error}", file=sys.stderr)
+            status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
