@@ -13,7 +13,7 @@ import signal
 import time
 from pathlib import Path
 
-LONGEST_SPIN_SECONDS = 0.2
+LONGEST_SPIN_SECONDS = 0.1
 POLL_SECONDS = 0.001
 
 

@@ -43,6 +43,7 @@ def serve(pipe: Connection, race_end: Connection, load: Loader, case: Case, thre
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:
         run = load(case, threads)
+        run()  # the first run may take another path than those that are timed
         pairs = zip(run(), case.expected.values(), strict=True)
         pipe.send([restore_unit_axes(np.array(output), expected) for output, expected in pairs])
         while True:

@@ -85,11 +85,16 @@ def load_onnxruntime(case: Case, threads: int, exact: bool = False) -> Run:
     return run
 
 
+def pnnx_shape(array: Array) -> str:
+    """Such as [1,128]i64."""
+    return f"[{','.join(map(str, array.shape))}]{array.dtype.kind}{8 * array.itemsize}"
+
+
 def convert_for_ncnn(case: Case, folder: Path) -> None:
     # The program itself, as its Python wrapper imports PyTorch. It writes beside its input, hence the link.
     pnnx = str(metadata.distribution("pnnx").locate_file("pnnx/pnnx"))
     (folder / "model.onnx").symlink_to(case.model)
-    shapes = ",".join(str(list(array.shape)).replace(" ", "") for array in case.inputs.values())
+    shapes = ",".join(map(pnnx_shape, case.inputs.values()))
     command = [pnnx, "model.onnx", f"inputshape={shapes}", "fp16=0"]
     if status := subprocess.run(command, cwd=folder, check=False).returncode:
         raise RaceError(f"pnnx cannot convert it (status {status})")
@@ -111,6 +116,7 @@ def load_ncnn(case: Case, threads: int) -> Run:
         raise RaceError("cannot load what pnnx made of it")
     # ncnn's tensors have no batch axis.
     inputs = [array[0] if array.ndim > 1 and len(array) == 1 else array for array in case.inputs.values()]
+    inputs = [array.astype(np.float32 if array.dtype.kind == "f" else np.int32) for array in inputs]
 
     def run() -> Sequence[Array]:
         outputs = []

@@ -20,7 +20,7 @@ def tells_its_process(case, threads):
 
 
 def starts_slowly(case, threads):
-    delays = [0, 0.3, 0.3, 0]
+    delays = [0, 0, 0.3, 0.3, 0]
 
     def run():
         time.sleep(delays.pop(0))
