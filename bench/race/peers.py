@@ -4,6 +4,7 @@ Each function loads the model and returns one whole run, from the caller's array
 own layout. A peer's library is imported only here, inside the process that hosts it.
 """
 
+import contextlib
 import hashlib
 import os
 import subprocess
@@ -17,7 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from race import RaceError
-from race.case import Array, Case
+from race.case import Case
+from race.measures import Array
 from race.options import BUILD
 
 Run = Callable[[], Sequence[Array]]
@@ -45,8 +47,8 @@ def convert_for_onnxruntime(case: Case, folder: Path) -> None:
     import onnx
 
     model = onnx.load(case.model)
-    inputs = [value for value in model.graph.input if value.name in case.inputs]
-    if len(inputs) < len(model.graph.input) and model.ir_version >= 4:  # before 4 they are constant anyway
+    if model.ir_version >= 4:  # before 4 they are constant anyway
+        inputs = [value for value in model.graph.input if value.name in case.inputs]
         del model.graph.input[:]
         model.graph.input.extend(inputs)
         onnx.save(model, folder / "model.onnx")
@@ -62,8 +64,10 @@ def load_onnxruntime(case: Case, threads: int, exact: bool = False) -> Run:
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
     if exact:  # on x86 without VNNI, its default lets sums of uint8 by int8 products saturate
         options.add_session_config_entry("session.x64quantprecision", "1")
-    tidied = converted(case, "onnx", convert_for_onnxruntime) / "model.onnx"
-    model = tidied if tidied.exists() else case.model
+    model = case.model
+    if case.lists_weights_as_inputs:
+        tidied = converted(case, "onnx", convert_for_onnxruntime) / "model.onnx"
+        model = tidied if tidied.exists() else model
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
     # Bound buffers spare each run most of Python's overhead.
@@ -81,11 +85,16 @@ def load_onnxruntime(case: Case, threads: int, exact: bool = False) -> Run:
     return run
 
 
+def pnnx_shape(array: Array) -> str:
+    """Such as [1,128]i64."""
+    return f"[{','.join(map(str, array.shape))}]{array.dtype.kind}{8 * array.itemsize}"
+
+
 def convert_for_ncnn(case: Case, folder: Path) -> None:
     # The program itself, as its Python wrapper imports PyTorch. It writes beside its input, hence the link.
     pnnx = str(metadata.distribution("pnnx").locate_file("pnnx/pnnx"))
     (folder / "model.onnx").symlink_to(case.model)
-    shapes = ",".join(str(list(array.shape)).replace(" ", "") for array in case.inputs.values())
+    shapes = ",".join(map(pnnx_shape, case.inputs.values()))
     command = [pnnx, "model.onnx", f"inputshape={shapes}", "fp16=0"]
     if status := subprocess.run(command, cwd=folder, check=False).returncode:
         raise RaceError(f"pnnx cannot convert it (status {status})")
@@ -107,6 +116,7 @@ def load_ncnn(case: Case, threads: int) -> Run:
         raise RaceError("cannot load what pnnx made of it")
     # ncnn's tensors have no batch axis.
     inputs = [array[0] if array.ndim > 1 and len(array) == 1 else array for array in case.inputs.values()]
+    inputs = [array.astype(np.float32 if array.dtype.kind == "f" else np.int32) for array in inputs]
 
     def run() -> Sequence[Array]:
         outputs = []
@@ -158,10 +168,10 @@ def convert_for_mnn(case: Case, folder: Path) -> None:
         raise RaceError("mnnconvert cannot convert it")
 
 
-def load_mnn(case: Case, threads: int) -> Run:
+def load_mnn_session(model: Path, case: Case, threads: int) -> Run:
     import MNN
 
-    interpreter = MNN.Interpreter(str(converted(case, "MNN", convert_for_mnn) / "model.mnn"))
+    interpreter = MNN.Interpreter(str(model))
     session = interpreter.createSession({"backend": "CPU", "numThread": threads, "precision": "high"})
     for name, array in case.inputs.items():
         interpreter.resizeTensor(interpreter.getSessionInput(session, name), array.shape)
@@ -186,6 +196,39 @@ def load_mnn(case: Case, threads: int) -> Run:
         return [host.getNumpyData() for _, host in outputs]
 
     return run
+
+
+def load_mnn_module(model: Path, case: Case, threads: int) -> Run:
+    import MNN
+    from MNN import expr
+
+    runtime = MNN.nn.create_runtime_manager(({"backend": 0, "numThread": threads, "precision": "high"},))
+    names = list(case.inputs), list(case.expected)
+    module = MNN.nn.load_module_from_file(str(model), *names, runtime_manager=runtime, shape_mutable=True)
+
+    def variable(array: Array) -> expr.Var:
+        kind, values = (expr.float, np.float32) if array.dtype.kind == "f" else (expr.int, np.int32)
+        return expr.const(array.astype(values), list(array.shape), expr.NCHW, kind)
+
+    inputs = [variable(array) for array in case.inputs.values()]
+    results: list[expr.Var] = []  # they own the memory of the arrays that a run returns
+
+    def run() -> Sequence[Array]:
+        results[:] = (expr.convert(result, expr.NCHW) for result in module.forward(inputs))
+        if not results:
+            raise RaceError("the run failed")
+        return [result.read() for result in results]
+
+    return run
+
+
+def load_mnn(case: Case, threads: int) -> Run:
+    """A session has less overhead, but only a module has control flow and shapes that depend on data."""
+    model = converted(case, "MNN", convert_for_mnn) / "model.mnn"
+    if all(array.dtype.kind == "f" for array in case.inputs.values()):
+        with contextlib.suppress(Exception):  # MNN raises no narrower type
+            return load_mnn_session(model, case, threads)
+    return load_mnn_module(model, case, threads)
 
 
 # By the name of each one's Python package, and any variant.
