@@ -7,7 +7,7 @@ tilefold_isa(scalar scalar.cpp)
 tilefold_architecture(architecture)
 if(architecture STREQUAL "x86")
   tilefold_isa(sse2 x86/sse2.cpp FLAGS -msse2 HEADER emmintrin.h PROBE "_mm_setzero_ps()")
-  tilefold_isa(avx2 x86/avx2.cpp FLAGS -mavx2 -mfma HEADER immintrin.h PROBE "_mm256_setzero_ps()"
+  tilefold_isa(avx2 x86/avx2.cpp FLAGS -mavx2 -mfma -mf16c HEADER immintrin.h PROBE "_mm256_setzero_ps()"
     CLANG_FLAGS "SHELL:-mllvm -enable-misched=false")
   tilefold_isa(avx512 x86/avx512.cpp FLAGS -mavx512f HEADER immintrin.h PROBE "_mm512_setzero_ps()"
     CLANG_FLAGS "SHELL:-mllvm -enable-misched=false")

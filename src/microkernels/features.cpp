@@ -13,10 +13,12 @@ namespace tilefold {
 // __builtin_cpu_supports also checks that the operating system saves the wider registers.
 CpuFeatures detect_features() {
   __builtin_cpu_init();  // in case a static constructor is the caller
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f");
-  // Not every compiler has a name for AVX-VNNI.
+  // Not every compiler has a name for F16C and AVX-VNNI.
   unsigned leaf[4] = {};
+  __get_cpuid(1, &leaf[0], &leaf[1], &leaf[2], &leaf[3]);
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (leaf[2] & bit_F16C) != 0;
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f");
   __get_cpuid_count(7, 1, &leaf[0], &leaf[1], &leaf[2], &leaf[3]);
   return {.sse2 = __builtin_cpu_supports("sse2") != 0,
           .avx2 = avx2,

@@ -33,6 +33,19 @@ struct NormalizationParameters {
   float epsilon;
 };
 
+/// For GroupMoments, which has the inputs of GroupNormalization. Its outputs are the mean, factor and shift
+/// of each channel of each image.
+struct GroupParameters {
+  Index groups;
+  float epsilon;
+};
+
+/// (x - mean) * factor + shift, with its terms in that order.
+inline Formula standardizing_formula() {
+  return {
+      {BinaryOp::subtract, {0}, {1}}, {BinaryOp::multiply, {0, true}, {2}}, {BinaryOp::add, {1, true}, {3}}};
+}
+
 /// For LowBitMatMul: alpha * A * weights + beta * bias, with weights of k by n.
 struct LowBitParameters {
   Index k;

@@ -46,7 +46,7 @@ Operator center_crop_pad, concatenate, constant, constant_fill, constant_of_shap
     pack, pad, range, reshape, scatter_elements, scatter_nd, shape, size, slice, space_to_depth, split,
     squeeze, tile, transpose, trilu, unpack, unsqueeze;
 // normalization/
-Operator batch_normalization, group_normalization, instance_normalization, layer_normalization,
+Operator batch_normalization, group_moments, group_normalization, instance_normalization, layer_normalization,
     lp_normalization, lrn, mean_variance_normalization, rms_normalization, skip_layer_normalization,
     skip_rms_normalization;
 // quantized/

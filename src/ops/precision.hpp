@@ -24,7 +24,7 @@ const Value& layer_input(const OpContext& op, std::size_t index);
 /// As `layer_input`, for an input whose type must be the first's, so that a kernel can read it in place.
 const Value& same_input(const OpContext& op, std::size_t index);
 
-/// From a 16-bit float to float32. It is vectorised, as every such graph has this cast at its edges.
+/// From a 16-bit float to float32.
 void widen_halves(DataType type, const std::byte* source, float* to, Range range);
 
 /// Converts a constant. Plans share the float32 copy of a weight, and the forms that are packed from it.

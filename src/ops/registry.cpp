@@ -303,6 +303,7 @@ consteval Operator* made_from(std::string_view op, Operator* function) {
 
 constexpr Definition internal_definitions[] = {
     {"Attention", "", {}, {3, any}, strided, made_from("Softmax", decomposed_attention)},
+    {"GroupMoments", "", {}, {3, 3}, strided, has_group_normalization ? group_moments : nullptr},
     {"IntegerConv", "", {}, {6, 6}, channels_last, has_integer_layers ? scaled_conv_integer : nullptr},
     {"IntegerMatMul", "", {}, {6, 6}, planar, has_integer_layers ? scaled_matmul_integer : nullptr},
     {"LayerNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", layer_normalization)},

@@ -48,7 +48,7 @@ bool is_inexact(const Graph& graph, const Links& links, const Node& node) {
 }  // namespace
 
 bool is_discontinuous(const Node& node) {
-  if (!node.formula.empty()) return false;
+  if (!node.formula.empty()) return std::ranges::any_of(node.formula, &Instruction::is_discontinuous);
   if (node.op == "Cast") return std::ranges::any_of(node.attributes, names_integer_type);
   if (node.op == "MaxPool") return node.outputs.size() > 1 && node.outputs[1] != no_value;
   for (const Body& body : bodies_of(node)) {

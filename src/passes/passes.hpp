@@ -42,6 +42,9 @@ void fuse_normalizations(Graph& graph);
 void fuse_rotations(Graph& graph);
 void fuse_attention(Graph& graph);
 
+/// Splits each instance or group normalisation into its moments and a formula, which later steps can join.
+void split_group_normalizations(Graph& graph);
+
 /// Merges the Cast and Mul after a ConvInteger or MatMulInteger into it.
 void fuse_integer_scales(Graph& graph);
 

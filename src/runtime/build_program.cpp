@@ -25,6 +25,7 @@ void fuse(Graph& graph, Environment& environment) {
   if constexpr (keeps("Gemm")) unflatten_products(graph);
   recognize_activations(graph);
   if constexpr (keeps("ReduceMean")) fuse_normalizations(graph);
+  if constexpr (has_group_normalization) split_group_normalizations(graph);
   if constexpr (keeps("Concat")) fuse_rotations(graph);
   if constexpr (keeps("Softmax") || keeps("Attention")) fuse_attention(graph);
   if (has_integer_layers) fuse_integer_scales(graph);

@@ -27,14 +27,22 @@ class Transpose {
     for (Index i = 0; i < count; i += 4) body(lesser(i, count - 4));
   }
 
+  struct Square {
+    Quad rows[4];
+  };
+
+  TILEFOLD_INLINE static Square transposed(Quad a, Quad b, Quad c, Quad d) {
+    const Quad low[] = {zip_low(a, c), zip_low(b, d)};
+    const Quad high[] = {zip_high(a, c), zip_high(b, d)};
+    return {{zip_low(low[0], low[1]), zip_high(low[0], low[1]), zip_low(high[0], high[1]),
+             zip_high(high[0], high[1])}};
+  }
+
   TILEFOLD_INLINE static void four_by_four(const float* x, Index x_stride, float* y, Index y_stride) {
-    const Quad rows[] = {load(x), load(x + x_stride), load(x + 2 * x_stride), load(x + 3 * x_stride)};
-    const Quad low[] = {zip_low(rows[0], rows[2]), zip_low(rows[1], rows[3])};
-    const Quad high[] = {zip_high(rows[0], rows[2]), zip_high(rows[1], rows[3])};
-    store(y, zip_low(low[0], low[1]));
-    store(y + y_stride, zip_high(low[0], low[1]));
-    store(y + 2 * y_stride, zip_low(high[0], high[1]));
-    store(y + 3 * y_stride, zip_high(high[0], high[1]));
+    const Square square =
+        transposed(load(x), load(x + x_stride), load(x + 2 * x_stride), load(x + 3 * x_stride));
+    TILEFOLD_UNROLL
+    for (Index k = 0; k < 4; ++k) store(y + k * y_stride, square.rows[k]);
   }
 
   static void in_squares(const float* x, Index x_stride, const Block y) {
@@ -68,7 +76,30 @@ class Transpose {
     });
   }
 
-  static void by_elements(const float* x, Index x_stride, const Block y) {
+  /// Pixels of three channels move as squares whose fourth channel is the next pixel's first. So these two
+  /// leave at least the last pixel to `by_elements`.
+  static void interleave_three(const float* x, Index x_stride, const Block y) {
+    Index i = 0;
+    for (; i + 4 < y.rows; i += 4) {
+      const Square pixels =
+          transposed(load(x + i), load(x + x_stride + i), load(x + 2 * x_stride + i), Quad{});
+      TILEFOLD_UNROLL
+      for (Index k = 0; k < 4; ++k) store(y.data + 3 * (i + k), pixels.rows[k]);
+    }
+    by_elements(x + i, x_stride, {y.data + 3 * i, 3, y.rows - i, 3});
+  }
+
+  static void deinterleave_three(const float* x, const Block y) {
+    Index j = 0;
+    for (; j + 4 < y.columns; j += 4, x += 12) {
+      const Square channels = transposed(load(x), load(x + 3), load(x + 6), load(x + 9));
+      TILEFOLD_UNROLL
+      for (Index k = 0; k < 3; ++k) store(y.data + k * y.row_stride + j, channels.rows[k]);
+    }
+    by_elements(x, 3, {y.data + j, y.row_stride, 3, y.columns - j});
+  }
+
+  [[gnu::noinline]] static void by_elements(const float* x, Index x_stride, const Block y) {
     for (Index i = 0; i < y.rows; ++i) {
       for (Index j = 0; j < y.columns; ++j) {
         __builtin_memcpy(y.data + i * y.row_stride + j, x + j * x_stride + i, sizeof(float));
@@ -81,6 +112,8 @@ class Transpose {
     if (y.rows >= 4 && y.columns >= 4) return in_squares(x, x_stride, y);
     if (y.rows >= 4 && y.columns == 2 && y.row_stride == 2) return interleave(x, x_stride, y);
     if (y.columns >= 4 && y.rows == 2 && x_stride == 2) return deinterleave(x, y);
+    if (y.columns == 3 && y.row_stride == 3) return interleave_three(x, x_stride, y);
+    if (y.rows == 3 && x_stride == 3) return deinterleave_three(x, y);
     by_elements(x, x_stride, y);
   }
 };

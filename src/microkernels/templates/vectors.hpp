@@ -20,6 +20,8 @@
 //   fma_lane<L>(a, b, c)          an fma by float L of the four that load_quad put in a
 // It may have this, which speeds up weights that have a codebook:
 //   look_up<Shift>(words, table)  from uint32: table[word >> Shift & 15]
+// It may have these, which speed up casts:
+//   load_halves, store_halves     from float16 and to it, with ties to even
 // Set `masks_freely` if load_first and store_first accept a whole vector and are as fast as load and store.
 //
 // S lives in an unnamed namespace, so every kernel has internal linkage.

@@ -54,6 +54,13 @@ struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
     return _mm256_cvtepi32_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
   }
 
+  TILEFOLD_INLINE static Vec load_halves(const std::uint16_t* from) {
+    return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+  }
+  TILEFOLD_INLINE static void store_halves(std::uint16_t* to, Vec value) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+  }
+
   TILEFOLD_INLINE static void store_low_bytes(std::uint8_t* to, Vec value) {
     const __m256i halves = _mm256_shuffle_epi8(_mm256_castps_si256(value), _mm256_set1_epi32(0x0C080400));
     _mm_storeu_si64(to,

@@ -19,7 +19,7 @@ template <class Function>
 Kernel real_function(OpContext& op, const Function& function) {
   const DataType type = op.input(0).type;
   require(is_floating(type), "the input must be floating-point, not ", type);
-  return Broadcast(op, 1).map_as<double>(type, [function](auto x) { return function(x[0]); });
+  return Broadcast(op, 1).map_as<double>(type, [function](auto x) { return function(x[0]); }, library_cycles);
 }
 
 Kernel vector_function(OpContext& op, Activation activation) {
@@ -147,18 +147,6 @@ Kernel neg(OpContext& op) {
   Broadcast input(op, 1);
   if (is_float32(op)) return input.compute({{BinaryOp::multiply, {0}, {1}}}, {Tensor::own<float>({}, {-1})});
   return input.map(op.input(0).type, [](auto x) { return negated(x[0]); });
-}
-
-Kernel floor(OpContext& op) {
-  return real_function(op, [](double x) { return std::floor(x); });
-}
-
-Kernel ceil(OpContext& op) {
-  return real_function(op, [](double x) { return std::ceil(x); });
-}
-
-Kernel log(OpContext& op) {
-  return real_function(op, [](double x) { return std::log(x); });
 }
 
 }  // namespace tilefold::ops

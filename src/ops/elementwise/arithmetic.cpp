@@ -10,12 +10,20 @@
 namespace tilefold::ops {
 namespace {
 
-template <class Function>
-Kernel binary(OpContext& op, BinaryOp code, const Function& function) {
-  Broadcast inputs = two_inputs(op);
+/// Combines inputs that are not float32, from the left.
+Kernel combine_inputs(Broadcast& inputs, std::size_t count, Combiner (*choose)(DataType)) {
   const DataType type = inputs.common_type();
-  if (type == DataType::float32) return inputs.compute({{code, {0}, {1}}});
-  return inputs.map(type, [function](auto x) { return function(x[0], x[1]); });
+  const DataType working = type == DataType::int32 ? type : wide_type(type);
+  return inputs.map_rows(type, working, working, [count, combine = choose(working)](const Rows& rows) {
+    for (std::size_t i = 1; i < count; ++i)
+      combine(i == 1 ? rows.inputs[0] : rows.output, rows.inputs[i], rows.output, rows.count);
+  });
+}
+
+Kernel binary(OpContext& op, BinaryOp code, Combiner (*choose)(DataType)) {
+  Broadcast inputs = two_inputs(op);
+  if (inputs.common_type() == DataType::float32) return inputs.compute({{code, {0}, {1}}});
+  return combine_inputs(inputs, 2, choose);
 }
 
 /// Combines the inputs from the left in runs, and then the runs likewise, so that the error of a sum hardly
@@ -41,26 +49,15 @@ Formula chain(BinaryOp code, std::size_t count) {
 }
 
 /// Combines any number of inputs.
-template <class Function>
-Kernel variadic(OpContext& op, BinaryOp code, const Function& function) {
+Kernel variadic(OpContext& op, BinaryOp code, Combiner (*choose)(DataType)) {
   const std::size_t count = op.input_count();
   if (count == 1) return identity(op);
   Broadcast inputs(op, count);
-  const DataType type = inputs.common_type();
-  if (type == DataType::float32) return inputs.compute(chain(code, count));
-  return inputs.map(type, [function, count](auto x) {
-    auto result = x[0];
-    for (std::size_t i = 1; i < count; ++i) result = static_cast<decltype(result)>(function(result, x[i]));
-    return result;
-  });
+  if (inputs.common_type() == DataType::float32) return inputs.compute(chain(code, count));
+  return combine_inputs(inputs, count, choose);
 }
 
-template <class Function>
-Kernel comparison(OpContext& op, const Function& function) {
-  Broadcast inputs = two_inputs(op);
-  static_cast<void>(inputs.common_type());
-  return inputs.choose(DataType::boolean, [function](auto x) { return function(x[0], x[1]); });
-}
+constexpr double division_cycles = 6;
 
 template <class Wide>
 Wide quotient(Wide a, Wide b) {
@@ -71,10 +68,20 @@ Wide quotient(Wide a, Wide b) {
   return a / b;
 }
 
+/// As std::fmod, which takes a step for each bit of the quotient. One below 2^28 is exact in doubles, as is
+/// its product with b.
+float float_remainder(float a, float b) {
+  const double ratio = static_cast<double>(a) / b;
+  if (!(std::abs(ratio) < 0x1p28) || std::isinf(b)) return std::fmod(a, b);
+  return std::copysign(static_cast<float>(a - static_cast<double>(static_cast<std::int32_t>(ratio)) * b), a);
+}
+
 /// Has the sign of `a`.
 template <class Wide>
 Wide remainder_of(Wide a, Wide b) {
-  if constexpr (std::is_floating_point_v<Wide>)
+  if constexpr (std::is_same_v<Wide, float>)
+    return float_remainder(a, b);
+  else if constexpr (std::is_floating_point_v<Wide>)
     return std::fmod(a, b);
   else
     return static_cast<Wide>(wrapping(a) - wrapping(quotient(a, b)) * wrapping(b));
@@ -104,22 +111,20 @@ std::uint64_t integer_power(std::int64_t base, std::int64_t exponent) {
 
 }  // namespace
 
-Kernel add(OpContext& op) { return binary(op, BinaryOp::add, wrapping_sum); }
-
-Kernel sub(OpContext& op) {
-  return binary(op, BinaryOp::subtract, [](auto a, auto b) { return wrapping(a) - wrapping(b); });
-}
-
-Kernel mul(OpContext& op) { return binary(op, BinaryOp::multiply, wrapping_product); }
+Kernel add(OpContext& op) { return binary(op, BinaryOp::add, combiner<wrapping_sum>); }
+Kernel sub(OpContext& op) { return binary(op, BinaryOp::subtract, combiner<wrapping_difference>); }
+Kernel mul(OpContext& op) { return binary(op, BinaryOp::multiply, combiner<wrapping_product>); }
 
 Kernel div(OpContext& op) {
-  return binary(op, BinaryOp::divide, [](auto a, auto b) { return quotient(a, b); });
+  Broadcast inputs = two_inputs(op);
+  const DataType type = inputs.common_type();
+  if (type == DataType::float32) return inputs.compute({{BinaryOp::divide, {0}, {1}}});
+  return inputs.map(type, [](auto x) { return quotient(x[0], x[1]); }, division_cycles);
 }
 
-Kernel sum(OpContext& op) { return variadic(op, BinaryOp::add, wrapping_sum); }
-
-Kernel max(OpContext& op) { return variadic(op, BinaryOp::max, larger); }
-Kernel min(OpContext& op) { return variadic(op, BinaryOp::min, smaller); }
+Kernel sum(OpContext& op) { return variadic(op, BinaryOp::add, combiner<wrapping_sum>); }
+Kernel max(OpContext& op) { return variadic(op, BinaryOp::max, combiner<larger>); }
+Kernel min(OpContext& op) { return variadic(op, BinaryOp::min, combiner<smaller>); }
 
 Kernel mean(OpContext& op) {
   const std::size_t count = op.input_count();
@@ -142,8 +147,11 @@ Kernel mean(OpContext& op) {
 Kernel mod(OpContext& op) {
   const bool truncates = op.flag("fmod");
   Broadcast inputs(op, 2);
-  return inputs.map(inputs.common_type(), [truncates](auto x) {
-    return truncates ? remainder_of(x[0], x[1]) : modulo(x[0], x[1]);
+  const DataType type = inputs.common_type();
+  return with_working_type(type, [&]<class T>(T) {
+    if (truncates)
+      return inputs.map_as<T>(type, [](auto x) { return remainder_of(x[0], x[1]); }, division_cycles);
+    return inputs.map_as<T>(type, [](auto x) { return modulo(x[0], x[1]); }, division_cycles);
   });
 }
 
@@ -157,31 +165,15 @@ Kernel pow(OpContext& op) {
     if (power == 2) return inputs.compute({square});
     if (power == 3) return inputs.compute({square, {BinaryOp::multiply, {0, true}, {0}}});
     if (power == 4) return inputs.compute({square, {BinaryOp::multiply, {0, true}, {0, true}}});
+    // An exponent of another type, if a float can hold it.
+    if (exponent.type != type && std::abs(power) < 0x1p24 && static_cast<float>(power) == power)
+      return inputs.compute({{.a = {0}, .b = {2}, .function = Function::power}}, {scalar_of(type, power)});
   }
-  if (type == DataType::float32 && op.input(1).type == type) {
-    return inputs.map_as<float>(type, [](auto x) { return std::pow(x[0], x[1]); });
-  }
-  if (is_floating(type) || is_floating(op.input(1).type)) {
-    return inputs.map_as<double>(type, [](auto x) { return std::pow(x[0], x[1]); });
-  }
-  return inputs.map_as<std::int64_t>(type, [](auto x) { return integer_power(x[0], x[1]); });
-}
-
-Kernel equal(OpContext& op) { return comparison(op, std::equal_to()); }
-Kernel less(OpContext& op) { return comparison(op, std::less()); }
-Kernel greater(OpContext& op) { return comparison(op, std::greater()); }
-Kernel less_or_equal(OpContext& op) { return comparison(op, std::less_equal()); }
-Kernel greater_or_equal(OpContext& op) { return comparison(op, std::greater_equal()); }
-
-Kernel where(OpContext& op) {
-  require(op.input(0).type == DataType::boolean, "the condition must be bool, not ", op.input(0).type);
-  Broadcast inputs(op, 3);
-  return inputs.choose(inputs.common_type(1), [](auto x) {
-    // Both are read first, so that the choice needs no branch.
-    const auto yes = x[1];
-    const auto no = x[2];
-    return x[0] != 0 ? yes : no;
-  });
+  if (type == DataType::float32 && op.input(1).type == type)
+    return inputs.compute({{.a = {0}, .b = {1}, .function = Function::power}});
+  if (is_floating(type) || is_floating(op.input(1).type))
+    return inputs.map_as<double>(type, [](auto x) { return std::pow(x[0], x[1]); }, library_cycles);
+  return inputs.map_as<std::int64_t>(type, [](auto x) { return integer_power(x[0], x[1]); }, library_cycles);
 }
 
 }  // namespace tilefold::ops

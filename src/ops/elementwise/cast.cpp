@@ -3,26 +3,29 @@
 #include "ops/engines/broadcast.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/operators.hpp"
-#include "ops/precision.hpp"
 
 namespace tilefold::ops {
 namespace {
 
-Kernel cast_from_half(OpContext& op) {
-  op.traits.layout = Layout::planar;
-  op.set_output(DataType::float32, op.input(0).shape);
-  return [type = op.input(0).type, count = op.input(0).count()](const RunContext& run) {
-    run.workers.parallel_for(
-        count, 1, [&](Range share, int) { widen_halves(type, run.inputs[0], run.output(), share); });
-  };
+void cast_rows(DataType from, DataType to, const Rows& rows) {
+  const ArrayKernels& kernels = rows.kernels.arrays;
+  const void* x = rows.inputs[0];
+  if (kernels.from_halves != nullptr && from == DataType::float16 && to == DataType::float32)
+    return kernels.from_halves(static_cast<const std::uint16_t*>(x), static_cast<float*>(rows.output),
+                               rows.count);
+  if (kernels.to_halves != nullptr && from == DataType::float32 && to == DataType::float16)
+    return kernels.to_halves(static_cast<const float*>(x), static_cast<std::uint16_t*>(rows.output),
+                             rows.count);
+  convert(from, static_cast<const std::byte*>(x), 1, to, static_cast<std::byte*>(rows.output), 1, rows.count);
 }
 
 Kernel cast_to(OpContext& op, DataType type) {
   op.ignore("saturate");  // both concern only 8-bit floats
   op.ignore("round_mode");
-  if (type == op.input(0).type) return identity(op);
-  if (type == DataType::float32 && is_half(op.input(0).type)) return cast_from_half(op);
-  return Broadcast(op, 1).map(type, [](auto x) { return x[0]; });
+  const DataType from = op.input(0).type;
+  if (type == from) return identity(op);
+  return Broadcast(op, 1).map_rows(
+      type, from, type, [=](const Rows& rows) { cast_rows(from, type, rows); }, 0.25);
 }
 
 /// Before opset 6, the type is given by name.

@@ -1,4 +1,4 @@
-// Unary functions that have no vector kernel. Some are short formulas of those that do.
+// Unary functions that are no activation of a layer. In float32, most are short formulas.
 #include <algorithm>
 #include <cmath>
 
@@ -25,10 +25,45 @@ Kernel formula(OpContext& op, Formula steps, std::initializer_list<float> consta
 }
 
 Kernel apply(OpContext& op, const std::function<double(double)>& function) {
-  return Broadcast(op, 1).map_as<double>(real_input(op, 0).type, [=](auto x) { return function(x[0]); });
+  return Broadcast(op, 1).map_as<double>(
+      real_input(op, 0).type, [=](auto x) { return function(x[0]); }, library_cycles);
 }
 
 Kernel call(OpContext& op, double (*function)(double)) { return apply(op, function); }
+
+Instruction of(Function function, Term operand = {}) { return {.a = operand, .function = function}; }
+
+/// Float32 takes the formula, and other floats take `function`.
+Kernel either(OpContext& op, double (*function)(double), std::initializer_list<Instruction> steps,
+              std::initializer_list<float> constants = {}) {
+  return has_vectors(op) ? formula(op, steps, constants) : call(op, function);
+}
+
+/// cosh(x), as h²/2 + 1/(2h²) with h = exp(|x|/2), which overflows no sooner than it must. Terms 1 and 2 are
+/// 1/2 and 2.
+Formula hyperbolic_cosine() {
+  return {{.activation = {Kind::abs}},
+          {multiply, result(0), {1}},
+          {.a = result(1), .activation = {Kind::exp}},
+          {multiply, result(2), {1}},
+          {multiply, result(2), result(3)},
+          {multiply, result(4), {2}},
+          {divide, {1}, result(5)},
+          {BinaryOp::add, result(4), result(6)}};
+}
+
+/// log(1 + exp(x)), as max(x, 0) + log(1 + exp(-|x|)), after the steps that make x. Term 1 is -1.
+Formula soft_plus_after(Formula steps) {
+  const std::size_t next = steps.size();
+  const Term x = next == 0 ? Term{} : result(next - 1);
+  steps.insert(steps.end(), {{.a = x, .activation = {Kind::abs}},
+                             {multiply, result(next), {1}},
+                             {.a = result(next + 1), .activation = {Kind::exp}},
+                             of(Function::log1p, result(next + 2)),
+                             {.a = x, .activation = {Kind::clamp, 0, INFINITY}},
+                             {BinaryOp::add, result(next + 3), result(next + 4)}});
+  return steps;
+}
 
 /// gain * x above zero, and depth * (exp(rate * x) - 1) below.
 Kernel exponential_unit(OpContext& op, double gain, double depth, double rate) {
@@ -58,21 +93,82 @@ float required_real(OpContext& op, std::string_view name) {
 
 }  // namespace
 
-Kernel sin(OpContext& op) { return call(op, std::sin); }
-Kernel cos(OpContext& op) { return call(op, std::cos); }
-Kernel tan(OpContext& op) { return call(op, std::tan); }
-Kernel asin(OpContext& op) { return call(op, std::asin); }
-Kernel acos(OpContext& op) { return call(op, std::acos); }
-Kernel atan(OpContext& op) { return call(op, std::atan); }
-Kernel sinh(OpContext& op) { return call(op, std::sinh); }
-Kernel cosh(OpContext& op) { return call(op, std::cosh); }
+Kernel floor(OpContext& op) { return either(op, std::floor, {of(Function::floor)}); }
+Kernel ceil(OpContext& op) { return either(op, std::ceil, {of(Function::ceil)}); }
+Kernel round(OpContext& op) { return either(op, std::nearbyint, {of(Function::round)}); }
+Kernel log(OpContext& op) { return either(op, std::log, {of(Function::log)}); }
+Kernel log1p(OpContext& op) { return either(op, std::log1p, {of(Function::log1p)}); }
+Kernel sin(OpContext& op) { return either(op, std::sin, {of(Function::sin)}); }
+Kernel cos(OpContext& op) { return either(op, std::cos, {of(Function::cos)}); }
+Kernel atan(OpContext& op) { return either(op, std::atan, {of(Function::atan)}); }
 Kernel asinh(OpContext& op) { return call(op, std::asinh); }
 Kernel acosh(OpContext& op) { return call(op, std::acosh); }
-Kernel atanh(OpContext& op) { return call(op, std::atanh); }
-Kernel expm1(OpContext& op) { return call(op, std::expm1); }
-Kernel log1p(OpContext& op) { return call(op, std::log1p); }
-Kernel round(OpContext& op) { return call(op, std::nearbyint); }
-Kernel softplus(OpContext& op) { return call(op, soft_plus); }
+
+Kernel tan(OpContext& op) {
+  return either(op, std::tan, {of(Function::sin), of(Function::cos), {divide, result(0), result(1)}});
+}
+
+Kernel asin(OpContext& op) {
+  // atan(x / sqrt(1 - x²)), in factors that keep their digits near 1.
+  return either(op, std::asin,
+                {{subtract, {1}, {0}},
+                 {BinaryOp::add, {1}, {0}},
+                 {multiply, result(0), result(1)},
+                 {.a = result(2), .activation = {Kind::sqrt}},
+                 {divide, {0}, result(3)},
+                 of(Function::atan, result(4))},
+                {1});
+}
+
+Kernel acos(OpContext& op) {
+  // 2 atan(sqrt((1 - x) / (1 + x)))
+  return either(op, std::acos,
+                {{subtract, {1}, {0}},
+                 {BinaryOp::add, {1}, {0}},
+                 {divide, result(0), result(1)},
+                 {.a = result(2), .activation = {Kind::sqrt}},
+                 of(Function::atan, result(3)),
+                 {BinaryOp::add, result(4), result(4)}},
+                {1});
+}
+
+Kernel atanh(OpContext& op) {
+  return either(op, std::atanh,
+                {of(Function::log1p),
+                 {multiply, {0}, {1}},
+                 of(Function::log1p, result(1)),
+                 {subtract, result(0), result(2)},
+                 {multiply, result(3), {2}}},
+                {-1, 0.5F});
+}
+
+Kernel cosh(OpContext& op) {
+  return has_vectors(op) ? formula(op, hyperbolic_cosine(), {0.5F, 2}) : call(op, std::cosh);
+}
+
+Kernel sinh(OpContext& op) {
+  if (!has_vectors(op)) return call(op, std::sinh);
+  // A difference of exponentials would lose its digits near zero, where tanh(x) cosh(x) does not.
+  Formula steps = hyperbolic_cosine();
+  const std::size_t next = steps.size();
+  steps.insert(steps.end(), {{.activation = {Kind::tanh}}, {multiply, result(next - 1), result(next)}});
+  return formula(op, std::move(steps), {0.5F, 2});
+}
+
+Kernel expm1(OpContext& op) {
+  // tanh(x / 2) (exp(x) + 1), for the same reason.
+  return either(op, std::expm1,
+                {{multiply, {0}, {1}},
+                 {.a = result(0), .activation = {Kind::tanh}},
+                 {.activation = {Kind::exp}},
+                 {BinaryOp::add, result(2), {2}},
+                 {multiply, result(1), result(3)}},
+                {0.5F, 1});
+}
+
+Kernel softplus(OpContext& op) {
+  return has_vectors(op) ? formula(op, soft_plus_after({}), {-1}) : call(op, soft_plus);
+}
 
 Kernel reciprocal(OpContext& op) {
   if (has_vectors(op)) return formula(op, {{divide, {1}, {0}}}, {1});
@@ -80,6 +176,7 @@ Kernel reciprocal(OpContext& op) {
 }
 
 Kernel sign(OpContext& op) {
+  if (has_vectors(op)) return formula(op, {of(Function::sign)}, {});
   return Broadcast(op, 1).map_as<double>(op.input(0).type, [](auto x) {
     return x[0] == 0 || std::isnan(x[0]) ? x[0] : std::copysign(1.0, x[0]);
   });
@@ -130,7 +227,9 @@ Kernel swish(OpContext& op) {
 }
 
 Kernel thresholded_relu(OpContext& op) {
-  return apply(op, [alpha = op.real("alpha", 1)](double x) { return x > alpha ? x : 0; });
+  const double alpha = op.real("alpha", 1);
+  return Broadcast(op, 1).map_as<double>(real_input(op, 0).type,
+                                         [=](auto x) { return x[0] > alpha ? x[0] : 0; });
 }
 
 Kernel shrink(OpContext& op) {
@@ -163,7 +262,10 @@ Kernel scaled_tanh(OpContext& op) {
 Kernel parametric_softplus(OpContext& op) {
   const float alpha = required_real(op, "alpha");
   const float beta = required_real(op, "beta");
-  return apply(op, [=](double x) { return alpha * soft_plus(beta * x); });
+  if (!has_vectors(op)) return apply(op, [=](double x) { return alpha * soft_plus(beta * x); });
+  Formula steps = soft_plus_after({{multiply, {0}, {2}}});
+  steps.push_back({multiply, result(steps.size() - 1), {3}});
+  return formula(op, std::move(steps), {-1, beta, alpha});
 }
 
 Kernel image_scaler(OpContext& op) {

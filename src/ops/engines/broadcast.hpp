@@ -1,11 +1,11 @@
-// The element-wise engine. Float32 runs as a formula on the kernel table, and all else in a wide type.
+// The element-wise engine. Float32 runs as a formula on the kernel table, and all else in dense rows.
 #pragma once
 
 #include <optional>
 
 #include "ops/context.hpp"
 #include "ops/engines/convert.hpp"
-#include "ops/engines/strided_loops.hpp"
+#include "ops/engines/row_kernel.hpp"
 
 namespace tilefold {
 
@@ -23,38 +23,28 @@ class Broadcast {
   Kernel compute(Formula formula, std::vector<Tensor> constants = {});
 
   /// Sets the output to `function(x)`, where x[i] is an element of input i as a `Wide`. It may throw.
-  template <class Wide, class Function>
-  Kernel map_as(DataType output_type, const Function& function) {
-    return map_rows<Wide>(output_type, [function](Wide* rows, Index count) {
-      for (Index i = 0; i < count; ++i) rows[i] = static_cast<Wide>(function(Elements<Wide>{rows + i}));
-    });
+  /// `cycles` tells the threads of one that is slow.
+  template <class Wide, class Map>
+  Kernel map_as(DataType output_type, const Map& function, double cycles = 0) {
+    return map_rows(output_type, data_type_of<Wide>,
+                    is_predicate<Wide, Map> ? DataType::boolean : data_type_of<Wide>,
+                    row_function<Wide>(function), cycles);
   }
 
   /// As `map_as`, in the wide type that suits the last input.
-  template <class Function>
-  Kernel map(DataType output_type, const Function& function) {
+  template <class Map>
+  Kernel map(DataType output_type, const Map& function, double cycles = 0) {
     return with_wide_type(op_.input(views_.size() - 1).type,
-                          [&]<class Wide>(Wide) { return map_as<Wide>(output_type, function); });
+                          [&]<class Wide>(Wide) { return map_as<Wide>(output_type, function, cycles); });
   }
 
-  /// As `map`, for a function that only compares or chooses, and so needs nothing wider than float32.
-  template <class Function>
-  Kernel choose(DataType output_type, const Function& function) {
-    const bool is_float = op_.input(views_.size() - 1).type == DataType::float32;
-    return is_float ? map_as<float>(output_type, function) : map(output_type, function);
-  }
+  /// Sets the output by a loop over rows.
+  Kernel map_rows(DataType output_type, RowMap map);
+  /// The same, where it reads all inputs as one type.
+  Kernel map_rows(DataType output_type, DataType input_type, DataType result_type,
+                  std::function<void(const Rows&)> function, double cycles = 0);
 
  private:
-  static constexpr Index row_size = 256;
-
-  template <class Wide>
-  struct Elements {
-    const Wide* first;
-    Wide operator[](std::size_t input) const { return first[input * row_size]; }
-  };
-
-  template <class Wide>
-  Kernel map_rows(DataType output_type, std::function<void(Wide* rows, Index count)> function);
   /// Their operands are the output, and then each view. Also sets the footprints.
   Loops loops_over(const std::vector<View>& views);
 
@@ -63,6 +53,9 @@ class Broadcast {
   Shape shape_;
   bool realigned_ = false;
 };
+
+/// The `cycles` of a call to the maths library.
+inline constexpr double library_cycles = 20;
 
 /// The inputs of a binary operator, with the attributes that lined them up before opset 7.
 Broadcast two_inputs(OpContext& op);

@@ -1,9 +1,14 @@
 #include "ops/engines/convert.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
+#include <concepts>
+#include <limits>
 #include <type_traits>
+
+#include "ops/engines/copy_elements.hpp"
 
 namespace tilefold {
 namespace {
@@ -16,17 +21,39 @@ struct Float16 {
 
   std::uint16_t bits;
 
-  /// Rounds to the nearest, and ties to even.
-  explicit Float16(double value) {
-    unsigned magnitude = std::isnan(value) ? infinity | one / 2 : infinity;
-    if (std::isfinite(value)) {
-      const int exponent = std::max(value == 0 ? -bias : std::ilogb(value), 1 - bias);
-      // A significand that rounds up to two carries into the exponent, as it should.
-      const double significand = std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent));
-      const auto field = static_cast<unsigned>(exponent + bias - 1);
-      magnitude = std::min(infinity, field * one + static_cast<unsigned>(significand));
+  /// Rounds to the nearest, and ties to even. It has no branch, so that loops of it vectorise.
+  template <std::floating_point Real>
+  explicit Float16(Real value) {
+    using Bits = std::conditional_t<sizeof(Real) == 4, std::int32_t, std::int64_t>;
+    using Limits = std::numeric_limits<Real>;
+    constexpr int digits = Limits::digits - 1;
+    constexpr int shift = digits - fraction_bits;
+    constexpr Bits rebias = Bits{Limits::max_exponent - 1 - bias} << digits;
+    const Bits magnitude = std::bit_cast<Bits>(value) & std::numeric_limits<Bits>::max();
+    // A significand that rounds up to two carries into the exponent, as it should.
+    const Bits finite = std::min(magnitude - rebias, Bits{infinity} << shift);
+    Bits rounded = (finite + (Bits{1} << (shift - 1)) - 1 + (finite >> shift & 1)) >> shift;
+    if constexpr (rebias != 0) {
+      // Numbers near the shifter are as far apart as the denormals.
+      constexpr Bits shifter = rebias + (Bits{shift + 1} << digits);
+      const Bits tiny = std::bit_cast<Bits>(std::abs(value) + std::bit_cast<Real>(shifter)) - shifter;
+      const Bits is_tiny = -Bits{finite < Bits{1} << digits};
+      rounded = (tiny & is_tiny) | (rounded & ~is_tiny);
     }
-    bits = static_cast<std::uint16_t>(magnitude | (std::signbit(value) ? 0x8000 : 0));
+    rounded |= magnitude > std::bit_cast<Bits>(Limits::infinity()) ? Bits{one / 2} : 0;
+    bits = static_cast<std::uint16_t>(rounded | (std::bit_cast<Bits>(value) < 0 ? 0x8000 : 0));
+  }
+
+  /// Has no branch either, and makes no denormal of a float16, which would be flushed.
+  [[nodiscard]] float single() const {
+    if constexpr (fraction_bits == 7) return std::bit_cast<float>(std::uint32_t{bits} << 16U);
+    constexpr std::uint32_t rebias = (127U - 15U) << 23U;
+    const std::int32_t magnitude = bits & 0x7fff;
+    const std::uint32_t is_tiny = 0U - static_cast<std::uint32_t>(magnitude < 0x400);
+    const std::uint32_t is_special = 0U - static_cast<std::uint32_t>(magnitude >= 0x7c00);
+    const auto tiny = std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+    const std::uint32_t ordinary = ((bits & 0x7fffU) << 13U) + rebias + (rebias & is_special);
+    return std::bit_cast<float>((bits & 0x8000U) << 16U | (tiny & is_tiny) | (ordinary & ~is_tiny));
   }
 
   [[nodiscard]] double value() const {
@@ -52,41 +79,103 @@ struct Boolean {
 };
 
 template <class To, class From>
-To convert(From from) {
+To convert_one(From from) {
   if constexpr (std::is_class_v<From>) {
-    return convert<To>(from.value());
-  } else if constexpr (std::is_same_v<To, Boolean>) {
-    return Boolean(from);
+    if constexpr (std::is_same_v<To, float> && !std::is_same_v<From, Boolean>)
+      return from.single();
+    else
+      return convert_one<To>(from.value());
   } else if constexpr (std::is_class_v<To>) {
-    return To(static_cast<double>(from));
+    return To(from);
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     // Out of range, ONNX leaves the result open, but C++ leaves the behaviour undefined.
-    if (from >= 0 && from < 0x1p64) return static_cast<To>(static_cast<std::uint64_t>(from));
-    return from < 0 && from >= -0x1p63 ? static_cast<To>(static_cast<std::int64_t>(from)) : To{};
+    if (from >= -0x1p63 && from < 0x1p63) return static_cast<To>(static_cast<std::int64_t>(from));
+    return from > 0 && from < 0x1p64 ? static_cast<To>(static_cast<std::uint64_t>(from)) : To{};
   } else {
     return static_cast<To>(from);  // NOLINT(bugprone-signed-char-misuse,cert-str34-c): int8 is a number
   }
 }
 
-template <class Visit>
-void with_stored_type(DataType type, const Visit& visit) {
-  switch (type) {
-    case DataType::float32: return visit(std::type_identity<float>{});
-    case DataType::float64: return visit(std::type_identity<double>{});
-    case DataType::float16: return visit(std::type_identity<Float16<10>>{});
-    case DataType::bfloat16: return visit(std::type_identity<Float16<7>>{});
-    case DataType::boolean: return visit(std::type_identity<Boolean>{});
-    case DataType::int8: return visit(std::type_identity<std::int8_t>{});
-    case DataType::int16: return visit(std::type_identity<std::int16_t>{});
-    case DataType::int32: return visit(std::type_identity<std::int32_t>{});
-    case DataType::int64: return visit(std::type_identity<std::int64_t>{});
-    case DataType::uint8: return visit(std::type_identity<std::uint8_t>{});
-    case DataType::uint16: return visit(std::type_identity<std::uint16_t>{});
-    case DataType::uint32: return visit(std::type_identity<std::uint32_t>{});
-    case DataType::uint64: return visit(std::type_identity<std::uint64_t>{});
-    case DataType::undefined: return;
+/// Vectors convert only what fits in an int32. Returns false if something did not.
+template <class To>
+bool truncate_small(const float* __restrict from, To* __restrict to, Index count) {
+  std::int32_t all_fit = -1;
+  for (Index i = 0; i < count; ++i) {
+    const auto bits = std::bit_cast<std::int32_t>(from[i]);
+    const std::int32_t fits = -std::int32_t{(bits & 0x7fffffff) < std::bit_cast<std::int32_t>(0x1p31F)};
+    to[i] = static_cast<To>(static_cast<std::int32_t>(std::bit_cast<float>(bits & fits)));
+    all_fit &= fits;
+  }
+  return all_fit != 0;
+}
+
+using ConvertRow = void (*)(const void* from, void* to, Index count);
+
+template <class To, class From>
+void convert_row(const void* __restrict source, void* __restrict destination, Index count) {
+  const auto* from = static_cast<const From*>(source);
+  auto* to = static_cast<To*>(destination);
+  if constexpr (std::is_integral_v<To> && std::is_same_v<From, float>) {
+    if (truncate_small(from, to, count)) return;
+  }
+  for (Index i = 0; i < count; ++i) to[i] = convert_one<To>(from[i]);
+}
+
+template <class T>
+constexpr bool is_half_class = std::is_class_v<T> && sizeof(T) == 2;
+
+/// Null for the rare pairs that go through a wide type instead. Integers that differ only in sign share their
+/// loops where they can.
+template <class To, class From>
+constexpr ConvertRow row_converter() {
+  if constexpr (std::is_same_v<To, From> || (is_half_class<To> && !std::is_floating_point_v<From>) ||
+                (is_half_class<From> && !std::is_floating_point_v<To>)) {
+    return nullptr;
+  } else if constexpr (std::is_integral_v<To> && std::is_signed_v<To>) {
+    return row_converter<std::make_unsigned_t<To>, From>();
+  } else if constexpr (std::is_same_v<From, std::int64_t> && !std::is_floating_point_v<To>) {
+    return row_converter<To, std::uint64_t>();
+  } else if constexpr (sizeof(To) == 8 || sizeof(From) == 8 || std::is_same_v<To, float> ||
+                       std::is_same_v<From, float>) {
+    return &convert_row<To, From>;
+  } else {
+    return nullptr;
   }
 }
+
+constexpr std::size_t type_codes = static_cast<std::size_t>(DataType::bfloat16) + 1;
+
+/// Calls `visit(code, type)` for every type.
+template <class Visit>
+constexpr void for_each_type(const Visit& visit) {
+  using enum DataType;
+  visit(float32, std::type_identity<float>{});
+  visit(float64, std::type_identity<double>{});
+  visit(float16, std::type_identity<Float16<10>>{});
+  visit(bfloat16, std::type_identity<Float16<7>>{});
+  visit(boolean, std::type_identity<Boolean>{});
+  visit(int8, std::type_identity<std::int8_t>{});
+  visit(int16, std::type_identity<std::int16_t>{});
+  visit(int32, std::type_identity<std::int32_t>{});
+  visit(int64, std::type_identity<std::int64_t>{});
+  visit(uint8, std::type_identity<std::uint8_t>{});
+  visit(uint16, std::type_identity<std::uint16_t>{});
+  visit(uint32, std::type_identity<std::uint32_t>{});
+  visit(uint64, std::type_identity<std::uint64_t>{});
+}
+
+/// By the code of the source's type, and then of the result's.
+constexpr auto row_converters = [] {
+  std::array<std::array<ConvertRow, type_codes>, type_codes> table{};
+  for_each_type([&]<class From>(DataType from, std::type_identity<From>) {
+    for_each_type([&]<class To>(DataType to, std::type_identity<To>) {
+      table[static_cast<std::size_t>(from)][static_cast<std::size_t>(to)] = row_converter<To, From>();
+    });
+  });
+  return table;
+}();
+
+bool is_integer(DataType type) { return !is_floating(type) && type != DataType::boolean; }
 
 }  // namespace
 
@@ -95,23 +184,33 @@ bool is_floating(DataType type) {
   return type == float32 || type == float64 || type == float16 || type == bfloat16;
 }
 
-template <class Wide>
-void widen(DataType type, const std::byte* source, Index stride, std::span<Wide> row) {
-  with_stored_type(type, [=]<class T>(std::type_identity<T>) {
-    const auto* from = reinterpret_cast<const T*>(source);
-    Wide* to = row.data();
-    if (stride == 0 && !row.empty()) return std::fill(row.begin(), row.end(), convert<Wide>(*from));
-    for (Index i = 0; i < std::ssize(row); ++i) to[i] = convert<Wide>(from[i * stride]);
-  });
+DataType wide_type(DataType type) {
+  return with_wide_type(type, []<class Wide>(Wide) { return data_type_of<Wide>; });
 }
 
-template <class Wide>
-void narrow(std::span<const Wide> row, DataType type, std::byte* destination, Index stride) {
-  with_stored_type(type, [=]<class T>(std::type_identity<T>) {
-    const Wide* from = row.data();
-    auto* to = reinterpret_cast<T*>(destination);
-    for (Index i = 0; i < std::ssize(row); ++i) to[i * stride] = convert<T>(from[i]);
-  });
+void convert(DataType from, const std::byte* source, Index source_stride, DataType to, std::byte* destination,
+             Index destination_stride, Index count) {
+  const std::size_t from_width = size_of(from);
+  const std::size_t to_width = size_of(to);
+  if (from_width == 0 || to_width == 0) return;
+  if (from == to || (from_width == to_width && is_integer(from) && is_integer(to)))
+    return copy_line(from_width, source, source_stride, destination, destination_stride, count);
+  const ConvertRow direct = row_converters[static_cast<std::size_t>(from)][static_cast<std::size_t>(to)];
+  if (direct != nullptr && source_stride == 1 && destination_stride == 1)
+    return direct(source, destination, count);
+
+  // Two steps, of which one may only gather or scatter.
+  DataType between = source_stride != 1 ? from : to;
+  if (direct == nullptr) between = is_floating(to) ? DataType::float64 : wide_type(from);
+  constexpr Index most = 256;
+  alignas(double) std::byte row[most * sizeof(double)];
+  for (Index first = 0; first < count; first += most) {
+    const Index length = std::min(most, count - first);
+    convert(from, element_at(source, first * source_stride, from_width), source_stride, between, row, 1,
+            length);
+    convert(between, row, 1, to, element_at(destination, first * destination_stride, to_width),
+            destination_stride, length);
+  }
 }
 
 Tensor scalar_of(DataType type, double value) {
@@ -119,14 +218,5 @@ Tensor scalar_of(DataType type, double value) {
   narrow<double>({&value, 1}, type, storage->data(), 1);
   return {type, {}, *storage, storage};
 }
-
-template void widen(DataType, const std::byte*, Index, std::span<float>);
-template void widen(DataType, const std::byte*, Index, std::span<double>);
-template void widen(DataType, const std::byte*, Index, std::span<std::int64_t>);
-template void widen(DataType, const std::byte*, Index, std::span<std::uint64_t>);
-template void narrow(std::span<const float>, DataType, std::byte*, Index);
-template void narrow(std::span<const double>, DataType, std::byte*, Index);
-template void narrow(std::span<const std::int64_t>, DataType, std::byte*, Index);
-template void narrow(std::span<const std::uint64_t>, DataType, std::byte*, Index);
 
 }  // namespace tilefold

@@ -19,11 +19,24 @@ auto with_wide_type(DataType type, const Visit& visit) {
   return visit(std::int64_t{});
 }
 
-/// Both convert as ONNX's Cast does. Strides count elements.
+/// That wide type.
+DataType wide_type(DataType type);
+
+/// Converts as ONNX's Cast does. Strides count elements.
+void convert(DataType from, const std::byte* source, Index source_stride, DataType to, std::byte* destination,
+             Index destination_stride, Index count);
+
+/// The same, into a row and out of one.
 template <class Wide>
-void widen(DataType type, const std::byte* source, Index stride, std::span<Wide> row);
+void widen(DataType type, const std::byte* source, Index stride, std::span<Wide> row) {
+  convert(type, source, stride, data_type_of<Wide>, reinterpret_cast<std::byte*>(row.data()), 1,
+          std::ssize(row));
+}
 template <class Wide>
-void narrow(std::span<const Wide> row, DataType type, std::byte* destination, Index stride);
+void narrow(std::span<const Wide> row, DataType type, std::byte* destination, Index stride) {
+  convert(data_type_of<Wide>, reinterpret_cast<const std::byte*>(row.data()), 1, type, destination, stride,
+          std::ssize(row));
+}
 
 /// A scalar tensor.
 Tensor scalar_of(DataType type, double value);
@@ -37,6 +50,7 @@ Byte* element_at(Byte* first, Index offset, std::size_t width) {
 /// Makes signed arithmetic wrap, where overflow would be undefined.
 inline std::uint64_t wrapping(std::int64_t value) { return static_cast<std::uint64_t>(value); }
 inline std::uint64_t wrapping(std::uint64_t value) { return value; }
+inline std::uint32_t wrapping(std::uint32_t value) { return value; }
 inline double wrapping(double value) { return value; }
 
 }  // namespace tilefold

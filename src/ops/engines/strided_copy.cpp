@@ -1,10 +1,10 @@
 #include "ops/engines/strided_copy.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "ops/engines/convert.hpp"
+#include "ops/engines/copy_elements.hpp"
 
 namespace tilefold {
 namespace {
@@ -19,60 +19,30 @@ struct Box {
   Steps to;
 };
 
-template <class CopyRow>
-void for_each_row(const Box& box, const std::byte* from, std::byte* to, std::size_t width,
-                  const CopyRow& copy_row) {
-  for (Index plane = 0; plane < box.planes; ++plane) {
-    for (Index row = 0; row < box.rows; ++row) {
-      copy_row(element_at(from, plane * box.from.plane + row * box.from.row, width),
-               element_at(to, plane * box.to.plane + row * box.to.row, width));
-    }
-  }
-}
-
-template <std::size_t width>
-void copy_elements(const std::byte* from, Index from_step, std::byte* to, Index to_step, Index count) {
-  for (Index i = 0; i < count; ++i) {
-    std::memcpy(element_at(to, i * to_step, width), element_at(from, i * from_step, width), width);
-  }
-}
-
-/// Constant steps let the compiler use vector loads and a shuffle.
-void copy_every_other(const float* __restrict from, float* __restrict to, Index count) {
-  for (Index i = 0; i < count; ++i) to[i] = from[2 * i];
-}
-
-template <std::size_t width>
-void copy_box(Box box, const std::byte* from, std::byte* to) {
-  constexpr Index short_row = 8;
-  if (box.columns < short_row && box.rows > box.columns) {
-    std::swap(box.rows, box.columns);
-    std::swap(box.from.row, box.from.column);
-    std::swap(box.to.row, box.to.column);
-  }
-  for_each_row(box, from, to, width, [box](const std::byte* source, std::byte* target) {
-    if (box.to.column == 1 && box.from.column == 1) {
-      std::memcpy(target, source, static_cast<std::size_t>(box.columns) * width);
-    } else if (width == sizeof(float) && box.to.column == 1 && box.from.column == 2) {
-      copy_every_other(reinterpret_cast<const float*>(source), reinterpret_cast<float*>(target), box.columns);
-    } else {
-      copy_elements<width>(source, box.from.column, target, box.to.column, box.columns);
-    }
-  });
-}
-
 bool is_transpose(const Box& box) {
   return box.to.column == 1 && box.from.row == 1 && box.from.column > 1 && box.rows > 1;
 }
 
-void copy_floats(const KernelTable& kernels, const Box& box, const float* from, float* to) {
-  if (!is_transpose(box)) {
-    copy_box<sizeof(float)>(box, reinterpret_cast<const std::byte*>(from), reinterpret_cast<std::byte*>(to));
-    return;
+void copy_box(const KernelTable& kernels, std::size_t width, Box box, const std::byte* from, std::byte* to) {
+  constexpr Index short_row = 8;
+  const bool transposes = width == sizeof(float) && is_transpose(box);
+  if (!transposes && box.columns < short_row && box.rows > box.columns) {
+    std::swap(box.rows, box.columns);
+    std::swap(box.from.row, box.from.column);
+    std::swap(box.to.row, box.to.column);
   }
   for (Index plane = 0; plane < box.planes; ++plane) {
-    kernels.transpose(from + plane * box.from.plane, box.from.column,
-                      {to + plane * box.to.plane, box.to.row, box.rows, box.columns});
+    const std::byte* source = element_at(from, plane * box.from.plane, width);
+    std::byte* target = element_at(to, plane * box.to.plane, width);
+    if (transposes) {
+      kernels.transpose(reinterpret_cast<const float*>(source), box.from.column,
+                        {reinterpret_cast<float*>(target), box.to.row, box.rows, box.columns});
+      continue;
+    }
+    for (Index row = 0; row < box.rows; ++row) {
+      copy_line(width, element_at(source, row * box.from.row, width), box.from.column,
+                element_at(target, row * box.to.row, width), box.to.column, box.columns);
+    }
   }
 }
 
@@ -141,25 +111,16 @@ StridedCopy::StridedCopy(const View& from, const View& to, DataType type, std::o
   loops_.cut(transposes ? std::max(transposed_columns, box_size / loops_.rows()) : box_size, box_size);
 }
 
-void StridedCopy::copy(const LoopBox& part, const std::byte* from, std::byte* to,
-                       const KernelTable& kernels) const {
-  const Box box{part.planes, part.rows, part.columns, loops_.steps(1), loops_.steps(0)};
-  switch (width_) {
-    case 1: copy_box<1>(box, from, to); break;
-    case 2: copy_box<2>(box, from, to); break;
-    case 8: copy_box<8>(box, from, to); break;
-    default: copy_floats(kernels, box, reinterpret_cast<const float*>(from), reinterpret_cast<float*>(to));
-  }
-}
-
 void StridedCopy::run(const std::byte* source, std::byte* destination, const RunContext& context) const {
   run({{&source, 1}, {&destination, 1}, context.workers, context.kernels}, 0, {});
 }
 
 void StridedCopy::run(const RunContext& context, std::size_t input, const Region& region) const {
   const auto copy_part = [&](const LoopBox& part, int) {
-    copy(part, context.input_at<std::byte>(input, from_offset_ + loops_.offset(1, part), width_),
-         context.output_at<std::byte>(to_offset_ + loops_.offset(0, part), width_), context.kernels);
+    copy_box(context.kernels, width_,
+             {part.planes, part.rows, part.columns, loops_.steps(1), loops_.steps(0)},
+             context.input_at<std::byte>(input, from_offset_ + loops_.offset(1, part), width_),
+             context.output_at<std::byte>(to_offset_ + loops_.offset(0, part), width_));
   };
   loops_.for_each(context.workers, cycles_per_copied_element, copy_part, region);
 }
@@ -173,7 +134,13 @@ Tensor gathered(DataType type, const std::byte* data, const View& view, const Ke
 
 void copy_matrix(const KernelTable& kernels, Index rows, Index columns, const MatrixView& from, float* to,
                  Steps to_steps) {
-  copy_floats(kernels, {1, rows, columns, {0, from.row_stride, from.column_stride}, to_steps}, from.data, to);
+  copy_matrix(kernels, sizeof(float), rows, columns, reinterpret_cast<const std::byte*>(from.data),
+              {0, from.row_stride, from.column_stride}, reinterpret_cast<std::byte*>(to), to_steps);
+}
+
+void copy_matrix(const KernelTable& kernels, std::size_t width, Index rows, Index columns,
+                 const std::byte* from, Steps from_steps, std::byte* to, Steps to_steps) {
+  copy_box(kernels, width, {1, rows, columns, from_steps, to_steps}, from, to);
 }
 
 Kernel copy_views(OpContext& op, std::vector<View> views) {

@@ -16,8 +16,6 @@ class StridedCopy {
   void run(const RunContext& context, std::size_t input, const Region& region) const;
 
  private:
-  void copy(const LoopBox& part, const std::byte* from, std::byte* to, const KernelTable& kernels) const;
-
   Loops loops_;
   Index from_offset_;
   Index to_offset_;
@@ -30,6 +28,9 @@ Tensor gathered(DataType type, const std::byte* data, const View& view, const Ke
 /// Copies a matrix of floats, on the calling thread.
 void copy_matrix(const KernelTable& kernels, Index rows, Index columns, const MatrixView& from, float* to,
                  Steps to_steps);
+/// The same for elements of any width.
+void copy_matrix(const KernelTable& kernels, std::size_t width, Index rows, Index columns,
+                 const std::byte* from, Steps from_steps, std::byte* to, Steps to_steps);
 
 /// Ends a view operator: each output, already set, has the elements of its view in row-major order.
 Kernel copy_views(OpContext& op, std::vector<View> views);

@@ -1,6 +1,7 @@
 #include "ops/engines/strided_loops.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 namespace tilefold {
 
@@ -11,6 +12,19 @@ std::optional<PixelAxes> PixelAxes::of(const View& image) {
 
 Footprint pixelwise_footprint(const View& image) {
   return {image.shape[0], {image.height(), image.height()}, {image.shape.back(), image.shape.back()}};
+}
+
+void parallel_for_checked(const Workers& workers, Index items, double cycles_per_item,
+                          FunctionRef<void(Range, int)> task) {
+  std::atomic<bool> failed = false;
+  workers.parallel_for(items, cycles_per_item, [&](Range share, int worker) {
+    try {
+      task(share, worker);
+    } catch (...) {
+      failed = true;
+    }
+  });
+  if (failed) task({0, items}, 0);
 }
 
 Loops::Loops(const Shape& shape, const std::vector<Strides>& operands, std::optional<PixelAxes> pixel_axes) {
@@ -54,6 +68,14 @@ bool Loops::take_rows_from(std::size_t operand) {
   return true;
 }
 
+void Loops::avoid_short_rows() {
+  constexpr Index short_row = 8;
+  const auto longest = std::ranges::max_element(loops_, {}, &Loop::size);
+  if (columns() >= short_row || longest->size == columns()) return;
+  std::swap(*longest, loops_.back());
+  cut(max_size, max_size);
+}
+
 void Loops::cut(Index most_columns, Index most_elements) {
   constexpr Index whole_vectors = 16;
   for (Loop& loop : loops_) loop.block = 1;
@@ -77,6 +99,19 @@ Index Loops::offset(std::size_t operand, const LoopBox& box, Index plane, Index 
   for (std::size_t level = 0; level < loops_.size(); ++level) {
     sum += box.start[level] * loops_[level].strides[operand];
   }
+  return sum;
+}
+
+Index Loops::row_count() const {
+  Index count = 1;
+  for (std::size_t level = 1; level < loops_.size(); ++level) count *= inner(level).size;
+  return count;
+}
+
+Index Loops::row_offset(std::size_t operand, Index row) const {
+  Index sum = 0;
+  for (std::size_t level = 1; row > 0; row /= inner(level++).size)
+    sum += row % inner(level).size * inner(level).strides[operand];
   return sum;
 }
 
@@ -136,16 +171,17 @@ void Loops::for_each_marked_part(LoopBox box, const std::uint8_t* marks,
 void Loops::for_each(const Workers& workers, double cycles_per_element,
                      FunctionRef<void(const LoopBox&, int)> visit, const Region& region) const {
   const auto elements = static_cast<double>(inner(0).block * inner(1).block * inner(2).block);
-  workers.parallel_for(box_count(region), cycles_per_element * elements, [&](Range share, int worker) {
-    for (Index index = share.begin; index < share.end; ++index) {
-      if (region.marks == nullptr) {
-        visit(box_at(index, region), worker);
-      } else {
-        for_each_marked_part(box_at(index, region), region.marks,
-                             [&](const LoopBox& part) { visit(part, worker); });
-      }
-    }
-  });
+  parallel_for_checked(workers, box_count(region), cycles_per_element * elements,
+                       [&](Range share, int worker) {
+                         for (Index index = share.begin; index < share.end; ++index) {
+                           if (region.marks == nullptr) {
+                             visit(box_at(index, region), worker);
+                           } else {
+                             for_each_marked_part(box_at(index, region), region.marks,
+                                                  [&](const LoopBox& part) { visit(part, worker); });
+                           }
+                         }
+                       });
 }
 
 void Loops::for_each_row(FunctionRef<void(const LoopBox&)> visit, const Region& region) const {

@@ -36,6 +36,11 @@ struct PixelAxes {
 /// That of an input of the same size as this output, which is read pixel for pixel.
 Footprint pixelwise_footprint(const View& image);
 
+/// As `Workers::parallel_for`, for a task that may throw, and that can be repeated. If it throws, all the
+/// work is done again on the calling thread, which then meets the first error.
+void parallel_for_checked(const Workers& workers, Index items, double cycles_per_item,
+                          FunctionRef<void(Range, int worker)> task);
+
 /// The fewest nested loops that visit a shape in several operands at once, in the memory order of the first.
 class Loops {
  public:
@@ -44,6 +49,8 @@ class Loops {
 
   /// Makes rows of the outer loop along which the operand is contiguous. False if there is none.
   bool take_rows_from(std::size_t operand);
+  /// Makes columns of the longest loop, if the innermost is too short for vectors.
+  void avoid_short_rows();
   /// Limits the size of a box.
   void cut(Index most_columns, Index most_elements);
 
@@ -56,10 +63,14 @@ class Loops {
   }
   /// Of one row of a box.
   [[nodiscard]] Index offset(std::size_t operand, const LoopBox& box, Index plane = 0, Index row = 0) const;
+  /// Whole rows, counted through all the outer loops.
+  [[nodiscard]] Index row_count() const;
+  [[nodiscard]] Index row_offset(std::size_t operand, Index row) const;
 
+  /// `visit` may throw, as in `parallel_for_checked`.
   void for_each(const Workers& workers, double cycles_per_element,
                 FunctionRef<void(const LoopBox&, int worker)> visit, const Region& region = {}) const;
-  /// Visits boxes of one row, on the calling thread, so `visit` may throw.
+  /// Visits boxes of one row, on the calling thread.
   void for_each_row(FunctionRef<void(const LoopBox&)> visit, const Region& region = {}) const;
 
  private:

@@ -1,180 +1,142 @@
-// InstanceNormalization and GroupNormalization, for planar and channels-last images.
+// InstanceNormalization and GroupNormalization, in any layout.
 #include "ops/normalization/group_normalization.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "gemm/copy.hpp"
-#include "gemm/long_sums.hpp"
-#include "ops/engines/sliding.hpp"
+#include "ops/engines/line_formula.hpp"
+#include "ops/engines/plain_fold.hpp"
+#include "ops/internal.hpp"
 #include "ops/normalization/moments.hpp"
-#include "ops/operators.hpp"
 #include "ops/precision.hpp"
 
 namespace tilefold::ops {
 namespace {
 
-/// Cuts each image into pieces that stay in cache: a chunk of pixels, in one channel if the image is planar
-/// and in all of them otherwise. The pieces' moments are merged in a fixed order, so threads change no
-/// result.
-class GroupNorm {
+/// The totals are the mean, and the sum of the squared deviations from it.
+class MomentFold final : public Fold {
  public:
-  GroupNorm(OpContext& op, Index batch, Index groups, double epsilon, bool planar)
-      : batch_(batch),
-        channels_(op.input(0).shape[1]),
-        pixels_(op.input(0).count() / batch_ / channels_),
-        group_size_(channels_ / groups),
-        channels_per_gain_(channels_ / op.input(1).count()),
+  /// Squares are taken about the part's own mean, or a large mean would swamp them. The rounding error of
+  /// that mean, which in a nearly flat line rivals the deviations, is their own mean.
+  void measure(const Part& part, const Totals& totals) const override {
+    float centres[Part::most_lines];
+    float sums[Part::most_lines];
+    float squares[Part::most_lines];
+    const Sheet sheet = part.sheet();
+    const double share = 1 / static_cast<double>(part.length);
+    sum_lines(part.kernels, sheet, centres);
+    for (Index i = 0; i < part.lines; ++i) centres[i] *= static_cast<float>(share);
+    part.kernels.arrays.sum_pairs(SumPair::deviations, sheet, centres, sums, squares);
+    for (Index i = 0; i < part.lines; ++i) {
+      const double error = sums[i] * share;
+      totals.values()[i] = centres[i] + error;
+      totals.second[i] = squares[i] - sums[i] * error;
+    }
+  }
+
+  /// Chan's formula.
+  void merge(const Totals& totals, const Totals& later) const override {
+    const double share = static_cast<double>(later.terms) / static_cast<double>(totals.terms + later.terms);
+    const double weight = share * static_cast<double>(totals.terms);
+    for (Index i = 0; i < totals.lines; ++i) {
+      const double gap = later.values()[i] - totals.values()[i];
+      totals.values()[i] += gap * share;
+      totals.second[i] += later.second[i] + gap * gap * weight;
+    }
+  }
+};
+
+/// Finds the terms of (x - mean) * factor + shift for each channel of each image, or of the whole batch.
+class GroupMoments {
+ public:
+  GroupMoments(OpContext& op, Index groups, double epsilon, bool over_batch)
+      : terms_(planar_view(without_axes(op.input(0).shape, axes_of(op, over_batch)))),
+        group_size_(terms_.shape[1] / groups),
         epsilon_(epsilon),
-        planar_(planar),
-        width_(planar_ ? 1 : channels_),
-        chunk_(std::max<Index>(piece_size / width_, 32)),
-        chunks_(ceil_div(pixels_, chunk_)),
-        x_stride_(planar_ ? 1 : required_pixel_stride(op.input(0))),
-        y_stride_(planar_ ? 1 : required_pixel_stride(op.output())),
+        pixels_(op.input(0).count() / terms_.count()),
         gains_(op, 1),
         biases_(op, 2),
-        work_(op, chunk_ * width_),
-        means_(op, chunks_ * channels_),
-        squares_(op, chunks_ * channels_),
-        terms_(op, 3 * channels_) {}
+        reducer_(op, axes_of(op, over_batch), terms_.strides, 0.5),
+        moments_(op, 2 * terms_.count()) {}
 
-  void operator()(const RunContext& run) const {
-    for (Index image = 0; image < batch_; ++image) {
-      for_each_piece(run, image, &GroupNorm::measure);
-      if (merge(run)) {
-        for_each_piece(run, image, &GroupNorm::refine);
-        merge(run);
+  /// How each term lies.
+  [[nodiscard]] const View& terms() const { return terms_; }
+
+  void measure(const RunContext& run, float* means, float* factors, float* shifts) const {
+    const Index count = terms_.count();
+    double* centres = moments_.data(run);
+    double* squares = centres + count;
+    reducer_.run(run, MomentFold(), [&](const Totals& totals, Index offset, Index step) {
+      for (Index i = 0; i < totals.lines; ++i, offset += step) {
+        centres[offset] = totals.values()[i];
+        squares[offset] = totals.second[i];
       }
-      for_each_piece(run, image, &GroupNorm::apply);
-    }
+    });
+    const Index channels = terms_.shape[1];
+    const double* gains = gains_.read(run);
+    const double* biases = biases_.read(run);
+    for_each_block({0, count}, group_size_, [&](Range group) {
+      Totals totals{centres + group.begin, squares + group.begin, 1, pixels_};
+      for (Index i = group.begin + 1; i < group.end; ++i, totals.terms += pixels_)
+        MomentFold().merge(totals, {centres + i, squares + i, 1, pixels_});
+      const double mean = centres[group.begin];
+      const double variance = std::max(squares[group.begin], 0.0) / static_cast<double>(totals.terms);
+      const double scale = 1 / std::sqrt(variance + epsilon_);
+      for (Index i = group.begin, channel = i % channels; i < group.end; ++i, ++channel) {
+        const Index own = gains_.count == channels ? channel : channel / group_size_;
+        means[i] = static_cast<float>(mean);
+        factors[i] = static_cast<float>(gains[own] * scale);
+        shifts[i] = static_cast<float>(biases[own]);
+      }
+    });
   }
 
  private:
-  static constexpr Index piece_size = 4096;
+  /// A list, with any stride.
+  struct List {
+    List(OpContext& op, std::size_t index)
+        : input(index),
+          type(op.input(index).type),
+          count(op.input(index).count()),
+          stride(op.input(index).rank() == 1 ? op.input(index).strides[0] : 1),
+          copy(op, count) {}
 
-  struct Piece {
-    MatrixView x;
-    Block y;
-    Index channel;  ///< the first
-    Index chunk;
-    float* work;
+    [[nodiscard]] const double* read(const RunContext& run) const {
+      widen<double>(type, run.inputs[input], stride, {copy.data(run), static_cast<std::size_t>(count)});
+      return copy.data(run);
+    }
+
+    std::size_t input;
+    DataType type;
+    Index count;
+    Index stride;
+    Scratch<double> copy;
   };
 
-  [[nodiscard]] Index pixels_in(Index chunk) const { return std::min(chunk_, pixels_ - chunk * chunk_); }
-  /// Repeats one value for each channel over a piece.
-  [[nodiscard]] MatrixView spread(const float* values) const { return {values, 0, planar_ ? 0 : 1}; }
-
-  void for_each_piece(const RunContext& run, Index image,
-                      void (GroupNorm::*visit)(const RunContext&, const Piece&) const) const {
-    const Index planes = channels_ / width_;
-    const auto cycles = static_cast<double>(pixels_in(0) * width_);
-    run.workers.parallel_for(planes * chunks_, cycles, [&](Range share, int worker) {
-      for (Index index = share.begin; index < share.end; ++index) {
-        const Index plane = index / chunks_;
-        const Index chunk = index % chunks_;
-        const Index first = (image * planes + plane) * pixels_ + chunk * chunk_;
-        const Index count = pixels_in(chunk);
-        const Block y{run.output() + first * y_stride_, y_stride_, planar_ ? 1 : count,
-                      planar_ ? count : width_};
-        (this->*visit)(
-            run, {{run.input(0) + first * x_stride_, x_stride_}, y, plane, chunk, work_.data(run, worker)});
-      }
-    });
+  static AxisOrder axes_of(const OpContext& op, bool over_batch) {
+    AxisOrder axes = planar_order(op.input(0).rank());
+    axes.erase(axes.begin() + (over_batch ? 1 : 0), axes.begin() + 2);
+    return axes;
   }
 
-  void average(const KernelTable& kernels, const MatrixView& x, Index pixels, float* means) const {
-    const auto divisor = static_cast<float>(pixels);
-    if (planar_) {
-      *means = kernels.sum(x.data, pixels) / divisor;
-      return;
-    }
-    average_windows(kernels,
-                    {.op = PoolOp::sum, .input = x.data, .width = pixels, .pixel_stride = x.row_stride},
-                    divisor, {means, width_, 1, width_});
-  }
-
-  [[nodiscard]] Index slot_of(const Piece& piece) const { return piece.chunk * channels_ + piece.channel; }
-
-  /// Subtracts the piece's own means, into its work block.
-  [[nodiscard]] Block centre(const RunContext& run, const Piece& piece) const {
-    const Block work{piece.work, piece.y.columns, piece.y.rows, piece.y.columns};
-    run.kernels.binary(BinaryOp::subtract, piece.x, spread(means_.data(run) + slot_of(piece)), work);
-    return work;
-  }
-
-  /// Squares are taken about the piece's own mean, or a large mean would swamp them.
-  void measure_squares(const RunContext& run, const Piece& piece) const {
-    const Block work = centre(run, piece);
-    run.kernels.binary(BinaryOp::multiply, view_of(work), view_of(work), work);
-    average(run.kernels, view_of(work), pixels_in(piece.chunk), squares_.data(run) + slot_of(piece));
-  }
-
-  void measure(const RunContext& run, const Piece& piece) const {
-    average(run.kernels, piece.x, pixels_in(piece.chunk), means_.data(run) + slot_of(piece));
-    measure_squares(run, piece);
-  }
-
-  /// Removes the rounding error of each mean, which is the mean of the deviations from it.
-  void refine(const RunContext& run, const Piece& piece) const {
-    float* errors = squares_.data(run) + slot_of(piece);
-    const Block means{means_.data(run) + slot_of(piece), width_, 1, width_};
-    average(run.kernels, view_of(centre(run, piece)), pixels_in(piece.chunk), errors);
-    run.kernels.binary(BinaryOp::add, view_of(means), {errors}, means);
-    measure_squares(run, piece);
-  }
-
-  /// The mean of `term(slot)` over a group's pixels.
-  template <class Term>
-  [[nodiscard]] double mean_over(Range group, const Term& term) const {
-    double total = 0;
-    for (Index chunk = 0; chunk < chunks_; ++chunk) {
-      const auto weight = static_cast<double>(pixels_in(chunk));
-      for (Index c = group.begin; c < group.end; ++c) total += weight * term(chunk * channels_ + c);
-    }
-    return total / static_cast<double>(pixels_ * group.size());
-  }
-
-  /// Finds each channel's terms in (x - mean) * factor + bias. Returns whether a group is so flat that the
-  /// rounding error of its mean would rival its deviations.
-  bool merge(const RunContext& run) const {
-    bool flat = false;
-    const float* means = means_.data(run);
-    const float* squares = squares_.data(run);
-    const float* gains = gains_.read(run);
-    const float* biases = biases_.read(run);
-    float* terms = terms_.data(run);
-    for_each_block({0, channels_}, group_size_, [&](Range group) {
-      const double mean = mean_over(group, [&](Index slot) { return means[slot]; });
-      const double variance = mean_over(
-          group, [&](Index slot) { return squares[slot] + (means[slot] - mean) * (means[slot] - mean); });
-      flat = flat || variance < 0x1p-16 * mean * mean;
-      for (Index c = group.begin; c < group.end; ++c) {
-        terms[c] = static_cast<float>(mean);
-        terms[channels_ + c] =
-            static_cast<float>(gains[c / channels_per_gain_] / std::sqrt(variance + epsilon_));
-        terms[2 * channels_ + c] = biases[c / channels_per_gain_];
-      }
-    });
-    return flat;
-  }
-
-  void apply(const RunContext& run, const Piece& piece) const {
-    const float* terms = terms_.data(run) + piece.channel;
-    const MatrixView y{piece.y.data, piece.y.row_stride};
-    run.kernels.binary(BinaryOp::subtract, piece.x, spread(terms), piece.y);
-    run.kernels.binary(BinaryOp::multiply, y, spread(terms + channels_), piece.y);
-    run.kernels.binary(BinaryOp::add, y, spread(terms + 2 * channels_), piece.y);
-  }
-
-  Index batch_, channels_, pixels_, group_size_, channels_per_gain_;
+  View terms_;
+  Index group_size_;
   double epsilon_;
-  bool planar_;
-  Index width_;  ///< channels in a piece
-  Index chunk_, chunks_, x_stride_, y_stride_;
-  Source<float> gains_, biases_;
-  Scratch<float> work_, means_, squares_, terms_;
+  Index pixels_;  ///< for each term
+  List gains_;
+  List biases_;
+  Reducer reducer_;
+  Scratch<double> moments_;
 };
+
+Kernel normalize_floats(OpContext& op, Index groups, double epsilon, bool over_batch) {
+  const GroupMoments moments(op, groups, epsilon, over_batch);
+  return
+      [moments, formula = LineFormula(op, moments.terms(), standardizing_formula())](const RunContext& run) {
+        moments.measure(run, formula.statistic(run, 0), formula.statistic(run, 1), formula.statistic(run, 2));
+        formula.apply(run);
+      };
+}
 
 Kernel normalize_doubles(OpContext& op, Index groups, Index gains, double epsilon) {
   const Index batch = op.input(0).shape[0];
@@ -202,16 +164,25 @@ Kernel normalize_groups(OpContext& op, Index groups, Index gains) {
   require_shape(real_input(op, 2), {gains});
   op.set_output(input.type, input.shape);
   if (in_float64(op)) return op.shapes_only() ? Kernel() : normalize_doubles(op, groups, gains, epsilon);
-  // An image comes channels-last from a Conv. Three axes usually mean a decomposed GroupNormalization.
-  if (input.rank() > 3 && input.shape[1] >= 8) op.traits.layout = Layout::channels_last;
-  if (op.shapes_only()) return {};
-  return GroupNorm(op, input.shape[0], groups, epsilon, op.traits.layout == Layout::planar);
+  op.traits.layout = Layout::follows;
+  return op.shapes_only() ? Kernel() : normalize_floats(op, groups, epsilon, false);
 }
 
 }  // namespace
 
 Kernel normalize_over_batch(OpContext& op, double epsilon) {
-  return GroupNorm(op, 1, op.input(0).shape[1], epsilon, false);
+  return normalize_floats(op, op.input(0).shape[1], epsilon, true);
+}
+
+Kernel group_moments(OpContext& op) {
+  const auto [groups, epsilon] = op.parameters<GroupParameters>();
+  Shape shape = op.input(0).shape;
+  std::fill(shape.begin() + 2, shape.end(), 1);
+  for (const std::size_t index : {0U, 1U, 2U}) op.set_output(DataType::float32, shape, index);
+  if (op.shapes_only()) return {};
+  return [moments = GroupMoments(op, groups, epsilon, false)](const RunContext& run) {
+    moments.measure(run, run.output(0), run.output(1), run.output(2));
+  };
 }
 
 Kernel instance_normalization(OpContext& op) {

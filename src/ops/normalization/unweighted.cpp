@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "gemm/long_sums.hpp"
+#include "ops/engines/line_formula.hpp"
+#include "ops/engines/plain_fold.hpp"
 #include "ops/engines/sliding.hpp"
 #include "ops/normalization/moments.hpp"
 #include "ops/operators.hpp"
@@ -39,6 +41,30 @@ Kernel lrn_doubles(const Lines& lines, Index size, double alpha, double beta, do
             x[c * lines.inner] / std::pow(bias + alpha / static_cast<double>(size) * squares, beta);
       }
     }
+  };
+}
+
+/// y = x * scale / (norm * scale) + zero. The scale keeps the divisor a normal float. Where the norm is 0,
+/// the zero is positive, which clears the signs of the others.
+Kernel divide_by_norms(OpContext& op, std::size_t axis, Index p) {
+  const Value& input = op.input(0);
+  const View lines = packed_view(without_axes(input.shape, {axis}), order_of(input));
+  const Formula steps{
+      {BinaryOp::multiply, {0}, {1}}, {BinaryOp::divide, {0, true}, {2}}, {BinaryOp::add, {1, true}, {3}}};
+  return [p, reducer = Reducer(op, {axis}, lines.strides, 1),
+          formula = LineFormula(op, lines, steps)](const RunContext& run) {
+    const PlainFold fold(DataType::float64, combine_rows<wrapping_sum, double>,
+                         p == 1 ? magnitudes : squares);
+    reducer.run(run, fold, [&](const Totals& totals, Index offset, Index step) {
+      for (Index i = 0; i < totals.lines; ++i, offset += step) {
+        const double norm = p == 1 ? totals.values()[i] : std::sqrt(totals.values()[i]);
+        const float scale = norm > 0x1p127 ? 0x1p-48F : 1;
+        formula.statistic(run, 0)[offset] = scale;
+        formula.statistic(run, 1)[offset] = norm == 0 ? 1 : static_cast<float>(norm * scale);
+        formula.statistic(run, 2)[offset] = norm == 0 ? 0.0F : -0.0F;
+      }
+    });
+    formula.apply(run);
   };
 }
 
@@ -85,11 +111,14 @@ Kernel lrn(OpContext& op) {
 
 Kernel lp_normalization(OpContext& op) {
   const Value& input = real_input(op, 0);
-  const Lines lines(input.shape, resolve_axis(op.integer("axis", -1), input.rank()));
+  const std::size_t axis = resolve_axis(op.integer("axis", -1), input.rank());
+  const Lines lines(input.shape, axis);
   const Index p = op.integer("p", 2);
   require(p == 1 || p == 2, "attribute 'p' must be 1 or 2");
   op.set_output(input.type, input.shape);
+  if (input.type == DataType::float32) op.traits.layout = Layout::follows;
   if (op.shapes_only()) return {};
+  if (input.type == DataType::float32) return divide_by_norms(op, axis, p);
   return [=, source = Source<double>(op, 0), output = Sink<double>(op)](const RunContext& run) {
     const double* all = source.read(run);
     for (Index line = 0; line < lines.count(); ++line) {

@@ -3,10 +3,12 @@
 #include <cstring>
 
 #include "gemm/copy.hpp"
+#include "ops/engines/line_formula.hpp"
+#include "ops/engines/ordering.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/operators.hpp"
+#include "ops/reduction/exponential_fold.hpp"
 #include "ops/reduction/planar_softmax.hpp"
-#include "ops/reduction/ranking.hpp"
 
 namespace tilefold::ops {
 namespace {
@@ -16,8 +18,12 @@ std::size_t softmax_axis(OpContext& op) {
 }
 
 /// Before opset 13, the axis and all that follow it count as one.
+std::size_t end_of_lines(const OpContext& op, std::size_t axis) {
+  return op.opset() < 13 ? op.input(0).rank() : axis + 1;
+}
+
 Lines lines_along(const OpContext& op, std::size_t axis) {
-  return {op.input(0).shape, axis, op.opset() < 13 ? op.input(0).rank() : axis + 1};
+  return {op.input(0).shape, axis, end_of_lines(op, axis)};
 }
 
 /// The axis along which each softmax runs.
@@ -117,18 +123,44 @@ Kernel softmax(OpContext& op) {
                        {size, input.strides[axis], strides[axis]});
 }
 
-Kernel log_softmax(OpContext& op) { return planar_softmax(op, true); }
+Kernel log_softmax(OpContext& op) {
+  const Value& input = op.input(0);
+  if (input.type != DataType::float32) return planar_softmax(op, true);
+  const std::size_t first = softmax_axis(op);
+  op.traits.layout = Layout::follows;
+  op.set_output(input.type, input.shape);
+  if (op.shapes_only()) return {};
+
+  AxisOrder axes;
+  for (std::size_t axis = first; axis < end_of_lines(op, first); ++axis) axes.push_back(axis);
+  const View lines = packed_view(without_axes(input.shape, axes), order_of(input));
+  return [reducer = Reducer(op, axes, lines.strides, ExponentialFold::cycles),
+          formula =
+              LineFormula(op, lines, {{BinaryOp::subtract, {0}, {1}}, {BinaryOp::subtract, {0, true}, {2}}})](
+             const RunContext& run) {
+    reducer.run(run, ExponentialFold(), [&](const Totals& totals, Index offset, Index step) {
+      for (Index i = 0; i < totals.lines; ++i, offset += step) {
+        const auto peak = static_cast<float>(totals.values()[i]);
+        formula.statistic(run, 0)[offset] = std::isfinite(peak) ? peak : NAN;
+        formula.statistic(run, 1)[offset] = std::log1p(static_cast<float>(totals.second[i]));
+      }
+    });
+    formula.apply(run);
+  };
+}
 
 Kernel hardmax(OpContext& op) {
   const Value& input = real_input(op, 0);
   const Lines lines = lines_along(op, softmax_axis(op));
   op.set_output(input.type, input.shape);
   if (op.shapes_only()) return {};
-  return [=, reader = KeyReader(op, lines.size, lines.inner), one = scalar_of(input.type, 1),
+  return [=, room = Scratch<Key>(op, lines.size), type = input.type, one = scalar_of(input.type, 1),
           bytes = input.byte_size()](const RunContext& run) {
     std::memset(run.outputs[0], 0, bytes);
+    const std::span keys(room.data(run), static_cast<std::size_t>(lines.size));
     for (Index line = 0; line < lines.count(); ++line) {
-      const Index best = position_of_largest(reader.read(run, lines.start(line), 0), false);
+      read_keys(type, element_at(run.inputs[0], lines.start(line), size_of(type)), lines.inner, keys);
+      const Index best = std::ranges::max_element(keys) - keys.begin();
       std::ranges::copy(one.bytes(), element_at(run.outputs[0], lines.start(line) + best * lines.inner,
                                                 one.bytes().size()));
     }

@@ -24,7 +24,7 @@ void prepend(Node first, Node& node) {
   };
   for (Instruction instruction : node.formula) {
     renumber(instruction.a);
-    if (instruction.op) renumber(instruction.b);
+    if (instruction.reads_b()) renumber(instruction.b);
     first.formula.push_back(instruction);
   }
   node.inputs = std::move(first.inputs);

@@ -137,6 +137,7 @@ class LayerFuser : Patterns {
       if (commutes && step.b == running) std::swap(step.a, step.b);
       if (step.a != running || step.b.is_result || fusion.activation.kind != Activation::Kind::identity)
         return false;
+      if (step.function) return false;
       if (!step.op) {
         fusion.activation = step.activation;
         continue;

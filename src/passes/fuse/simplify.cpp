@@ -24,7 +24,7 @@ void adopt_formula(Graph& graph, Node& node) {
   node.formula = std::move(formula);
   for (Instruction& instruction : node.formula) {
     renumber(instruction.a);
-    if (instruction.op) renumber(instruction.b);
+    if (instruction.reads_b()) renumber(instruction.b);
   }
 }
 
