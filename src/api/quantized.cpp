@@ -94,9 +94,11 @@ struct QuantizedLayer::Impl {
     for (Index i = 0; i < std::ssize(transposed); ++i)
       transposed[i] = parameters.weights[i % depth * shape.out_channels + i / depth];
     if (product) weights.data = transposed.data();
-    convolution = make_integer_convolution(
-        *select_backend(options).kernels,
-        {shape, channels_last_strides(shape, shape.in_channels), false, parameters.input.type});
+    const KernelTable& kernels = *select_backend(options).kernels;
+    ConvProblem problem{
+        .shape = shape, .input = channels_last_strides(shape, shape.in_channels), .type = parameters.input.type};
+    set_weight_traits(problem, kernels, weights);
+    convolution = make_integer_convolution(kernels, problem);
     convolution->prepare(weights);
     workers = Workers(Threads(options), convolution->workspace_bytes());
     args = {.output_stride = shape.out_channels,

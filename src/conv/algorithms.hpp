@@ -28,6 +28,11 @@ std::unique_ptr<Convolution> make_planar(const KernelTable& kernels, const ConvP
 
 /// The algorithm that suits a problem with an 8-bit input. Throws if the shape is not valid.
 std::unique_ptr<Convolution> make_integer_convolution(const KernelTable& kernels, const ConvProblem& problem);
+/// Sets what an 8-bit problem says of its weights.
+void set_weight_traits(ConvProblem& problem, const KernelTable& kernels, const Weights& weights);
+/// A 3-D filter has several `slices` of that shape.
+bool has_small_weights(const KernelTable& kernels, const Weights& weights, const ConvShape& shape, Index slices = 1);
+std::unique_ptr<Convolution> make_byte_depthwise(const KernelTable& kernels, const ConvProblem& problem);
 std::unique_ptr<Convolution> make_integer_depthwise(const KernelTable& kernels, const ConvProblem& problem);
 
 }  // namespace tilefold

@@ -41,6 +41,9 @@ struct ConvProblem {
   /// Whether runs have a gate. Only for a problem that `takes_gate`.
   bool gated = false;
   DataType type = DataType::float32;  ///< of the input
+  /// For 8-bit layers. See `has_small_weights`.
+  bool small_weights = false;
+  bool symmetric_weights = false;  ///< whether their zero points are all in the middle of their range
 
   [[nodiscard]] bool channels_last() const;
 };

@@ -63,6 +63,7 @@ inline constexpr bool has_sequences =
     keeps("SequenceEmpty") || keeps("SequenceConstruct") || keeps("SplitToSequence");
 inline constexpr bool has_integer_layers =
     keeps("DequantizeLinear") || keeps("ConvInteger") || keeps("MatMulInteger");
+inline constexpr bool has_fast_bytes = has_fast_paths && has_integer_layers;
 inline constexpr bool has_quantization = has_integer_layers || keeps("QuantizeLinear") || keeps("LSTM");
 
 }  // namespace tilefold

@@ -111,6 +111,8 @@ struct Fusion {
   /// For a formula that reads 8-bit values: one entry for each input. Otherwise empty.
   std::vector<std::optional<Quantization>> quantized_inputs;
   std::optional<Quantization> quantized_output;
+  /// For an integer layer with a quantized output: 256 bytes through which that is looked up, or none.
+  std::vector<std::uint8_t> table;
 };
 
 }  // namespace tilefold

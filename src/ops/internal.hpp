@@ -63,6 +63,19 @@ struct IntegerParameters {
   bool outputs_first = false;  ///< whether IntegerMatMul's weights are n by k
 };
 
+/// For LookUp, which replaces each byte of its input with an entry of a table.
+struct TableParameters {
+  std::vector<std::uint8_t> table;
+  DataType type;  ///< of the output
+};
+
+/// For ByteMatMul, which multiplies two computed tensors of bytes, and scales the sums.
+struct ByteProductParameters {
+  std::int32_t a_zero;
+  std::int32_t b_zero;
+  float scale;
+};
+
 /// The inputs of IntegerConv and IntegerMatMul, which give (x - x_zero) * (weights - weight_zeros) * scales +
 /// bias as floats, or as bytes where quantization is fused in. `weight_zeros` and `scales` have one entry, or
 /// one for each output channel.

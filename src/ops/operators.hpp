@@ -50,8 +50,8 @@ Operator batch_normalization, group_moments, group_normalization, instance_norma
     lp_normalization, lrn, mean_variance_normalization, rms_normalization, skip_layer_normalization,
     skip_rms_normalization;
 // quantized/
-Operator checked_scale, conv_integer, dequantize_linear, dequantize_packed, dequantizing_matmul,
-    dynamic_quantize_linear, gather_block_quantized, matmul_bnb4, matmul_integer, matmul_nbits,
+Operator byte_matmul, checked_scale, conv_integer, dequantize_linear, dequantize_packed, dequantizing_matmul,
+    dynamic_quantize_linear, gather_block_quantized, look_up, matmul_bnb4, matmul_integer, matmul_nbits,
     quantize_linear, scale_product, scaled_conv_integer, scaled_matmul_integer, unpack_narrow;
 // random/
 Operator bernoulli, multinomial, random_dropout, random_normal, random_uniform;

@@ -303,10 +303,12 @@ consteval Operator* made_from(std::string_view op, Operator* function) {
 
 constexpr Definition internal_definitions[] = {
     {"Attention", "", {}, {3, any}, strided, made_from("Softmax", decomposed_attention)},
+    {"ByteMatMul", "", {}, {2, 2}, strided, has_fast_bytes ? byte_matmul : nullptr},
     {"GroupMoments", "", {}, {3, 3}, strided, has_group_normalization ? group_moments : nullptr},
     {"IntegerConv", "", {}, {6, 6}, channels_last, has_integer_layers ? scaled_conv_integer : nullptr},
     {"IntegerMatMul", "", {}, {6, 6}, planar, has_integer_layers ? scaled_matmul_integer : nullptr},
     {"LayerNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", layer_normalization)},
+    {"LookUp", "", {}, {1, 1}, follows, has_fast_bytes ? look_up : nullptr},
     {"LowBitMatMul", "", {}, {6, 6}, planar, made_from("DequantizeLinear", dequantizing_matmul)},
     {"RMSNormalization", "", {}, {3, 3}, planar, made_from("ReduceMean", rms_normalization)},
     {"RotaryEmbedding", "", {}, {3, 3}, strided, made_from("Concat", decomposed_rotary_embedding)},

@@ -31,6 +31,9 @@ void find_tail(Graph& graph, Environment& environment);
 /// Replaces a decomposed LogSoftmax with one node. It matches operators by name, and so precedes `simplify`.
 void fuse_log_softmax(Graph& graph, Environment& environment);
 
+/// Drops the nodes that have `Traits::identity`.
+void bypass_identities(Graph& graph);
+
 /// Bypasses identities, and gives element-wise float nodes their `Node::formula`.
 void simplify(Graph& graph);
 
@@ -63,6 +66,10 @@ void fuse_chains(Graph& graph);
 
 /// Merges QuantizeLinear and DequantizeLinear into their neighbours, so that the values between stay 8-bit.
 void fuse_quantization(Graph& graph);
+
+/// Turns each chain of formulas from one tensor of bytes to another into a table, and merges that into the
+/// integer layer before it.
+void fuse_tables(Graph& graph);
 
 /// Gives each value its strides and root, drops views that need no copy, and adds the copies that kernels and
 /// the graph's outputs need. Without `Options::optimize`, values stay planar and share no memory.

@@ -34,6 +34,7 @@ void fuse(Graph& graph, Environment& environment) {
   if constexpr (has_fast_paths) find_deferred_formulas(graph, environment);
   fuse_chains(graph);
   if (has_integer_layers) fuse_quantization(graph);
+  if (has_fast_bytes) fuse_tables(graph);
 }
 
 /// Finishes programs whose graphs have their shapes.

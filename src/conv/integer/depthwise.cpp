@@ -1,5 +1,5 @@
-// Depthwise convolution of 8-bit values. It has no run of depth for a dot product to sum, and floats hold its
-// sums exactly, so the float kernel computes them, on a band of rows at a time.
+// Depthwise convolution of 8-bit values, for the ISAs and layers that byte_depthwise.cpp does not serve. Floats
+// hold its sums exactly, so the float kernel computes them, on a band of rows at a time.
 #include <algorithm>
 
 #include "conv/algorithms.hpp"
@@ -115,6 +115,7 @@ class IntegerDepthwise final : public Convolution {
                           .output_stride = channels,
                           .count = width});
       output.write({.floats = sums, .row_stride = channels}, all, {0, channels});
+      output.look_up(all, {0, channels});
     }
   }
 

@@ -41,7 +41,7 @@ class IntegerPointwise final : public IntegerLowered {
  public:
   IntegerPointwise(const KernelTable& kernels, const ConvProblem& problem)
       : IntegerLowered(problem),
-        gemm_(kernels, {shape_.out_pixels(), shape_.out_channels, shape_.in_channels}, problem.type) {}
+        gemm_(kernels, {shape_.out_pixels(), shape_.out_channels, shape_.in_channels}, problem.type, problem.small_weights) {}
 
   void prepare(const Weights& weights) override { gemm_.panels().pack(weights, shape_.in_channels, 1); }
 
@@ -57,15 +57,15 @@ class IntegerPointwise final : public IntegerLowered {
 };
 
 /// A row of the filter is one segment, unless it is dilated.
-IntegerShape integer_shape(const ConvShape& shape) {
+IntegerShape integer_shape(const ConvShape& shape, bool small_weights) {
   return {shape.group_outputs(), shape.group_inputs(), shape.groups, shape.taps(),
-          shape.x.dilation == 1 ? shape.x.size : 1};
+          shape.x.dilation == 1 ? shape.x.size : 1, small_weights};
 }
 
 class IntegerDirect final : public IntegerLowered {
  public:
   IntegerDirect(const KernelTable& kernels, const ConvProblem& problem)
-      : IntegerLowered(problem), driver_(kernels, integer_shape(shape_), problem.type) {
+      : IntegerLowered(problem), driver_(kernels, integer_shape(shape_, problem.small_weights), problem.type) {
     const Index inputs = shape_.group_inputs();
     const bool padded = shape_.y.pad_begin + shape_.y.pad_end + shape_.x.pad_begin + shape_.x.pad_end > 0;
     in_place_ = driver_.reads_in_place() && !padded && shape_.x.size == 1 && problem.input.channel == 1;
@@ -160,9 +160,26 @@ class IntegerDirect final : public IntegerLowered {
 
 }  // namespace
 
+bool has_small_weights(const KernelTable& kernels, const Weights& weights, const ConvShape& shape, Index slices) {
+  IntegerShape product = integer_shape(shape, false);
+  product.taps *= slices;
+  return has_fast_paths &&
+         has_small_weights(kernels, weights, product, product.taps * product.inputs, product.taps);
+}
+
+void set_weight_traits(ConvProblem& problem, const KernelTable& kernels, const Weights& weights) {
+  problem.small_weights = has_small_weights(kernels, weights, problem.shape);
+  const std::int32_t middle = weights.type == DataType::uint8 ? 128 : 0;
+  problem.symmetric_weights =
+      std::ranges::all_of(weights.zero_points, [&](std::int32_t zero) { return zero == middle; });
+}
+
 std::unique_ptr<Convolution> make_integer_convolution(const KernelTable& kernels,
                                                       const ConvProblem& problem) {
   validate(problem.shape);
+  if constexpr (has_fast_paths) {
+    if (auto depthwise = make_byte_depthwise(kernels, problem)) return depthwise;
+  }
   if (auto depthwise = make_integer_depthwise(kernels, problem)) return depthwise;
   if (is_pointwise(problem.shape) && problem.channels_last())
     return std::make_unique<IntegerPointwise>(kernels, problem);

@@ -12,6 +12,7 @@ struct IntegerVolume {
   AxisFootprint z;
   Index pixel_stride = 0;  ///< of the input
   DataType type = DataType::uint8;
+  bool small_weights = false;  ///< see `has_small_weights`
 };
 
 /// Its runs compute the whole output.

@@ -23,15 +23,15 @@ void remove_zero_points(const IntegerBlock& block, const std::uint32_t* row_sums
 }  // namespace
 
 IntegerDriver::IntegerDriver(const KernelTable& kernels, const IntegerShape& shape, DataType a_type)
-    : kernels_(kernels), panels_(kernels.integer, shape), a_type_(a_type) {}
+    : kernels_(kernels), panels_(shape.small_weights ? kernels.saturating : kernels.integer, shape), a_type_(a_type) {}
 
 bool IntegerDriver::reads_in_place() const {
-  return a_type_ == kernels_.integer.a_type && panels_.shape().inputs % kernels_.integer.group == 0;
+  return a_type_ == kernel().a_type && panels_.shape().inputs % kernel().group == 0;
 }
 
 Index IntegerDriver::block_rows(Index m, Index fresh_inputs) const {
   const GemmShape shape{m, panels_.shape().n, panels_.depth()};
-  return choose_blocking(shape, kernels_.integer.tile, fresh_inputs, true, 2 * element_bytes()).mc;
+  return choose_blocking(shape, kernel().tile, fresh_inputs, true, 2 * element_bytes()).mc;
 }
 
 void IntegerDriver::reserve(Index rows, Index copied_elements) {
@@ -42,16 +42,16 @@ void IntegerDriver::reserve(Index rows, Index copied_elements) {
   const Index channels = panels_.shape().channels();
   take(IntegerOutput::scratch_floats(channels), sizeof(float));
   starts_at_ = take(channels + vector_slack, sizeof(std::int32_t));
-  sums_at_ = take(chunk_rows * kernels_.integer.tile.nr + vector_slack, sizeof(std::int32_t));
+  sums_at_ = take(chunk_rows * kernel().tile.nr + vector_slack, sizeof(std::int32_t));
   row_sums_at_ = take(rows, sizeof(std::int32_t));
   offsets_at_ = take(rows + 1, sizeof(Index));
-  copy_at_ = take(copied_elements + kernels_.integer.group, element_bytes());
+  copy_at_ = take(copied_elements + kernel().group, element_bytes());
 }
 
 double IntegerDriver::cycles(Index m) const {
-  const Index vectors = panels_.shape().groups * ceil_div(panels_.shape().n, kernels_.integer.lanes);
+  const Index vectors = panels_.shape().groups * ceil_div(panels_.shape().n, kernel().lanes);
   constexpr double finishing = 4;
-  const double each = static_cast<double>(panels_.depth()) / (2 * kernels_.integer.speed) + finishing;
+  const double each = static_cast<double>(panels_.depth()) / (2 * kernel().speed) + finishing;
   return with_weight_traffic(static_cast<double>(m) * static_cast<double>(vectors) * each,
                              static_cast<double>(panels_.bytes()));
 }
@@ -60,7 +60,7 @@ void IntegerDriver::run(Range rows, const IntegerTarget& target, const Workers& 
                         FunctionRef<void(const IntegerTask&, Range)> compute) const {
   const Index m = rows.size();
   const double work = cycles(m);
-  const Grid grid(m, panels_.shape().n, kernels_.integer.tile.nr, workers.worth_using(work));
+  const Grid grid(m, panels_.shape().n, kernel().tile.nr, workers.worth_using(work));
   grid.run(workers, work, [&](Range some_rows, Range columns, int worker) {
     compute({*this, target, columns, workers.scratch<std::byte>(worker)}, some_rows.shifted(rows.begin));
   });
@@ -69,7 +69,7 @@ void IntegerDriver::run(Range rows, const IntegerTarget& target, const Workers& 
 IntegerTask::IntegerTask(const IntegerDriver& driver, const IntegerTarget& target, Range columns,
                          std::byte* scratch)
     : driver_(driver),
-      kernel_(driver.kernels_.integer),
+      kernel_(driver.kernel()),
       output_(driver.kernels_, target, driver.panels_.shape().channels(), reinterpret_cast<float*>(scratch)),
       columns_(columns),
       scratch_(scratch),
@@ -152,6 +152,7 @@ void IntegerTask::multiply(const void* a, const Index* segments, Range rows, Ind
     block.n = round_up(panel.size(), kernel_.lanes);
     block.b = panels.panel(group, panel.begin);
     block.start = starts + channels.begin;
+    if (has_fast_paths && kernel_.saturates) panels.set_remainder(block, group, panel.begin);
     // The next panel arrives while this one is used. Fetching must not run on past the weights, as each try
     // on a page that is not resident walks the page tables.
     const bool is_last = channels.end == panels.shape().channels();
@@ -165,6 +166,7 @@ void IntegerTask::multiply(const void* a, const Index* segments, Range rows, Ind
       output_.write({.integers = block.sums, .row_stride = block.n}, chunk.shifted(rows.begin), channels);
     });
   });
+  output_.look_up(rows, columns_.shifted(group * panels.shape().n));
 }
 
 }  // namespace tilefold

@@ -38,7 +38,8 @@ class IntegerDriver {
  private:
   friend class IntegerTask;
 
-  [[nodiscard]] Index element_bytes() const { return kernels_.integer.a_type == DataType::int16 ? 2 : 1; }
+  [[nodiscard]] const IntegerKernel& kernel() const { return panels_.kernel(); }
+  [[nodiscard]] Index element_bytes() const { return kernel().a_type == DataType::int16 ? 2 : 1; }
 
   const KernelTable& kernels_;
   IntegerPanels panels_;

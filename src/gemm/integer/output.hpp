@@ -16,6 +16,7 @@ struct IntegerScaling {
   const float* factors = nullptr;  ///< for each channel, or null
   /// Makes the output bytes, not floats. The epilogue may then only add a bias and clamp.
   std::optional<Quantization> quantization{};
+  const std::uint8_t* table = nullptr;  ///< replaces each of those bytes with its entry
 };
 
 /// Where the sums go. `c` and the epilogue are those of `first_row` and column 0.
@@ -39,6 +40,8 @@ class IntegerOutput {
 
   /// Of `sums`, only the elements and the stride are given.
   void write(ScaledSums sums, Range rows, Range channels) const;
+  /// Applies the table, if there is one, to what has been written. It is fastest on whole rows.
+  void look_up(Range rows, Range channels) const;
 
  private:
   const ByteKernels& kernels_;

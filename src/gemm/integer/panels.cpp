@@ -44,11 +44,15 @@ void IntegerPanels::pack(const Weights& weights, Index output_stride, Index inpu
           std::min(kernel_.tile.nr, width_ - first),
           packed.data<std::int8_t>() + (channel / n * width_ + first) * depth() + within * kernel_.group);
     }
+    if (has_fast_paths && kernel_.saturates) move_remainders(packed);
   };
-  packed_ = weights.packed(
-      concat("integer ", Shape{shape_.groups, n, shape_.inputs, shape_.taps, shape_.segment_taps,
-                               input_stride, kernel_.tile.nr, kernel_.lanes, kernel_.group}),
-      bytes(), fill);
+  std::string form = concat("integer ", Shape{shape_.groups, n, shape_.inputs, shape_.taps, shape_.segment_taps,
+                                              input_stride, kernel_.tile.nr, kernel_.lanes, kernel_.group});
+  if (has_fast_paths && kernel_.saturates) {
+    find_remainders(weights, form + " saturated steps", output_stride, input_stride);
+    form += " with remainders";
+  }
+  packed_ = weights.packed(form, bytes(), fill);
   if (packed_->data() == nullptr) return;  // the plan is only being measured
 
   const auto* sums = reinterpret_cast<const std::uint32_t*>(packed_->data() + sums_offset_);

@@ -23,17 +23,6 @@ float settle(Function function, float a, float b, float otherwise) {
   }
 }
 
-void evaluate_rows(const KernelTable& kernels, Function function, MatrixView a, MatrixView b, Block y) {
-  if (a.row_stride == y.columns && b.row_stride == y.columns && y.row_stride == y.columns)
-    y = {y.data, 0, 1, y.rows * y.columns};
-  for (; y.rows > 0; --y.rows, a.data += a.row_stride, b.data += b.row_stride, y.data += y.row_stride) {
-    if (kernels.arrays.evaluate(function, a.data, b.data, y.data, y.columns)) continue;
-    for (Index i = 0; i < y.columns; ++i) {
-      if (std::isnan(y.data[i])) y.data[i] = settle(function, a.data[i], b.data[i], y.data[i]);
-    }
-  }
-}
-
 /// The first two slots are for gathering operands.
 constexpr std::size_t spare_slots = 2;
 
@@ -199,6 +188,17 @@ class FormulaKernel {
 };
 
 }  // namespace
+
+void evaluate_rows(const KernelTable& kernels, Function function, MatrixView a, MatrixView b, Block y) {
+  if (a.row_stride == y.columns && b.row_stride == y.columns && y.row_stride == y.columns)
+    y = {y.data, 0, 1, y.rows * y.columns};
+  for (; y.rows > 0; --y.rows, a.data += a.row_stride, b.data += b.row_stride, y.data += y.row_stride) {
+    if (kernels.arrays.evaluate(function, a.data, b.data, y.data, y.columns)) continue;
+    for (Index i = 0; i < y.columns; ++i) {
+      if (std::isnan(y.data[i])) y.data[i] = settle(function, a.data[i], b.data[i], y.data[i]);
+    }
+  }
+}
 
 Kernel formula_kernel(OpContext& op, Formula formula, std::vector<Tensor> constants, Loops loops,
                       const Fusion& fusion) {

@@ -12,4 +12,7 @@ namespace tilefold {
 Kernel formula_kernel(OpContext& op, Formula formula, std::vector<Tensor> constants, Loops loops,
                       const Fusion& fusion);
 
+/// y = function(a, b), for every operand. Column strides are 1, and y overlaps neither.
+void evaluate_rows(const KernelTable& kernels, Function function, MatrixView a, MatrixView b, Block y);
+
 }  // namespace tilefold

@@ -67,19 +67,20 @@ auto scaling_binder(const OpContext& op, bool scaled) {
   const std::size_t zero = (scaled ? scaled_zeros : plain_zeros).x;
   const auto scale_count = static_cast<std::size_t>(scaled ? op.input(scaled_input::scales).count() : 0);
   return [=, has_zero = op.has_input(zero), type = op.input(0).type, factors = fusion.scale,
-          quantization = fusion.quantized_output](const RunContext& run) {
+          quantization = fusion.quantized_output, table = fusion.table](const RunContext& run) {
     const float* scales = scaled ? run.input(scaled_input::scales) : nullptr;
     if (are_tiny_scales({scales, scale_count})) keep_denormals();
     return IntegerScaling{.input_zero = has_zero ? byte_value(*run.input<std::uint8_t>(zero), type) : 0,
                           .scales = scales,
                           .scale_step = scale_count > 1 ? 1 : 0,
                           .factors = factors.empty() ? nullptr : factors.data(),
-                          .quantization = quantization};
+                          .quantization = quantization,
+                          .table = table.empty() ? nullptr : table.data()};
   };
 }
 
 bool is_faster_in_float(const OpContext& op, const ConvShape& shape) {
-  // An integer depthwise layer uses the float kernel as it is.
+  // An integer depthwise layer can always use the float kernel as it is.
   if (shape.groups > 1 && shape.group_inputs() == 1) return false;
   Environment& environment = *op.environment().for_layers;
   const ConvProblem problem{shape, channels_last_strides(shape, shape.in_channels)};
@@ -116,14 +117,16 @@ IntegerVolume read_volume(OpContext& op, DataType output_type) {
 }
 
 Kernel convolve_volume(OpContext& op, bool scaled) {
-  const IntegerVolume volume = read_volume(op, scaled ? DataType::float32 : DataType::int32);
+  IntegerVolume volume = read_volume(op, scaled ? DataType::float32 : DataType::int32);
   const Index channels = volume.slice.out_channels;
   const std::vector zero_points = weight_zeros(op, scaled ? scaled_zeros : plain_zeros, channels);
   const Weights weights = weights_of(op, zero_points);
   op.traits.kind = kind::IntegerLayer{};
   if (op.shapes_only()) return {};
 
-  const std::shared_ptr convolution = make_integer_volume(*op.environment().backend().kernels, volume);
+  const KernelTable& kernels = *op.environment().backend().kernels;
+  volume.small_weights = has_small_weights(kernels, weights, volume.slice, volume.z.window.size);
+  const std::shared_ptr convolution = make_integer_volume(kernels, volume);
   convolution->prepare(weights);
   op.info = {convolution->workspace_bytes(), convolution->packed_bytes(), convolution->algorithm(),
              volume.slice.flops() * static_cast<double>(volume.z.outputs) *
@@ -158,9 +161,10 @@ Kernel convolve(OpContext& op, bool scaled) {
         kind::IntegerLayer{scaled && op.environment().options().allow_float && is_faster_in_float(op, shape)};
     return {};
   }
-  const ConvProblem problem{
-      .shape = shape, .input = image_strides(op.input(0), shape), .type = op.input(0).type};
-  auto convolution = make_integer_convolution(*op.environment().backend().kernels, problem);
+  const KernelTable& kernels = *op.environment().backend().kernels;
+  ConvProblem problem{.shape = shape, .input = image_strides(op.input(0), shape), .type = op.input(0).type};
+  set_weight_traits(problem, kernels, weights);
+  auto convolution = make_integer_convolution(kernels, problem);
   convolution->prepare(weights);
   return [layer = std::make_shared<const ConvLayer>(op, problem, weights, std::move(convolution),
                                                     bias_of(op, scaled)),
@@ -188,8 +192,13 @@ Kernel multiply_by_weights(OpContext& op, bool scaled) {
   op.traits.packed_inputs = {1};
   if (op.shapes_only()) return {};
 
-  const auto product = std::make_shared<IntegerGemm>(*op.environment().backend().kernels, shape, a.type);
-  product->panels().pack(weights, transposed ? shape.k : 1, transposed ? 1 : shape.n);
+  const KernelTable& kernels = *op.environment().backend().kernels;
+  const Index output_stride = transposed ? shape.k : 1;
+  const Index input_stride = transposed ? 1 : shape.n;
+  const bool small_weights =
+      has_fast_paths && has_small_weights(kernels, weights, {shape.n, shape.k}, output_stride, input_stride);
+  const auto product = std::make_shared<IntegerGemm>(kernels, shape, a.type, small_weights);
+  product->panels().pack(weights, output_stride, input_stride);
   op.info = {product->workspace_bytes(), product->panels().bytes(), IntegerGemm::algorithm(),
              2 * static_cast<double>(shape.m) * static_cast<double>(op.input(1).count())};
   return [=, epilogue = FusedEpilogue(op.node().fusion, bias_of(op, scaled), shape.n),
@@ -253,7 +262,7 @@ class Factor {
   Strides zero_strides_;
 };
 
-/// Computed or stacked weights, and zero points by row, are rare, and take a plain loop.
+/// Computed or stacked weights with a zero point for each row or column are rare, and take a plain loop.
 Kernel multiply_stacks(OpContext& op) {
   Factor a(op, 0);
   Factor b(op, 1);
@@ -297,7 +306,9 @@ Kernel matmul_integer(OpContext& op) {
   const Value& b = op.input(1);
   const bool has_weights = b.constant && b.rank() == 2 && b.count() > 0 &&
                            (!op.has_input(3) || (op.input(3).constant && op.input(3).rank() <= 1));
-  return has_weights && has_one_zero(op, 2) ? multiply_by_weights(op, false) : multiply_stacks(op);
+  if (has_weights && has_one_zero(op, 2)) return multiply_by_weights(op, false);
+  const bool is_plain = has_one_zero(op, 2) && has_one_zero(op, 3) && op.input(0).rank() > 1 && b.rank() > 1 && b.count() > 0;
+  return has_fast_bytes && is_plain ? byte_matmul(op) : multiply_stacks(op);
 }
 
 Kernel scaled_matmul_integer(OpContext& op) { return multiply_by_weights(op, true); }

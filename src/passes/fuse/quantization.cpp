@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "core/scales.hpp"
+#include "gemm/integer/driver.hpp"
 #include "ops/internal.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
@@ -35,6 +37,11 @@ bool only_selects(const Node& node, const Quantization& quantization) {
 bool dequantizes_as(const Node* node, const Quantization& quantization) {
   const Quantization* found = conversion<kind::Dequantize>(node);
   return found != nullptr && *found == quantization;
+}
+
+bool has_epilogue(const Fusion& fusion) {
+  return !fusion.scale.empty() || !fusion.shift.empty() || fusion.residual_input ||
+         fusion.activation.kind != Activation::Kind::identity;
 }
 
 bool can_quantize_output(const Node& node) {
@@ -76,6 +83,37 @@ void quantize_before_joining(Graph& graph) {
   remove_dead_nodes(graph);
 }
 
+/// Moves each DequantizeLinear after the views that read it, so that they split and permute bytes.
+void dequantize_after_views(Graph& graph) {
+  std::map<ValueId, Node> dequantizers;
+  std::vector<Node> nodes;
+  const auto add = [&](const Node& node) {
+    if (conversion<kind::Dequantize>(&node) != nullptr) dequantizers.emplace(node.outputs[0], node);
+    nodes.push_back(node);
+  };
+  for (const Node& node : graph.nodes) {
+    add(node);
+    const auto found = node.traits.as<kind::Views>() ? dequantizers.find(node.inputs[0]) : dequantizers.end();
+    if (found == dequantizers.end()) continue;
+    const Value& bytes = graph.values[found->second.inputs[0]];
+    const auto grows = [&](ValueId id) { return id != no_value && graph.values[id].count() > bytes.count(); };
+    if (std::ranges::any_of(node.outputs, grows)) continue;
+    const std::size_t view = nodes.size() - 1;
+    nodes[view].inputs[0] = found->second.inputs[0];
+    for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+      const ValueId floats = node.outputs[index];
+      if (floats == no_value) continue;
+      Node after = found->second;
+      after.inputs[0] = nodes[view].outputs[index] = graph.add_value(graph.values[floats].name);
+      after.outputs = {floats};
+      graph.values[after.inputs[0]].set_shape(bytes.type, graph.values[floats].shape);
+      add(after);
+    }
+  }
+  graph.nodes = std::move(nodes);
+  remove_dead_nodes(graph);
+}
+
 class QuantizationFuser : Patterns {
  public:
   using Patterns::Patterns;
@@ -91,6 +129,8 @@ class QuantizationFuser : Patterns {
       node.fusion.quantized_output = *quantize;
     } else if (!node.formula.empty() && !node.deferred) {
       read_bytes(node);
+    } else if (has_fast_paths) {
+      multiply_bytes(node);
     }
   }
 
@@ -111,6 +151,24 @@ class QuantizationFuser : Patterns {
       formula.fusion.quantized_inputs[index] = *quantization;
       formula.inputs[index] = source->inputs[0];
     }
+  }
+
+  /// Keeps a product of two computed operands, as in attention, in integers.
+  void multiply_bytes(Node& node) const {
+    const auto* product = kind_of<kind::MatMul>(&node);
+    if (product == nullptr || product->scale != 1 || product->transposes_b || has_epilogue(node.fusion)) return;
+    const Node* left = producer(node.inputs[0]);
+    const Node* right = producer(node.inputs[1]);
+    const auto* a = conversion<kind::Dequantize>(left);
+    const auto* b = conversion<kind::Dequantize>(right);
+    if (a == nullptr || b == nullptr || !is_ordinary_scale(a->scale * b->scale)) return;
+    const Shape& rows = shape(node.inputs[0]);
+    if (rows.size() < 2 || shape(node.inputs[1]).size() < 2 || rows.back() == 0 || rows.back() > max_exact_depth) return;
+    make_internal(node, "ByteMatMul", {left->inputs[0], right->inputs[0]},
+                  ByteProductParameters{a->zero_point, b->zero_point, a->scale * b->scale});
+    node.traits.kind = kind::IntegerLayer{};
+    node.traits.fusable.quantized_output = true;
+    node.traits.layout = Layout::strided;
   }
 
   /// Makes a node that only selects skip its DequantizeLinear, if that has this quantization.
@@ -169,6 +227,7 @@ void fuse_quantization(Graph& graph) {
     return node.traits.as<kind::Quantize>() || node.traits.as<kind::Dequantize>();
   };
   if (std::ranges::none_of(graph.nodes, converts)) return;
+  if constexpr (has_fast_paths) dequantize_after_views(graph);
   quantize_before_joining(graph);
   fuse_with<QuantizationFuser>(graph);
 }

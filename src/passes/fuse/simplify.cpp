@@ -30,20 +30,24 @@ void nest_concats(Graph& graph) {
 
 }  // namespace
 
-void simplify(Graph& graph) {
+void bypass_identities(Graph& graph) {
   std::vector<ValueId> same_as(graph.values.size());
   std::iota(same_as.begin(), same_as.end(), 0);
   for (Node& node : graph.nodes) {
     for (ValueId& id : node.inputs) {
       if (id != no_value) id = same_as[id];
     }
-    if (node.traits.identity) {
-      same_as[node.outputs[0]] = node.inputs[0];
-    } else if (node.traits.as<kind::Elementwise>()) {
-      adopt_formula(graph, node);
-    }
+    if (node.traits.identity) same_as[node.outputs[0]] = node.inputs[0];
   }
   for (Port& output : graph.outputs) output.value = same_as[output.value];
+  remove_dead_nodes(graph);
+}
+
+void simplify(Graph& graph) {
+  bypass_identities(graph);
+  for (Node& node : graph.nodes) {
+    if (node.traits.as<kind::Elementwise>()) adopt_formula(graph, node);
+  }
   remove_dead_nodes(graph);
   nest_concats(graph);
 }
