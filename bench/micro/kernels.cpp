@@ -121,7 +121,7 @@ void add_winograd(const std::string& isa, int index) {
                   table.winograd[index].input({.image = x.a,
                                                .height = points,
                                                .width = points,
-.row_stride = points * channels,
+                                               .row_stride = points * channels,
                                                .pixel_stride = channels,
                                                .channels = channels,
                                                .transformed = x.c,

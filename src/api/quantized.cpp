@@ -95,8 +95,9 @@ struct QuantizedLayer::Impl {
       transposed[i] = parameters.weights[i % depth * shape.out_channels + i / depth];
     if (product) weights.data = transposed.data();
     const KernelTable& kernels = *select_backend(options).kernels;
-    ConvProblem problem{
-        .shape = shape, .input = channels_last_strides(shape, shape.in_channels), .type = parameters.input.type};
+    ConvProblem problem{.shape = shape,
+                        .input = channels_last_strides(shape, shape.in_channels),
+                        .type = parameters.input.type};
     set_weight_traits(problem, kernels, weights);
     convolution = make_integer_convolution(kernels, problem);
     convolution->prepare(weights);

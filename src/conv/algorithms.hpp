@@ -31,7 +31,8 @@ std::unique_ptr<Convolution> make_integer_convolution(const KernelTable& kernels
 /// Sets what an 8-bit problem says of its weights.
 void set_weight_traits(ConvProblem& problem, const KernelTable& kernels, const Weights& weights);
 /// A 3-D filter has several `slices` of that shape.
-bool has_small_weights(const KernelTable& kernels, const Weights& weights, const ConvShape& shape, Index slices = 1);
+bool has_small_weights(const KernelTable& kernels, const Weights& weights, const ConvShape& shape,
+                       Index slices = 1);
 std::unique_ptr<Convolution> make_byte_depthwise(const KernelTable& kernels, const ConvProblem& problem);
 std::unique_ptr<Convolution> make_integer_depthwise(const KernelTable& kernels, const ConvProblem& problem);
 

@@ -67,7 +67,8 @@ ConvPlanner::Candidates ConvPlanner::candidates(const ConvProblem& problem, Conv
 
   if (auto depthwise = make_depthwise(kernels, problem)) {
     offer(family, std::move(depthwise));
-    if (has_fast_paths && 2 * problem.shape.groups <= kernels.lanes) offer(family, make_planar(kernels, problem));
+    if (has_fast_paths && 2 * problem.shape.groups <= kernels.lanes)
+      offer(family, make_planar(kernels, problem));
     return found;
   }
   if (backend_.provider == GemmProvider::blis &&

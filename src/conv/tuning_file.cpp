@@ -13,8 +13,9 @@ namespace {
 constexpr SettingsFormat format{"tuning", "1"};
 
 bool is_algorithm(std::string_view name) {
-  constexpr std::string_view others[] = {"direct", "direct, banded", "direct, gated", "direct, grouped",
-                                         "im2col", "im2col, BLIS",   "depthwise", "direct, planar", "winograd, rows"};
+  constexpr std::string_view others[] = {"direct",          "direct, banded", "direct, gated",
+                                         "direct, grouped", "im2col",         "im2col, BLIS",
+                                         "depthwise",       "direct, planar", "winograd, rows"};
   return std::ranges::count(others, name) > 0 ||
          std::ranges::any_of(winograd_variants, [&](const WinogradVariant& variant) {
            return name == concat("winograd F(", variant.outputs, ",", variant.taps, ")");

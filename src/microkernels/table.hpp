@@ -128,8 +128,8 @@ struct WinogradKernels {
 };
 inline constexpr int winograd_variant_count = 4;
 
-/// Consecutive tiles along a row, for Winograd in one dimension. A tile's pixels are `dilation` apart, so that
-/// many tiles interleave, each in a *phase* of its own.
+/// Consecutive tiles along a row, for Winograd in one dimension. A tile's pixels are `dilation` apart, so
+/// that many tiles interleave, each in a *phase* of its own.
 struct RowTiles {
   Index count = 0;
   Index outputs = 0;  ///< of each: 4, 5 or 6
@@ -277,8 +277,8 @@ struct IntegerKernel {
   DataType a_type = DataType::int16;
   /// Multiply-adds in the time of one vector of float ones, for each lane. For cost models.
   double speed = 1;
-  /// It adds each two neighbouring products in 16 bits, and so is exact only where their weights have a sum of
-  /// -128 to 128.
+  /// It adds each two neighbouring products in 16 bits, and so is exact only where their weights have a sum
+  /// of -128 to 128.
   bool saturates = false;
   void (*multiply)(const IntegerBlock&) = nullptr;
   /// to[i] = from[i] ^ flip, as `a_type`.
@@ -349,7 +349,8 @@ struct ByteKernels {
   /// Widens range[0] to range[1] to include x and 0. A number that is not finite makes both NaN.
   void (*widen_range)(const float* x, Index count, float* range) = nullptr;
   /// y = table[x], from 256 entries. y may be x. A fast path.
-  void (*look_up)(const std::uint8_t* table, const std::uint8_t* x, Index x_stride, const ByteBlock& y) = nullptr;
+  void (*look_up)(const std::uint8_t* table, const std::uint8_t* x, Index x_stride,
+                  const ByteBlock& y) = nullptr;
 };
 
 inline constexpr int max_gemm_kernels = 3;
@@ -386,8 +387,8 @@ struct KernelTable {
   void (*pool)(const PoolWindows&, const Block& y) = nullptr;
   /// The softmax of each row. y may be x.
   void (*softmax)(const float* x, Index x_stride, const Block& y) = nullptr;
-  /// One piece of a softmax that comes in several. Raises each row's peak to the row's largest, replaces x with
-  /// exp(x - peak), and gives the sum of that. A fast path.
+  /// One piece of a softmax that comes in several. Raises each row's peak to the row's largest, replaces x
+  /// with exp(x - peak), and gives the sum of that. A fast path.
   void (*exponentiate)(const Block& x, float* peaks, float* sums) = nullptr;
   /// y may be x.
   RowMoments (*normalize)(const RowNormalization&, const float* x, float* y, Index count) = nullptr;

@@ -110,7 +110,8 @@ KernelTable packing_table(std::string_view name) {
       table.saturating = kernel_of(target.saturating);
       table.saturating.saturates = true;
     }
-    if (has_fast_paths) table.integer_depthwise = {target.depthwise.lanes, target.depthwise.group, target.depthwise.a_type};
+    if (has_fast_paths)
+      table.integer_depthwise = {target.depthwise.lanes, target.depthwise.group, target.depthwise.a_type};
     return table;
   }
   fail(ErrorCode::invalid_argument, "there is no ISA ", quote(name), " to pack for, only: ", names, "scalar");

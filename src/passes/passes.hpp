@@ -25,7 +25,8 @@ void fold_constants(Graph& graph, Environment& environment);
 /// integer layers, inlines each If whose condition is known, folds constants and converts floats to float32.
 void infer_shapes(Graph& graph, Environment& environment);
 
-/// Sets `Node::in_tail`, and dequantizes the weights that `infer_shapes` left for a tail that does not take them.
+/// Sets `Node::in_tail`, and dequantizes the weights that `infer_shapes` left for a tail that does not take
+/// them.
 void find_tail(Graph& graph, Environment& environment);
 
 /// Replaces a decomposed LogSoftmax with one node. It matches operators by name, and so precedes `simplify`.

@@ -57,8 +57,8 @@ bool is_step(const Node& node, BinaryOp op);
 /// A node's two inputs, in both orders.
 std::array<std::pair<ValueId, ValueId>, 2> either_order(const Node& node);
 
-/// Gives a node of `kind::Elementwise` its `Node::formula`. It then has one input for each term that the formula
-/// reads, and no other.
+/// Gives a node of `kind::Elementwise` its `Node::formula`. It then has one input for each term that the
+/// formula reads, and no other.
 void adopt_formula(Graph& graph, Node& node);
 
 /// Puts a producer that has absorbed `node` in its place, where all of `node`'s inputs are ready.

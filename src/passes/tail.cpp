@@ -16,10 +16,11 @@ namespace {
 constexpr int deepest_tail = 32;
 
 bool repays_planning(const Node& node) {
-  return lists("Attention,AveragePool,Conv,ConvInteger,ConvTranspose,DeformConv,Einsum,GRU,Gemm,"
-               "GroupQueryAttention,LSTM,LowBitMatMul,MatMul,MatMulInteger,MatMulNBits,MaxPool,"
-               "MultiHeadAttention,RNN,",
-               node.op);
+  return lists(
+      "Attention,AveragePool,Conv,ConvInteger,ConvTranspose,DeformConv,Einsum,GRU,Gemm,"
+      "GroupQueryAttention,LSTM,LowBitMatMul,MatMul,MatMulInteger,MatMulNBits,MaxPool,"
+      "MultiHeadAttention,RNN,",
+      node.op);
 }
 
 bool reads_any(const Node& node, const std::vector<bool>& marked) {

@@ -55,7 +55,8 @@ struct ProgramBuilder {
     program.reuse = plan_reuse(
         program, for_layers.conv_planner().room().value_or(std::numeric_limits<std::size_t>::max()));
     program.steps = plan_steps(program, {.least_arena = economy.least_arena});
-    for (std::size_t step = program.steps.size(); step-- > 0 && program.node_of(program.steps[step].layers.begin).in_tail;)
+    for (std::size_t step = program.steps.size();
+         step-- > 0 && program.node_of(program.steps[step].layers.begin).in_tail;)
       program.first_tail_step = step;
     program.arena = plan_arena(graph, program.steps, economy.least_arena);
     program.session_bytes.arena += program.arena.size;

@@ -51,7 +51,12 @@ bool DeferredStep::run(const Frame& frame, DeferredContext& context) {
   if (!kernel_) return true;
   try {
     const Environment& environment = context.environment;
-    kernel_({input_bytes_, output_bytes_, context.workers, *environment.backend().kernels, {}, {},
+    kernel_({input_bytes_,
+             output_bytes_,
+             context.workers,
+             *environment.backend().kernels,
+             {},
+             {},
              environment.random});
   } catch (const Error& error) {
     fail(mention(node_), ": ", error);
@@ -68,9 +73,9 @@ bool DeferredStep::bind_inputs(const Frame& frame) {
     const Tensor& result = frame.results[id];
     const DataType type = planned.has_shape ? planned.type : result.type();
     const Shape& shape = planned.has_shape ? planned.shape : result.shape();
-    const std::byte* bytes = planned.has_shape
-                                 ? frame.roots[planned.root] + planned.offset * static_cast<Index>(size_of(type))
-                                 : result.bytes().data();
+    const std::byte* bytes =
+        planned.has_shape ? frame.roots[planned.root] + planned.offset * static_cast<Index>(size_of(type))
+                          : result.bytes().data();
     input_bytes_[index] = bytes;
 
     Value& value = inputs_[index].value;
@@ -107,8 +112,9 @@ bool DeferredStep::prepare_kernel(DeferredContext& context) {
   }
 
   const auto [lacks, traits] = describe(node_, operands_, context.environment);
-  is_general_ = lacks != Description::Lack::nothing || traits.layout == Layout::channels_last ||
-                std::ranges::any_of(outputs_, [](const Output& each) { return is_container(each.value.type); });
+  is_general_ =
+      lacks != Description::Lack::nothing || traits.layout == Layout::channels_last ||
+      std::ranges::any_of(outputs_, [](const Output& each) { return is_container(each.value.type); });
   if (is_general_) return false;
 
   const auto* views = traits.as<kind::Views>();
@@ -124,8 +130,9 @@ bool DeferredStep::prepare_kernel(DeferredContext& context) {
   if (prepared.info.scratch_bytes > context.workers.scratch_bytes())
     context.workers = Workers(Threads(context.environment.options()), prepared.info.scratch_bytes);
   kernel_ = std::move(prepared.kernel);
-  is_prepared_ = std::ranges::none_of(
-      live_, [](const LiveInput& input) { return input.was_read && input.tensor.bytes().size() > most_compared; });
+  is_prepared_ = std::ranges::none_of(live_, [](const LiveInput& input) {
+    return input.was_read && input.tensor.bytes().size() > most_compared;
+  });
   return true;
 }
 
@@ -145,10 +152,12 @@ void DeferredStep::bind_output(std::size_t index, const Frame& frame) {
   } else {
     const std::span bytes(input_bytes_[0] + *output.part, value.byte_size());
     const std::optional<Tensor>& constant = inputs_[0].value.constant;
-    const std::shared_ptr<const void>& owner = (constant ? *constant : frame.results[node_.inputs[0]]).owner();
+    const std::shared_ptr<const void>& owner =
+        (constant ? *constant : frame.results[node_.inputs[0]]).owner();
     // A view of borrowed memory would not outlast that memory.
     if (owner) {
-      if (result.type() != value.type || result.shape() != value.shape) result = {value.type, value.shape, {}};
+      if (result.type() != value.type || result.shape() != value.shape)
+        result = {value.type, value.shape, {}};
       result.point_at(bytes, owner);
     } else {
       std::ranges::copy(bytes, output.buffers.place(result, value.type, value.shape));
@@ -160,7 +169,8 @@ void DeferredStep::bind_output(std::size_t index, const Frame& frame) {
 
 DeferredSteps::DeferredSteps(const Program& program, const Options& options)
     : program_(program),
-      context_{{options, *program.inherited_choices, &program.model->packed_weights}, Workers(Threads(options))},
+      context_{{options, *program.inherited_choices, &program.model->packed_weights},
+               Workers(Threads(options))},
       steps_(program.layers.size()) {}
 
 bool DeferredSteps::run(std::size_t layer, const Frame& frame, RandomStream* random) {

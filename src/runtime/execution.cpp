@@ -58,7 +58,8 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
   if (std::ranges::any_of(graph.nodes, &Node::deferred) || std::ranges::any_of(graph.inputs, is_open)) {
     deferred_options_.tune = false;
     if constexpr (has_bodies) bodies_ = std::make_shared<BodyRunner>(program, outer);
-    if constexpr (has_fast_paths) deferred_steps_ = std::make_shared<DeferredSteps>(program, deferred_options_);
+    if constexpr (has_fast_paths)
+      deferred_steps_ = std::make_shared<DeferredSteps>(program, deferred_options_);
     if (has_fast_paths && program.first_tail_step) tail_ = std::make_shared<TailRunner>(program, outer);
     results_.resize(graph.values.size());
     last_uses_ = last_uses(graph, program.steps);
@@ -216,7 +217,8 @@ void Execution::run_step(const Step& step, std::span<const Address> operands, co
   ControlStep* control = has_control_flow && node.deferred ? bodies_->control_step(layer) : nullptr;
   if (has_bodies && node.deferred) bodies_->begin_node(extras);
   if (node.deferred && control == nullptr) {
-    if (!has_fast_paths || !deferred_steps_->run(layer, {roots_, results_}, extras.random)) run_deferred(node, extras);
+    if (!has_fast_paths || !deferred_steps_->run(layer, {roots_, results_}, extras.random))
+      run_deferred(node, extras);
     return;
   }
   const std::span pointers(pointers_.data(), operands.size());

@@ -15,7 +15,8 @@ std::byte* ResultBuffers::place(Tensor& result, DataType type, const Shape& shap
           " axes, and the limit is ", max_rank);
   const auto size =
       static_cast<std::size_t>(checked_product({checked_product(shape), static_cast<Index>(size_of(type))}));
-  const auto free = std::ranges::find_if(buffers_, [](const auto& buffer) { return buffer.use_count() <= 1; });
+  const auto free =
+      std::ranges::find_if(buffers_, [](const auto& buffer) { return buffer.use_count() <= 1; });
   std::shared_ptr<const Buffer>& chosen = free != buffers_.end() ? *free : buffers_.back();
   if (chosen.use_count() != 1 || chosen->size() < size) {
     chosen.reset();

@@ -91,7 +91,8 @@ void TailRunner::suspend() {
 void TailRunner::run(const Frame& frame, const RunExtras& extras) {
   for (std::size_t index = 0; index < inputs_.size(); ++index) {
     if (const Value& value = program_.graph.values[inputs_[index]]; value.has_shape) {
-      const std::byte* first = frame.roots[value.root] + value.offset * static_cast<Index>(size_of(value.type));
+      const std::byte* first =
+          frame.roots[value.root] + value.offset * static_cast<Index>(size_of(value.type));
       arguments_[index].point_at({first, value.byte_size()});
     } else {
       arguments_[index] = frame.results[inputs_[index]];

@@ -1,8 +1,8 @@
 // Direct convolution for groups with too few outputs to fill a vector. Vectors run across pixels instead.
 //
-// A *patch* of the input is copied with its padding into one plane for each channel. Under a stride, each phase
-// of it gets a plane of its own. All rows of a plane are then filtered as one run, whose sums have gaps where a
-// window would span two rows.
+// A *patch* of the input is copied with its padding into one plane for each channel. Under a stride, each
+// phase of it gets a plane of its own. All rows of a plane are then filtered as one run, whose sums have gaps
+// where a window would span two rows.
 #include <algorithm>
 #include <vector>
 
@@ -25,7 +25,8 @@ struct PatchAxis {
   /// Of a phase under these outputs, the positions that lie inside the image and that some output reads.
   [[nodiscard]] Range positions_inside(Range outputs, Index phase) const {
     const Index count = outputs.size() + (window.span() - 1 - phase) / window.stride;
-    return taps_inside({count, window.stride, window.stride, window.pad_begin - phase}, inputs, outputs.begin);
+    return taps_inside({count, window.stride, window.stride, window.pad_begin - phase}, inputs,
+                       outputs.begin);
   }
   [[nodiscard]] Index input(Range outputs, Index phase, Index position) const {
     return input_position(window, outputs.begin + position) + phase;
@@ -46,14 +47,16 @@ class Planar final : public Convolution {
         x_{shape_.x, shape_.width},
         depth_(shape_.group_inputs() * shape_.taps()),
         // Whole cache lines of a channels-last input or output.
-        groups_(std::min(shape_.groups, ceil_div(16, std::min(shape_.group_inputs(), shape_.group_outputs())))),
+        groups_(
+            std::min(shape_.groups, ceil_div(16, std::min(shape_.group_inputs(), shape_.group_outputs())))),
         longest_tile_(kernels.lanes * planar_vectors[1]) {
     constexpr Index patch_floats = 24 << 10;
     const Index planes = groups_ * (shape_.group_inputs() * y_.phases * x_.phases + shape_.group_outputs());
     const Index pixels = std::max<Index>(patch_floats / planes, 2 * longest_tile_);
     // Rows are kept whole, unless that would leave too few of them beside the halo.
     const Index least_rows = std::min(shape_.out_height(), std::max<Index>(2 * y_.halo, 1)) + y_.halo;
-    columns_ = even_block(shape_.out_width(), std::max({pixels / least_rows, 4 * x_.halo, 2 * longest_tile_}));
+    columns_ =
+        even_block(shape_.out_width(), std::max({pixels / least_rows, 4 * x_.halo, 2 * longest_tile_}));
     pitch_ = columns_ + x_.halo;
     rows_ = even_block(shape_.out_height(), std::max(pixels / pitch_, least_rows) - y_.halo);
     plane_ = odd_lines(checked_product({rows_ + y_.halo, pitch_}));
@@ -70,8 +73,9 @@ class Planar final : public Convolution {
     for (Index channel = 0; channel < shape_.group_inputs(); ++channel) {
       for (Index y = 0; y < shape_.y.span(); y += shape_.y.dilation) {
         for (Index x = 0; x < shape_.x.span(); x += shape_.x.dilation) {
-          offsets_.push_back(static_cast<std::int32_t>(plane_at(channel, y % shape_.y.stride, x % shape_.x.stride) +
-                                                       y / shape_.y.stride * pitch_ + x / shape_.x.stride));
+          offsets_.push_back(
+              static_cast<std::int32_t>(plane_at(channel, y % shape_.y.stride, x % shape_.x.stride) +
+                                        y / shape_.y.stride * pitch_ + x / shape_.x.stride));
         }
       }
     }
@@ -84,9 +88,11 @@ class Planar final : public Convolution {
     const Index unit = all.size() < Index{2} * workers.count() ? 1 : width;
     const double each = cycles_to_share(workers, unit, shape_.out_pixels());
     workers.parallel_for(all.size() * width / unit, each, [&](Range share, int worker) {
-      for_each_marked_run(args.region.marks, share.scaled(unit).shifted(all.begin * width), [&](Range pixels) {
-        while (pixels.size() > 0) pixels.begin += compute_first_rows(args, pixels, workers.scratch(worker));
-      });
+      for_each_marked_run(args.region.marks, share.scaled(unit).shifted(all.begin * width),
+                          [&](Range pixels) {
+                            while (pixels.size() > 0)
+                              pixels.begin += compute_first_rows(args, pixels, workers.scratch(worker));
+                          });
     });
   }
 
@@ -107,7 +113,8 @@ class Planar final : public Convolution {
       filtering += static_cast<double>(tiles * step) * static_cast<double>(depth_ + 4) / 2;
     });
     const bool is_run = input_.pixel * shape_.x.stride == 1;
-    const double to_copy = is_run ? 0.15 : (input_.channel == 1 && groups_ * shape_.group_inputs() >= 4 ? 0.6 : 1.2);
+    const double to_copy =
+        is_run ? 0.15 : (input_.channel == 1 && groups_ * shape_.group_inputs() >= 4 ? 0.6 : 1.2);
     const double to_write = shape_.out_channels == 1 ? 0.15 : (shape_.out_channels == 3 ? 1.2 : 0.7);
     constexpr double each_line = 40;
     const auto lines = static_cast<double>(y_.phases * x_.phases * (rows_ + y_.halo));
@@ -130,7 +137,9 @@ class Planar final : public Convolution {
   /// So that planes fall into different cache sets.
   static Index odd_lines(Index floats) { return (ceil_div(floats, 16) | 1) * 16; }
 
-  [[nodiscard]] Index outputs_at_once() const { return even_block(shape_.group_outputs(), max_planar_outputs); }
+  [[nodiscard]] Index outputs_at_once() const {
+    return even_block(shape_.group_outputs(), max_planar_outputs);
+  }
   [[nodiscard]] Index plane_at(Index channel, Index y_phase, Index x_phase) const {
     return ((channel * y_.phases + y_phase) * x_.phases + x_phase) * plane_;
   }
@@ -144,7 +153,8 @@ class Planar final : public Convolution {
     const Index row = pixels.begin / width;
     const Index y = row % shape_.out_height();
     const Range xs = pixels.shifted(-row * width).clamped(width);
-    const Index rows = xs.size() < width ? 1 : std::min({rows_, pixels.size() / width, shape_.out_height() - y});
+    const Index rows =
+        xs.size() < width ? 1 : std::min({rows_, pixels.size() / width, shape_.out_height() - y});
     for_each_block(xs, columns_, [&](Range columns) {
       for_each_block({0, shape_.groups}, groups_, [&](Range groups) {
         const Patch patch{row / shape_.out_height(), {y, y + rows}, columns, groups};
@@ -172,8 +182,8 @@ class Planar final : public Convolution {
         const Index pixel = y_.input(patch.y, y_phase, row) * input_.row +
                             x_.input(patch.x, x_phase, columns.begin) * input_.pixel;
         copy_block(kernels_, {args.input_at(first + pixel), input_.channel, input_.pixel * shape_.x.stride},
-                   {planes + phase * plane_ + row * pitch_ + columns.begin, plane_at(1, 0, 0), channels.size(),
-                    columns.size()});
+                   {planes + phase * plane_ + row * pitch_ + columns.begin, plane_at(1, 0, 0),
+                    channels.size(), columns.size()});
       }
     }
   }
@@ -201,7 +211,8 @@ class Planar final : public Convolution {
     const Range channels = patch.groups.scaled(shape_.group_outputs());
     for (Index y = patch.y.begin; y < patch.y.end; ++y, sums += pitch_) {
       const Index pixel = (patch.image * shape_.out_height() + y) * shape_.out_width() + patch.x.begin;
-      Block output{args.output_at(pixel, channels.begin), args.output_stride, patch.x.size(), channels.size()};
+      Block output{args.output_at(pixel, channels.begin), args.output_stride, patch.x.size(),
+                   channels.size()};
       const Block one_row{output.data, 0, 1, output.rows * output.columns};
       if (args.output_stride == 1) {
         copy_block(kernels_, {sums, 0, 1}, one_row);
@@ -228,7 +239,8 @@ class Planar final : public Convolution {
   /// The most outputs that a patch has along each axis.
   Index rows_;
   Index columns_;
-  /// From one row of a plane to the next, from one plane to the next, and from one output's sums to the next's.
+  /// From one row of a plane to the next, from one plane to the next, and from one output's sums to the
+  /// next's.
   Index pitch_;
   Index plane_;
   Index sum_stride_;

@@ -46,7 +46,8 @@ class Winograd final : public Convolution {
       for (Index group = 0; group < shape_.groups; ++group) {
         for_each_block({0, outputs}, products_.chunk(), [&](Range chunk) {
           const Range channels = chunk.shifted(group * outputs);
-          std::vector<float> filters(static_cast<std::size_t>(chunk.size() * shape_.taps() * shape_.group_inputs()));
+          std::vector<float> filters(
+              static_cast<std::size_t>(chunk.size() * shape_.taps() * shape_.group_inputs()));
           reorder_filters(products_.panels().kernels(), shape_, weights.elements(), channels, filters.data());
           products_.pack(filters, weights.scales_of(channels), factors,
                          packed.data<float>() + products_.weights_at(group, chunk));
@@ -135,7 +136,8 @@ class Winograd final : public Convolution {
   [[nodiscard]] Index wanted_count(const std::uint8_t* marks, Range tiles) const {
     if (marks == nullptr) return tiles.size();
     Index count = 0;
-    for (Index tile = tiles.begin; tile < tiles.end; ++tile) count += is_wanted(marks, corner_of(tile)) ? 1 : 0;
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile)
+      count += is_wanted(marks, corner_of(tile)) ? 1 : 0;
     return count;
   }
 
@@ -159,7 +161,8 @@ class Winograd final : public Convolution {
     for (Index group = 0; group < shape_.groups; ++group) {
       transform_inputs(args, tiles, inputs, group * shape_.group_inputs());
       for_each_block(columns, products_.chunk(), [&](Range chunk) {
-        products_.multiply(inputs, packed_->data<float>() + products_.weights_at(group, chunk), chunk.size(), sums);
+        products_.multiply(inputs, packed_->data<float>() + products_.weights_at(group, chunk), chunk.size(),
+                           sums);
         transform_outputs(args, tiles, sums, chunk.shifted(group * shape_.group_outputs()));
       });
     }
@@ -179,18 +182,20 @@ class Winograd final : public Convolution {
       // To the kernel, the image is only the pixels under the tile, as the input may hold no other rows.
       const Range rows = points_inside(shape_.y, shape_.height, tile.y);
       const Range columns = points_inside(shape_.x, shape_.width, tile.x);
-      const Index first = tile.image * input_.image + input_position(shape_.y, tile.y, rows.begin) * input_.row +
+      const Index first = tile.image * input_.image +
+                          input_position(shape_.y, tile.y, rows.begin) * input_.row +
                           input_position(shape_.x, tile.x, columns.begin) * input_.pixel + first_channel;
-      transforms_.input({.image = args.input_at(rows.size() > 0 && columns.size() > 0 ? first : args.input_origin),
-                         .height = rows.size(),
-                         .width = columns.size(),
-                         .row_stride = input_.row * y_.dilation,
-                         .pixel_stride = input_.pixel * x_.dilation,
-                         .top = -rows.begin,
-                         .left = -columns.begin,
-                         .channels = shape_.group_inputs(),
-                         .transformed = transformed,
-                         .point_stride = inputs.row_stride});
+      transforms_.input(
+          {.image = args.input_at(rows.size() > 0 && columns.size() > 0 ? first : args.input_origin),
+           .height = rows.size(),
+           .width = columns.size(),
+           .row_stride = input_.row * y_.dilation,
+           .pixel_stride = input_.pixel * x_.dilation,
+           .top = -rows.begin,
+           .left = -columns.begin,
+           .channels = shape_.group_inputs(),
+           .transformed = transformed,
+           .point_stride = inputs.row_stride});
       transformed += products_.in_stride();
     }
   }
@@ -238,7 +243,8 @@ std::unique_ptr<Convolution> make_winograd(const KernelTable& kernels, const Con
            window.dilation == shape.x.dilation;
   };
   // Under a wider dilation, each tile would have one output.
-  const bool has_tiles = shape.x.dilation == 1 || shape.x.dilation < std::min(shape.out_height(), shape.out_width());
+  const bool has_tiles =
+      shape.x.dilation == 1 || shape.x.dilation < std::min(shape.out_height(), shape.out_width());
   if (!fits(shape.y) || !fits(shape.x) || !has_tiles || !problem.channels_last()) return nullptr;
   return std::make_unique<Winograd>(kernels, problem, variant);
 }

@@ -31,8 +31,8 @@ WinogradProducts::WinogradProducts(const KernelTable& kernels, Index points, Gem
   if (in_stride_ % 256 == 0) in_stride_ = copied_row_stride(in_stride_);
 }
 
-/// As many tiles as keep both transformed blocks in L2; but where the weights stream from further away, enough
-/// to hide that behind arithmetic.
+/// As many tiles as keep both transformed blocks in L2; but where the weights stream from further away,
+/// enough to hide that behind arithmetic.
 Index WinogradProducts::choose_block_tiles() const {
   const Cpu& cpu = host_cpu();
   const auto weights = static_cast<Index>(packed_bytes());

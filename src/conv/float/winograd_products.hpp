@@ -36,7 +36,8 @@ class WinogradProducts {
  public:
   static constexpr Index max_block_tiles = 192;
 
-  /// Each point multiplies `tiles` rows by a matrix of k by n, in each group. A row has room for `slack` more.
+  /// Each point multiplies `tiles` rows by a matrix of k by n, in each group. A row has room for `slack`
+  /// more.
   WinogradProducts(const KernelTable& kernels, Index points, GemmShape shape, Index groups, Index slack = 0);
 
   [[nodiscard]] const Panels& panels() const { return panels_; }
@@ -57,8 +58,8 @@ class WinogradProducts {
   [[nodiscard]] Index weights_at(Index group, Range chunk) const {
     return points_ * (group * panels_.size() + chunk.begin * panels_.k());
   }
-  /// Packs a chunk of `filters`, which are [output][tap][k]. Each point's matrix is a blend of the taps', by its
-  /// row of `factors`.
+  /// Packs a chunk of `filters`, which are [output][tap][k]. Each point's matrix is a blend of the taps', by
+  /// its row of `factors`.
   void pack(std::span<const float> filters, std::span<const float> scales, std::span<const float> factors,
             float* to) const;
 

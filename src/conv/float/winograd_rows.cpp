@@ -1,7 +1,8 @@
-// Winograd convolution along rows alone, for filters of any size: those of audio, and those that are not square.
+// Winograd convolution along rows alone, for filters of any size: those of audio, and those that are not
+// square.
 //
-// A row of the filter is cut into *pieces* of three to five taps. Every piece of every row transforms the inputs
-// under it, and all are summed by one product for each point.
+// A row of the filter is cut into *pieces* of three to five taps. Every piece of every row transforms the
+// inputs under it, and all are summed by one product for each point.
 #include <array>
 #include <vector>
 
@@ -76,7 +77,8 @@ class RowWinograd final : public Convolution {
       std::size_t run_count = 0;
       Index tiles = 0;
       const auto flush = [&] {
-        if (tiles > 0) compute(args, std::span(runs).first(run_count), tiles, columns, workers.scratch(worker));
+        if (tiles > 0)
+          compute(args, std::span(runs).first(run_count), tiles, columns, workers.scratch(worker));
         run_count = 0;
         tiles = 0;
       };
@@ -125,7 +127,8 @@ class RowWinograd final : public Convolution {
       const Index x = tap % shape_.x.size;
       const Index piece = tap / shape_.x.size % shape_.y.size * pieces_ + x / variant_.taps;
       std::copy_n(filters.begin() + tap * inputs, inputs,
-                  pieces.begin() + (tap / shape_.taps() * variant_.taps + x % variant_.taps) * depth + piece * inputs);
+                  pieces.begin() + (tap / shape_.taps() * variant_.taps + x % variant_.taps) * depth +
+                      piece * inputs);
     }
     return pieces;
   }
@@ -137,7 +140,8 @@ class RowWinograd final : public Convolution {
     const auto is_wanted = [&](Index tile) {
       const Index first = x_.first_output(tile);
       std::uint8_t found = 0;
-      for (Index i = x_.outputs_from(first); i-- > 0;) found |= marks[row * x_.outputs + first + i * x_.dilation];
+      for (Index i = x_.outputs_from(first); i-- > 0;)
+        found |= marks[row * x_.outputs + first + i * x_.dilation];
       return found != 0;
     };
     Range run{tiles.begin, std::min(tiles.end, tiles.begin + most)};
@@ -154,7 +158,8 @@ class RowWinograd final : public Convolution {
     return {run.tiles.size(), variant_.outputs, x_.dilation, run.tiles.begin % x_.dilation};
   }
 
-  void compute(const ConvArgs& args, std::span<const Run> runs, Index tiles, Range columns, float* scratch) const {
+  void compute(const ConvArgs& args, std::span<const Run> runs, Index tiles, Range columns,
+               float* scratch) const {
     const Block inputs = products_.inputs(scratch, tiles);
     const Block sums = products_.sums(inputs);
     for (Index group = 0; group < shape_.groups; ++group) {
@@ -164,7 +169,8 @@ class RowWinograd final : public Convolution {
         rest.data += run.tiles.size() * products_.in_stride();
       }
       for_each_block(columns, products_.chunk(), [&](Range chunk) {
-        products_.multiply(inputs, packed_->data<float>() + products_.weights_at(group, chunk), chunk.size(), sums);
+        products_.multiply(inputs, packed_->data<float>() + products_.weights_at(group, chunk), chunk.size(),
+                           sums);
         transform_outputs(args, runs, sums, chunk.shifted(group * shape_.group_outputs()));
       });
     }
@@ -194,7 +200,8 @@ class RowWinograd final : public Convolution {
     }
   }
 
-  void transform_outputs(const ConvArgs& args, std::span<const Run> runs, const Block& sums, Range channels) const {
+  void transform_outputs(const ConvArgs& args, std::span<const Run> runs, const Block& sums,
+                         Range channels) const {
     const float* transformed = sums.data;
     for (const Run& run : runs) {
       const Index x = x_.first_output(run.tiles.begin);

@@ -1,7 +1,8 @@
 // Depthwise convolution on a dot product of bytes.
 //
-// A channel has no run of depth, so the rows under the filter are interleaved instead: each word holds one channel
-// of one column, in as many rows as the instruction sums. One step then covers that much of a filter's column.
+// A channel has no run of depth, so the rows under the filter are interleaved instead: each word holds one
+// channel of one column, in as many rows as the instruction sums. One step then covers that much of a
+// filter's column.
 #include <algorithm>
 #include <vector>
 
@@ -50,7 +51,8 @@ class ByteDepthwise final : public Convolution {
           const auto weight = static_cast<std::int8_t>(*from++ ^ flip);
           const Index y = tap / shape_.x.size;
           const Index step = y / group * shape_.x.size + tap % shape_.x.size;
-          filters[((channel / lanes * steps() + step) * lanes + channel % lanes) * group + y % group] = weight;
+          filters[((channel / lanes * steps() + step) * lanes + channel % lanes) * group + y % group] =
+              weight;
           sums[channel] += weight;
         }
       }
@@ -62,34 +64,37 @@ class ByteDepthwise final : public Convolution {
     const Index width = shape_.out_width();
     const IntegerTarget target = args.integer_target();
     const std::int32_t zero = args.scaling.input_zero + (problem_.type == DataType::int8 ? flip_ : -flip_);
-    workers.parallel_for(all.size(), cycles_to_share(workers, 1, shape_.batch * shape_.out_height()),
-                         [&](Range share, int worker) {
-      const IntegerOutput output(kernels_, target, channels_, workers.scratch(worker));
-      auto* starts = workers.scratch<std::int32_t>(worker) + IntegerOutput::scratch_floats(channels_);
-      std::int32_t* sums = starts + padded_channels_;
-      auto* words = reinterpret_cast<std::uint32_t*>(sums + sums_size());
-      for (Index c = 0; c < padded_channels_; ++c)
-        starts[c] = static_cast<std::int32_t>(packed_->data<std::uint32_t>()[c] * static_cast<std::uint32_t>(-zero));
-      for (Index row = all.begin + share.begin; row < all.begin + share.end; ++row) {
-        for_each_marked_run(args.region.marks, {row * width, (row + 1) * width}, [&](Range marked) {
-          for_each_block(marked, piece_, [&](Range pixels) {
-            interleave(args, row, input_span(shape_.x, pixels.shifted(-row * width)), zero, words);
-            kernel_.multiply({.words = words,
-                              .pixel_step = shape_.x.stride * channels_,
-                              .offsets = offsets_.data(),
-                              .steps = steps(),
-                              .weights = packed_->data<std::int8_t>() + padded_channels_ * sizeof(std::int32_t),
-                              .start = starts,
-                              .channels = channels_,
-                              .sums = sums,
-                              .sum_stride = padded_channels_,
-                              .count = pixels.size()});
-            output.write({.integers = sums, .row_stride = padded_channels_}, pixels, {0, channels_});
-            output.look_up(pixels, {0, channels_});
-          });
+    workers.parallel_for(
+        all.size(), cycles_to_share(workers, 1, shape_.batch * shape_.out_height()),
+        [&](Range share, int worker) {
+          const IntegerOutput output(kernels_, target, channels_, workers.scratch(worker));
+          auto* starts = workers.scratch<std::int32_t>(worker) + IntegerOutput::scratch_floats(channels_);
+          std::int32_t* sums = starts + padded_channels_;
+          auto* words = reinterpret_cast<std::uint32_t*>(sums + sums_size());
+          for (Index c = 0; c < padded_channels_; ++c)
+            starts[c] = static_cast<std::int32_t>(packed_->data<std::uint32_t>()[c] *
+                                                  static_cast<std::uint32_t>(-zero));
+          for (Index row = all.begin + share.begin; row < all.begin + share.end; ++row) {
+            for_each_marked_run(args.region.marks, {row * width, (row + 1) * width}, [&](Range marked) {
+              for_each_block(marked, piece_, [&](Range pixels) {
+                interleave(args, row, input_span(shape_.x, pixels.shifted(-row * width)), zero, words);
+                kernel_.multiply(
+                    {.words = words,
+                     .pixel_step = shape_.x.stride * channels_,
+                     .offsets = offsets_.data(),
+                     .steps = steps(),
+                     .weights = packed_->data<std::int8_t>() + padded_channels_ * sizeof(std::int32_t),
+                     .start = starts,
+                     .channels = channels_,
+                     .sums = sums,
+                     .sum_stride = padded_channels_,
+                     .count = pixels.size()});
+                output.write({.integers = sums, .row_stride = padded_channels_}, pixels, {0, channels_});
+                output.look_up(pixels, {0, channels_});
+              });
+            });
+          }
         });
-      }
-    });
   }
 
   [[nodiscard]] std::string algorithm() const override { return "int8 depthwise"; }
@@ -101,22 +106,26 @@ class ByteDepthwise final : public Convolution {
             checked_product({layers_, layer_size_}) + kernel_.lanes) *
            sizeof(float);
   }
-  [[nodiscard]] double cycles() const override { return shape_.flops() / static_cast<double>(2 * kernel_.lanes); }
+  [[nodiscard]] double cycles() const override {
+    return shape_.flops() / static_cast<double>(2 * kernel_.lanes);
+  }
 
  private:
   [[nodiscard]] Index steps() const { return layers_ * shape_.x.size; }
   [[nodiscard]] Index sums_size() const { return piece_ * padded_channels_ + vector_slack; }
 
   /// Makes words of the columns `span` under an output row. Whatever lies outside the image is `zero`.
-  void interleave(const ConvArgs& args, Index row, Range span, std::int32_t zero, std::uint32_t* words) const {
+  void interleave(const ConvArgs& args, Index row, Range span, std::int32_t zero,
+                  std::uint32_t* words) const {
     const ImageStrides& input = problem_.input;
     const Index group = kernel_.group;
     const Index bits = 32 / group;
     const Range within = span.clamped(shape_.width);
     const Index top = input_position(shape_.y, row % shape_.out_height());
     // The filter's rows that lie inside the image.
-    const Range taps{ceil_div(std::max<Index>(-top, 0), shape_.y.dilation),
-                     std::min(shape_.y.size, ceil_div(std::max<Index>(shape_.height - top, 0), shape_.y.dilation))};
+    const Range taps{
+        ceil_div(std::max<Index>(-top, 0), shape_.y.dilation),
+        std::min(shape_.y.size, ceil_div(std::max<Index>(shape_.height - top, 0), shape_.y.dilation))};
     for (Index layer = 0; layer < layers_; ++layer, words += layer_size_) {
       const Range present = taps.shifted(-layer * group).clamped(group);
       std::uint32_t padding = 0;
@@ -133,7 +142,8 @@ class ByteDepthwise final : public Convolution {
       const Range copied = within.shifted(-span.begin).scaled(channels_);
       std::fill_n(words, copied.begin, padding);
       const Index y = top + (layer * group + present.begin) * shape_.y.dilation;
-      const Index first = row / shape_.out_height() * input.image + y * input.row + within.begin * input.pixel;
+      const Index first =
+          row / shape_.out_height() * input.image + y * input.row + within.begin * input.pixel;
       // Pixels that touch are one long pixel.
       const Index joined = input.pixel == channels_ ? within.size() : 1;
       kernel_.interleave({.first_row = args.input_at<std::uint8_t>(first),
@@ -167,8 +177,8 @@ class ByteDepthwise final : public Convolution {
 
 std::unique_ptr<Convolution> make_byte_depthwise(const KernelTable& kernels, const ConvProblem& problem) {
   const Index lanes = kernels.integer_depthwise.lanes;
-  if (lanes == 0 || !is_depthwise(problem.shape) || problem.input.channel != 1 || !problem.symmetric_weights ||
-      problem.shape.groups < lanes)
+  if (lanes == 0 || !is_depthwise(problem.shape) || problem.input.channel != 1 ||
+      !problem.symmetric_weights || problem.shape.groups < lanes)
     return nullptr;
   return std::make_unique<ByteDepthwise>(kernels, problem);
 }

@@ -1,5 +1,5 @@
-// Depthwise convolution of 8-bit values, for the ISAs and layers that byte_depthwise.cpp does not serve. Floats
-// hold its sums exactly, so the float kernel computes them, on a band of rows at a time.
+// Depthwise convolution of 8-bit values, for the ISAs and layers that byte_depthwise.cpp does not serve.
+// Floats hold its sums exactly, so the float kernel computes them, on a band of rows at a time.
 #include <algorithm>
 
 #include "conv/algorithms.hpp"

@@ -41,7 +41,8 @@ class IntegerPointwise final : public IntegerLowered {
  public:
   IntegerPointwise(const KernelTable& kernels, const ConvProblem& problem)
       : IntegerLowered(problem),
-        gemm_(kernels, {shape_.out_pixels(), shape_.out_channels, shape_.in_channels}, problem.type, problem.small_weights) {}
+        gemm_(kernels, {shape_.out_pixels(), shape_.out_channels, shape_.in_channels}, problem.type,
+              problem.small_weights) {}
 
   void prepare(const Weights& weights) override { gemm_.panels().pack(weights, shape_.in_channels, 1); }
 
@@ -58,14 +59,19 @@ class IntegerPointwise final : public IntegerLowered {
 
 /// A row of the filter is one segment, unless it is dilated.
 IntegerShape integer_shape(const ConvShape& shape, bool small_weights) {
-  return {shape.group_outputs(), shape.group_inputs(), shape.groups, shape.taps(),
-          shape.x.dilation == 1 ? shape.x.size : 1, small_weights};
+  return {shape.group_outputs(),
+          shape.group_inputs(),
+          shape.groups,
+          shape.taps(),
+          shape.x.dilation == 1 ? shape.x.size : 1,
+          small_weights};
 }
 
 class IntegerDirect final : public IntegerLowered {
  public:
   IntegerDirect(const KernelTable& kernels, const ConvProblem& problem)
-      : IntegerLowered(problem), driver_(kernels, integer_shape(shape_, problem.small_weights), problem.type) {
+      : IntegerLowered(problem),
+        driver_(kernels, integer_shape(shape_, problem.small_weights), problem.type) {
     const Index inputs = shape_.group_inputs();
     const bool padded = shape_.y.pad_begin + shape_.y.pad_end + shape_.x.pad_begin + shape_.x.pad_end > 0;
     in_place_ = driver_.reads_in_place() && !padded && shape_.x.size == 1 && problem.input.channel == 1;
@@ -160,7 +166,8 @@ class IntegerDirect final : public IntegerLowered {
 
 }  // namespace
 
-bool has_small_weights(const KernelTable& kernels, const Weights& weights, const ConvShape& shape, Index slices) {
+bool has_small_weights(const KernelTable& kernels, const Weights& weights, const ConvShape& shape,
+                       Index slices) {
   IntegerShape product = integer_shape(shape, false);
   product.taps *= slices;
   return has_fast_paths &&

@@ -15,8 +15,12 @@ namespace {
 /// A row of the filter is one segment, unless it is dilated.
 IntegerShape product_of(const IntegerVolume& problem) {
   const ConvShape& shape = problem.slice;
-  return {shape.group_outputs(), shape.group_inputs(), shape.groups, problem.z.window.size * shape.taps(),
-          shape.x.dilation == 1 ? shape.x.size : 1, problem.small_weights};
+  return {shape.group_outputs(),
+          shape.group_inputs(),
+          shape.groups,
+          problem.z.window.size * shape.taps(),
+          shape.x.dilation == 1 ? shape.x.size : 1,
+          problem.small_weights};
 }
 
 class IntegerVolumeConvolution final : public Convolution {

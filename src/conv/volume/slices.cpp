@@ -16,14 +16,16 @@ ConvShape slice_of(const VolumeProblem& volume, Index in_channels) {
 /// The slices under the filter are interleaved, and count as more channels. The weights already lie that way.
 class StackedSlices final : public Convolution {
  public:
-  StackedSlices(const KernelTable& kernels, const VolumeProblem& volume, std::unique_ptr<const Convolution> flat)
+  StackedSlices(const KernelTable& kernels, const VolumeProblem& volume,
+                std::unique_ptr<const Convolution> flat)
       : kernels_(kernels),
         volume_(volume),
         shape_(stacked_problem(volume).shape),
         flat_(std::move(flat)),
         stack_at_(round_up(static_cast<Index>(flat_->workspace_bytes()), cache_line)) {
     const Index rows_that_fit = host_cpu().l2.bytes / 4 / Index{sizeof(float)} / row_size() / shape_.y.stride;
-    const Index rows = flat_->takes_bands() ? std::max(rows_that_fit, 2 * shape_.y.span()) : shape_.out_height();
+    const Index rows =
+        flat_->takes_bands() ? std::max(rows_that_fit, 2 * shape_.y.span()) : shape_.out_height();
     band_rows_ = even_block(shape_.out_height(), rows, flat_->tile());
   }
 
@@ -35,7 +37,8 @@ class StackedSlices final : public Convolution {
     workers.parallel_for(tasks, cycles() / static_cast<double>(tasks), [&](Range share, int worker) {
       auto* stack = reinterpret_cast<float*>(workers.scratch<std::byte>(worker) + stack_at_);
       for (Index task = share.begin; task < share.end; ++task) {
-        const Range rows = Range{task % bands, task % bands + 1}.scaled(band_rows_).clamped(shape_.out_height());
+        const Range rows =
+            Range{task % bands, task % bands + 1}.scaled(band_rows_).clamped(shape_.out_height());
         const Range read = input_span(shape_.y, rows).clamped(shape_.height);
         stack_rows(args, task / bands, read, stack);
         const Index pixel = task / bands * shape_.out_pixels();
@@ -74,14 +77,17 @@ class StackedSlices final : public Convolution {
     if (taps.size() == 0 || rows.size() == 0) return;
 
     const Index stride = volume_.pixel_stride;
-    const Index first = slice / z.outputs * z.inputs + input_position(z.window, slice % z.outputs, taps.begin);
+    const Index first =
+        slice / z.outputs * z.inputs + input_position(z.window, slice % z.outputs, taps.begin);
     const float* from = args.input_at((first * shape_.height + rows.begin) * shape_.width * stride);
-    const Index slice_stride = taps.size() > 1 ? z.window.dilation * shape_.height * shape_.width * stride : 0;
+    const Index slice_stride =
+        taps.size() > 1 ? z.window.dilation * shape_.height * shape_.width * stride : 0;
     const Index pixels = rows.size() * shape_.width;
     const Index run = stride == volume_.in_channels ? pixels : 1;
     for (Index pixel = 0; pixel < pixels; pixel += run) {
-      kernels_.transpose(from + pixel * stride, slice_stride,
-                         {stack + pixel * shape_.in_channels + taps.begin, depth, run * volume_.in_channels, taps.size()});
+      kernels_.transpose(
+          from + pixel * stride, slice_stride,
+          {stack + pixel * shape_.in_channels + taps.begin, depth, run * volume_.in_channels, taps.size()});
     }
   }
 
@@ -116,7 +122,9 @@ class DepthwiseSlices final : public Convolution {
 
   [[nodiscard]] std::string algorithm() const override { return "depthwise"; }
   [[nodiscard]] bool takes_bands() const override { return false; }
-  [[nodiscard]] std::size_t packed_bytes() const override { return volume_.taps() * shape_.groups * sizeof(float); }
+  [[nodiscard]] std::size_t packed_bytes() const override {
+    return volume_.taps() * shape_.groups * sizeof(float);
+  }
   [[nodiscard]] std::size_t workspace_bytes() const override { return 2 * row_size() * sizeof(float); }
   [[nodiscard]] double cycles() const override {
     return static_cast<double>(volume_.batch * volume_.out_pixels()) * static_cast<double>(volume_.taps()) *
@@ -150,8 +158,8 @@ class DepthwiseSlices final : public Convolution {
            .row_stride = rows.size() > 1 ? row_stride * shape_.y.dilation : 0,
            .rows = rows.size(),
            .channels = shape_.groups,
-           .weights = packed_->data<float>() +
-                      (rows.size() > 0 ? tap * shape_.y.size + rows.begin : 0) * shape_.x.size * shape_.groups,
+           .weights = packed_->data<float>() + (rows.size() > 0 ? tap * shape_.y.size + rows.begin : 0) *
+                                                   shape_.x.size * shape_.groups,
            .taps = shape_.x.size,
            .stride = shape_.x.stride,
            .dilation = shape_.x.dilation,

@@ -29,7 +29,8 @@ const std::uint8_t* contiguous(const std::uint8_t* from, Index stride, Index cou
   return spare;
 }
 
-/// Packs whole steps of a panel that is `width` wide. The sizes are constant so that both loops become vector code.
+/// Packs whole steps of a panel that is `width` wide. The sizes are constant so that both loops become vector
+/// code.
 template <Index Group>
 void pack_steps(const ByteMatrix& b, Index steps, Index columns, Index width, std::uint8_t* __restrict to) {
   for (Index step = 0; step < steps; ++step, to += width * Group) {
@@ -49,7 +50,8 @@ void pack_steps(const ByteMatrix& b, Index steps, Index columns, Index width, st
 ComputedProduct::ComputedProduct(const KernelTable& kernels, GemmShape shape)
     : kernels_(kernels), kernel_(kernels.integer), shape_(shape), depth_(round_up(shape.k, kernel_.group)) {
   const auto take = [&](Index count, Index size) {
-    return std::exchange(workspace_bytes_, workspace_bytes_ + round_up(checked_product({count, size}), cache_line));
+    return std::exchange(workspace_bytes_,
+                         workspace_bytes_ + round_up(checked_product({count, size}), cache_line));
   };
   take(IntegerOutput::scratch_floats(shape.n), sizeof(float));
   starts_at_ = take(kernel_.tile.nr + vector_slack, sizeof(std::int32_t));
@@ -97,7 +99,9 @@ std::int32_t ComputedProduct::pack_panel(const ByteMatrix& b, Range columns, std
   part.data += columns.begin * b.column_stride;
   const bool is_usual = (b.row_stride == 1 || b.column_stride == 1) && group >= 2 && group <= 8;
   const Index steps = is_usual ? shape_.k / group : 0;
-  (group == 2 ? pack_steps<2> : group == 4 ? pack_steps<4> : pack_steps<8>)(part, steps, columns.size(), width, panel);
+  (group == 2   ? pack_steps<2>
+   : group == 4 ? pack_steps<4>
+                : pack_steps<8>)(part, steps, columns.size(), width, panel);
   for (Index p = steps * group; p < shape_.k; ++p) {
     for (Index j = 0; j < columns.size(); ++j)
       panel[(p / group * width + j) * group + p % group] = part.data[p * b.row_stride + j * b.column_stride];
@@ -135,7 +139,8 @@ void ComputedProduct::multiply(Index m, const ByteMatrix& a, const ByteMatrix& b
     // The sum of (a - a_zero)(b - b_zero) is that of ab, less a term for its column and one for its row.
     std::fill_n(starts, width, 0);
     sum_rows({m, m + 1});
-    for (Index j = 0; j < width; ++j) starts[j] = a_zero * (static_cast<std::uint32_t>(shape_.k) * b_zero - sums[j]);
+    for (Index j = 0; j < width; ++j)
+      starts[j] = a_zero * (static_cast<std::uint32_t>(shape_.k) * b_zero - sums[j]);
     for_each_block({0, m}, rows_at_once, [&](Range rows) {
       sum_rows(rows);
       for (Index i = 0; b_zero != 0 && i < rows.size(); ++i) {

@@ -23,7 +23,9 @@ void remove_zero_points(const IntegerBlock& block, const std::uint32_t* row_sums
 }  // namespace
 
 IntegerDriver::IntegerDriver(const KernelTable& kernels, const IntegerShape& shape, DataType a_type)
-    : kernels_(kernels), panels_(shape.small_weights ? kernels.saturating : kernels.integer, shape), a_type_(a_type) {}
+    : kernels_(kernels),
+      panels_(shape.small_weights ? kernels.saturating : kernels.integer, shape),
+      a_type_(a_type) {}
 
 bool IntegerDriver::reads_in_place() const {
   return a_type_ == kernel().a_type && panels_.shape().inputs % kernel().group == 0;

@@ -3,7 +3,8 @@
 namespace tilefold {
 
 IntegerGemm::IntegerGemm(const KernelTable& kernels, GemmShape shape, DataType a_type, bool small_weights)
-    : IntegerDriver(kernels, {.n = shape.n, .inputs = shape.k, .small_weights = small_weights}, a_type), block_rows_(block_rows(shape.m, shape.k)) {
+    : IntegerDriver(kernels, {.n = shape.n, .inputs = shape.k, .small_weights = small_weights}, a_type),
+      block_rows_(block_rows(shape.m, shape.k)) {
   reserve(block_rows_, reads_in_place() ? 0 : checked_product({block_rows_, shape.k}));
 }
 

@@ -71,7 +71,8 @@ void IntegerOutput::write(ScaledSums sums, Range rows, Range channels) const {
 void IntegerOutput::look_up(Range rows, Range channels) const {
   if (!has_fast_paths || target_.scaling.table == nullptr) return;
   const Index stride = target_.c_stride;
-  auto* first = static_cast<std::uint8_t*>(target_.c) + (rows.begin - target_.first_row) * stride + channels.begin;
+  auto* first =
+      static_cast<std::uint8_t*>(target_.c) + (rows.begin - target_.first_row) * stride + channels.begin;
   kernels_.look_up(target_.scaling.table, first, stride, {first, stride, rows.size(), channels.size()});
 }
 

@@ -46,8 +46,9 @@ void IntegerPanels::pack(const Weights& weights, Index output_stride, Index inpu
     }
     if (has_fast_paths && kernel_.saturates) move_remainders(packed);
   };
-  std::string form = concat("integer ", Shape{shape_.groups, n, shape_.inputs, shape_.taps, shape_.segment_taps,
-                                              input_stride, kernel_.tile.nr, kernel_.lanes, kernel_.group});
+  std::string form =
+      concat("integer ", Shape{shape_.groups, n, shape_.inputs, shape_.taps, shape_.segment_taps,
+                               input_stride, kernel_.tile.nr, kernel_.lanes, kernel_.group});
   if (has_fast_paths && kernel_.saturates) {
     find_remainders(weights, form + " saturated steps", output_stride, input_stride);
     form += " with remainders";

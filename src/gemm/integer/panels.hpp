@@ -28,8 +28,8 @@ bool has_small_weights(const KernelTable& kernels, const Weights& weights, const
 /// 8-bit weights, signed and laid out as `IntegerBlock::b`, a panel after another. Zeros fill each segment
 /// out to whole steps of the kernel.
 ///
-/// Where a pair of weights could saturate the kernel, the second moves to the *remainder*: an extra step of its
-/// panel, which reads the same elements of A again.
+/// Where a pair of weights could saturate the kernel, the second moves to the *remainder*: an extra step of
+/// its panel, which reads the same elements of A again.
 class IntegerPanels {
  public:
   IntegerPanels(const IntegerKernel& kernel, const IntegerShape& shape);
@@ -70,7 +70,8 @@ class IntegerPanels {
   [[nodiscard]] std::size_t remainder_offset() const {
     return sums_offset_ + shape_.channels() * sizeof(std::int32_t);
   }
-  void find_remainders(const Weights& weights, const std::string& form, Index output_stride, Index input_stride);
+  void find_remainders(const Weights& weights, const std::string& form, Index output_stride,
+                       Index input_stride);
   void move_remainders(const Buffer& packed) const;
   /// Writes one column of a panel that is `width` wide, and returns its sum.
   std::uint32_t pack_column(const std::uint8_t* from, Index input_stride, Index tap_stride, std::uint8_t flip,

@@ -55,8 +55,8 @@ void IntegerPanels::find_remainders(const Weights& weights, const std::string& f
     std::fill_n(marks, panels * panel_steps, 0);
     std::vector<std::int8_t> column(static_cast<std::size_t>(depth()));
     for (Index channel = 0; channel < shape_.channels(); ++channel) {
-      pack_column(weights.elements<std::uint8_t>() + channel * output_stride, input_stride, 1, flip_of(weights), 1,
-                  column.data());
+      pack_column(weights.elements<std::uint8_t>() + channel * output_stride, input_stride, 1,
+                  flip_of(weights), 1, column.data());
       const Index panel = channel / shape_.n * panels_in_group() + channel % shape_.n / kernel_.tile.nr;
       for (Index p = 0; p < depth(); p += 2) {
         if (can_saturate(column[p], column[p + 1])) marks[panel * panel_steps + p / kernel_.group] = 1;
@@ -77,8 +77,8 @@ void IntegerPanels::find_remainders(const Weights& weights, const std::string& f
   for (Index panel = 0; panel < panels; ++panel) {
     for (Index step = 0; step < panel_steps; ++step) {
       if (*marks++ == 0) continue;
-      remainder_places_.push_back(
-          {static_cast<std::int32_t>(step / steps()), static_cast<std::int32_t>(step % steps() * kernel_.group)});
+      remainder_places_.push_back({static_cast<std::int32_t>(step / steps()),
+                                   static_cast<std::int32_t>(step % steps() * kernel_.group)});
       remainder_bytes_ += panel_width(panel) * kernel_.group;
     }
     remainder_starts_.push_back({std::ssize(remainder_places_), static_cast<Index>(remainder_bytes_)});

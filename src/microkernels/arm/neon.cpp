@@ -73,7 +73,8 @@ struct Neon {
 
 #ifdef __aarch64__
   /// Each instruction covers a quarter of the table, and leaves the bytes that lie outside it.
-  TILEFOLD_INLINE static void look_up_bytes(const std::uint8_t* table, const std::uint8_t* x, std::uint8_t* y) {
+  TILEFOLD_INLINE static void look_up_bytes(const std::uint8_t* table, const std::uint8_t* x,
+                                            std::uint8_t* y) {
     const uint8x16_t bytes = vld1q_u8(x);
     uint8x16_t found = vqtbl4q_u8(vld1q_u8_x4(table), bytes);
     found = vqtbx4q_u8(found, vld1q_u8_x4(table + 64), veorq_u8(bytes, vdupq_n_u8(64)));

@@ -20,7 +20,9 @@ struct Sdot {
   TILEFOLD_INLINE static int8x16_t load_a(const Element* const* a, Index p) {
     return vreinterpretq_s8_s32(vdupq_n_s32(load_word<std::int32_t>(a[0] + p)));
   }
-  TILEFOLD_INLINE static int8x16_t load_groups(const std::uint32_t* from) { return vreinterpretq_s8_u32(vld1q_u32(from)); }
+  TILEFOLD_INLINE static int8x16_t load_groups(const std::uint32_t* from) {
+    return vreinterpretq_s8_u32(vld1q_u32(from));
+  }
   TILEFOLD_INLINE static uint32x4_t widen(const std::uint8_t* from) {
     return vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(vdup_n_u32(load_word<std::uint32_t>(from))))));
   }

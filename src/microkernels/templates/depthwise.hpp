@@ -191,7 +191,8 @@ TILEFOLD_INLINE void inner_strip(const DepthwiseRow& row, Index pixel, Index cha
   for (Index r = 0; r < row.rows; ++r) {
     Index offset = r * row.row_stride + row.first_column * row.pixel_stride + pixel * step + channel;
 #pragma GCC unroll 1
-    for (Index tap = 0; tap < row.taps; ++tap, weights += row.channels, offset += row.dilation * row.pixel_stride)
+    for (Index tap = 0; tap < row.taps;
+         ++tap, weights += row.channels, offset += row.dilation * row.pixel_stride)
       ((sums = S::fma(S::load(row.input + offset + I * step), S::load(weights), sums)), ...);
   }
   store_pixels<S>(row.epilogue, pixel, channel, sizeof...(I), row.output, row.output_stride, WholeVector<S>{},
@@ -204,7 +205,8 @@ bool depthwise_inside(const DepthwiseRow row, Index pixel, Indices<I...> outputs
   constexpr Index width = sizeof...(I);
   const Index left = row.first_column + pixel * row.stride;
   const Index right = left + (width - 1) * row.stride + (row.taps - 1) * row.dilation;
-  if (pixel + width > row.count || left < 0 || right >= row.input_width || row.channels < S::lanes()) return false;
+  if (pixel + width > row.count || left < 0 || right >= row.input_width || row.channels < S::lanes())
+    return false;
   for (Index next = 0; next < row.channels; next += S::lanes()) {
     const Index channel = lesser(next, row.channels - S::lanes());
     const Vec<S> bias = load_bias<S>(row.epilogue, channel, WholeVector<S>{});
@@ -236,7 +238,9 @@ bool depthwise_in_strips(const DepthwiseRow& row) {
   if (row.count < 4 || row.channels < S::lanes()) return false;
 
   // The width that repeats the fewest outputs, where starting a strip costs as much as one more.
-  const auto cost = [&](Index width) { return width > row.count ? 2 * row.count + 2 : (row.count + width - 1) / width * (width + 1); };
+  const auto cost = [&](Index width) {
+    return width > row.count ? 2 * row.count + 2 : (row.count + width - 1) / width * (width + 1);
+  };
   const Index least = lesser(cost(4), lesser(cost(5), lesser(cost(7), cost(8))));
   if (cost(8) == least) {
     DepthwiseStrips<S, Taps, Stride, 8>::run(row);

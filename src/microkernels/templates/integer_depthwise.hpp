@@ -23,7 +23,8 @@ class IntegerDepthwise {
       // The last vector overlaps its neighbour, which avoids a partial one.
       for (Index next = 0; next < from.channels; next += lanes) {
         const Index c = lesser(next, from.channels - lanes);
-        const Words words = ((__builtin_bit_cast(Words, D::widen(rows[R] + c)) << shifts[R]) | ...) ^ from.pattern;
+        const Words words =
+            ((__builtin_bit_cast(Words, D::widen(rows[R] + c)) << shifts[R]) | ...) ^ from.pattern;
         __builtin_memcpy(to + c, &words, sizeof words);
       }
       ((rows[R] += from.pixel_stride), ...);

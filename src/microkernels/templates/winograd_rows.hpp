@@ -55,9 +55,10 @@ class RowWinograd {
       for_each_vector<S>(row.channels, [&](Index c, auto lanes) TILEFOLD_INLINE_LAMBDA {
         const Vec<S> bias = load_bias<S>(epilogue, c, lanes);
         const Vec<S> last = S::add(bias, S::load(from + (points - 1) * row.point_stride + c));
-        store_pixels<S>(epilogue, 0, c, count, to, stride, lanes, all,
-                        S::add(Sums::template output_value<O>(from + c, row.point_stride, IndicesTo<points>{}),
-                               O + 1 == outputs && O + 1 < most_outputs ? last : bias)...);
+        store_pixels<S>(
+            epilogue, 0, c, count, to, stride, lanes, all,
+            S::add(Sums::template output_value<O>(from + c, row.point_stride, IndicesTo<points>{}),
+                   O + 1 == outputs && O + 1 < most_outputs ? last : bias)...);
       });
       activate_outputs<S>(epilogue.activation, 0, {to, stride, count, row.channels});
     });

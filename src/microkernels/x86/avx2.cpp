@@ -75,7 +75,8 @@ struct Avx2 : XsimdVectors<xsimd::fma3<xsimd::avx2>> {
 }  // namespace
 
 KernelTable avx2_table() {
-  KernelTable table = make_table<Avx2, Registers<6, 2>, Registers<4, 3>>(make_integer_kernel<Avx2Dot, 6, 2>());
+  KernelTable table =
+      make_table<Avx2, Registers<6, 2>, Registers<4, 3>>(make_integer_kernel<Avx2Dot, 6, 2>());
 #ifndef TILEFOLD_WITHOUT_FAST_PATHS
   table.saturating = make_integer_kernel<Avx2Bytes, 6, 2>();
   table.integer_depthwise = make_integer_depthwise<Avx2Dot>();

@@ -26,7 +26,9 @@ struct Avx2Dot {
   TILEFOLD_INLINE static Sum load_groups(const std::uint32_t* from) {
     return _mm256_loadu_si256(reinterpret_cast<const Sum*>(from));
   }
-  TILEFOLD_INLINE static Sum widen(const std::uint8_t* from) { return _mm256_cvtepu8_epi32(_mm_loadu_si64(from)); }
+  TILEFOLD_INLINE static Sum widen(const std::uint8_t* from) {
+    return _mm256_cvtepu8_epi32(_mm_loadu_si64(from));
+  }
   TILEFOLD_INLINE static Sum load_b(const std::int8_t* from) {
     return _mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
   }

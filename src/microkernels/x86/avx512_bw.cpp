@@ -50,7 +50,8 @@ struct Avx512Bytes : Avx512Sums<std::uint8_t> {
       const __m512i low = _mm512_mask_blend_epi8(odd_bytes, even, _mm512_slli_epi16(odd, 8));
       const __m512i high = _mm512_mask_blend_epi8(odd_bytes, _mm512_srli_epi16(even, 8), odd);
       _mm512_mask_storeu_epi8(
-          y.data + i, inside, _mm512_mask_blend_epi8(_mm512_test_epi8_mask(bytes, _mm512_set1_epi8(1)), low, high));
+          y.data + i, inside,
+          _mm512_mask_blend_epi8(_mm512_test_epi8_mask(bytes, _mm512_set1_epi8(1)), low, high));
     }
   }
 }

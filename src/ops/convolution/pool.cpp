@@ -17,7 +17,8 @@ Shape kernel_of(OpContext& op) { return op.integers("kernel_shape").value_or(Sha
 Kernel pool_volume(OpContext& op, PoolOp reduction, bool counts_padding) {
   const Value& input = op.float_input(0);
   const std::vector<AxisFootprint> axes = read_sliding_axes(op, kernel_of(op), op.flag("ceil_mode"));
-  op.set_output(input.type, {input.shape[0], input.shape[1], axes[0].outputs, axes[1].outputs, axes[2].outputs});
+  op.set_output(input.type,
+                {input.shape[0], input.shape[1], axes[0].outputs, axes[1].outputs, axes[2].outputs});
   return op.shapes_only() ? Kernel() : pool_separably(op, axes, reduction, counts_padding);
 }
 
@@ -38,7 +39,8 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
   constexpr Index few_channels = 4;
   constexpr Index many_taps = 25;
   if (has_fast_paths && !is_byte(input.type) && x.outputs > 1 &&
-      (channels <= few_channels || (x.window.stride == 1 && y.window.size >= ceil_div(many_taps, x.window.size))))
+      (channels <= few_channels ||
+       (x.window.stride == 1 && y.window.size >= ceil_div(many_taps, x.window.size))))
     return pool_separably(op, {y, x}, reduction, counts_padding);
   const std::vector<Stretch> rows = stretches_of(y, counts_padding, false);
   const std::vector<Stretch> columns = stretches_of(x, counts_padding, true);
@@ -86,7 +88,8 @@ Kernel pool(OpContext& op, PoolOp reduction, bool counts_padding) {
 
 bool suits_vectors(const OpContext& op) {
   const Value& input = op.input(0);
-  return input.rank() <= (has_fast_paths ? 5 : 4) && is_floating(input.type) && input.type != DataType::float64 && !op.has_output(1);
+  return input.rank() <= (has_fast_paths ? 5 : 4) && is_floating(input.type) &&
+         input.type != DataType::float64 && !op.has_output(1);
 }
 
 Pooling norm_of(OpContext& op) {

@@ -307,7 +307,8 @@ Kernel matmul_integer(OpContext& op) {
   const bool has_weights = b.constant && b.rank() == 2 && b.count() > 0 &&
                            (!op.has_input(3) || (op.input(3).constant && op.input(3).rank() <= 1));
   if (has_weights && has_one_zero(op, 2)) return multiply_by_weights(op, false);
-  const bool is_plain = has_one_zero(op, 2) && has_one_zero(op, 3) && op.input(0).rank() > 1 && b.rank() > 1 && b.count() > 0;
+  const bool is_plain =
+      has_one_zero(op, 2) && has_one_zero(op, 3) && op.input(0).rank() > 1 && b.rank() > 1 && b.count() > 0;
   return has_fast_bytes && is_plain ? byte_matmul(op) : multiply_stacks(op);
 }
 

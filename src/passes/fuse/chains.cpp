@@ -37,7 +37,8 @@ Node* find_feeder(Graph& graph, const Links& links, const Node& node) {
   for (const ValueId id : node.inputs) {
     if (links.producer[id] == Links::no_node) continue;
     Node& feeder = graph.nodes[links.producer[id]];
-    if (!feeder.formula.empty() && feeder.deferred == node.deferred && feeder.formula.size() + node.formula.size() <= longest_formula &&
+    if (!feeder.formula.empty() && feeder.deferred == node.deferred &&
+        feeder.formula.size() + node.formula.size() <= longest_formula &&
         std::cmp_equal(std::ranges::count(node.inputs, id), links.uses[id]) &&
         graph.values[id].shape == graph.values[node.outputs[0]].shape) {
       return &feeder;

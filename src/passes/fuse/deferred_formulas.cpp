@@ -25,7 +25,8 @@ class DeferredFormulas {
  public:
   DeferredFormulas(Graph& graph, Environment& environment)
       : graph_(graph), environment_(environment), is_float_(graph.values.size()) {
-    for (ValueId id = 0; id < is_float_.size(); ++id) is_float_[id] = graph.values[id].type == DataType::float32;
+    for (ValueId id = 0; id < is_float_.size(); ++id)
+      is_float_[id] = graph.values[id].type == DataType::float32;
   }
 
   void visit(Node& node) {

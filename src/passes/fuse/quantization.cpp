@@ -156,14 +156,17 @@ class QuantizationFuser : Patterns {
   /// Keeps a product of two computed operands, as in attention, in integers.
   void multiply_bytes(Node& node) const {
     const auto* product = kind_of<kind::MatMul>(&node);
-    if (product == nullptr || product->scale != 1 || product->transposes_b || has_epilogue(node.fusion)) return;
+    if (product == nullptr || product->scale != 1 || product->transposes_b || has_epilogue(node.fusion))
+      return;
     const Node* left = producer(node.inputs[0]);
     const Node* right = producer(node.inputs[1]);
     const auto* a = conversion<kind::Dequantize>(left);
     const auto* b = conversion<kind::Dequantize>(right);
     if (a == nullptr || b == nullptr || !is_ordinary_scale(a->scale * b->scale)) return;
     const Shape& rows = shape(node.inputs[0]);
-    if (rows.size() < 2 || shape(node.inputs[1]).size() < 2 || rows.back() == 0 || rows.back() > max_exact_depth) return;
+    if (rows.size() < 2 || shape(node.inputs[1]).size() < 2 || rows.back() == 0 ||
+        rows.back() > max_exact_depth)
+      return;
     make_internal(node, "ByteMatMul", {left->inputs[0], right->inputs[0]},
                   ByteProductParameters{a->zero_point, b->zero_point, a->scale * b->scale});
     node.traits.kind = kind::IntegerLayer{};

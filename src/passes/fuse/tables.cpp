@@ -43,7 +43,8 @@ class Tabulator {
     node.fusion = {};
     make_internal(node, "LookUp", {found->source}, TableParameters{found->table, output.type});
     node.traits.layout = Layout::follows;
-    node.traits.identity = output.type == graph_.values[found->source].type && found->table == identity_table();
+    node.traits.identity =
+        output.type == graph_.values[found->source].type && found->table == identity_table();
   }
 
  private:
@@ -68,7 +69,8 @@ class Tabulator {
       }
       const auto known = derived_.find(id);
       const Derivation from = known != derived_.end() ? known->second : Derivation{id, identity_table()};
-      if ((source != no_value && from.source != source) || input.shape != graph_.values[node.outputs[0]].shape)
+      if ((source != no_value && from.source != source) ||
+          input.shape != graph_.values[node.outputs[0]].shape)
         return {};
       source = from.source;
       kernels_.bytes.dequantize(from.table.data(), 0, *quantization, block_of(inputs[index]));
@@ -81,7 +83,9 @@ class Tabulator {
 
   [[nodiscard]] Numbers compute(const Formula& formula, const std::vector<Numbers>& inputs) const {
     std::vector<Numbers> results(formula.size());
-    const auto view = [&](Term term) { return MatrixView{(term.is_result ? results : inputs)[term.index].data(), 0}; };
+    const auto view = [&](Term term) {
+      return MatrixView{(term.is_result ? results : inputs)[term.index].data(), 0};
+    };
     for (std::size_t index = 0; index < formula.size(); ++index) {
       const Instruction& step = formula[index];
       const MatrixView a = view(step.a);
@@ -109,7 +113,9 @@ struct TableFuser : Patterns {
   void visit(Node& node) const {
     if (!node.internal || node.op != "LookUp") return;
     Node* layer = sole_producer(node.inputs[0]);
-    if (!kind_of<kind::IntegerLayer>(layer) || !layer->fusion.quantized_output || !layer->fusion.table.empty()) return;
+    if (!kind_of<kind::IntegerLayer>(layer) || !layer->fusion.quantized_output ||
+        !layer->fusion.table.empty())
+      return;
     layer->fusion.table = std::any_cast<TableParameters>(&node.parameters)->table;
     layer->label += "+" + node.label;
     take_place_of(node, *layer);
@@ -121,7 +127,9 @@ struct TableFuser : Patterns {
 void fuse_tables(Graph& graph) {
   Tabulator tabulator(graph);
   for (Node& node : graph.nodes) tabulator.visit(node);
-  if (std::ranges::none_of(graph.nodes, [](const Node& node) { return node.internal && node.op == "LookUp"; })) return;
+  if (std::ranges::none_of(graph.nodes,
+                           [](const Node& node) { return node.internal && node.op == "LookUp"; }))
+    return;
   bypass_identities(graph);
   fuse_with<TableFuser>(graph);
 }

@@ -42,24 +42,28 @@ std::vector<Node> interpolate_in_float(Graph& graph, const Node& node) {
 }
 
 std::vector<Node> enlarge_by_shuffling(Graph& graph, const Node& node) {
-  if (node.op != "ConvTranspose" || !node.domain.empty() || node.inputs.size() > 3 || node.outputs.size() != 1 ||
-      node.input(0) == no_value || node.input(1) == no_value)
+  if (node.op != "ConvTranspose" || !node.domain.empty() || node.inputs.size() > 3 ||
+      node.outputs.size() != 1 || node.input(0) == no_value || node.input(1) == no_value)
     return {};
   const Value& input = graph.values[node.inputs[0]];
   const Value& weights = graph.values[node.inputs[1]];
   constexpr Index most_outputs = 12;
   if (!weights.constant || weights.type != DataType::float32 || weights.rank() != 4 || weights.count() == 0 ||
-      weights.count() / weights.shape[0] > most_outputs || input.type != DataType::float32 || input.rank() != 4 ||
-      input.count() == 0 || input.shape[1] != weights.shape[0])
+      weights.count() / weights.shape[0] > most_outputs || input.type != DataType::float32 ||
+      input.rank() != 4 || input.count() == 0 || input.shape[1] != weights.shape[0])
     return {};
   const Index block = weights.shape[2];
   const Index channels = weights.shape[1];
   const Value* bias = node.input(2) != no_value ? &graph.values[node.inputs[2]] : nullptr;
-  if (bias != nullptr && (!bias->constant || bias->type != DataType::float32 || bias->shape != Shape{channels})) return {};
+  if (bias != nullptr &&
+      (!bias->constant || bias->type != DataType::float32 || bias->shape != Shape{channels}))
+    return {};
 
   using List = std::vector<std::int64_t>;
   AttributeReader attributes{node.attributes};
-  const auto is = [&](std::string_view name, const List& wanted) { return attributes.take<List>(name, wanted) == wanted; };
+  const auto is = [&](std::string_view name, const List& wanted) {
+    return attributes.take<List>(name, wanted) == wanted;
+  };
   if (weights.shape[3] != block || attributes.take<List>("strides", {}) != List{block, block} ||
       !is("kernel_shape", {block, block}) || !is("dilations", {1, 1}) || !is("pads", {0, 0, 0, 0}) ||
       !is("output_padding", {0, 0}) || attributes.take("group", 1) != 1 ||
@@ -78,7 +82,8 @@ std::vector<Node> enlarge_by_shuffling(Graph& graph, const Node& node) {
     return nodes.back().outputs[0];
   };
   const ValueId filters = add("Transpose", {node.inputs[1]}, {{"perm", List{2, 3, 1, 0}}});
-  std::vector<ValueId> operands{node.inputs[0], add("Reshape", {filters, constant({-1, input.shape[1], 1, 1})})};
+  std::vector<ValueId> operands{node.inputs[0],
+                                add("Reshape", {filters, constant({-1, input.shape[1], 1, 1})})};
   if (bias != nullptr) operands.push_back(add("Tile", {node.inputs[2], constant({block * block})}));
   add("DepthToSpace", {add("Conv", operands)}, {{"blocksize", std::int64_t{block}}});
   nodes.back().outputs = node.outputs;

@@ -11,7 +11,8 @@ std::vector<Node> inline_known_branch(Graph& graph, const Node& node);
 /// For a Resize that interpolates bytes: the nodes do so in float, and round.
 std::vector<Node> interpolate_in_float(Graph& graph, const Node& node);
 
-/// A ConvTranspose that only enlarges, into too few channels to fill a vector, is a 1x1 Conv and a DepthToSpace.
+/// A ConvTranspose that only enlarges, into too few channels to fill a vector, is a 1x1 Conv and a
+/// DepthToSpace.
 std::vector<Node> enlarge_by_shuffling(Graph& graph, const Node& node);
 
 }  // namespace tilefold
