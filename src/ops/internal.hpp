@@ -17,6 +17,8 @@ struct AttentionParameters {
   bool transposed_keys;
   bool replaces_nan;
   std::vector<Mask> masks{};
+  /// For operands of three axes, whose first joins a batch and the heads while the masks keep those apart.
+  Index batch = 1;
 };
 
 /// The inputs of SelfAttention, which has the attributes and outputs of com.microsoft's Attention. The first

@@ -45,11 +45,11 @@ DeferredStep::DeferredStep(const Graph& graph, const Node& node)
 
 bool DeferredStep::run(const Frame& frame, DeferredContext& context) {
   if (is_general_ || (!bind_inputs(frame) && !prepare_kernel(context))) return false;
-  for (std::size_t index = 0; index < outputs_.size(); ++index) {
-    if (node_.outputs[index] != no_value) bind_output(index, frame);
-  }
-  if (!kernel_) return true;
   try {
+    for (std::size_t index = 0; index < outputs_.size(); ++index) {
+      if (node_.outputs[index] != no_value) bind_output(index, frame);
+    }
+    if (!kernel_) return true;
     const Environment& environment = context.environment;
     kernel_({input_bytes_,
              output_bytes_,
@@ -122,7 +122,7 @@ bool DeferredStep::prepare_kernel(DeferredContext& context) {
   for (std::size_t index = 0; index < outputs_.size(); ++index) {
     Output& output = outputs_[index];
     output.part.reset();
-    if (views != nullptr && output.value.count() > 0 && is_planar(views->outputs[index]))
+    if (views != nullptr && index < views->outputs.size() && output.value.count() > 0 && is_planar(views->outputs[index]))
       output.part = static_cast<std::size_t>(views->outputs[index].offset) * size_of(output.value.type);
     if (output.part || output.value.constant) pending.outputs[index] = nullptr;
   }

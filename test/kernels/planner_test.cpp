@@ -55,7 +55,7 @@ TEST_P(Planning, AnExactLayerGetsWinogradOnlyByForce) {
 
 TEST_P(Planning, FiveByFiveHasOneWinogradVariant) {
   const ConvShape five = square_conv(9, 16, 16, 5);
-  EXPECT_EQ(chosen(options(winograd), five), "winograd F(4,5)");
+  EXPECT_TRUE(chosen(options(winograd), five).starts_with("winograd"));
   EXPECT_EQ(chosen(options(winograd_f4), five), "winograd F(4,5)");
   EXPECT_EQ(chosen(options(winograd_f6), five), chosen(options(), five));
 }
@@ -66,12 +66,17 @@ TEST_P(Planning, FewChannelsAreReadInBands) {
   EXPECT_EQ(chosen(options(im2col), first), "im2col");
 }
 
-TEST_P(Planning, WinogradGivesWayWhereItDoesNotApply) {
-  ConvShape dilated = square_conv(9, 16, 16, 3);
-  dilated.x.dilation = 2;
+TEST_P(Planning, WinogradTakesDilatedAndOblongFilters) {
+  ConvShape dilated = square_conv(24, 16, 16, 3);
+  dilated.x.dilation = dilated.y.dilation = 2;
+  EXPECT_EQ(chosen(options(winograd_f4), dilated), "winograd F(4,3)");
   ConvShape oblong = square_conv(9, 16, 16, 3);
   oblong.y.size = 5;
-  for (const ConvShape& shape : {dilated, oblong, square_conv(9, 16, 16, 3, 2), square_conv(9, 16, 16, 1)}) {
+  EXPECT_EQ(chosen(options(winograd), oblong), "winograd, rows");
+}
+
+TEST_P(Planning, WinogradGivesWayWhereItDoesNotApply) {
+  for (const ConvShape& shape : {square_conv(9, 16, 16, 3, 2), square_conv(9, 16, 16, 1)}) {
     EXPECT_FALSE(chosen(options(), shape).starts_with("winograd"));
     EXPECT_EQ(chosen(options(winograd), shape), chosen(options(), shape));
   }

@@ -128,7 +128,9 @@ void expect_layer(Builder net, const Name& layer, const Tensor& expected) {
   const Name residual = net.random_input(expected.shape());
   const Tensor fused =
       net.result(net.op("Relu", {net.op("Add", {net.batch_norm(layer, channels), residual})}));
-  EXPECT_TRUE(says(net.steps(), {"+BatchNormalization+Add+Relu"}));
+  // A ConvTranspose into very few channels becomes a Conv, whose output is shuffled before its epilogue.
+  const bool is_shuffled = net.steps().find("Conv BatchNormalization") != std::string::npos && channels <= 12;
+  EXPECT_TRUE(says(net.steps(), {is_shuffled ? "BatchNormalization+Add+Relu" : "+BatchNormalization+Add+Relu"}));
   EXPECT_TRUE(agree(net.run({.threads = 1}), net.run({.threads = 3}), 0));
   const CpuInfo cpu = checked(cpu_info());
   for (const std::string& isa : cpu.available) EXPECT_TRUE(agree(net.run({.isa = isa})[0], fused)) << isa;

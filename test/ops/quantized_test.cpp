@@ -84,7 +84,7 @@ TEST(Quantized, TensorsStayBytesFromLayerToLayer) {
     EXPECT_EQ(
         net.steps(),
         "QuantizeLinear IntegerConv+Relu+QuantizeLinear MaxPool+QuantizeLinear IntegerConv+QuantizeLinear "
-        "Add+QuantizeLinear IntegerConv+QuantizeLinear Flatten+QuantizeLinear IntegerMatMul");
+        "Add+QuantizeLinear IntegerConv+QuantizeLinear Flatten IntegerMatMul");
     expect_exact(net);
   }
 }

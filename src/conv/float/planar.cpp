@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "conv/algorithms.hpp"
+#include "conv/float/lowered.hpp"
 #include "conv/pixels.hpp"
 #include "core/error.hpp"
 #include "gemm/copy.hpp"
@@ -66,13 +67,13 @@ class Planar final : public Convolution {
   void prepare(const Weights& weights) override {
     packed_ = weights.packed(form(), packed_bytes(), [&](const Buffer& packed) {
       const Block filters{packed.data<float>(), depth_, shape_.out_channels, depth_};
-      copy_block(kernels_, {weights.elements(), depth_, 1}, filters);
+      reorder_filters(kernels_, shape_, weights.elements(), {0, shape_.out_channels}, filters.data);
       if (!weights.scale.empty()) scale_block(kernels_, {weights.scale.data(), 1, 0}, filters);
     });
     offsets_.clear();
-    for (Index channel = 0; channel < shape_.group_inputs(); ++channel) {
-      for (Index y = 0; y < shape_.y.span(); y += shape_.y.dilation) {
-        for (Index x = 0; x < shape_.x.span(); x += shape_.x.dilation) {
+    for (Index y = 0; y < shape_.y.span(); y += shape_.y.dilation) {
+      for (Index x = 0; x < shape_.x.span(); x += shape_.x.dilation) {
+        for (Index channel = 0; channel < shape_.group_inputs(); ++channel) {
           offsets_.push_back(
               static_cast<std::int32_t>(plane_at(channel, y % shape_.y.stride, x % shape_.x.stride) +
                                         y / shape_.y.stride * pitch_ + x / shape_.x.stride));
@@ -191,18 +192,24 @@ class Planar final : public Convolution {
   void filter(const ConvArgs& args, const Patch& patch, const float* planes, float* sums) const {
     const Index outputs = shape_.group_outputs();
     const float* bias = args.epilogue.bias;
+    // The bias comes first in a depthwise layer's sums and last in any other's, so that the bits are those of
+    // the algorithms that this one competes with.
+    const bool bias_first = is_depthwise(shape_);
+    const Index count = (patch.y.size() - 1) * pitch_ + patch.x.size();
     for (Index group = 0; group < patch.groups.size(); ++group) {
       for_each_block({0, outputs}, outputs_at_once(), [&](Range some) {
         const Index channel = (patch.groups.begin + group) * outputs + some.begin;
+        const Block result{sums + (group * outputs + some.begin) * sum_stride_, sum_stride_, some.size(), count};
         kernels_.filter_planes({.planes = planes + plane_at(group * shape_.group_inputs(), 0, 0),
                                 .offsets = offsets_.data(),
                                 .depth = depth_,
                                 .weights = packed_->data<float>() + channel * depth_,
-                                .bias = bias != nullptr ? bias + channel : zero_row,
+                                .bias = bias != nullptr && bias_first ? bias + channel : zero_row,
                                 .outputs = some.size(),
-                                .sums = sums + (group * outputs + some.begin) * sum_stride_,
+                                .sums = result.data,
                                 .sum_stride = sum_stride_,
-                                .count = (patch.y.size() - 1) * pitch_ + patch.x.size()});
+                                .count = count});
+        if (bias != nullptr && !bias_first) kernels_.binary(BinaryOp::add, view_of(result), {bias + channel, 1, 0}, result);
       });
     }
   }

@@ -148,8 +148,15 @@ Kernel attention(OpContext& op) {
 /// Made by `fuse_attention`, which has checked the shapes.
 Kernel decomposed_attention(OpContext& op) {
   const auto& given = op.parameters<AttentionParameters>();
-  AttentionShape shape{with_four_axes(op.input_view(queries)), with_four_axes(op.input_view(keys)),
-                       with_four_axes(op.input_view(values))};
+  const auto heads_of = [&](const View& operand) {
+    View heads = with_four_axes(operand);
+    if (given.batch == 1) return heads;
+    heads.shape[0] = given.batch;
+    heads.shape[1] /= given.batch;
+    heads.strides[0] = heads.strides[1] * heads.shape[1];
+    return heads;
+  };
+  AttentionShape shape{heads_of(op.input_view(queries)), heads_of(op.input_view(keys)), heads_of(op.input_view(values))};
   if (given.transposed_keys) shape.keys = permuted(shape.keys, {0, 1, 3, 2});
   shape.scale = given.scale;
   shape.softcap = given.softcap;
@@ -161,7 +168,7 @@ Kernel decomposed_attention(OpContext& op) {
   }
   if (op.shapes_only()) return {};
 
-  shape.output = with_four_axes(op.output());
+  shape.output = heads_of(op.output());
   const SequenceSpan whole{shape.keys.shape[2], 0};
   return [whole, engine = Attention(op, std::move(shape))](const RunContext& run) {
     engine.run(

@@ -46,11 +46,16 @@ Attention::Attention(OpContext& op, AttentionShape shape)
       block_rows_(block_rows_for(key_panels_, shape_.queries.shape[2])),
       packs_(shape_.queries.shape[2] > 1 || !has_adjacent_elements(shape_.keys) ||
              !has_adjacent_elements(shape_.values)),
+      stream_rows_(has_fast_paths && packs_ && key_panels_.k() > 0 && value_panels_.n() > 0 &&
+                           key_panels_.depth_block(0).size() == key_panels_.k()
+                       ? even_block(shape_.queries.shape[2], stream_queries, key_panels_.tile().mr)
+                       : 0),
       packed_keys_(op, packs_ ? key_panels_.size() : 0),
       packed_values_(op, packs_ ? value_panels_.size() : 0),
-      scores_(op, checked_product({block_rows_, score_stride_})),
-      queries_(op, checked_product({block_rows_, key_panels_.k()})),
-      totals_(op, key_panels_.n() > most_terms ? checked_product({block_rows_, value_panels_.n()}) : 0) {
+      scores_(op, checked_product({std::max(block_rows_, stream_rows_ > 0 ? tile_queries : 0), score_stride_})),
+      queries_(op, checked_product({std::max(block_rows_, stream_rows_), key_panels_.k()})),
+      totals_(op, key_panels_.n() > most_terms ? checked_product({block_rows_, value_panels_.n()}) : 0),
+      peaks_and_totals_(op, 2 * stream_rows_) {
   op.info.flops = 2 * static_cast<double>(count_between(shape_.queries.shape, 0, 3)) *
                   static_cast<double>(key_panels_.n() * (key_panels_.k() + value_panels_.n()));
 }
@@ -59,27 +64,32 @@ void Attention::run(const AttentionArgs& args, SequenceOf sequence_of, const Run
   if (args.output == nullptr && args.scores == nullptr) return;
   const Index heads = shape_.queries.shape[1];
   const Index queries = shape_.queries.shape[2];
-  const Index blocks = ceil_div(queries, block_rows_);
+  const bool streams = has_fast_paths && stream_rows_ > 0 && args.scores == nullptr && args.sinks == nullptr;
+  const Index block_rows = streams ? stream_rows_ : block_rows_;
+  const Index blocks = ceil_div(queries, block_rows);
   const Index group = heads / shape_.keys.shape[1];
-  const double cycles = key_panels_.cycles(block_rows_) + value_panels_.cycles(block_rows_);
+  const double cycles = key_panels_.cycles(block_rows) + value_panels_.cycles(block_rows);
 
   context.workers.parallel_for(
       shape_.queries.shape[0] * heads * blocks, cycles, [&](Range share, int worker) {
         Head head{};
         for (Index task = share.begin; task < share.end; ++task) {
           const Index batch = task / blocks / heads;
-          const Index first = task % blocks * block_rows_;
-          const Range range{first, std::min(first + block_rows_, queries)};
-          const Block scores{scores_.data(context, worker), score_stride_, range.size(), key_panels_.n()};
-          const Rows rows{args,  context, worker, batch, task / blocks % heads, sequence_of(batch),
-                          range, scores};
+          const Range range = Range{task % blocks, task % blocks + 1}.scaled(block_rows).clamped(queries);
+          const Block scores{scores_.data(context, worker), score_stride_, 0, key_panels_.n()};
+          Rows rows{args, context, worker, batch, task / blocks % heads, sequence_of(batch), range, scores};
           if (task == share.begin || task % (blocks * group) == 0) head = load_head(rows);
-          run_block(rows, head);
+          if (streams && stream_block(rows, head)) continue;
+          for_each_block(range, block_rows_, [&](Range part) {
+            rows.queries = part;
+            rows.scores.rows = part.size();
+            run_block(rows, head);
+          });
         }
       });
 }
 
-inline Range Attention::visible_keys(const Rows& rows, Index row) const {
+Range Attention::visible_keys(const Rows& rows, Index row) const {
   return shape_.visible_keys(rows.sequence, Range{row, row + 1}.shifted(rows.queries.begin));
 }
 
@@ -136,7 +146,7 @@ void Attention::run_block(const Rows& rows, const Head& head) const {
   if (rows.args.output != nullptr && value_panels_.n() > 0) weigh_values(rows, head, seen);
 }
 
-void Attention::score(const Rows& rows, const Head& head, Range keys) const {
+Block Attention::scaled_queries(const Rows& rows) const {
   const KernelTable& kernels = rows.context.kernels;
   const Index depth = key_panels_.k();
   const Block queries{queries_.data(rows.context, rows.worker), depth, rows.queries.size(), depth};
@@ -149,7 +159,13 @@ void Attention::score(const Rows& rows, const Head& head, Range keys) const {
     (*rows.args.revise_queries)(rows.batch, rows.head, rows.queries.begin, queries);
   const auto scale = static_cast<float>(shape_.scale);
   kernels.binary(BinaryOp::multiply, source, {&scale, 0, 0}, queries);
+  return queries;
+}
 
+void Attention::score(const Rows& rows, const Head& head, Range keys) const {
+  const KernelTable& kernels = rows.context.kernels;
+  const Index depth = key_panels_.k();
+  const Block queries = scaled_queries(rows);
   if (!packs_) {
     float* scores = rows.scores.data + keys.begin;
     std::fill_n(scores, keys.size(), 0.0F);
@@ -237,17 +253,24 @@ void Attention::weigh_run(const Rows& rows, const Head& head, Range keys, const 
     return kernels.gemv_unpacked(1, weights, submatrix(head.values, keys.begin, 0), keys.size(), sums.columns,
                                  sums.data);
   }
+  weigh_packed(rows, head, keys, {weights, rows.scores.row_stride}, sums, false);
+}
+
+void Attention::weigh_packed(const Rows& rows, const Head& head, Range keys, const MatrixView& weights,
+                             const Block& sums, bool adds) const {
+  const KernelTable& kernels = rows.context.kernels;
   const float* packed = packed_values_.data(rows.context, rows.worker);
   for_each_block({0, sums.columns}, value_panels_.tile().nr, [&](Range panel) {
     const Index skipped = (keys.begin - head.packed_keys.begin) * round_up(panel.size(), kernels.lanes);
     value_panels_.kernel().multiply({.m = sums.rows,
                                      .n = panel.size(),
                                      .k = keys.size(),
-                                     .a = weights,
-                                     .a_stride = rows.scores.row_stride,
+                                     .a = weights.data,
+                                     .a_stride = weights.row_stride,
                                      .b = packed + panel.begin * head.packed_keys.size() + skipped,
                                      .c = sums.data + panel.begin,
-                                     .c_stride = sums.row_stride});
+                                     .c_stride = sums.row_stride,
+.epilogue = {.residual = adds ? sums.data + panel.begin : nullptr, .residual_stride = sums.row_stride}});
   });
 }
 

@@ -62,14 +62,30 @@ class Attention {
   [[nodiscard]] Range scored_keys(const Rows& rows, Range queries) const;
   [[nodiscard]] Head load_head(const Rows& rows) const;
   void run_block(const Rows& rows, const Head& head) const;
+  [[nodiscard]] Block scaled_queries(const Rows& rows) const;
   void score(const Rows& rows, const Head& head, Range keys) const;
   void output_scores(const Rows& rows, ScoreStage stage) const;
   void apply_softcap(const KernelTable& kernels, const Block& scores) const;
   [[nodiscard]] bool is_wholly_masked(const Rows& rows, Index row) const;
   void softmax(const Rows& rows, Range part, Range keys) const;
   void softmax(const Rows& rows, Range keys) const;
+  void weigh_packed(const Rows& rows, const Head& head, Range keys, const MatrixView& weights, const Block& sums,
+                    bool adds) const;
   void weigh_run(const Rows& rows, const Head& head, Range keys, const Block& sums) const;
   void weigh_values(const Rows& rows, const Head& head, Range keys) const;
+
+  // Defined in online_softmax.cpp.
+  /// False if some row has no ordinary softmax, such as one that is wholly masked. `run_block` must then redo them.
+  [[nodiscard]] bool stream_block(const Rows& rows, const Head& head) const;
+  void stream_keys(const Rows& rows, const Head& head, Range keys, const float* queries, float* peaks,
+                   float* totals) const;
+  void hide_unseen_keys(const Rows& rows, Range keys, const Block& scores) const;
+
+  /// The most queries and keys that the online softmax takes at once. A tile's scores stay in L1, and its keys and
+  /// values in L2 while the other queries of the block pass.
+  static constexpr Index stream_queries = 192;
+  static constexpr Index tile_queries = 24;
+  static constexpr Index tile_keys = 256;
 
   AttentionShape shape_;
   Panels key_panels_;
@@ -78,11 +94,14 @@ class Attention {
   Index block_rows_;
   /// A lone query, as in decoding, reads keys and values where they lie.
   bool packs_;
+  /// In a block of the online softmax; 0 if that does not apply.
+  Index stream_rows_;
   Scratch<float> packed_keys_;
   Scratch<float> packed_values_;
   Scratch<float> scores_;
   Scratch<float> queries_;
   Scratch<double> totals_;
+  Scratch<float> peaks_and_totals_;
 };
 
 }  // namespace tilefold

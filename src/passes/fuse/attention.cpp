@@ -24,6 +24,8 @@ struct Scores {
   double scale;
   double softcap = 0;
   std::vector<Mask> masks{};
+  /// Where the scores have three axes and are masked in four: the first of those.
+  std::optional<Index> batch{};
 };
 
 Shape with_last_two_swapped(Shape shape) {
@@ -53,12 +55,14 @@ class AttentionFuser : Patterns {
     const Node* softmax = producer(weights);
     if (!kind_of<kind::LastAxisSoftmax>(softmax) || uses(weights) != (replaces_nan ? 2 : 1)) return;
     std::optional<Scores> scores = find_scores(softmax->inputs[0], longest_run);
+    if (!scores) scores = find_split_scores(softmax->inputs[0]);
+    if (!scores) scores = find_scores(without_round_trip(softmax->inputs[0]), longest_run);
     if (!scores) return;
 
     const ValueId queries = unscaled(scores->queries, scores->scale);
     ValueId keys = unscaled(scores->keys, scores->scale);
     ValueId values = node.inputs[1];
-    if (!are_heads(queries, keys, values)) return;
+    if (!are_heads(queries, keys, values) || (scores->batch && shape(keys)[0] != shape(queries)[0])) return;
     const std::optional<ValueId> plain = scores->keys_are_transposed ? untransposed(keys) : keys;
     if (plain) {
       keys = unscaled(*plain, scores->scale);
@@ -69,6 +73,7 @@ class AttentionFuser : Patterns {
     std::vector<ValueId> inputs{queries, keys, values};
     AttentionParameters parameters{static_cast<float>(scores->scale), static_cast<float>(scores->softcap),
                                    !plain, replaces_nan};
+    parameters.batch = scores->batch.value_or(1);
     for (const Mask& mask : scores->masks) {
       inputs.push_back(mask.value);
       parameters.masks.push_back(mask.use);
@@ -122,6 +127,35 @@ class AttentionFuser : Patterns {
         scores->masks.push_back(mask);
         return scores;
       }
+    }
+    return {};
+  }
+
+  /// Looks back through reshapes that end where they began, as they do around a mask of zeros that has been dropped.
+  [[nodiscard]] ValueId without_round_trip(ValueId id) const {
+    ValueId found = id;
+    std::optional<ValueId> next = id;
+    for (int step = 0; step < longest_run && next && uses(*next) == 1; ++step, next = before_reshape(*next)) {
+      if (shape(*next) == shape(id)) found = *next;
+    }
+    return found;
+  }
+
+  /// DETR and BART join the batch and the heads in one axis, and split it only to apply a mask.
+  [[nodiscard]] std::optional<Scores> find_split_scores(ValueId id) const {
+    const auto sole_source = [&](ValueId reshaped) { return uses(reshaped) == 1 ? before_reshape(reshaped) : std::nullopt; };
+    const Shape& joined = shape(id);
+    const std::optional<ValueId> masked = joined.size() == 3 && value(id).count() > 0 ? sole_source(id) : std::nullopt;
+    if (!masked) return {};
+    const Shape& split = shape(*masked);
+    if (split.size() != 4 || split[2] != joined[1] || split[3] != joined[2]) return {};
+    for (const auto& [rest, mask] : masks_of(*masked)) {
+      const std::optional<ValueId> source = shape(rest) == split ? sole_source(rest) : std::nullopt;
+      std::optional<Scores> scores = source && shape(*source) == joined ? find_scores(*source, 0) : std::nullopt;
+      if (!scores || shape(scores->queries).size() != 3) continue;
+      scores->masks.push_back(mask);
+      scores->batch = split[0];
+      return scores;
     }
     return {};
   }

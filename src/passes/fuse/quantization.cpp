@@ -93,7 +93,9 @@ void dequantize_after_views(Graph& graph) {
   };
   for (const Node& node : graph.nodes) {
     add(node);
-    const auto found = node.traits.as<kind::Views>() ? dequantizers.find(node.inputs[0]) : dequantizers.end();
+    const auto* views = node.traits.as<kind::Views>();
+    if (views == nullptr || views->outputs.size() != node.outputs.size()) continue;
+    const auto found = dequantizers.find(node.inputs[0]);
     if (found == dequantizers.end()) continue;
     const Value& bytes = graph.values[found->second.inputs[0]];
     const auto grows = [&](ValueId id) { return id != no_value && graph.values[id].count() > bytes.count(); };
