@@ -66,7 +66,7 @@ function(tilefold_isa name source)
     list(JOIN chosen "," chosen)
     list(APPEND flags "-DTILEFOLD_OPERATORS=\"${chosen},\"")
   endif()
-  if(CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
+  if(CMAKE_BUILD_TYPE MATCHES "^(MinSizeRel|Release)$" AND NOT TILEFOLD_SANITIZER)
     list(APPEND flags -fno-asynchronous-unwind-tables) # nothing throws through a kernel
   endif()
   set(includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")

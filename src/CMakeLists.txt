@@ -44,7 +44,7 @@ endif()
 # The sources fall into three sets, as -O3 would double the size of code that gains nothing from it.
 # The cold ones read, plan or hand work on, and hold no loop over a tensor's elements.
 tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
-  core/cpu core/error core/platform/* core/settings_file microkernels/targets conv/planner conv/tuning_file reuse/options
+  core/cpu core/error core/platform/* core/settings_file microkernels/targets gemm/weights conv/planner conv/tuning_file reuse/options
   ops/context ops/conv_layer ops/custom ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
   ops/attention/attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
   ops/convolution/conv ops/convolution/conv_transpose
@@ -53,10 +53,11 @@ tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
 tilefold_sources(in_every_run runtime/execution runtime/deferred_step runtime/groups/group runtime/groups/sweep
   runtime/reuse/frame_cache)
 list(REMOVE_ITEM cold ${in_every_run})
-tilefold_sources(operators ops/* runtime/*)
-tilefold_sources(hot core/* gemm/* conv/* reuse/*)
+tilefold_sources(operators ops/* runtime/* reuse/* gemm/long_sums gemm/low_bit_gemm gemm/integer/panels
+  gemm/integer/remainders conv/volume/* conv/integer/volume conv/timing)
+tilefold_sources(hot core/* gemm/* conv/*)
 list(REMOVE_ITEM operators ${cold})
-list(REMOVE_ITEM hot ${cold})
+list(REMOVE_ITEM hot ${cold} ${operators})
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)

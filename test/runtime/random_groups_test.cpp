@@ -244,6 +244,21 @@ void count_features(const Program& program, std::map<std::string, int>& seen) {
 
 bool has_group(const Program& program) { return program.steps.size() < program.layers.size(); }
 
+/// Whether a layer can take Winograd along rows depends on its layout, and so on whether the plan is optimised.
+bool take_the_same_transforms(const Model& model, Options options) {
+  const auto transforms = [&](bool optimize) {
+    options.optimize = optimize;
+    const Plan plan = checked(model.plan(options));
+    std::vector<std::string> found;
+    for (const LayerInfo& layer : plan.layers()) {
+      if (layer.algorithm.starts_with("winograd")) found.push_back(layer.name + layer.algorithm);
+    }
+    std::ranges::sort(found);
+    return found;
+  };
+  return transforms(true) == transforms(false);
+}
+
 constexpr ConvAlgorithm algorithms[] = {ConvAlgorithm::direct, ConvAlgorithm::im2col,
                                         ConvAlgorithm::winograd_f2, ConvAlgorithm::winograd_f4,
                                         ConvAlgorithm::winograd_f6};
@@ -265,7 +280,8 @@ TEST(RandomGroups, ChangeNoBit) {
       count_features(program, seen);
     }
     if (!net.amplifies_rounding) {
-      EXPECT_TRUE(agree(whole, net.run({.conv = options.conv, .optimize = false}), may_round ? 1e-4 : 0))
+      const bool is_exact = !may_round && take_the_same_transforms(net.model(), options);
+      EXPECT_TRUE(agree(whole, net.run({.conv = options.conv, .optimize = false}), is_exact ? 0 : 1e-4))
           << net.steps();
     }
   }

@@ -192,24 +192,18 @@ class Planar final : public Convolution {
   void filter(const ConvArgs& args, const Patch& patch, const float* planes, float* sums) const {
     const Index outputs = shape_.group_outputs();
     const float* bias = args.epilogue.bias;
-    // The bias comes first in a depthwise layer's sums and last in any other's, so that the bits are those of
-    // the algorithms that this one competes with.
-    const bool bias_first = is_depthwise(shape_);
-    const Index count = (patch.y.size() - 1) * pitch_ + patch.x.size();
     for (Index group = 0; group < patch.groups.size(); ++group) {
       for_each_block({0, outputs}, outputs_at_once(), [&](Range some) {
         const Index channel = (patch.groups.begin + group) * outputs + some.begin;
-        const Block result{sums + (group * outputs + some.begin) * sum_stride_, sum_stride_, some.size(), count};
         kernels_.filter_planes({.planes = planes + plane_at(group * shape_.group_inputs(), 0, 0),
                                 .offsets = offsets_.data(),
                                 .depth = depth_,
                                 .weights = packed_->data<float>() + channel * depth_,
-                                .bias = bias != nullptr && bias_first ? bias + channel : zero_row,
+                                .bias = bias != nullptr ? bias + channel : zero_row,
                                 .outputs = some.size(),
-                                .sums = result.data,
+                                .sums = sums + (group * outputs + some.begin) * sum_stride_,
                                 .sum_stride = sum_stride_,
-                                .count = count});
-        if (bias != nullptr && !bias_first) kernels_.binary(BinaryOp::add, view_of(result), {bias + channel, 1, 0}, result);
+                                .count = (patch.y.size() - 1) * pitch_ + patch.x.size()});
       });
     }
   }

@@ -36,6 +36,13 @@ Index block_rows_for(const Panels& keys, Index queries) {
   return even_block(queries, std::max(most_scores / std::max<Index>(keys.n(), 1), 4 * mr), mr);
 }
 
+bool can_stream(const Panels& keys, const Panels& values) {
+  // The online softmax adds its tiles in float32, and so only this many.
+  constexpr Index most_keys = 32768;
+  return has_fast_paths && keys.k() > 0 && keys.depth_block(0).size() == keys.k() && keys.n() <= most_keys &&
+         values.n() > 0;
+}
+
 }  // namespace
 
 Attention::Attention(OpContext& op, AttentionShape shape)
@@ -46,8 +53,7 @@ Attention::Attention(OpContext& op, AttentionShape shape)
       block_rows_(block_rows_for(key_panels_, shape_.queries.shape[2])),
       packs_(shape_.queries.shape[2] > 1 || !has_adjacent_elements(shape_.keys) ||
              !has_adjacent_elements(shape_.values)),
-      stream_rows_(has_fast_paths && packs_ && key_panels_.k() > 0 && value_panels_.n() > 0 &&
-                           key_panels_.depth_block(0).size() == key_panels_.k()
+      stream_rows_(packs_ && can_stream(key_panels_, value_panels_)
                        ? even_block(shape_.queries.shape[2], stream_queries, key_panels_.tile().mr)
                        : 0),
       packed_keys_(op, packs_ ? key_panels_.size() : 0),
