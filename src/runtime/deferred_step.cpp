@@ -122,7 +122,8 @@ bool DeferredStep::prepare_kernel(DeferredContext& context) {
   for (std::size_t index = 0; index < outputs_.size(); ++index) {
     Output& output = outputs_[index];
     output.part.reset();
-    if (views != nullptr && index < views->outputs.size() && output.value.count() > 0 && is_planar(views->outputs[index]))
+    if (views != nullptr && index < views->outputs.size() && output.value.count() > 0 &&
+        is_planar(views->outputs[index]))
       output.part = static_cast<std::size_t>(views->outputs[index].offset) * size_of(output.value.type);
     if (output.part || output.value.constant) pending.outputs[index] = nullptr;
   }

@@ -5,6 +5,7 @@
 
 #include <tilefold/cpu.hpp>
 
+#include "conv/algorithms.hpp"
 #include "kernels/layer.hpp"
 
 namespace tilefold::test {
@@ -78,6 +79,34 @@ ConvShape draw_winograd(Random& random) {
   return with_image(random, draw_channels(random, y, padded(random, window)), 14);
 }
 
+ConvShape draw_dilated(Random& random) {
+  const Window window{3, 1, random.between(2, 4)};
+  const Window y = padded(random, window);
+  return with_image(random, draw_channels(random, y, padded(random, window)), 20);
+}
+
+/// As in audio, or with a second row.
+ConvShape draw_long_rows(Random& random) {
+  const Window x = padded(random, {random.between(3, 12), 1, random.pick({1, 1, 3, 5})});
+  ConvShape shape = with_image(random, draw_channels(random, {random.pick({1, 1, 2})}, x), 2);
+  shape.width += random.between(5, 40);
+  return shape;
+}
+
+ConvShape draw_few_outputs(Random& random) {
+  const Window y = padded(random, {random.pick({1, 3, 5}), random.pick({1, 1, 2})});
+  const Window x = padded(random, {random.pick({2, 3, 9}), random.pick({1, 1, 2}), random.pick({1, 1, 2})});
+  const Index groups = random.pick({1, 1, 3});
+  ConvShape shape{.in_channels = groups * random.between(1, 3),
+                  .out_channels = groups * random.between(1, 6),
+                  .groups = groups,
+                  .y = y,
+                  .x = x};
+  shape = with_image(random, shape, 5);
+  shape.width += random.between(0, 60);
+  return shape;
+}
+
 ConvShape draw_first_layer(Random& random) {
   const Window usual = padded(random, {random.pick({3, 3, 5, 7}), random.between(1, 2)});
   const ConvShape shape{.in_channels = random.between(1, 4),
@@ -116,8 +145,8 @@ ConvShape draw_narrow_groups(Random& random) {
 }
 
 ConvShape draw_any(Random& random) {
-  return random.pick({draw_general, draw_winograd, draw_first_layer, draw_depthwise, draw_narrow_groups,
-                      draw_pointwise})(random);
+  return random.pick({draw_general, draw_winograd, draw_dilated, draw_long_rows, draw_few_outputs,
+                      draw_first_layer, draw_depthwise, draw_narrow_groups, draw_pointwise})(random);
 }
 
 TEST_P(Convolutions, AnyStrideDilationPaddingAndGroups) {
@@ -126,6 +155,36 @@ TEST_P(Convolutions, AnyStrideDilationPaddingAndGroups) {
 
 TEST_P(Convolutions, WinogradLayers) {
   for_each_layer(40, [](Random& random) { check(random, draw_winograd(random), options()); });
+}
+
+TEST_P(Convolutions, DilatedLayers) {
+  for_each_layer(9, [](Random& random) { check(random, draw_dilated(random), options()); });
+}
+
+/// For an algorithm that no option can force.
+void check_algorithm(const Layer& layer, const std::unique_ptr<Convolution>& convolution) {
+  convolution->prepare(layer.weights());
+  EXPECT_TRUE(layer.computed_by(*convolution));
+  EXPECT_TRUE(layer.run(*convolution, 3).has_bits_of(layer.run(*convolution)));
+}
+
+TEST_P(Convolutions, WinogradAlongRows) {
+  for_each_layer(18, [](Random& random) {
+    const Layer layer(random, draw_long_rows(random));
+    const auto convolution = make_row_winograd(kernels(), layer.problem());
+    ASSERT_NE(convolution, nullptr);
+    check_algorithm(layer, convolution);
+  });
+}
+
+TEST_P(Convolutions, FewOutputsAcrossPixels) {
+  for_each_layer(24, [](Random& random) {
+    const ConvShape shape = draw_few_outputs(random);
+    const Layer layer(random, shape, {.layout = random.pick({Layout::planar, Layout::channels_last})});
+    const auto convolution = make_planar(kernels(), layer.problem());
+    ASSERT_EQ(convolution != nullptr, shape.group_outputs() < kernels().lanes);
+    if (convolution) check_algorithm(layer, convolution);
+  });
 }
 
 TEST_P(Convolutions, FirstLayersInEitherLayout) {

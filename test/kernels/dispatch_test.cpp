@@ -51,11 +51,12 @@ TEST(Dispatch, PackingTablesHaveTheTilesOfTheRealOnes) {
     for (const GemmKernel& kernel : table.gemm) {
       if (kernel.multiply != nullptr) text += concat(" ", kernel.tile.mr, "x", kernel.tile.nr);
     }
-    const IntegerKernel& integer = table.integer;
-    return std::pair(
-        concat(text, " integer ", Shape{integer.tile.mr, integer.tile.nr, integer.lanes, integer.group},
-               integer.a_type),
-        integer.speed);
+    for (const IntegerKernel& integer : {table.integer, table.saturating}) {
+      text += concat(" integer ", Shape{integer.tile.mr, integer.tile.nr, integer.lanes, integer.group},
+                     integer.a_type, integer.saturates ? " saturates" : "");
+    }
+    text += concat(" depthwise ", Shape{table.integer_depthwise.lanes, table.integer_depthwise.group});
+    return std::tuple(text, table.integer.speed, table.saturating.speed);
   };
   for (const KernelTable& table : available_kernels()) {
     const std::string name = target_name(table);

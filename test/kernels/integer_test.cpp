@@ -6,6 +6,7 @@
 
 #include "conv/algorithms.hpp"
 #include "core/bytes.hpp"
+#include "gemm/integer/computed.hpp"
 #include "kernels/layer.hpp"
 #include "support/reference_conv.hpp"
 
@@ -18,6 +19,12 @@ std::int32_t lowest_of(DataType type) { return type == DataType::int8 ? -128 : 0
 DataType draw_type(Random& random) { return random.pick({DataType::uint8, DataType::int8}); }
 std::int32_t draw_level(Random& random, DataType type) {
   return lowest_of(type) + static_cast<std::int32_t>(random.between(0, 255));
+}
+
+std::vector<std::uint8_t> draw_bytes(Random& random, Index count) {
+  std::vector<std::uint8_t> bytes(static_cast<std::size_t>(count));
+  for (std::uint8_t& byte : bytes) byte = static_cast<std::uint8_t>(random.between(0, 255));
+  return bytes;
 }
 
 template <class T>
@@ -67,8 +74,13 @@ class IntegerLayer {
   }
 
   void check(Random& random, const KernelTable& kernels) const {
-    const auto layer = make_integer_convolution(kernels, problem_);
-    layer->prepare({.data = filters_.data(), .type = weight_type_, .zero_points = weight_zeros_});
+    const Weights weights{.data = filters_.data(), .type = weight_type_, .zero_points = weight_zeros_};
+    ConvProblem problem = problem_;
+    set_weight_traits(problem, kernels, weights);
+    // The kernel that saturates must be exact whatever the weights, and these are mostly large.
+    problem.small_weights = kernels.saturating.saturates && random.chance();
+    const auto layer = make_integer_convolution(kernels, problem);
+    layer->prepare(weights);
     ConvArgs args{.input = input_.data,
                   .output_stride = problem_.shape.out_channels + random.gap(),
                   .scaling = {.input_zero = zero_}};
@@ -84,11 +96,18 @@ class IntegerLayer {
     const std::int32_t zero = draw_level(random, type);
     constexpr float scale = 1.3F;
     args.scaling.quantization = {type, scale, zero};
-    compare<std::uint8_t>(random, *layer, args, [&](double sum, Index channel) {
+    const auto quantized = [&](double sum, Index channel) {
       const float number = unfused(sum, scales_[channel] / scale, bias_[channel] / scale);
       const auto level =
           static_cast<std::int32_t>(std::nearbyint(std::clamp(number, -50 / scale, 200 / scale)));
       return std::clamp(level + zero, lowest_of(type), lowest_of(type) + 255);
+    };
+    compare<std::uint8_t>(random, *layer, args, quantized);
+
+    const std::vector<std::uint8_t> table = draw_bytes(random, 256);
+    args.scaling.table = table.data();
+    compare<std::uint8_t>(random, *layer, args, [&](double sum, Index channel) {
+      return table[static_cast<std::uint8_t>(quantized(sum, channel))];
     });
   }
 
@@ -158,9 +177,81 @@ TEST_P(Integers, ConvolveAnyShape) {
 }
 
 TEST_P(Integers, ConvolveDepthwise) {
-  for_each_case(8, [](Random& random) {
-    IntegerLayer(random, draw_image(random, random.between(2, 40), 1, 1), false, random.gap())
-        .check(random, kernels());
+  for_each_case(20, [](Random& random) {
+    ConvShape shape = draw_image(random, random.between(2, 40), 1, 1);
+    shape.width += random.pick({0, 0, 20});
+    IntegerLayer(random, shape, false, random.gap()).check(random, kernels());
+  });
+}
+
+TEST_P(Integers, ChooseTheKernelThatSaturatesOnlyForSmallWeights) {
+  const ConvShape shape = square_conv(5, 32, 32, 3);
+  std::vector<std::int8_t> filters(static_cast<std::size_t>(shape.weight_count()), 64);
+  const Weights weights{.data = filters.data(), .type = DataType::int8};
+  filters[0] = 127;
+  EXPECT_EQ(has_small_weights(kernels(), weights, shape), kernels().saturating.saturates);
+  std::ranges::fill(filters, 65);
+  EXPECT_FALSE(has_small_weights(kernels(), weights, shape));
+}
+
+TEST_P(Integers, StayExactWhereOnePairCouldSaturate) {
+  constexpr GemmShape shape{3, 40, 200};
+  const std::vector input(shape.m * shape.k, std::byte{255});
+  for (const int large : {65, 127, -65, -128}) {
+    std::vector<std::int8_t> weights(shape.k * shape.n, 64);
+    constexpr Index row = 150, column = 37;
+    weights[row * shape.n + column] = weights[(row + 1) * shape.n + column] = static_cast<std::int8_t>(large);
+    auto layer =
+        QuantizedLayer::gemm(shape, {{DataType::uint8}, std::as_bytes(std::span(weights))}, options());
+    ASSERT_TRUE(layer) << layer.error();
+    std::vector<std::int32_t> sums(shape.m * shape.n);
+    ASSERT_TRUE(layer->run(input, std::as_writable_bytes(std::span(sums))));
+    for (Index i = 0; i < std::ssize(sums); ++i)
+      ASSERT_EQ(sums[i], 255 * (64 * shape.k + (i % shape.n == column ? 2 * (large - 64) : 0))) << large;
+  }
+}
+
+TEST_P(Integers, LookUpAnyWidth) {
+  for_each_case(12, [](Random& random) {
+    const std::vector<std::uint8_t> table = draw_bytes(random, 256);
+    const Index columns = random.between(1, 150);
+    const Index stride = columns + random.gap();
+    const std::vector<std::uint8_t> before = draw_bytes(random, 2 * stride + columns);
+    const Guarded<std::uint8_t> x(std::ssize(before), random.edge());
+    std::ranges::copy(before, x.data);
+    kernels().bytes.look_up(table.data(), x.data, stride, {x.data, stride, 3, columns});
+    for (Index i = 0; i < std::ssize(before); ++i)
+      ASSERT_EQ(x.data[i], i % stride < columns ? table[before[i]] : before[i]) << i;
+  });
+}
+
+TEST_P(Integers, MultiplyTwoComputedMatricesInAnyLayout) {
+  for_each_case(16, [](Random& random) {
+    const GemmShape shape{random.pick({1, 2, 7, 50}), random.pick({1, 5, 16, 67}),
+                          random.pick({1, 3, 8, 21})};
+    const auto draw_matrix = [&](Index rows, Index columns, std::vector<std::uint8_t>& bytes) {
+      const Index step = random.pick({1, 1, 2});
+      bytes = draw_bytes(random, rows * columns * step);
+      const DataType type = draw_type(random);
+      ByteMatrix matrix{bytes.data(), columns * step, step, type, draw_level(random, type)};
+      if (random.chance()) std::tie(matrix.row_stride, matrix.column_stride) = std::pair(step, rows * step);
+      return matrix;
+    };
+    const auto number = [](const ByteMatrix& matrix, Index row, Index column) {
+      return byte_value(matrix.data[row * matrix.row_stride + column * matrix.column_stride], matrix.type) -
+             matrix.zero;
+    };
+    std::vector<std::uint8_t> a_bytes, b_bytes;
+    const ByteMatrix a = draw_matrix(shape.m, shape.k, a_bytes), b = draw_matrix(shape.k, shape.n, b_bytes);
+    const ComputedProduct product(kernels(), shape);
+    const Guarded<std::int32_t> c(shape.m * shape.n, random.edge());
+    product.multiply(shape.m, a, b, {c.data, shape.n},
+                     Workers(1, product.workspace_bytes()).scratch<std::byte>(0));
+    for (Index i = 0; i < shape.m * shape.n; ++i) {
+      std::int32_t sum = 0;
+      for (Index p = 0; p < shape.k; ++p) sum += number(a, i / shape.n, p) * number(b, p, i % shape.n);
+      ASSERT_EQ(c.data[i], sum) << i;
+    }
   });
 }
 

@@ -1,4 +1,6 @@
 // ONNX's attention operators at their edges: other types, long contexts, modifiers and linear attention.
+#include <tilefold/cpu.hpp>
+
 #include "attention_oracle.hpp"
 #include "support/single_node.hpp"
 
@@ -79,6 +81,44 @@ TEST(Attention, ValuesMayHaveATypeOfTheirOwn) {
   b.output("y");
   b.output("v");
   EXPECT_TRUE(agree(b.run(), std::vector{floats({1, 1, 2, 1}, {1.5, 1.5}), values}));
+}
+
+TEST(Attention, TakesLongSequencesATileAtATime) {
+  constexpr Index queries = 210, keys = 600, width = 3;
+  for (const std::string kind : {"plain", "causal", "window", "masked"}) {
+    Builder b(25);
+    // Keys grow, so that each tile raises the peak of some rows.
+    const Tensor q = b.random({1, 1, queries, width}, -3, 3), v = b.random({1, 1, keys, width});
+    std::vector<Row> key_rows, value_rows;
+    Row all_keys;
+    for (Index j = 0; j < keys; ++j) {
+      const float size = 1 + static_cast<float>(j) / 100;
+      extend(all_keys, key_rows.emplace_back(row_at(b.random({width}, -size, size), 0, width)));
+      value_rows.push_back(row_at(v, j * width, width));
+    }
+    const auto sees = [&](Index i, Index j) {
+      if (kind == "masked") return i != 200 && (i % 2 == 0 || j >= 300);
+      return kind == "plain" || (kind == "causal" ? j <= i : j >= i - 20 && j <= i + 300);
+    };
+    Row mask, expected;
+    for (Index i = 0; i < queries; ++i) {
+      for (Index j = 0; j < keys; ++j) mask.push_back(sees(i, j) ? 0 : hidden);
+      extend(expected,
+             attend(row_at(q, i * width, width), key_rows, value_rows, [&](Index j, double product) {
+               return product + mask[i * keys + j];
+             }).output);
+    }
+    Names inputs{b.input(q), b.input(floats_from(v.shape(), all_keys)), b.input(v)};
+    std::vector<Attr> attributes{{"scale", 1.0}, {"is_causal", kind == "causal" ? 1 : 0}};
+    if (kind == "masked") inputs.push_back(b.input(floats_from({queries, keys}, mask)));
+    if (kind == "window")
+      attributes.insert(attributes.end(), {{"left_window_size", 20}, {"right_window_size", 300}});
+    b.output(b.op("Attention", inputs, attributes));
+    const CpuInfo cpu = checked(cpu_info());
+    for (const std::string& isa : cpu.available)
+      EXPECT_TRUE(agree(b.run({.isa = isa})[0], floats_from(q.shape(), expected))) << kind << " " << isa;
+    EXPECT_TRUE(agree(b.run({.threads = 1}), b.run({.threads = 3}), 0)) << kind;
+  }
 }
 
 TEST(Attention, ItsErrorDoesNotGrowWithTheContext) {

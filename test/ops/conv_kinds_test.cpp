@@ -130,7 +130,8 @@ void expect_layer(Builder net, const Name& layer, const Tensor& expected) {
       net.result(net.op("Relu", {net.op("Add", {net.batch_norm(layer, channels), residual})}));
   // A ConvTranspose into very few channels becomes a Conv, whose output is shuffled before its epilogue.
   const bool is_shuffled = net.steps().find("Conv BatchNormalization") != std::string::npos && channels <= 12;
-  EXPECT_TRUE(says(net.steps(), {is_shuffled ? "BatchNormalization+Add+Relu" : "+BatchNormalization+Add+Relu"}));
+  EXPECT_TRUE(
+      says(net.steps(), {is_shuffled ? "BatchNormalization+Add+Relu" : "+BatchNormalization+Add+Relu"}));
   EXPECT_TRUE(agree(net.run({.threads = 1}), net.run({.threads = 3}), 0));
   const CpuInfo cpu = checked(cpu_info());
   for (const std::string& isa : cpu.available) EXPECT_TRUE(agree(net.run({.isa = isa})[0], fused)) << isa;
@@ -203,6 +204,35 @@ TEST(Conv, FollowsItsDefinitionInThreeDimensions) {
     });
     const Name result = net.op("Conv", {net.input(x), net.constant(w), net.constant(b)}, layer.attributes());
     expect_layer(net, result, floats(layer.narrow_shape(), y));
+  }
+}
+
+TEST(Pools, FollowTheirDefinitionInAnyRankAndWithFewChannels) {
+  for (std::size_t seed = 0; seed < 36; ++seed) {
+    SCOPED_TRACE(seed);
+    Builder net(19, seed);
+    Geometry layer(net, 1 + seed % 3);
+    layer.groups = seed % 4 == 0 ? 17 : layer.groups;
+    layer.wide_channels = layer.narrow_channels = 1;
+    const Tensor x = net.random(layer.wide_shape());
+    const auto count = static_cast<std::size_t>(checked_product(layer.narrow_shape()));
+    std::vector<float> largest(count, -INFINITY), means(count);
+    layer.for_each_link([&](const Geometry::Link& link) {
+      const Index pixel = index_in(layer.wide, link.wide_position);
+      if (pixel < 0) return;
+      largest[link.narrow_element] = std::max(largest[link.narrow_element], at(x, link.wide_plane + pixel));
+      means[link.narrow_element] +=
+          at(x, link.wide_plane + pixel) / static_cast<float>(checked_product(layer.kernel));
+    });
+    if (std::ranges::min(largest) == -INFINITY) continue;  // a window that holds only padding has no maximum
+    std::vector<Attr> attributes = layer.attributes();
+    attributes.front() = {"kernel_shape", layer.kernel};  // in place of the groups
+    const Name input = net.input(x);
+    const Name maxima = net.op("MaxPool", {input}, attributes);
+    EXPECT_TRUE(agree(Builder(net).result(maxima), floats(layer.narrow_shape(), largest), 0));
+    attributes.emplace_back("count_include_pad", 1);
+    EXPECT_TRUE(
+        agree(net.result(net.op("AveragePool", {input}, attributes)), floats(layer.narrow_shape(), means)));
   }
 }
 

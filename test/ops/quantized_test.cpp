@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include <tilefold/cpu.hpp>
 
@@ -85,6 +86,62 @@ TEST(Quantized, TensorsStayBytesFromLayerToLayer) {
         net.steps(),
         "QuantizeLinear IntegerConv+Relu+QuantizeLinear MaxPool+QuantizeLinear IntegerConv+QuantizeLinear "
         "Add+QuantizeLinear IntegerConv+QuantizeLinear Flatten IntegerMatMul");
+    expect_exact(net);
+  }
+}
+
+TEST(Quantized, ChainsOfBytesBecomeATableInTheirLayer) {
+  for (const Index groups : {1, 20}) {
+    QuantizedNet net(groups > 1);
+    const Name x = net.qdq(net.random_input({1, 20, 9, 11}), 0x1p-6F);
+    const Name y = net.qdq(
+        net.op("Conv", {x, net.filter({20, 20 / groups, 3, 3})}, {{"group", static_cast<int>(groups)}}),
+        0x1p-4F);
+    const Name gate = net.qdq(net.op("HardSigmoid", {y}, {{"alpha", 0.25}}), 0x1p-8F, 0);
+    const Names halves = net.split(net.qdq(net.op("Mul", {y, gate}), 0x1p-5F, 20), {8, 12}, 1);
+    net.output(net.qdq(halves[0], 0x1p-5F, 20));
+    net.output(net.qdq(net.op("Add", {net.op("Abs", {halves[1]}), net.scalar(0.75F)}), 0x1p-3F));
+    EXPECT_TRUE(says(net.steps(), {"IntegerConv+QuantizeLinear+LookUp ", " LookUp "}));
+    EXPECT_EQ(net.steps().find("Mul"), std::string::npos) << net.steps();
+    expect_exact(net);
+  }
+}
+
+TEST(Quantized, ATableLeavesALayerWhoseOutputIsAlsoRead) {
+  QuantizedNet net;
+  const Name y =
+      net.qdq(net.op("MatMul", {net.qdq(net.random_input({5, 8}), 0x1p-6F), net.filter({8, 9}, 1)}), 0x1p-6F);
+  net.output(net.qdq(net.op("Neg", {y}), 0x1p-5F));
+  net.output(y);
+  EXPECT_TRUE(says(net.steps(), {"IntegerMatMul+QuantizeLinear ", " LookUp"}));
+  expect_exact(net);
+}
+
+TEST(Quantized, TablesGiveEveryIsaTheSameBytes) {
+  QuantizedNet net;
+  std::vector<std::uint8_t> levels(256);
+  std::iota(levels.begin(), levels.end(), 0);
+  const Name x =
+      net.op("DequantizeLinear", {net.input(Tensor::own({256}, levels)), net.scalar(0.05F), net.zero()});
+  net.output(net.op("QuantizeLinear", {net.op("Sigmoid", {x}), net.scalar(1 / 255.0F), net.zero(0)}));
+  for (std::uint8_t& level : levels)
+    level = static_cast<std::uint8_t>(std::lround(255 / (1 + std::exp((101 - level) * 0.05))));
+  levels[101] =
+      static_cast<std::uint8_t>(std::nearbyint(0.5F / (1 / 255.0F)));  // a tie, but for the scale's rounding
+  const CpuInfo cpu = checked(cpu_info());
+  for (const std::string& isa : cpu.available)
+    EXPECT_TRUE(agree(net.run({.isa = isa})[0], Tensor::own({256}, levels), 0)) << isa;
+}
+
+TEST(Quantized, ProductsOfComputedOperandsStayInteger) {
+  for (const bool is_signed : {false, true}) {
+    QuantizedNet net(is_signed);
+    const Name queries = net.qdq(net.random_input({2, 3, 19, 10}), 0x1p-6F);
+    const Name keys = net.op("Transpose", {net.qdq(net.random_input({3, 21, 10}), 0x1p-6F, 140)},
+                             {{"perm", Shape{0, 2, 1}}});
+    const Name scores = net.qdq(net.op("MatMul", {queries, keys}), 0x1p-4F);
+    net.output(net.op("MatMul", {scores, net.qdq(net.random_input({2, 1, 21, 5}), 0x1p-5F, 90)}));
+    EXPECT_TRUE(says(net.steps(), {"ByteMatMul+QuantizeLinear", " ByteMatMul"}));
     expect_exact(net);
   }
 }

@@ -101,6 +101,25 @@ TEST(DecomposedAttention, ScalesAndAnAddedMaskJoinWithoutACopy) {
   EXPECT_EQ(b.attend(b.softmax(b.op("Add", {b.random_input({2, 1, 1, 7}), scores}))), "Attention");
 }
 
+TEST(DecomposedAttention, HeadsMayShareAnAxisWithTheBatchExceptAtTheMask) {
+  for (const Shape& mask : {Shape{2, 1, 7, 5}, {1, 4, 1, 5}, {7, 5}, {}}) {
+    Decomposed b;
+    const Name keys = b.permute(b.random_input({8, 5, 6}), {0, 2, 1});
+    Name scores = b.reshape(b.op("MatMul", {b.random_input({8, 7, 6}), keys}), {2, 4, 7, 5});
+    if (!mask.empty()) scores = b.op("Add", {scores, b.random_input(mask)});
+    const Name weights = b.softmax(b.reshape(scores, {8, 7, 5}));
+    EXPECT_EQ(b.steps_to(b.op("MatMul", {weights, b.random_input({8, 5, 3})})), "Attention");
+  }
+}
+
+TEST(DecomposedAttention, AReshapeThatMovesScoresIsLeft) {
+  Decomposed b;
+  const Name scores =
+      b.reshape(b.op("MatMul", {b.random_input({8, 4, 6}), b.random_input({8, 6, 5})}), {2, 4, 5, 4});
+  const Name weights = b.softmax(b.reshape(b.op("Add", {scores, b.random_input({2, 1, 5, 4})}), {8, 4, 5}));
+  EXPECT_FALSE(has(b.steps_to(b.op("MatMul", {weights, b.random_input({8, 5, 3})})), "Attention"));
+}
+
 TEST(DecomposedAttention, MasksApplyInTheirOrder) {
   Decomposed b;
   const Name kept = b.op("Where", {b.flags(), b.scores(), b.scalar(-1)});

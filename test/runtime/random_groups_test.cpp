@@ -244,7 +244,8 @@ void count_features(const Program& program, std::map<std::string, int>& seen) {
 
 bool has_group(const Program& program) { return program.steps.size() < program.layers.size(); }
 
-/// Whether a layer can take Winograd along rows depends on its layout, and so on whether the plan is optimised.
+/// Whether a layer can take Winograd along rows depends on its layout, and so on whether the plan is
+/// optimised.
 bool take_the_same_transforms(const Model& model, Options options) {
   const auto transforms = [&](bool optimize) {
     options.optimize = optimize;

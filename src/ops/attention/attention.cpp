@@ -156,7 +156,8 @@ Kernel decomposed_attention(OpContext& op) {
     heads.strides[0] = heads.strides[1] * heads.shape[1];
     return heads;
   };
-  AttentionShape shape{heads_of(op.input_view(queries)), heads_of(op.input_view(keys)), heads_of(op.input_view(values))};
+  AttentionShape shape{heads_of(op.input_view(queries)), heads_of(op.input_view(keys)),
+                       heads_of(op.input_view(values))};
   if (given.transposed_keys) shape.keys = permuted(shape.keys, {0, 1, 3, 2});
   shape.scale = given.scale;
   shape.softcap = given.softcap;

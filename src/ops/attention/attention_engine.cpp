@@ -58,7 +58,8 @@ Attention::Attention(OpContext& op, AttentionShape shape)
                        : 0),
       packed_keys_(op, packs_ ? key_panels_.size() : 0),
       packed_values_(op, packs_ ? value_panels_.size() : 0),
-      scores_(op, checked_product({std::max(block_rows_, stream_rows_ > 0 ? tile_queries : 0), score_stride_})),
+      scores_(op,
+              checked_product({std::max(block_rows_, stream_rows_ > 0 ? tile_queries : 0), score_stride_})),
       queries_(op, checked_product({std::max(block_rows_, stream_rows_), key_panels_.k()})),
       totals_(op, key_panels_.n() > most_terms ? checked_product({block_rows_, value_panels_.n()}) : 0),
       peaks_and_totals_(op, 2 * stream_rows_) {
@@ -276,7 +277,8 @@ void Attention::weigh_packed(const Rows& rows, const Head& head, Range keys, con
                                      .b = packed + panel.begin * head.packed_keys.size() + skipped,
                                      .c = sums.data + panel.begin,
                                      .c_stride = sums.row_stride,
-.epilogue = {.residual = adds ? sums.data + panel.begin : nullptr, .residual_stride = sums.row_stride}});
+                                     .epilogue = {.residual = adds ? sums.data + panel.begin : nullptr,
+                                                  .residual_stride = sums.row_stride}});
   });
 }
 

@@ -69,20 +69,21 @@ class Attention {
   [[nodiscard]] bool is_wholly_masked(const Rows& rows, Index row) const;
   void softmax(const Rows& rows, Range part, Range keys) const;
   void softmax(const Rows& rows, Range keys) const;
-  void weigh_packed(const Rows& rows, const Head& head, Range keys, const MatrixView& weights, const Block& sums,
-                    bool adds) const;
+  void weigh_packed(const Rows& rows, const Head& head, Range keys, const MatrixView& weights,
+                    const Block& sums, bool adds) const;
   void weigh_run(const Rows& rows, const Head& head, Range keys, const Block& sums) const;
   void weigh_values(const Rows& rows, const Head& head, Range keys) const;
 
   // Defined in online_softmax.cpp.
-  /// False if some row has no ordinary softmax, such as one that is wholly masked. `run_block` must then redo them.
+  /// False if some row has no ordinary softmax, such as one that is wholly masked. `run_block` must then redo
+  /// them.
   [[nodiscard]] bool stream_block(const Rows& rows, const Head& head) const;
   void stream_keys(const Rows& rows, const Head& head, Range keys, const float* queries, float* peaks,
                    float* totals) const;
   void hide_unseen_keys(const Rows& rows, Range keys, const Block& scores) const;
 
-  /// The most queries and keys that the online softmax takes at once. A tile's scores stay in L1, and its keys and
-  /// values in L2 while the other queries of the block pass.
+  /// The most queries and keys that the online softmax takes at once. A tile's scores stay in L1, and its
+  /// keys and values in L2 while the other queries of the block pass.
   static constexpr Index stream_queries = 192;
   static constexpr Index tile_queries = 24;
   static constexpr Index tile_keys = 256;

@@ -1,7 +1,8 @@
 // Attention a tile of keys at a time, so that neither scores nor keys outgrow the cache on a long sequence.
 //
-// Each query keeps its *peak*, the largest score so far, and the *total* of exp(score - peak). Its output gathers
-// the values with those same weights, is scaled down whenever the peak rises, and is divided by the total at the end.
+// Each query keeps its *peak*, the largest score so far, and the *total* of exp(score - peak). Its output
+// gathers the values with those same weights, is scaled down whenever the peak rises, and is divided by the
+// total at the end.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -35,14 +36,15 @@ bool Attention::stream_block(const Rows& rows, const Head& head) const {
   // The peak itself has a weight of 1, unless it is not finite.
   if (!std::all_of(totals, totals + count, [](float total) { return total > 0; })) return false;
   for (Index row = 0; row < count; ++row) totals[row] = 1 / totals[row];
-  scale_block(rows.context.kernels, {totals, 1, 0},
-              {rows.args.output + rows.offset_in(shape_.output), shape_.output.strides[2], count, value_panels_.n()});
+  scale_block(
+      rows.context.kernels, {totals, 1, 0},
+      {rows.args.output + rows.offset_in(shape_.output), shape_.output.strides[2], count, value_panels_.n()});
   return true;
 }
 
 /// `keys` starts a panel.
-void Attention::stream_keys(const Rows& rows, const Head& head, Range keys, const float* queries, float* peaks,
-                            float* totals) const {
+void Attention::stream_keys(const Rows& rows, const Head& head, Range keys, const float* queries,
+                            float* peaks, float* totals) const {
   const Range visible = shape_.visible_keys(rows.sequence, rows.queries);
   const Range seen{std::max(keys.begin, visible.begin), std::min(keys.end, visible.end)};
   if (seen.end <= seen.begin) return;
@@ -82,13 +84,16 @@ void Attention::stream_keys(const Rows& rows, const Head& head, Range keys, cons
     kernels.activate({Activation::Kind::exp}, factors.data(), 0, as_row);
     scale_block(kernels, {factors.data(), 1, 0}, output);
   }
-  for (Index row = 0; row < count; ++row) totals[row] = is_first ? sums[row] : totals[row] * factors[row] + sums[row];
+  for (Index row = 0; row < count; ++row)
+    totals[row] = is_first ? sums[row] : totals[row] * factors[row] + sums[row];
   weigh_packed(rows, head, seen, view_of(scores), output, !is_first);
 }
 
 /// Under a causal mask or a window, some of the rows see only some of the keys.
 void Attention::hide_unseen_keys(const Rows& rows, Range keys, const Block& scores) const {
-  const auto kept_by = [&](Index row) { return visible_keys(rows, row).shifted(-keys.begin).clamped(keys.size()); };
+  const auto kept_by = [&](Index row) {
+    return visible_keys(rows, row).shifted(-keys.begin).clamped(keys.size());
+  };
   if (kept_by(0).size() == keys.size() && kept_by(scores.rows - 1).size() == keys.size()) return;
   for (Index row = 0; row < scores.rows; ++row) {
     const Range kept = kept_by(row);

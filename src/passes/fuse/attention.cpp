@@ -131,7 +131,8 @@ class AttentionFuser : Patterns {
     return {};
   }
 
-  /// Looks back through reshapes that end where they began, as they do around a mask of zeros that has been dropped.
+  /// Looks back through reshapes that end where they began, as they do around a mask of zeros that has been
+  /// dropped.
   [[nodiscard]] ValueId without_round_trip(ValueId id) const {
     ValueId found = id;
     std::optional<ValueId> next = id;
@@ -143,15 +144,19 @@ class AttentionFuser : Patterns {
 
   /// DETR and BART join the batch and the heads in one axis, and split it only to apply a mask.
   [[nodiscard]] std::optional<Scores> find_split_scores(ValueId id) const {
-    const auto sole_source = [&](ValueId reshaped) { return uses(reshaped) == 1 ? before_reshape(reshaped) : std::nullopt; };
+    const auto sole_source = [&](ValueId reshaped) {
+      return uses(reshaped) == 1 ? before_reshape(reshaped) : std::nullopt;
+    };
     const Shape& joined = shape(id);
-    const std::optional<ValueId> masked = joined.size() == 3 && value(id).count() > 0 ? sole_source(id) : std::nullopt;
+    const std::optional<ValueId> masked =
+        joined.size() == 3 && value(id).count() > 0 ? sole_source(id) : std::nullopt;
     if (!masked) return {};
     const Shape& split = shape(*masked);
     if (split.size() != 4 || split[2] != joined[1] || split[3] != joined[2]) return {};
     for (const auto& [rest, mask] : masks_of(*masked)) {
       const std::optional<ValueId> source = shape(rest) == split ? sole_source(rest) : std::nullopt;
-      std::optional<Scores> scores = source && shape(*source) == joined ? find_scores(*source, 0) : std::nullopt;
+      std::optional<Scores> scores =
+          source && shape(*source) == joined ? find_scores(*source, 0) : std::nullopt;
       if (!scores || shape(scores->queries).size() != 3) continue;
       scores->masks.push_back(mask);
       scores->batch = split[0];
