@@ -39,7 +39,7 @@ Kernel bitwise(OpContext& op, Map /*map*/) {
 }  // namespace
 
 Kernel logical_and(OpContext& op) {
-  return logical(two_inputs(op), [](auto x) { return std::min(x[0], x[1]) != 0; });
+  return logical(two_inputs(op), [](auto x) { return (int{x[0] != 0} & int{x[1] != 0}) != 0; });
 }
 Kernel logical_or(OpContext& op) {
   return logical(two_inputs(op), [](auto x) { return (x[0] | x[1]) != 0; });

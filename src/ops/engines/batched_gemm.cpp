@@ -58,8 +58,12 @@ void BatchedGemm::run(const std::byte* a, const std::byte* b, std::byte* c, cons
   if (type_ == DataType::float32) {
     run_floats(reinterpret_cast<const float*>(a), reinterpret_cast<const float*>(b),
                reinterpret_cast<float*>(c), workers);
+  } else if (is_floating(type_)) {
+    run_wide<double>(a, b, c, workers);
+  } else if (size_of(type_) == sizeof(std::uint64_t)) {  // sums that wrap need no sign, and no more bits
+    run_wide<std::uint64_t>(a, b, c, workers);
   } else {
-    with_wide_type(type_, [&]<class Wide>(Wide) { run_wide<Wide>(a, b, c, workers); });
+    run_wide<std::uint32_t>(a, b, c, workers);
   }
 }
 
@@ -92,6 +96,7 @@ void BatchedGemm::run_wide(const std::byte* a, const std::byte* b, std::byte* c,
   const std::size_t width = size_of(type_);
   const auto n = static_cast<std::size_t>(shape_.n);
   const auto cycles = static_cast<double>(shape_.n * shape_.k);
+  const bool reads_b_in_place = width == sizeof(Wide) && b_.column_stride == 1;
   workers.parallel_for(a_batch_.count() * shape_.m, cycles, [&](Range share, int worker) {
     const std::span<Wide> sums(workers.scratch<Wide>(worker), n);
     const std::span<Wide> b_row(sums.data() + n, n);
@@ -101,14 +106,14 @@ void BatchedGemm::run_wide(const std::byte* a, const std::byte* b, std::byte* c,
       widen(type_, element_at(a, a_offset + row % shape_.m * a_.row_stride, width), a_.column_stride, a_row);
       std::ranges::fill(sums, Wide{});
       for (const Wide factor : a_row) {
-        widen(type_, element_at(b, b_offset, width), b_.column_stride, b_row);
+        const std::byte* stored = element_at(b, b_offset, width);
+        if (!reads_b_in_place) widen(type_, stored, b_.column_stride, b_row);
+        const Wide* terms = reads_b_in_place ? reinterpret_cast<const Wide*>(stored) : b_row.data();
+        for (std::size_t j = 0; j < sums.size(); ++j) sums[j] += factor * terms[j];
         b_offset += b_.row_stride;
-        for (std::size_t j = 0; j < n; ++j) {
-          sums[j] = static_cast<Wide>(wrapping(sums[j]) + wrapping(factor) * wrapping(b_row[j]));
-        }
       }
-      if (alpha_ != 1) {
-        for (Wide& sum : sums) sum = static_cast<Wide>(static_cast<double>(sum) * alpha_);
+      if constexpr (std::is_floating_point_v<Wide>) {
+        for (Wide& sum : sums) sum *= alpha_;
       }
       narrow<Wide>(sums, type_, element_at(c, row * shape_.n, width), 1);
     }

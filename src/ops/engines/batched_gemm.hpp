@@ -15,7 +15,8 @@ DataType product_type(const OpContext& op);
 /// C = alpha * A * B for each index of the leading axes, which broadcast. C is planar.
 class BatchedGemm {
  public:
-  /// A is [..., m, k] and B is [..., k, n]. Float32 runs on the GEMM, and other types in a wide type.
+  /// A is [..., m, k] and B is [..., k, n]. Float32 runs on the GEMM, and other types in plain loops.
+  /// Only floats take `alpha`.
   BatchedGemm(const Backend& backend, DataType type, const View& a, const View& b, float alpha = 1);
 
   void run(const std::byte* a, const std::byte* b, std::byte* c, const Workers& workers) const;

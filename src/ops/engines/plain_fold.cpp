@@ -1,5 +1,6 @@
 #include "ops/engines/plain_fold.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -18,29 +19,42 @@ void squares(DataType type, void* row, Index count) {
   combiner<wrapping_product>(type)(row, row, row, count);
 }
 
-void sum_lines(const KernelTable& kernels, const Sheet& sheet, float* results) {
-  if (!sheet.in_rows) {
-    return kernels.pool(
+bool sum_lines(const KernelTable& kernels, const Sheet& sheet, float* results) {
+  if (sheet.in_rows) {
+    for (Index line = 0; line < sheet.lines; ++line)
+      results[line] = kernels.sum(sheet.data + line * sheet.stride, sheet.length);
+  } else {
+    kernels.pool(
         {.op = PoolOp::sum, .input = sheet.data, .width = sheet.length, .pixel_stride = sheet.stride},
         {results, sheet.lines, 1, sheet.lines});
   }
-  for (Index line = 0; line < sheet.lines; ++line)
-    results[line] = kernels.sum(sheet.data + line * sheet.stride, sheet.length);
+  return true;
 }
 
-void largest_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results) {
+bool sum_squares_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results) {
+  const float centres[Part::most_lines] = {};
+  float sums[Part::most_lines];
+  kernels.arrays.sum_pairs(SumPair::deviations, sheet, centres, sums, results);
+  // Squares that underflow count for nothing beside a sum of this size.
+  constexpr float least = 0x1p-80F;
+  return std::all_of(results, results + sheet.lines,
+                     [](float sum) { return sum >= least && sum < INFINITY; });
+}
+
+bool largest_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results) {
   kernels.arrays.extremes(sheet, false, results);
+  return true;
 }
 
-void smallest_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results) {
+bool smallest_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results) {
   kernels.arrays.extremes(sheet, true, results);
+  return true;
 }
 
 void PlainFold::measure(const Part& part, const Totals& totals) const {
   if (part.type == DataType::float32 && vectors_ != nullptr) {
     float results[Part::most_lines];
-    vectors_(part.kernels, part.sheet(), results);
-    return totals.set_values(results);
+    if (vectors_(part.kernels, part.sheet(), results)) return totals.set_values(results);
   }
   constexpr std::size_t wide_width = 8;
   const std::size_t width = size_of(part.type);

@@ -11,11 +11,12 @@ using Terms = void (*)(DataType type, void* row, Index count);
 void magnitudes(DataType type, void* row, Index count);
 void squares(DataType type, void* row, Index count);
 
-/// Folds each line of a sheet, on the kernel table.
-using SheetFold = void (*)(const KernelTable&, const Sheet&, float* results);
-void sum_lines(const KernelTable& kernels, const Sheet& sheet, float* results);
-void largest_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results);
-void smallest_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results);
+/// Folds each line of a sheet, on the kernel table. Returns false if floats lack the range for that.
+using SheetFold = bool (*)(const KernelTable&, const Sheet&, float* results);
+bool sum_lines(const KernelTable& kernels, const Sheet& sheet, float* results);
+bool sum_squares_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results);
+bool largest_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results);
+bool smallest_in_lines(const KernelTable& kernels, const Sheet& sheet, float* results);
 
 class PlainFold final : public Fold {
  public:

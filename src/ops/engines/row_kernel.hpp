@@ -56,10 +56,14 @@ void map_stateless(const Rows& rows) {
 
 template <class T, class Map>
 std::function<void(const Rows&)> row_function(const Map& map) {
-  if constexpr (std::is_empty_v<Map> && std::is_default_constructible_v<Map>)
+  if constexpr (std::is_empty_v<Map> && std::is_default_constructible_v<Map>) {
     return &map_stateless<T, Map>;
-  else
-    return [map](const Rows& rows) { map_elements<T>(std::cref(map), rows.inputs, rows.output, rows.count); };
+  } else {
+    // A copy stays in registers, where no store can change it, but copying anything else might allocate.
+    using Held =
+        std::conditional_t<std::is_trivially_copyable_v<Map>, Map, std::reference_wrapper<const Map>>;
+    return [map](const Rows& rows) { map_elements<T, Held>(map, rows.inputs, rows.output, rows.count); };
+  }
 }
 
 }  // namespace tilefold

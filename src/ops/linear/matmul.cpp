@@ -41,6 +41,16 @@ Kernel single_product(OpContext& op, GemmShape shape, MatrixView a, MatrixView b
   };
 }
 
+/// A matrix times one column would fill one lane of each vector. Transposed, it is a row times a matrix,
+/// which is read in place.
+Kernel column_product(OpContext& op, GemmShape shape, MatrixView a, float alpha) {
+  const MatrixView transposed{nullptr, a.column_stride, a.row_stride};
+  return [=, product = prepare_product(op, {1, shape.m, shape.k}, transposed)](const RunContext& run) {
+    product->run({1, {run.input(1), shape.k}, at(transposed, run.input(0)), run.output(), shape.m, alpha},
+                 run.workers);
+  };
+}
+
 bool varies_by_row(const Value& c) { return c.rank() > 1 && c.count() != c.shape.back(); }
 
 /// Gemm's C, times beta, as a bias for each column; nothing if it varies by row or by run.
@@ -137,6 +147,9 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
   if (is_single) {
     const GemmShape shape{count_between(a.shape, 0, a.rank() - 1), b.shape.back(), a.shape.back()};
     const MatrixView rows = reads_rows ? MatrixView{nullptr, shape.k} : matrix_of(a);
+    constexpr Index long_row = 16;
+    if (has_fast_paths && shape.n == 1 && shape.k >= long_row && !op.input(1).constant)
+      return column_product(op, shape, rows, alpha);
     return single_product(op, shape, rows, matrix_of(b), alpha, {});
   }
   const BatchedGemm batch(op.environment().backend(), type, a, b, alpha);

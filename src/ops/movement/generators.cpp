@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ops/engines/combine.hpp"
+#include "ops/engines/copy_elements.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/operators.hpp"
@@ -159,17 +160,15 @@ Kernel one_hot(OpContext& op) {
   const Lines lines(shape, axis);
   const Index lowest = op.opset() >= 11 ? -lines.size : 0;
   return [=, source = Source<double>(op, 0), width = size_of(values.type)](const RunContext& run) {
-    const auto put = [&](Index position, Index value) {
-      std::memcpy(element_at(run.outputs[0], position, width), element_at(run.inputs[2], value, width),
-                  width);
-    };
-    for (Index i = 0; i < lines.count() * lines.size; ++i) put(i, 0);
+    copy_line(width, run.inputs[2], 0, run.outputs[0], 1, lines.count() * lines.size);
     const double* indices = source.read(run);
     for (Index line = 0; line < lines.count(); ++line) {
       // An index out of range is no error: its line keeps the off value.
       const double index = std::trunc(indices[line]);
       if (index >= static_cast<double>(lowest) && index < static_cast<double>(lines.size)) {
-        put(lines.start(line) + checked_index(static_cast<Index>(index), lines.size) * lines.inner, 1);
+        const Index hot =
+            lines.start(line) + checked_index(static_cast<Index>(index), lines.size) * lines.inner;
+        std::memcpy(element_at(run.outputs[0], hot, width), element_at(run.inputs[2], 1, width), width);
       }
     }
   };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/engines/combine.hpp"
+#include "ops/engines/copy_elements.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/operators.hpp"
@@ -20,7 +21,34 @@ struct Slices {
   std::function<void(const std::int64_t* indices, Index* offsets)> locate;
 };
 
-Slices along_axis(OpContext& op) {
+/// As `checked_index`, without a call for the usual index.
+Index position_of(std::int64_t index, Index size) {
+  if (wrapping(index) < static_cast<std::uint64_t>(size)) [[likely]]
+    return static_cast<Index>(index);
+  return checked_index(index, size);
+}
+
+/// Indices that each replace one coordinate of their own position.
+struct ElementIndices {
+  Loops loops;  ///< over the indices, and over the data with that coordinate at 0
+  Index size;   ///< of the data along that axis
+  Index stride;
+
+  /// Calls `visit(position of the index, offset in the data)`.
+  void for_each_in(const LoopBox& box, const std::int64_t* indices, const auto visit) const {
+    const Index step = loops.steps(1).column;
+    for (Index row = 0; row < box.planes * box.rows; ++row) {
+      const Index first = loops.offset(0, box, row / box.rows, row % box.rows);
+      Index base = loops.offset(1, box, row / box.rows, row % box.rows);
+      // The copies stay in registers, whatever `visit` stores.
+      for (Index i = first, end = first + box.columns, limit = size, jump = stride; i < end;
+           ++i, base += step)
+        visit(i, base + position_of(indices[i], limit) * jump);
+    }
+  }
+};
+
+ElementIndices read_element_indices(OpContext& op) {
   const Value& data = op.input(0);
   const Shape& shape = index_input(op, 1).shape;
   const std::size_t axis = resolve_axis(op.integer("axis", 0), data.rank());
@@ -30,16 +58,14 @@ Slices along_axis(OpContext& op) {
   }
   Strides strides = planar_view(data.shape).strides;
   const Index stride = std::exchange(strides[axis], 0);
-  const Loops loops(shape, {planar_view(shape).strides, strides});
-  return {shape, checked_product(shape), 1,
-          [=, size = data.shape[axis]](const std::int64_t* indices, Index* offsets) {
-            loops.for_each_row([&](const LoopBox& row) {
-              const Index first = loops.offset(0, row);
-              const Index base = loops.offset(1, row);
-              const Index step = loops.steps(1).column;
-              for (Index i = 0; i < row.columns; ++i) {
-                offsets[first + i] = base + i * step + checked_index(indices[first + i], size) * stride;
-              }
+  return {Loops(shape, {planar_view(shape).strides, strides}), data.shape[axis], stride};
+}
+
+Slices along_axis(OpContext& op) {
+  const ElementIndices elements = read_element_indices(op);
+  return {op.input(1).shape, op.input(1).count(), 1, [=](const std::int64_t* indices, Index* offsets) {
+            elements.loops.for_each_row([&](const LoopBox& row) {
+              elements.for_each_in(row, indices, [=](Index i, Index offset) { offsets[i] = offset; });
             });
           }};
 }
@@ -59,12 +85,13 @@ Slices by_coordinates(OpContext& op, Index batch_axes) {
   const Index length = count_between(data, last, data.size());
   shape.insert(shape.end(), data.begin() + static_cast<Index>(last), data.end());
   return {shape, count, length, [=](const std::int64_t* indices, Index* offsets) {
-            for (Index i = 0; i < count; ++i) {
-              Index slice = i / per_batch;
-              for (std::size_t axis = first; axis < last; ++axis) {
-                slice = slice * data[axis] + checked_index(*indices++, data[axis]);
+            for (Index batch = 0; batch * per_batch < count; ++batch) {
+              for (Index i = 0; i < per_batch; ++i) {
+                Index slice = batch;
+                for (std::size_t axis = first; axis < last; ++axis)
+                  slice = slice * data[axis] + position_of(*indices++, data[axis]);
+                *offsets++ = slice * length;
               }
-              offsets[i] = slice * length;
             }
           }};
 }
@@ -85,43 +112,28 @@ void copy_slice(std::byte* to, const std::byte* from, std::size_t bytes) {
   bytes == sizeof(float) ? std::memcpy(to, from, sizeof(float)) : std::memcpy(to, from, bytes);
 }
 
-Kernel gather_slices(OpContext& op, const Slices& slices) {
-  const std::size_t width = size_of(op.input(0).type);
-  op.set_output(op.input(0).type, slices.shape);
-  if (op.shapes_only()) return {};
-  const std::size_t bytes = static_cast<std::size_t>(slices.length) * width;
-  return [=, find = offsets_of(op, slices), count = slices.count](const RunContext& run) {
-    const Index* offsets = find(run);
-    run.workers.parallel_for(count, 3 + static_cast<double>(bytes) / 8, [&](Range share, int) {
-      for (Index i = share.begin; i < share.end; ++i) {
-        copy_slice(element_at(run.outputs[0], i, bytes), element_at(run.inputs[0], offsets[i], width), bytes);
-      }
-    });
-  };
-}
-
 Kernel gather_rows(OpContext& op, std::size_t axis) {
   const Value& data = op.input(0);
   const Index size = data.shape[axis];
   const Index count = op.input(1).count();
   const Index rows = count_between(data.shape, 0, axis) * count;
-  const auto row_bytes =
-      static_cast<std::size_t>(count_between(data.shape, axis + 1, data.rank())) * size_of(data.type);
-  op.info.scratch_bytes = static_cast<std::size_t>(count) * sizeof(std::int64_t);
-  return [=, index_type = op.input(1).type](const RunContext& run) {
-    auto* indices = run.workers.scratch<std::int64_t>(0);
-    widen<std::int64_t>(index_type, run.inputs[1], 1, {indices, static_cast<std::size_t>(count)});
-    for (Index i = 0; i < count; ++i) indices[i] = checked_index(indices[i], size);
-    run.workers.parallel_for(rows, 10 + static_cast<double>(row_bytes) / 8, [&](Range share, int) {
-      Index outer = share.begin / count;
-      for (Index row = share.begin; row < share.end; ++row) {
-        if (row == (outer + 1) * count) ++outer;
-        const Index source = outer * size + static_cast<Index>(indices[row - outer * count]);
-        std::memcpy(element_at(run.outputs[0], row, row_bytes), element_at(run.inputs[0], source, row_bytes),
-                    row_bytes);
-      }
-    });
-  };
+  const Index length = count_between(data.shape, axis + 1, data.rank());
+  const std::size_t width = size_of(data.type);
+  const double cycles = 2 + static_cast<double>(length) * static_cast<double>(width) / 8;
+  return
+      [=, source = Source<std::int64_t>(op, 1), scratch = Scratch<Index>(op, count)](const RunContext& run) {
+        const std::int64_t* indices = source.read(run);
+        Index* offsets = scratch.data(run);
+        for (Index i = 0; i < count; ++i) offsets[i] = position_of(indices[i], size) * length;
+        run.workers.parallel_for(rows, cycles, [&](Range share, int) {
+          for (Index row = share.begin; row < share.end;) {
+            const Index taken = std::min(count - row % count, share.end - row);
+            gather_slices(width, length, element_at(run.inputs[0], row / count * size * length, width),
+                          offsets + row % count, taken, element_at(run.outputs[0], row * length, width));
+            row += taken;
+          }
+        });
+      };
 }
 
 Kernel overwrite(OpContext& op, const Slices& slices) {
@@ -166,6 +178,26 @@ Kernel accumulate(OpContext& op, const Slices& slices, Merge<T, Update> combine)
     widen<T>(type, run.inputs[0], 1, {to, total});
     for (Index i = 0; i < count; ++i) combine(to + offsets[i], from + i * length, length);
     output.commit(run);
+  };
+}
+
+/// Every slice may land on one place, and a long sum in float32 would lose digits.
+constexpr Index longest_float_sum = 64;
+
+/// Adds in doubles, unless the slices are so long that it pays to check whether floats will do.
+Kernel add_many_floats(OpContext& op, const Slices& slices) {
+  Kernel in_doubles = accumulate<double, float>(op, slices, merge<double, wrapping_sum, float>);
+  if (slices.length < 16) return in_doubles;
+  const Index places = op.output().count() / slices.length;
+  return [=, in_floats = accumulate<float, float>(op, slices, merge<float, wrapping_sum>),
+          find = offsets_of(op, slices), scratch = Scratch<Index>(op, places), count = slices.count,
+          length = slices.length](const RunContext& run) {
+    const Index* offsets = find(run);
+    Index* terms = scratch.data(run);
+    std::fill_n(terms, places, 0);
+    Index most_terms = 0;
+    for (Index i = 0; i < count; ++i) most_terms = std::max(most_terms, ++terms[offsets[i] / length]);
+    most_terms > longest_float_sum ? in_doubles(run) : in_floats(run);
   };
 }
 
@@ -232,10 +264,8 @@ Kernel scatter_slices(OpContext& op, const Slices& slices) {
   if (reduction == "none") return overwrite(op, slices);
   if (reduction == "mean")
     return with_wide_type(data.type, [&]<class Wide>(Wide) { return average<Wide>(op, slices); });
-  // Every slice may land on one place, and a long sum in float32 would lose digits.
-  constexpr Index longest_float_sum = 64;
   if (reduction == "add" && data.type == DataType::float32 && slices.count > longest_float_sum)
-    return accumulate<double, float>(op, slices, merge<double, wrapping_sum, float>);
+    return add_many_floats(op, slices);
   return with_working_type(data.type,
                            [&]<class T>(T) { return accumulate<T, T>(op, slices, merge_for<T>(reduction)); });
 }
@@ -262,8 +292,43 @@ Kernel gather(OpContext& op) {
   return op.shapes_only() ? Kernel() : gather_rows(op, axis);
 }
 
-Kernel gather_elements(OpContext& op) { return gather_slices(op, along_axis(op)); }
-Kernel gather_nd(OpContext& op) { return gather_slices(op, by_coordinates(op, op.integer("batch_dims", 0))); }
+Kernel gather_elements(OpContext& op) {
+  ElementIndices elements = read_element_indices(op);
+  op.set_output(op.input(0).type, op.input(1).shape);
+  if (op.shapes_only()) return {};
+  constexpr Index box_size = 4096;
+  elements.loops.cut(box_size, box_size);
+  return [elements, source = Source<std::int64_t>(op, 1),
+          width = size_of(op.input(0).type)](const RunContext& run) {
+    const std::int64_t* indices = source.read(run);
+    elements.loops.for_each(run.workers, 2, [&](const LoopBox& box, int) {
+      const auto copy = [&](auto bytes) {
+        elements.for_each_in(box, indices,
+                             [bytes, from = run.inputs[0], to = run.outputs[0]](Index i, Index offset) {
+                               std::memcpy(element_at(to, i, bytes), element_at(from, offset, bytes), bytes);
+                             });
+      };
+      // A constant size spares the commonest case a call.
+      width == sizeof(float) ? copy(std::integral_constant<std::size_t, sizeof(float)>()) : copy(width);
+    });
+  };
+}
+
+Kernel gather_nd(OpContext& op) {
+  const Slices slices = by_coordinates(op, op.integer("batch_dims", 0));
+  op.set_output(op.input(0).type, slices.shape);
+  if (op.shapes_only()) return {};
+  return [find = offsets_of(op, slices), count = slices.count, length = slices.length,
+          width = size_of(op.input(0).type)](const RunContext& run) {
+    const Index* offsets = find(run);
+    const double cycles = 2 + static_cast<double>(length) * static_cast<double>(width) / 8;
+    run.workers.parallel_for(count, cycles, [&](Range share, int) {
+      gather_slices(width, length, run.inputs[0], offsets + share.begin, share.size(),
+                    element_at(run.outputs[0], share.begin * length, width));
+    });
+  };
+}
+
 Kernel scatter_elements(OpContext& op) { return scatter_slices(op, along_axis(op)); }
 Kernel scatter_nd(OpContext& op) { return scatter_slices(op, by_coordinates(op, 0)); }
 

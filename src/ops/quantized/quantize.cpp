@@ -1,6 +1,7 @@
 // Conversions between floats and scaled numbers of up to 16 bits, all of which a float holds exactly.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "core/bytes.hpp"
 #include "core/denormals.hpp"
@@ -20,7 +21,12 @@ struct Levels {
   /// NaN becomes the lowest level.
   template <class T>
   [[nodiscard]] T nearest(T scaled, T zero) const {
-    return std::min<T>(std::max<T>(lowest, std::rint(scaled) + zero), highest);
+    // Numbers near the shifter are one apart, so adding it rounds all that can end up within the levels.
+    // Unlike std::rint and std::min, this vectorises.
+    constexpr T shifter = 3 / std::numeric_limits<T>::epsilon() / 2;
+    const T level = (scaled + shifter) - shifter + zero;
+    const T raised = level > lowest ? level : lowest;
+    return raised < highest ? raised : highest;
   }
 };
 
@@ -101,12 +107,53 @@ void with_denormals(FunctionRef<bool()> compute) {
   if (is_tiny()) keep_denormals();
 }
 
-/// Sets each output to `convert(x, scale, zero)`, all of type T.
+/// Whether the kernel table can take each position along the axis as a small tensor of its own.
+bool suits_byte_kernels(const OpContext& op, const Granularity& granularity, DataType output_type) {
+  const DataType input_type = op.input(0).type;
+  const Value& scale = op.input(1);
+  constexpr Index long_row = 16;
+  return has_fast_paths &&
+         ((is_byte(input_type) && output_type == DataType::float32) ||
+          (input_type == DataType::float32 && is_byte(output_type))) &&
+         granularity.block == 0 && granularity.lines.size > 1 && granularity.lines.inner >= long_row &&
+         scale.constant && std::ranges::all_of(elements_of<float>(*scale.constant), is_ordinary_scale);
+}
+
+Kernel rescale_byte_rows(OpContext& op, const Lines& lines) {
+  const bool quantizes = is_byte(op.output().type);
+  return [=, type = quantizes ? op.output().type : op.input(0).type, scale_source = Source<float>(op, 1),
+          zero_source = Source<float>(op, 2)](const RunContext& run) {
+    const float* scales = scale_source.read(run);
+    const float* zeros = zero_source.read(run);
+    const Index length = lines.inner;
+    run.workers.parallel_for(
+        lines.outer * lines.size, static_cast<double>(length) / 2, [&](Range share, int) {
+          for (Index row = share.begin; row < share.end; ++row) {
+            const Index own = row % lines.size;
+            const Quantization levels{type, scales[own],
+                                      zeros != nullptr ? static_cast<std::int32_t>(zeros[own]) : 0};
+            const Index at = row * length;
+            if (quantizes) {
+              run.kernels.bytes.quantize(run.input(0) + at, 0, levels,
+                                         {run.output<std::uint8_t>() + at, 0, 1, length});
+            } else {
+              run.kernels.bytes.dequantize(run.input<std::uint8_t>(0) + at, 0, levels,
+                                           {run.output() + at, 0, 1, length});
+            }
+          }
+        });
+  };
+}
+
+/// Sets each output to `convert(x, scale, zero)`, all of type T. `is_plain` says that `convert` does what the
+/// kernel table's conversions do.
 template <class T, class Convert>
-Kernel rescale(OpContext& op, DataType output_type, const Convert& convert) {
+Kernel rescale(OpContext& op, DataType output_type, bool is_plain, const Convert& convert) {
   const Granularity granularity = read_granularity(op);
   op.set_output(output_type, op.input(0).shape);
   if (op.shapes_only()) return {};
+  if (is_plain && suits_byte_kernels(op, granularity, output_type))
+    return rescale_byte_rows(op, granularity.lines);
   const Source<T> source(op, 0), zero_source(op, 2);
   const Source<float> scale_source(op, 1);
   return [=, output = Sink<T>(op),
@@ -118,12 +165,20 @@ Kernel rescale(OpContext& op, DataType output_type, const Convert& convert) {
       check_scales(scales);
       const T* x = source.read(run);
       T* y = output.data(run);
-      for (Index row = 0; row < lines.outer * lines.size; ++row) {
-        Index first = row % lines.size;
+      // A row's elements share one scale, or else have consecutive ones.
+      const bool along_last = block == 0 && lines.inner == 1;
+      const Index length = along_last ? lines.size : lines.inner;
+      const Index rows = along_last ? lines.outer : lines.outer * lines.size;
+      for (Index row = 0; row < rows; ++row, x += length, y += length) {
+        Index first = along_last ? 0 : row % lines.size;
         if (block > 0) first = (row / lines.size * ceil_div(lines.size, block) + first / block) * lines.inner;
-        for (Index i = 0; i < lines.inner; ++i) {
-          const Index at = block > 0 ? first + i : first;
-          *y++ = convert(*x++, scales.data()[at], zeros != nullptr ? zeros[at] : 0);
+        const float* scale = scales.data() + first;
+        if (block > 0 || along_last) {
+          for (Index i = 0; i < length; ++i)
+            y[i] = convert(x[i], scale[i], zeros != nullptr ? zeros[first + i] : 0);
+        } else {
+          const T zero = zeros != nullptr ? zeros[first] : 0;
+          std::transform(x, x + length, y, [&, own = *scale](T value) { return convert(value, own, zero); });
         }
       }
       output.commit(run);
@@ -216,12 +271,12 @@ Kernel quantize_linear(OpContext& op) {
 
   if (narrow_type == nullptr && precision == DataType::float32) {
     Kernel kernel = rescale<float>(
-        op, type, [=](float x, float scale, float zero) { return levels.nearest(x / scale, zero); });
+        op, type, true, [=](float x, float scale, float zero) { return levels.nearest(x / scale, zero); });
     offer_to_passes<kind::Quantize>(op, type, x_type);
     return kernel;
   }
   return rescale<double>(
-      op, type,
+      op, type, false,
       [=, round_x = rounding(x_type, precision), round_scale = rounding(scale_type, precision),
        round = rounding(DataType::float64, precision)](double x, double scale, double zero) {
         const double scaled = round(round_x(x) / round_scale(scale));
@@ -238,8 +293,8 @@ Kernel dequantize_linear(OpContext& op) {
   require_zero_point_of(op, type);
   const DataType output_type = type_attribute(op, "output_dtype", real_input(op, 1).type);
   require(is_floating(output_type), "the output must be floating-point, not ", output_type);
-  Kernel kernel =
-      rescale<float>(op, output_type, [](float x, float scale, float zero) { return (x - zero) * scale; });
+  Kernel kernel = rescale<float>(op, output_type, true,
+                                 [](float x, float scale, float zero) { return (x - zero) * scale; });
   offer_to_passes<kind::Dequantize>(op, type, output_type);
   if (op.input(1).count() > 1 && op.integer("block_size", 0) == 0)
     op.traits.kind = kind::DequantizePerAxis{resolve_axis(op.integer("axis", 1), op.input(0).rank())};

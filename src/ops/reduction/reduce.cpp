@@ -125,6 +125,7 @@ Kernel global_pool(OpContext& op, const Reduction& reduction) {
 }
 
 constexpr auto* adds = combiner<wrapping_sum>;
+constexpr SheetFold float_squares = has_sum_pairs ? sum_squares_in_lines : nullptr;
 constexpr Reduction averaging{adds, sum_lines, nullptr, Ending::mean};
 constexpr Reduction maximizing{
     .combiner = combiner<larger>, .vectors = largest_in_lines, .neutral = Neutral::lowest};
@@ -140,6 +141,11 @@ Kernel reduce_min(OpContext& op) {
       op, {.combiner = combiner<smaller>, .vectors = smallest_in_lines, .neutral = Neutral::highest});
 }
 
+Kernel reduce_l2(OpContext& op) {
+  return reduce_listed_axes(op, {adds, float_squares, squares, Ending::root});
+}
+Kernel reduce_sum_square(OpContext& op) { return reduce_listed_axes(op, {adds, float_squares, squares}); }
+
 // The rest work in doubles, where floats could overflow on the way to a result that fits.
 
 Kernel reduce_prod(OpContext& op) {
@@ -147,8 +153,6 @@ Kernel reduce_prod(OpContext& op) {
 }
 
 Kernel reduce_l1(OpContext& op) { return reduce_listed_axes(op, {adds, nullptr, magnitudes}); }
-Kernel reduce_l2(OpContext& op) { return reduce_listed_axes(op, {adds, nullptr, squares, Ending::root}); }
-Kernel reduce_sum_square(OpContext& op) { return reduce_listed_axes(op, {adds, nullptr, squares}); }
 Kernel reduce_log_sum(OpContext& op) {
   return reduce_listed_axes(op, {adds, nullptr, nullptr, Ending::logarithm});
 }
