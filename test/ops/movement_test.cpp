@@ -119,6 +119,22 @@ TEST(Movement, GathersTakeIndicesFromEitherEnd) {
   });
 }
 
+TEST(Movement, GatherNdTakesBatchesAndSlices) {
+  for_each_seed(12, [](Builder& net) {
+    const Array x = random_integers(net, {3, 4, 4, any_of<Index>(net, {1, 4, 5})}, 0, 100);
+    const Array indices = random_integers(net, {3, 7, 2}, -4, 3);
+    const Name data = laid_out(net, x, false, type_of_any_width(net));
+    net.output(
+        net.op("GatherND", {data, laid_out(net, indices, false, DataType::int64)}, {{"batch_dims", 1}}));
+    EXPECT_TRUE(gives(net, tabulate({3, 7, x.shape[3]}, [&](const Shape& at) {
+                        const auto coordinate = [&](Index i) {
+                          return (static_cast<Index>(indices[{at[0], at[1], i}]) + 4) % 4;
+                        };
+                        return x[{at[0], coordinate(0), coordinate(1), at[2]}];
+                      })));
+  });
+}
+
 TEST(Movement, ABadIndexIsReportedFromAnyThread) {
   Builder net(21);
   Array indices({2, 40000});

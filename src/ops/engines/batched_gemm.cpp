@@ -11,6 +11,12 @@ View leading_axes(const View& view) {
   return {{view.shape.begin(), view.shape.end() - 2}, {view.strides.begin(), view.strides.end() - 2}};
 }
 
+template <class T>
+void add_multiple(T* __restrict sums, T factor, const T* __restrict terms, Index count) {
+#pragma GCC unroll 4
+  for (Index i = 0; i < count; ++i) sums[i] += factor * terms[i];
+}
+
 }  // namespace
 
 MatrixView matrix_of(const View& view, const float* data) {
@@ -109,7 +115,7 @@ void BatchedGemm::run_wide(const std::byte* a, const std::byte* b, std::byte* c,
         const std::byte* stored = element_at(b, b_offset, width);
         if (!reads_b_in_place) widen(type_, stored, b_.column_stride, b_row);
         const Wide* terms = reads_b_in_place ? reinterpret_cast<const Wide*>(stored) : b_row.data();
-        for (std::size_t j = 0; j < sums.size(); ++j) sums[j] += factor * terms[j];
+        add_multiple(sums.data(), factor, terms, shape_.n);
         b_offset += b_.row_stride;
       }
       if constexpr (std::is_floating_point_v<Wide>) {

@@ -70,6 +70,12 @@ Slices along_axis(OpContext& op) {
           }};
 }
 
+/// Adds what one coordinate of each slice contributes to its offset. The coordinates are `step` apart.
+void add_offsets(const std::int64_t* coordinates, Index step, Index size, Index stride, Index* offsets,
+                 Index count) {
+  for (Index i = 0; i < count; ++i) offsets[i] += position_of(coordinates[i * step], size) * stride;
+}
+
 Slices by_coordinates(OpContext& op, Index batch_axes) {
   const Shape& data = op.input(0).shape;
   Shape shape = index_input(op, 1).shape;
@@ -84,14 +90,14 @@ Slices by_coordinates(OpContext& op, Index batch_axes) {
   const Index per_batch = count_between(shape, first, shape.size());
   const Index length = count_between(data, last, data.size());
   shape.insert(shape.end(), data.begin() + static_cast<Index>(last), data.end());
+  const Index batch_stride = count_between(data, first, data.size());
+  const Strides strides = planar_view(data).strides;
   return {shape, count, length, [=](const std::int64_t* indices, Index* offsets) {
-            for (Index batch = 0; batch * per_batch < count; ++batch) {
-              for (Index i = 0; i < per_batch; ++i) {
-                Index slice = batch;
-                for (std::size_t axis = first; axis < last; ++axis)
-                  slice = slice * data[axis] + position_of(*indices++, data[axis]);
-                *offsets++ = slice * length;
-              }
+            for (Index batch = 0; batch * per_batch < count; ++batch)
+              std::fill_n(offsets + batch * per_batch, per_batch, batch * batch_stride);
+            for (std::size_t axis = first; axis < last; ++axis) {
+              add_offsets(indices + (axis - first), static_cast<Index>(last - first), data[axis],
+                          strides[axis], offsets, count);
             }
           }};
 }

@@ -119,7 +119,8 @@ class Sweep {
 void run_layer(const Recurrence& layer, const RunContext& run) {
   static_cast<void>(layer.lengths(run));
   // A thread for each direction needs one barrier in all. Sharing each product needs one for each step.
-  const bool apart = layer.directions == 2 && (run.workers.count() == 2 || run.workers.count() == 3);
+  // A lone thread is spared the cost of finding that it has no one to share with.
+  const bool apart = run.workers.count() == 1 || (layer.directions == 2 && run.workers.count() <= 3);
   const auto sweep = [&](Index direction, int worker) {
     float* scratch = run.workers.scratch(worker);
     const auto multiply = [&](const Gemm& product, const GemmArgs& args) {
@@ -127,7 +128,7 @@ void run_layer(const Recurrence& layer, const RunContext& run) {
     };
     Sweep(layer, direction, run, {run.kernels, multiply}, scratch + layer.reserved).run();
   };
-  if (apart) {
+  if (apart && run.workers.count() > 1) {
     run.workers.run(2, [&](int worker) { sweep(worker, worker); });
     return;
   }
