@@ -8,10 +8,11 @@ namespace {
 Shape ranking_of(const Numbers& line, bool largest) {
   Shape order(line.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](Index first, Index second) {
+  std::ranges::sort(order, [&](Index first, Index second) {
     const double low = line[static_cast<std::size_t>(largest ? second : first)];
     const double high = line[static_cast<std::size_t>(largest ? first : second)];
-    return low < high || (std::isnan(high) && !std::isnan(low));
+    if (low == high || (std::isnan(low) && std::isnan(high))) return first < second;
+    return low < high || std::isnan(high);
   });
   return order;
 }
