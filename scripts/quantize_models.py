@@ -7,6 +7,7 @@ integer arithmetic.
 """
 
 import argparse
+import json
 import logging
 import os
 import shutil
@@ -95,6 +96,11 @@ RECIPES: dict[str, tuple[str, Quantizer]] = {
 }
 
 
+# Seeded weights spread each rounding through the layers: ONNX Runtime's own integer kernels differ from its
+# unoptimised run by 0.024.
+CHECKS = {"mobilenet_v2-qdq": {"tolerance": 0.05}}
+
+
 def read_inputs(data_set: Path) -> Inputs:
     tensors = (onnx.load_tensor(file) for file in data_set.glob("input_*.pb"))
     return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
@@ -118,6 +124,8 @@ def make(name: str, models_dir: Path) -> None:
         raise FileNotFoundError(f"first run: scripts/export_models.py {models_dir} {original}")
     with replacing(models_dir / name) as folder:
         write_folder(models_dir / original, folder, quantize)
+        if name in CHECKS:
+            (folder / "check.json").write_text(json.dumps(CHECKS[name]) + "\n")
 
 
 def main() -> int:

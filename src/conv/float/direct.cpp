@@ -146,6 +146,23 @@ class Direct final : public LoweredConvolution {
     return 0.7 * static_cast<double>(problem_.shape.taps() * ceil_div(panels_.n(), panels_.tile().nr));
   }
 
+  /// A tile skips a tap that is padding for all its pixels. Only a dilation makes that common.
+  [[nodiscard]] double computed_share() const override {
+    const ConvShape& shape = problem_.shape;
+    const auto share_along = [](const Window& window, Index inputs, Index outputs, Index slack) {
+      if (!has_fast_paths || window.dilation == 1) return 1.0;
+      Index computed = 0;
+      for (Index tap = 0; tap < window.size; ++tap) {
+        // The outputs are the taps of a window that starts at this one.
+        const Index inside = taps_inside({outputs, 1, window.stride, window.pad_begin - tap * window.dilation}, inputs, 0).size();
+        computed += inside > 0 ? std::min(inside + slack, outputs) : 0;
+      }
+      return static_cast<double>(computed) / static_cast<double>(window.size * outputs);
+    };
+    return share_along(shape.y, shape.height, shape.out_height(), 0) *
+           share_along(shape.x, shape.width, shape.out_width(), panels_.tile().mr - 1);
+  }
+
   std::vector<std::int32_t> taps_;  ///< each one's distance from the first
 };
 

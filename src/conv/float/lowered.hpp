@@ -46,6 +46,8 @@ class LoweredConvolution : public Convolution {
   [[nodiscard]] virtual Index most_pixels() const { return max_size; }
   /// What it costs to bring one row to the kernel.
   [[nodiscard]] virtual double feed_cycles() const = 0;
+  /// The share of the products that the kernel does not skip.
+  [[nodiscard]] virtual double computed_share() const { return 1; }
 
   ConvProblem problem_;
   Panels panels_;

@@ -98,10 +98,17 @@ struct GemmTile {
     if constexpr (Mode == RowMode::taps) {
       const std::int32_t* taps = block.offsets + place.row * block.a_stride;
       for (Index done = 0; done < block.k; done += block.segment, ++taps) {
+        std::int32_t common_bits = padding_tap;
         TILEFOLD_UNROLL
         for (int i = 0; i < Rows; ++i) {
           const std::int32_t offset = taps[i * block.a_stride];
           a[i] = offset == padding_tap ? zero_row : block.a + offset;
+          common_bits &= offset;
+        }
+        // Under a wide dilation, most taps of most tiles lie wholly in the padding.
+        if (has_fast_paths && common_bits == padding_tap) [[unlikely]] {
+          b += block.segment * Vectors * S::lanes();
+          continue;
         }
         sum(a, nullptr, block.segment, b, ahead, all, sums...);
       }
