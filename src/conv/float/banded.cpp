@@ -22,7 +22,7 @@ class Banded final : public LoweredConvolution {
       : LoweredConvolution(kernels, problem),
         row_size_(padded_width(problem.shape) * problem.shape.in_channels) {
     const ConvShape& shape = problem.shape;
-    const Index rows_that_fit = host_cpu().l2.bytes / 16 / Index{sizeof(float)} / row_size_;
+    const Index rows_that_fit = host_cpu().l2.bytes / 8 / Index{sizeof(float)} / row_size_;
     band_rows_ =
         std::clamp(rows_that_fit, shape.y.span(), shape.y.pad_begin + shape.height + shape.y.pad_end);
     // Each row of the band keeps the input's order of channels and pixels, so that it is copied in long runs.
@@ -62,8 +62,6 @@ class Banded final : public LoweredConvolution {
       if (top + shape.y.span() > band.end) {
         // Rows that the band shares with the one before are few, and are copied again.
         const Index bottom = std::min(shape.out_height() - 1, last_row - span.image * shape.out_height());
-        // No band writes to the padding beside its rows, so that is cleared only once.
-        if (band.size() == 0) std::fill_n(part.scratch, band_rows_ * row_size_, 0.0F);
         band = {top, std::min(top + band_rows_, origin + input_position(shape.y, bottom) + shape.y.span())};
         fill_band(part, span.image, {band.begin - origin, band.end - origin});
       }
@@ -82,11 +80,8 @@ class Banded final : public LoweredConvolution {
   void fill_band(const Part& part, Index image, Range band) const {
     const ConvShape& shape = problem_.shape;
     const ImageStrides& input = problem_.input;
-    for (Index y = band.begin; y < band.end; ++y) {
-      if (!inside(y, shape.height)) {
-        std::fill_n(part.scratch + (y - band.begin) * row_size_, row_size_, 0.0F);
-        continue;
-      }
+    std::fill_n(part.scratch, band.size() * row_size_, 0.0F);
+    for (Index y = std::max<Index>(band.begin, 0); y < std::min(band.end, shape.height); ++y) {
       const float* from = part.input_at(image * input.image + y * input.row);
       float* row = part.scratch + (y - band.begin) * row_size_ + shape.x.pad_begin * pixel_stride_;
       if (input.pixel == 1) {
