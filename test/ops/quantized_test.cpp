@@ -133,6 +133,30 @@ TEST(Quantized, TablesGiveEveryIsaTheSameBytes) {
     EXPECT_TRUE(agree(net.run({.isa = isa})[0], Tensor::own({256}, levels), 0)) << isa;
 }
 
+TEST(Quantized, SoftmaxOfBytesRoundsItsDefinition) {
+  constexpr Index rows = 37, columns = 21;
+  for (const int axis : {0, 1}) {
+    QuantizedNet net(axis == 0);
+    const Tensor x = net.bytes({rows, columns});
+    const Name numbers = net.op("DequantizeLinear", {net.input(x), net.scalar(0x1p-5F), net.zero()});
+    net.output(net.qdq(net.op("Softmax", {numbers}, {{"axis", axis}}), 0x1p-8F, 0));
+    EXPECT_EQ(net.steps(), "Softmax+QuantizeLinear DequantizeLinear");
+    const auto power = [&](Index i) {
+      return std::exp((axis == 0 ? x.values<std::int8_t>()[i] : x.values<std::uint8_t>()[i]) / 32.0);
+    };
+    std::vector<float> expected;
+    for (Index i = 0; i < rows * columns; ++i) {
+      double total = 0;
+      for (Index j = 0; j < (axis == 0 ? rows : columns); ++j)
+        total += power(axis == 0 ? j * columns + i % columns : i - i % columns + j);
+      expected.push_back(static_cast<float>(std::nearbyint(256 * power(i) / total) / 256));
+    }
+    const CpuInfo cpu = checked(cpu_info());
+    for (const std::string& isa : cpu.available)
+      EXPECT_TRUE(agree(net.run({.isa = isa})[0], floats(x.shape(), expected), 0)) << isa;
+  }
+}
+
 TEST(Quantized, ProductsOfComputedOperandsStayInteger) {
   for (const bool is_signed : {false, true}) {
     QuantizedNet net(is_signed);

@@ -6,7 +6,9 @@
 #include "ops/engines/line_formula.hpp"
 #include "ops/engines/ordering.hpp"
 #include "ops/engines/strided_copy.hpp"
+#include "ops/environment.hpp"
 #include "ops/operators.hpp"
+#include "ops/quantized/byte_softmax.hpp"
 #include "ops/reduction/exponential_fold.hpp"
 #include "ops/reduction/planar_softmax.hpp"
 
@@ -26,13 +28,6 @@ Lines lines_along(const OpContext& op, std::size_t axis) {
   return {op.input(0).shape, axis, end_of_lines(op, axis)};
 }
 
-/// The axis along which each softmax runs.
-struct Line {
-  Index size;
-  Index input_stride;
-  Index output_stride;
-};
-
 /// The softmax of each column of a dense block, after which there is room for one more row.
 void softmax_columns(const KernelTable& kernels, const Block& block) {
   const Block totals{block.data + block.rows * block.columns, 0, 1, block.columns};
@@ -45,13 +40,14 @@ void softmax_columns(const KernelTable& kernels, const Block& block) {
   kernels.binary(BinaryOp::divide, view_of(block), view_of(totals), block);
 }
 
-Kernel softmax_lines(OpContext& op, Loops others, Line line) {
+Kernel softmax_lines(OpContext& op, Loops others, SoftmaxLine line) {
+  if (has_fast_bytes && op.node().fusion.quantized_output) return byte_softmax(op, std::move(others), line);
   constexpr Index box_size = 4096;
   constexpr double cycles_per_element = 4;
   const Index most_lines = std::max<Index>(box_size / line.size, 16);
   others.cut(most_lines, most_lines);
   // Short lines would leave most lanes idle, so each takes one lane instead.
-  const bool in_lanes = line.size <= 8;
+  const bool in_lanes = line.size <= std::max<Index>(8, op.environment().backend().kernels->lanes);
   const bool contiguous = !in_lanes && line.input_stride == 1 && line.output_stride == 1;
   const Index gathered = contiguous ? 0 : std::min(most_lines, others.columns()) * (line.size + 1);
   op.info.scratch_bytes = static_cast<std::size_t>(gathered) * sizeof(float);
@@ -106,7 +102,7 @@ Kernel planar_softmax(OpContext& op, bool logarithmic) {
 
 Kernel softmax(OpContext& op) {
   if (in_float64(op)) return planar_softmax(op, false);
-  const Value& input = op.float_input(0);
+  const Value& input = op.node().fusion.quantized_output ? op.input(0) : op.float_input(0);
   const std::size_t axis = softmax_axis(op);
   const Index size = lines_along(op, axis).size;
   const bool flattens = size != input.shape[axis];

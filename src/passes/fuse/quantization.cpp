@@ -184,11 +184,22 @@ class QuantizationFuser : Patterns {
     return true;
   }
 
+  /// Makes a Softmax skip its DequantizeLinear. It must then quantize its output too.
+  bool take_softmax_of_bytes(Node& node) const {
+    if (node.op != "Softmax" || !node.domain.empty()) return false;
+    const Node* source = producer(node.inputs[0]);
+    const auto* quantization = conversion<kind::Dequantize>(source);
+    if (quantization == nullptr || quantization->scale < 0) return false;
+    node.inputs[0] = source->inputs[0];
+    node.fusion.quantized_inputs = {*quantization};
+    return true;
+  }
+
   /// Merges a QuantizeLinear into its producer.
   bool join_producer(Node& node, const Quantization& quantization) {
     Node* before = sole_producer(node.inputs[0]);
     if (before == nullptr || kind_of<kind::Dequantize>(before)) return false;
-    if (can_quantize_output(*before)) {
+    if (can_quantize_output(*before) || (has_fast_paths && take_softmax_of_bytes(*before))) {
       before->fusion.quantized_output = quantization;
     } else if (!select_bytes(*before, quantization)) {
       return false;
