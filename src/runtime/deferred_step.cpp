@@ -44,7 +44,7 @@ DeferredStep::DeferredStep(const Graph& graph, const Node& node)
 }
 
 bool DeferredStep::run(const Frame& frame, DeferredContext& context) {
-  if (is_general_ || (!bind_inputs(frame) && !prepare_kernel(context))) return false;
+  if (needs_evaluate_ || (!bind_inputs(frame) && !prepare_kernel(context))) return false;
   try {
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
       if (node_.outputs[index] != no_value) bind_output(index, frame);
@@ -112,10 +112,10 @@ bool DeferredStep::prepare_kernel(DeferredContext& context) {
   }
 
   const auto [lacks, traits] = describe(node_, operands_, context.environment);
-  is_general_ =
+  needs_evaluate_ =
       lacks != Description::Lack::nothing || traits.layout == Layout::channels_last ||
       std::ranges::any_of(outputs_, [](const Output& each) { return is_container(each.value.type); });
-  if (is_general_) return false;
+  if (needs_evaluate_) return false;
 
   const auto* views = traits.as<kind::Views>();
   Operands pending = operands_;

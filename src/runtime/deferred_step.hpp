@@ -61,7 +61,7 @@ class DeferredStep {
   std::vector<std::byte*> output_bytes_;
   Kernel kernel_;
   bool is_prepared_ = false;
-  bool is_general_ = false;
+  bool needs_evaluate_ = false;
 };
 
 /// Those of one execution. Each is made when it first runs.

@@ -128,7 +128,7 @@ void Execution::run_steps(const RunExtras& extras) {
   check_cancelled();
 
   for (std::size_t index = 0, begin = 0; index < program_->steps.size(); begin = step_ends_[index++]) {
-    if (has_fast_paths && index == program_->first_tail_step) return run_tail(extras);
+    if (has_fast_paths && index == program_->first_tail_step && run_tail(extras)) return;
     const Step& step = program_->steps[index];
     // The times of a group's layers, or of a node and the layers inside it.
     const std::span<double> own =
@@ -241,11 +241,12 @@ void Execution::run_step(const Step& step, std::span<const Address> operands, co
   reuse_ ? reuse_->run(layer, context) : program_->layers[layer].kernel(context);
 }
 
-void Execution::run_tail(const RunExtras& extras) {
-  tail_->run({roots_, results_}, extras);
+bool Execution::run_tail(const RunExtras& extras) {
+  if (!tail_->run({roots_, results_}, extras)) return false;
   for (ValueId id = 0; id < results_.size(); ++id) {
     if (last_uses_[id] < program_->steps.size()) results_[id].point_at({});
   }
+  return true;
 }
 
 void Execution::run_deferred(const Node& node, const RunExtras& extras) {

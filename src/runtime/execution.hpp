@@ -75,7 +75,7 @@ class Execution {
   void bind_outputs(std::span<const std::span<std::byte>> buffers);
   void run_steps(const RunExtras& extras);
   void run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras);
-  void run_tail(const RunExtras& extras);
+  bool run_tail(const RunExtras& extras);
   void run_deferred(const Node& node, const RunExtras& extras);
   void collect_outputs(std::span<const std::span<std::byte>> buffers);
 

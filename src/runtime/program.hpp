@@ -70,7 +70,8 @@ struct Program {
   ArenaLayout arena;
   std::vector<Layer> layers;
   std::vector<Step> steps{};
-  /// A run takes the steps from this one on together, as a program of their own. A trace takes each alone.
+  /// A run takes the steps from this one on together, as a program of their own, if that fits in memory. A
+  /// trace takes each alone.
   std::optional<std::size_t> first_tail_step{};
   std::size_t scratch_bytes = 0;  ///< for each worker
   std::string name{};             ///< for messages

@@ -28,7 +28,7 @@ std::byte* ResultBuffers::place(Tensor& result, DataType type, const Shape& shap
 }
 
 void ResultBuffers::set(Tensor& result, const Tensor& tensor) {
-  // This also keeps the memory of the result's shape, when tensors of different shapes take turns.
+  // Assigning reuses the memory of the result's shape, so that `place` has no new one to allocate.
   result = tensor;
   if (tensor.owner() || is_container(tensor.type())) return;
   std::ranges::copy(tensor.bytes(), place(result, tensor.type(), tensor.shape()));

@@ -85,10 +85,12 @@ TailRunner::Planned& TailRunner::plan_for_arguments() {
 }
 
 void TailRunner::suspend() {
-  if (std::exchange(has_arena_, false)) plans_.front().execution.take_arena();
+  if (!std::exchange(has_arena_, false)) return;
+  plans_.erase(std::next(plans_.begin()), plans_.end());
+  plans_.front().execution.take_arena();
 }
 
-void TailRunner::run(const Frame& frame, const RunExtras& extras) {
+bool TailRunner::run(const Frame& frame, const RunExtras& extras) {
   for (std::size_t index = 0; index < inputs_.size(); ++index) {
     if (const Value& value = program_.graph.values[inputs_[index]]; value.has_shape) {
       const std::byte* first =
@@ -100,13 +102,25 @@ void TailRunner::run(const Frame& frame, const RunExtras& extras) {
   }
   for (const Port& output : outputs_) frame.results[output.value].point_at({});
 
+  try {
+    run_planned(frame, extras);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory) throw;
+    plans_.clear();
+    has_arena_ = false;
+    program_.model->packed_weights.drop_unused();
+  }
+  for (Tensor& argument : arguments_) argument.point_at({});
+  return !plans_.empty();
+}
+
+void TailRunner::run_planned(const Frame& frame, const RunExtras& extras) {
   Planned& planned = plan_for_arguments();
   std::vector<double> milliseconds(extras.milliseconds.empty() ? 0 : planned.program.listed_layers);
   const std::span<const Tensor> results = planned.execution.run(
       arguments_, {.milliseconds = milliseconds, .cancelled = extras.cancelled, .random = extras.random});
   for (std::size_t index = 0; index < outputs_.size(); ++index)
     buffers_[index].set(frame.results[outputs_[index].value], results[index]);
-  for (Tensor& argument : arguments_) argument.point_at({});
   if (!milliseconds.empty()) add_times(planned.program, milliseconds, extras.milliseconds);
 }
 

@@ -14,10 +14,12 @@ class TailRunner {
   /// `outer` is the runner, if any, of which the program is a body.
   TailRunner(const Program& program, BodyRunner* outer);
 
-  /// Sets the results that are outputs of the program.
-  void run(const Frame& frame, const RunExtras& extras);
+  /// Sets the results that are outputs of the program. Returns false if a plan does not fit in memory, which
+  /// the nodes may yet do one at a time.
+  bool run(const Frame& frame, const RunExtras& extras);
 
-  /// Frees the arena, until the next run.
+  /// Frees the arena until the next run, and all plans but the latest. Otherwise the plans of nested tails
+  /// would multiply with each level.
   void suspend();
 
  private:
@@ -32,6 +34,7 @@ class TailRunner {
   /// The tail's nodes, with the shapes of the arguments.
   [[nodiscard]] Graph standing_alone() const;
   Planned& plan_for_arguments();
+  void run_planned(const Frame& frame, const RunExtras& extras);
   void add_times(const Program& tail, std::span<double> inner, std::span<double> outer) const;
 
   const Program& program_;

@@ -121,6 +121,18 @@ TEST(Attention, TakesLongSequencesATileAtATime) {
   }
 }
 
+TEST(Attention, AveragesHugeValuesOverALongSequence) {
+  constexpr Index queries = 210, keys = 600;
+  constexpr float huge = 1e37F;
+  Builder b(25);
+  const auto filled = [](Index rows, float value) {
+    return floats({1, 1, rows, 1}, std::vector(rows, value));
+  };
+  b.output(b.op("Attention",
+                {b.input(filled(queries, 1)), b.input(filled(keys, 1)), b.input(filled(keys, huge))}));
+  EXPECT_TRUE(agree(b.run()[0], filled(queries, huge)));
+}
+
 TEST(Attention, ItsErrorDoesNotGrowWithTheContext) {
   constexpr Index keys = 300'000;
   for (const Index queries : {1, 3}) {

@@ -75,6 +75,64 @@ TEST(Tail, MayHaveATailOfItsOwn) {
   EXPECT_TRUE(agree(net.result(x), floats({2, 1}, {16, 20})));
 }
 
+/// Each level keeps the rows whose first column is positive, and moves the next column to the front.
+Builder nested_tails(Index levels, Index rows) {
+  Builder net;
+  Name x = net.random_input({rows, levels});
+  std::vector<float> rotation(levels * levels);
+  for (Index column = 0; column < levels; ++column) rotation[(column + 1) % levels * levels + column] = 1;
+  for (Index level = 0; level < levels; ++level) {
+    const Name first = net.op("Gather", {x, net.constant(integers({}, {0}))}, {{"axis", 1}});
+    const Name kept = net.op("Compress", {x, net.op("Greater", {first, net.scalar(0)})}, {{"axis", 0}});
+    x = net.op("MatMul", {kept, net.constant(floats({levels, levels}, rotation))});
+  }
+  net.output(x);
+  return net;
+}
+
+TEST(Tail, NestedOnesKeepFewPlans) {
+  constexpr Index levels = 4, rows = 16;
+  const Builder net = nested_tails(levels, rows);
+  Session session = checked(checked(net.model().plan({.threads = 1})).session());
+  const std::size_t unplanned = live_bytes();
+  std::size_t one_of_each = 0;
+  // Each level drops up to three rows, in all 256 ways, for which there would be 340 plans.
+  for (Index way = 0; way < 256; ++way) {
+    std::vector<float> values(rows * levels, 1);
+    for (Index level = 0, row = 0; level < levels; ++level) {
+      for (Index dropped = way >> (2 * (levels - 1 - level)) & 3; dropped > 0; --dropped)
+        values[row++ * levels + level] = -1;
+    }
+    ASSERT_TRUE(session.run(std::vector{floats({rows, levels}, values)}));
+    if (way == 0) one_of_each = live_bytes() - unplanned;
+  }
+  EXPECT_LT(live_bytes() - unplanned, 12 * one_of_each);
+}
+
+TEST(Tail, RunsANodeAtATimeWhereItsPlansDoNotFit) {
+  const Builder net = nested_tails(6, 2000);
+  const TemporaryFile file(net.file());
+  const std::vector<Tensor> expected = net.run({.optimize = false});
+  const auto runs_within = [&](std::size_t memory, bool optimize) {
+    const Model model = checked(Model::load(file.path(), {.limits = {.memory = memory}}));
+    Session session = checked(checked(model.plan({.threads = 1, .optimize = optimize})).session());
+    const auto outputs = session.run(net.samples());
+    return outputs && agree(*outputs, expected);
+  };
+  // Without optimisation there are no tails.
+  std::size_t least = 1 << 23;
+  while (runs_within(least / 4 * 3, false)) least = least / 4 * 3;
+  EXPECT_TRUE(runs_within(least, true));
+}
+
+TEST(Tail, LeavesRandomNodesInTheirOrder) {
+  Builder net;
+  const Name x = net.op("Reshape", {net.random_input({6}), net.input(integers({2}, {3, 2}))});
+  net.output(net.op("MatMul", {net.op("RandomUniformLike", {x}), net.weights({2, 2})}));
+  net.output(net.op("RandomUniform", {}, {{"shape", Shape{4}}}));
+  EXPECT_TRUE(agree(net.run(), net.run({.optimize = false})));
+}
+
 TEST(DeferredNodes, FuseTheirChainsAndFollowTheirInputs) {
   Builder net;
   const Name x = net.random_input({6});

@@ -154,7 +154,9 @@ class Direct final : public LoweredConvolution {
       Index computed = 0;
       for (Index tap = 0; tap < window.size; ++tap) {
         // The outputs are the taps of a window that starts at this one.
-        const Index inside = taps_inside({outputs, 1, window.stride, window.pad_begin - tap * window.dilation}, inputs, 0).size();
+        const Index inside =
+            taps_inside({outputs, 1, window.stride, window.pad_begin - tap * window.dilation}, inputs, 0)
+                .size();
         computed += inside > 0 ? std::min(inside + slack, outputs) : 0;
       }
       return static_cast<double>(computed) / static_cast<double>(window.size * outputs);

@@ -91,7 +91,8 @@ std::size_t LoweredConvolution::packed_bytes() const {
 double LoweredConvolution::cycles() const {
   const ConvShape& shape = problem_.shape;
   const Index pixels = shape.out_pixels();
-  const double group = computed_share() * panels_.cycles(pixels) + static_cast<double>(pixels) * feed_cycles();
+  const double group =
+      computed_share() * panels_.cycles(pixels) + static_cast<double>(pixels) * feed_cycles();
   return static_cast<double>(shape.groups) *
          with_weight_traffic(group, static_cast<double>(panels_.size()) * sizeof(float));
 }

@@ -22,20 +22,20 @@ class ByteDepthwise final : public Convolution {
         shape_(problem_.shape),
         channels_(shape_.groups),
         padded_channels_(round_up(channels_, kernel_.lanes)),
-        layers_(ceil_div(shape_.y.size, kernel_.group)),
+        row_groups_(ceil_div(shape_.y.size, kernel_.group)),
         flip_((problem.type == DataType::int8) != (kernel_.a_type == DataType::int8) ? 0x80 : 0) {
     // The words and sums of a piece of a row stay in L1.
     constexpr Index piece_words = 4096;
-    const Index pixels = piece_words / (channels_ * (layers_ * shape_.x.stride + 1));
+    const Index pixels = piece_words / (channels_ * (row_groups_ * shape_.x.stride + 1));
     piece_ = std::min(std::max<Index>(pixels / integer_depthwise_strip, 1) * integer_depthwise_strip,
                       round_up(shape_.out_width(), integer_depthwise_strip));
-    layer_size_ = checked_product({input_span(shape_.x, {0, piece_}).size(), channels_});
+    row_group_words_ = checked_product({input_span(shape_.x, {0, piece_}).size(), channels_});
   }
 
   void prepare(const Weights& weights) override {
-    for (Index layer = 0; layer < layers_; ++layer) {
+    for (Index row_group = 0; row_group < row_groups_; ++row_group) {
       for (Index x = 0; x < shape_.x.size; ++x)
-        offsets_.push_back(layer * layer_size_ + x * shape_.x.dilation * channels_);
+        offsets_.push_back(row_group * row_group_words_ + x * shape_.x.dilation * channels_);
     }
     const Index lanes = kernel_.lanes;
     const Index group = kernel_.group;
@@ -103,7 +103,7 @@ class ByteDepthwise final : public Convolution {
   }
   [[nodiscard]] std::size_t workspace_bytes() const override {
     return (IntegerOutput::scratch_floats(channels_) + padded_channels_ + sums_size() +
-            checked_product({layers_, layer_size_}) + kernel_.lanes) *
+            checked_product({row_groups_, row_group_words_}) + kernel_.lanes) *
            sizeof(float);
   }
   [[nodiscard]] double cycles() const override {
@@ -111,7 +111,7 @@ class ByteDepthwise final : public Convolution {
   }
 
  private:
-  [[nodiscard]] Index steps() const { return layers_ * shape_.x.size; }
+  [[nodiscard]] Index steps() const { return row_groups_ * shape_.x.size; }
   [[nodiscard]] Index sums_size() const { return piece_ * padded_channels_ + vector_slack; }
 
   /// Makes words of the columns `span` under an output row. Whatever lies outside the image is `zero`.
@@ -126,8 +126,8 @@ class ByteDepthwise final : public Convolution {
     const Range taps{
         ceil_div(std::max<Index>(-top, 0), shape_.y.dilation),
         std::min(shape_.y.size, ceil_div(std::max<Index>(shape_.height - top, 0), shape_.y.dilation))};
-    for (Index layer = 0; layer < layers_; ++layer, words += layer_size_) {
-      const Range present = taps.shifted(-layer * group).clamped(group);
+    for (Index row_group = 0; row_group < row_groups_; ++row_group, words += row_group_words_) {
+      const Range present = taps.shifted(-row_group * group).clamped(group);
       std::uint32_t padding = 0;
       std::uint32_t pattern = 0;
       for (Index element = 0; element < group; ++element) {
@@ -141,7 +141,7 @@ class ByteDepthwise final : public Convolution {
       }
       const Range copied = within.shifted(-span.begin).scaled(channels_);
       std::fill_n(words, copied.begin, padding);
-      const Index y = top + (layer * group + present.begin) * shape_.y.dilation;
+      const Index y = top + (row_group * group + present.begin) * shape_.y.dilation;
       const Index first =
           row / shape_.out_height() * input.image + y * input.row + within.begin * input.pixel;
       // Pixels that touch are one long pixel.
@@ -165,10 +165,10 @@ class ByteDepthwise final : public Convolution {
   const ConvShape& shape_;
   Index channels_;
   Index padded_channels_;
-  Index layers_;  ///< the words that a column of the filter needs
+  Index row_groups_;  ///< of the filter, each as many rows as a word holds
   std::uint8_t flip_;
   Index piece_;  ///< the most output pixels that are computed at once
-  Index layer_size_;
+  Index row_group_words_;
   std::vector<Index> offsets_;
   PackedWeights packed_;  ///< each channel's sum of weights, and then the weights
 };

@@ -35,10 +35,15 @@ bool Attention::stream_block(const Rows& rows, const Head& head) const {
 
   // The peak itself has a weight of 1, unless it is not finite.
   if (!std::all_of(totals, totals + count, [](float total) { return total > 0; })) return false;
-  for (Index row = 0; row < count; ++row) totals[row] = 1 / totals[row];
-  scale_block(
-      rows.context.kernels, {totals, 1, 0},
-      {rows.args.output + rows.offset_in(shape_.output), shape_.output.strides[2], count, value_panels_.n()});
+  const KernelTable& kernels = rows.context.kernels;
+  const Block output{rows.args.output + rows.offset_in(shape_.output), shape_.output.strides[2], count,
+                     value_panels_.n()};
+  for (Index row = 0; row < count; ++row) {
+    // Huge values can overflow while their weights are still undivided.
+    if (!std::isfinite(kernels.sum(output.data + row * output.row_stride, output.columns))) return false;
+    totals[row] = 1 / totals[row];
+  }
+  scale_block(kernels, {totals, 1, 0}, output);
   return true;
 }
 

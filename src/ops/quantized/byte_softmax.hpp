@@ -12,8 +12,8 @@ struct SoftmaxLine {
   Index output_stride;
 };
 
-/// For a Softmax into which both of its conversions are fused. `others` visits the starts of the lines, in the
-/// output and then in the input.
+/// For a Softmax into which both of its conversions are fused. `others` visits the starts of the lines, in
+/// the output and then in the input.
 Kernel byte_softmax(OpContext& op, Loops others, SoftmaxLine line);
 
 }  // namespace tilefold::ops

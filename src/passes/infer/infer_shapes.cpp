@@ -32,7 +32,7 @@ class Inference {
     for (Node& node : graph_.nodes) visit(node);
     for (const Port& output : graph_.outputs) fold_postponed(output.value);
     graph_.nodes.clear();
-    // Those that are still read wait for the shapes of their layers.
+    // Weights that are still quantized belong to deferred layers, and are deferred with them.
     for (auto& [id, node] : postponed_) {
       node.deferred = true;
       node.traits = {};
@@ -48,7 +48,8 @@ class Inference {
     if (has_integer_layers && !weights_.empty() && (postpone_weights(node) || lower_to_integers(node)))
       return;
     for (std::size_t index = 0; index < node.inputs.size(); ++index) {
-      if (index != 1 || !may_join_tail(node)) fold_postponed(node.inputs[index]);
+      const bool are_weights = index == 1;
+      if (!are_weights || !may_join_tail(node)) fold_postponed(node.inputs[index]);
     }
     if (replace_with(inline_known_branch(graph_, node))) return;
     if (has_integer_layers && replace_with(interpolate_in_float(graph_, node))) return;
