@@ -8,7 +8,7 @@
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
 #include "ops/operators.hpp"
-#include "ops/quantized/byte_softmax.hpp"
+#include "ops/reduction/byte_softmax.hpp"
 #include "ops/reduction/exponential_fold.hpp"
 #include "ops/reduction/planar_softmax.hpp"
 

@@ -1,6 +1,6 @@
 // Softmax from bytes to bytes. A level lies at most 255 below the peak of its line, so the exponentials come
 // from a table. They are whole numbers, whose sum is exact, and so every ISA gives the same bytes.
-#include "ops/quantized/byte_softmax.hpp"
+#include "ops/reduction/byte_softmax.hpp"
 
 #include <algorithm>
 #include <array>
