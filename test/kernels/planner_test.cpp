@@ -27,7 +27,7 @@ std::string chosen(const Options& options, const ConvShape& shape) {
 
 TEST_P(Planning, AForcedAlgorithmRunsWhereItApplies) {
   for (const Index groups : {1, 2}) {
-    const ConvShape three = square_conv(9, 24, 24, 3, 1, groups);  // groups of 12 have no kernel of their own
+    const ConvShape three = square_conv(9, 28, 28, 3, 1, groups);  // groups of 14 have no kernel of their own
     EXPECT_EQ(chosen(options(direct), three), "direct");
     EXPECT_EQ(chosen(options(im2col), three), "im2col");
     EXPECT_EQ(chosen(options(winograd_f2), three), "winograd F(2,3)");
@@ -95,7 +95,7 @@ TEST_P(Planning, NarrowGroupsShareVectorsWhereTheIsaCan) {
 
 TEST_P(Planning, DirectNeedsNoWorkspace) {
   for (const ConvShape& shape :
-       {square_conv(30, 8, 16, 3), square_conv(9, 16, 16, 5, 2, 2), square_conv(9, 64, 16, 1)}) {
+       {square_conv(30, 8, 16, 3), square_conv(9, 28, 28, 5, 2, 2), square_conv(9, 64, 16, 1)}) {
     EXPECT_EQ(prepare(options(direct), shape)->workspace_bytes(), 0U) << describe(shape);
   }
 }
