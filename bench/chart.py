@@ -26,10 +26,11 @@ def read_speedups(text: str) -> Speedups:
         raise ValueError("this is not the JSON of bench/compare") from error
     speedups: Speedups = defaultdict(dict)
     for (threads, model), times in heats.items():
-        rivals = [(ms, runtime) for runtime, ms in times.items() if not runtime.startswith("tilefold")]
+        rivals = [runtime for runtime in times if not runtime.startswith("tilefold")]
         if rivals and times.get("tilefold"):
-            rival_ms, rival = min(rivals)
-            speedups[threads][model] = paired.get((threads, model, rival), rival_ms / times["tilefold"])
+            speedups[threads][model] = min(
+                paired.get((threads, model, rival), times[rival] / times["tilefold"]) for rival in rivals
+            )
     if not speedups:
         raise ValueError("no model has times for both Tilefold and a rival")
     return speedups

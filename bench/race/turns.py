@@ -63,15 +63,19 @@ class Heat:
         return statistics.median(self.rounds_ms[runtime])
 
     def fastest(self, rivals: Iterable[str]) -> str | None:
-        """By the whole heat: the best of each round would be whichever rival the noise favoured."""
-        return min((rival for rival in rivals if rival in self.rounds_ms), key=self.median_ms, default=None)
+        """By the median ratio: the best of each round would be whichever rival the noise favoured."""
+        if OURS not in self.rounds_ms:
+            return None
+        timed = (rival for rival in rivals if rival in self.rounds_ms)
+        return min(timed, key=lambda rival: self.speedup_over(rival).median, default=None)
+
+    def speedup_over(self, rival: str) -> Ratio:
+        return paired_ratio(self.rounds_ms[rival], self.rounds_ms[OURS])
 
     def speedup(self, rivals: Iterable[str]) -> Ratio | None:
         """Tilefold's speed over that of the fastest of `rivals`."""
         rival = self.fastest(rivals)
-        if rival is None or OURS not in self.rounds_ms:
-            return None
-        return paired_ratio(self.rounds_ms[rival], self.rounds_ms[OURS])
+        return None if rival is None else self.speedup_over(rival)
 
 
 def printable(text: str) -> str:

@@ -25,7 +25,7 @@ def test_the_rival_is_the_fastest_peer_at_each_thread_count():
 def test_the_rounds_ratio_is_preferred_to_that_of_the_medians():
     records = json.loads(results(("net", 1, "tilefold", 10), ("net", 1, "ncnn", 30), ("net", 1, "mnn", 20)))
     records[1]["speedup"], records[2]["speedup"] = 1.5, 1.75
-    assert read_speedups(json.dumps(records)) == {1: {"net": 1.75}}
+    assert read_speedups(json.dumps(records)) == {1: {"net": 1.5}}
 
 
 @pytest.mark.parametrize("text", ["", "[]", "[1]", '{"a": 1}', results(("net", 1, "ncnn", 1))])

@@ -80,3 +80,9 @@ def test_one_rival_is_the_fastest_for_the_whole_heat():
     assert heat.fastest(["a", "b", "c", "absent"]) == "a"
     assert heat.speedup(["a", "b", "c"]).median == 3
     assert heat.speedup(["absent"]) is None
+
+
+def test_the_fastest_rival_is_the_one_with_the_least_ratio():
+    # The median time of "b" is the lesser.
+    heat = Heat("net", 1, {"tilefold": [4, 2, 1], "a": [5, 5, 1.25], "b": [8, 4, 2]})
+    assert heat.speedup(["a", "b"]).median == 1.25
