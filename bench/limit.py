@@ -27,7 +27,7 @@ TURN_MS = 250
 
 
 def least_flops(layers: list[dict[str, Any]]) -> float:
-    """Takes a profile with Winograd forced, which therefore names it wherever it applies."""
+    """Takes a profile with F(4,3) forced, which therefore names it wherever it applies."""
     return sum(
         float(layer["gflops"] or 0) * float(layer["median_ms"]) * 1e6 / saving(layer["algorithm"])
         for layer in layers
@@ -35,7 +35,7 @@ def least_flops(layers: list[dict[str, Any]]) -> float:
 
 
 def saving(algorithm: str) -> int:
-    return F43_SAVING if algorithm.startswith("winograd") and algorithm.endswith(",3)") else 1
+    return F43_SAVING if algorithm == "winograd F(4,3)" else 1
 
 
 def peak_gflops() -> float:
@@ -45,7 +45,7 @@ def peak_gflops() -> float:
 
 
 def row(case: Case, rounds: int) -> list[str]:
-    forced, usual = Tilefold(PROGRAM, case, 1, "winograd"), Tilefold(PROGRAM, case, 1, None)
+    forced, usual = Tilefold(PROGRAM, case, 1, "winograd-f4"), Tilefold(PROGRAM, case, 1, None)
     try:
         flops = least_flops(forced.profile())
         runs = runs_in(TURN_MS, usual.turn(1, 1))
