@@ -153,6 +153,11 @@ void Attention::run_block(const Rows& rows, const Head& head) const {
   if (rows.args.output != nullptr && value_panels_.n() > 0) weigh_values(rows, head, seen);
 }
 
+Block Attention::output_of(const Rows& rows) const {
+  return {rows.args.output + rows.offset_in(shape_.output), shape_.output.strides[2], rows.queries.size(),
+          value_panels_.n()};
+}
+
 Block Attention::scaled_queries(const Rows& rows) const {
   const KernelTable& kernels = rows.context.kernels;
   const Index depth = key_panels_.k();
@@ -284,8 +289,7 @@ void Attention::weigh_packed(const Rows& rows, const Head& head, Range keys, con
 
 void Attention::weigh_values(const Rows& rows, const Head& head, Range keys) const {
   const Index width = value_panels_.n();
-  const Block output{rows.args.output + rows.offset_in(shape_.output), shape_.output.strides[2],
-                     rows.queries.size(), width};
+  const Block output = output_of(rows);
   if (keys.size() <= most_terms) return weigh_run(rows, head, keys, output);
 
   double* totals = totals_.data(rows.context, rows.worker);

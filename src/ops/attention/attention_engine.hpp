@@ -62,6 +62,7 @@ class Attention {
   [[nodiscard]] Range scored_keys(const Rows& rows, Range queries) const;
   [[nodiscard]] Head load_head(const Rows& rows) const;
   void run_block(const Rows& rows, const Head& head) const;
+  [[nodiscard]] Block output_of(const Rows& rows) const;
   [[nodiscard]] Block scaled_queries(const Rows& rows) const;
   void score(const Rows& rows, const Head& head, Range keys) const;
   void output_scores(const Rows& rows, ScoreStage stage) const;

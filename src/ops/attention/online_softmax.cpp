@@ -36,8 +36,7 @@ bool Attention::stream_block(const Rows& rows, const Head& head) const {
   // The peak itself has a weight of 1, unless it is not finite.
   if (!std::all_of(totals, totals + count, [](float total) { return total > 0; })) return false;
   const KernelTable& kernels = rows.context.kernels;
-  const Block output{rows.args.output + rows.offset_in(shape_.output), shape_.output.strides[2], count,
-                     value_panels_.n()};
+  const Block output = output_of(rows);
   for (Index row = 0; row < count; ++row) {
     // Huge values can overflow while their weights are still undivided.
     if (!std::isfinite(kernels.sum(output.data + row * output.row_stride, output.columns))) return false;
@@ -80,8 +79,7 @@ void Attention::stream_keys(const Rows& rows, const Head& head, Range keys, cons
   std::array<float, tile_queries> sums{};
   std::copy_n(peaks, count, factors.begin());
   kernels.exponentiate(scores, peaks, sums.data());
-  const Block output{rows.args.output + rows.offset_in(shape_.output), shape_.output.strides[2], count,
-                     value_panels_.n()};
+  const Block output = output_of(rows);
   const bool is_first = seen.begin == visible.begin;
   if (!is_first) {
     const Block as_row{factors.data(), 0, 1, count};
