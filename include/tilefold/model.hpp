@@ -184,6 +184,10 @@ class TILEFOLD_API Session {
   /// Runs, and returns a copy of all that the layers write, in their order. It is slow, and needs the memory.
   Result<std::vector<TracedValue>> trace(std::span<const Tensor> inputs);
 
+  /// Whether the latest run found nothing new in its inputs, and so returned the outputs of the run before.
+  /// Only the frame cache does that.
+  [[nodiscard]] bool unchanged() const;
+  [[nodiscard]] FrameReuse frame_statistics() const;
   /// Forgets all that reuse has kept and counted, as a new session would.
   void reset_reuse();
   /// One entry for each of `plan().layers()`.

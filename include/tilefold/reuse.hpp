@@ -47,6 +47,23 @@ struct ReuseOptions {
   /// False gives the published form, whose error has no bound: tiles with the same signs of their projections
   /// are replaced by their mean. Only `Conv2d` accepts it.
   bool verified = true;
+
+  // For frames only.
+  /// Whether a gate at the input holds back the changes that a camera's noise explains. By default it does,
+  /// unless every tolerance is 0.
+  std::optional<bool> noise_gate{};
+  /// That noise's standard deviation, in the units of the model's input. By default the gate estimates it.
+  std::optional<float> noise{};
+};
+
+/// What the frame cache has done with the inputs since its session began or was reset.
+struct FrameReuse {
+  std::uint64_t runs = 0;
+  std::uint64_t runs_unchanged = 0;  ///< those that returned the last outputs, and computed nothing
+  std::uint64_t runs_aside = 0;      ///< those that ran exactly, as too much was moving
+  std::size_t bytes = 0;             ///< all that the cache holds
+  /// The noise's standard deviation in the first picture, as given or estimated. 0 without the gate.
+  float noise = 0;
 };
 
 /// What reuse has done in one layer since its session began or was reset.

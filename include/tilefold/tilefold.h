@@ -207,6 +207,9 @@ TILEFOLD_API tilefold_error* tilefold_reuse_set_layer_tolerances(tilefold_reuse*
                                                                  const float* tolerances, size_t count);
 TILEFOLD_API tilefold_error* tilefold_reuse_set_memory_limit(tilefold_reuse* reuse, size_t bytes);
 TILEFOLD_API tilefold_error* tilefold_reuse_set_adaptive(tilefold_reuse* reuse, bool adaptive);
+/* `noise` is a standard deviation in the units of the model's input; a negative one has the gate estimate it.
+ */
+TILEFOLD_API tilefold_error* tilefold_reuse_set_noise_gate(tilefold_reuse* reuse, bool on, float noise);
 TILEFOLD_API tilefold_error* tilefold_reuse_set_clustering(tilefold_reuse* reuse, int hash_bits,
                                                            ptrdiff_t granularity, int scope);
 
@@ -315,6 +318,14 @@ typedef struct {
   size_t bytes;
 } tilefold_layer_reuse;
 
+typedef struct {
+  uint64_t runs;
+  uint64_t runs_unchanged; /* those that returned the last outputs, and computed nothing */
+  uint64_t runs_aside;     /* those that ran exactly, as too much was moving */
+  size_t bytes;
+  float noise; /* its standard deviation in the first picture; 0 without the gate */
+} tilefold_frame_reuse;
+
 TILEFOLD_API tilefold_error* tilefold_session_create(const tilefold_plan* plan, tilefold_session** session);
 TILEFOLD_API void tilefold_session_free(tilefold_session* session);
 
@@ -344,6 +355,10 @@ TILEFOLD_API void tilefold_session_cancel(tilefold_session* session);
 TILEFOLD_API void tilefold_session_resume(tilefold_session* session);
 TILEFOLD_API bool tilefold_session_cancelled(const tilefold_session* session);
 
+/* Whether the frame cache found nothing new in the latest run, and so returned the outputs of the run before.
+ */
+TILEFOLD_API bool tilefold_session_unchanged(const tilefold_session* session);
+TILEFOLD_API tilefold_frame_reuse tilefold_session_frame_statistics(const tilefold_session* session);
 TILEFOLD_API void tilefold_session_reset_reuse(tilefold_session* session);
 /* An entry for each layer, until the next such call. */
 TILEFOLD_API tilefold_error* tilefold_session_reuse_statistics(tilefold_session* session,

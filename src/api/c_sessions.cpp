@@ -126,6 +126,16 @@ bool tilefold_session_cancelled(const tilefold_session* session) {
   return session != nullptr && session->session.cancelled();
 }
 
+bool tilefold_session_unchanged(const tilefold_session* session) {
+  return session != nullptr && session->session.unchanged();
+}
+
+tilefold_frame_reuse tilefold_session_frame_statistics(const tilefold_session* session) {
+  if (session == nullptr) return {};
+  const tilefold::FrameReuse counts = session->session.frame_statistics();
+  return {counts.runs, counts.runs_unchanged, counts.runs_aside, counts.bytes, counts.noise};
+}
+
 void tilefold_session_reset_reuse(tilefold_session* session) {
   if (session != nullptr) session->session.reset_reuse();
 }

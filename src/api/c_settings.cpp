@@ -82,6 +82,13 @@ tilefold_error* tilefold_reuse_set_adaptive(tilefold_reuse* reuse, bool adaptive
   return c::attempt([&] { c::given(reuse, "reuse")->options.adaptive = adaptive; });
 }
 
+tilefold_error* tilefold_reuse_set_noise_gate(tilefold_reuse* reuse, bool on, float noise) {
+  return c::attempt([&] {
+    c::given(reuse, "reuse")->options.noise_gate = on;
+    reuse->options.noise = noise < 0 ? std::nullopt : std::optional(noise);
+  });
+}
+
 tilefold_error* tilefold_reuse_set_clustering(tilefold_reuse* reuse, int hash_bits, ptrdiff_t granularity,
                                               int scope) {
   return c::attempt([&] {

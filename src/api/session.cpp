@@ -121,6 +121,11 @@ struct Session::Impl {
     check_inputs(latest->program.model->graph, inputs);
   }
 
+  /// That of the latest run, if it has any.
+  [[nodiscard]] const ReuseState* reuse() const {
+    return entries.empty() ? nullptr : entries.front().execution.reuse();
+  }
+
   std::shared_ptr<MemoryAccount> account;
   /// That of the first entry. If a lack of memory has left none, a plan without layers.
   std::shared_ptr<const Plan::Impl> latest;
@@ -191,6 +196,12 @@ Result<std::vector<TracedValue>> Session::trace(std::span<const Tensor> inputs) 
   });
 }
 
+bool Session::unchanged() const { return impl_->reuse() != nullptr && impl_->reuse()->unchanged(); }
+
+FrameReuse Session::frame_statistics() const {
+  return impl_->reuse() != nullptr ? impl_->reuse()->frame_statistics() : FrameReuse{};
+}
+
 void Session::reset_reuse() {
   for (const Impl::Entry& entry : impl_->entries) {
     if (ReuseState* reuse = entry.execution.reuse()) reuse->reset();
@@ -199,7 +210,7 @@ void Session::reset_reuse() {
 
 Result<std::vector<LayerReuse>> Session::reuse_statistics() const {
   return guarded([&] {
-    const ReuseState* reuse = impl_->entries.empty() ? nullptr : impl_->entries.front().execution.reuse();
+    const ReuseState* reuse = impl_->reuse();
     std::vector<LayerReuse> layers(impl_->latest->layers.size());
     const std::vector<Layer>& own = impl_->latest->program.layers;
     for (std::size_t layer = 0; reuse != nullptr && layer < own.size(); ++layer)

@@ -10,7 +10,7 @@
 namespace tilefold {
 namespace {
 
-constexpr SettingsFormat format{"tuning", "1"};
+constexpr SettingsFormat format{"tuning", 1};
 
 bool is_algorithm(std::string_view name) {
   constexpr std::string_view others[] = {"direct",          "direct, banded", "direct, gated",

@@ -26,8 +26,8 @@ std::string header_of(SettingsFormat format) { return concat("tilefold ", format
 
 }  // namespace
 
-void read_settings(const std::string& path, SettingsFormat format,
-                   FunctionRef<std::string_view(std::string_view, std::string_view)> take) {
+int read_settings(const std::string& path, SettingsFormat format,
+                  FunctionRef<std::string_view(std::string_view, std::string_view)> take) {
   const FileContents file = read_file(path);
   std::string_view text = file.text();
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
@@ -37,8 +37,10 @@ void read_settings(const std::string& path, SettingsFormat format,
   const std::string_view first = take_line(text);
   require(first.starts_with(header), ErrorCode::invalid_argument, quote(path), " is not a ", format.kind,
           " file: it should be UTF-8 text that begins ", quote(concat(header, format.version)));
-  require(first.substr(header.size()) == format.version, ErrorCode::invalid_argument, name, " has version ",
-          quote(first.substr(header.size())), ", and this release reads version ", format.version);
+  int version = format.version;
+  while (version > 0 && first.substr(header.size()) != concat(version)) --version;
+  require(version > 0, ErrorCode::invalid_argument, name, " has version ", quote(first.substr(header.size())),
+          ", and this release reads version ", format.version, format.version > 1 ? " and earlier" : "");
 
   for (std::string_view line = take_line(text); line != "end"; line = take_line(text)) {
     require(!line.empty(), ErrorCode::invalid_argument, name, " is cut short: it has no line 'end'");
@@ -49,6 +51,7 @@ void read_settings(const std::string& path, SettingsFormat format,
     if (!fault.empty()) fail(ErrorCode::invalid_argument, name, ": the line ", quote(line), " ", fault);
   }
   require(text.empty(), ErrorCode::invalid_argument, name, " goes on after its line 'end'");
+  return version;
 }
 
 void write_settings(const std::string& path, SettingsFormat format, std::string_view lines) {

@@ -10,13 +10,13 @@ namespace tilefold {
 
 struct SettingsFormat {
   std::string_view kind;
-  std::string_view version;
+  int version;  ///< the one that is written. Earlier ones, from 1, are read too
 };
 
-/// Calls `take(name, value)` on each line, which returns what is wrong with it, or nothing. Throws an `Error`
-/// that names the file.
-void read_settings(const std::string& path, SettingsFormat format,
-                   FunctionRef<std::string_view(std::string_view name, std::string_view value)> take);
+/// Calls `take(name, value)` on each line, which returns what is wrong with it, or nothing. Returns the
+/// file's version. Throws an `Error` that names the file.
+int read_settings(const std::string& path, SettingsFormat format,
+                  FunctionRef<std::string_view(std::string_view name, std::string_view value)> take);
 
 void write_settings(const std::string& path, SettingsFormat format, std::string_view lines);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <locale>
 #include <sstream>
 
@@ -13,7 +14,7 @@
 namespace tilefold {
 namespace {
 
-constexpr SettingsFormat format{"reuse", "1"};
+constexpr SettingsFormat format{"reuse", 2};
 constexpr float largest_tolerance = 1000;
 
 // In the order of their enumerations.
@@ -55,9 +56,16 @@ std::string spelled(std::optional<float> tolerance) {
   }
 }
 
+bool parse_noise(std::string_view text, ReuseOptions& options) {
+  options.noise_gate = text != "off";
+  options.noise.reset();
+  return text == "off" || text == "auto" || (parse(text, options.noise) && options.noise);
+}
+
 bool take(ReuseOptions& options, std::string_view name, std::string_view value) {
   if (name == "mode") return parse(value, modes, options.mode);
   if (name == "tolerance") return parse(value, options.tolerance) && options.tolerance;
+  if (name == "noise") return parse_noise(value, options);
   if (name == "memory limit") return parse(value, options.memory_limit);
   if (name == "adaptive") return parse(value, answers, options.adaptive);
   if (name == "hash bits") return parse(value, options.hash_bits);
@@ -81,6 +89,8 @@ void validate(const ReuseOptions& options) {
   require(in_range(options.tolerance) && std::ranges::all_of(options.layer_tolerances, in_range),
           ErrorCode::invalid_argument, "a reuse tolerance must be from 0 to ",
           static_cast<int>(largest_tolerance));
+  require(!options.noise || (*options.noise >= 0 && std::isfinite(*options.noise)),
+          ErrorCode::invalid_argument, "the noise for reuse must be a finite number that is not negative");
   require(options.hash_bits >= 1 && options.hash_bits <= 32, ErrorCode::invalid_argument,
           "hash bits must be from 1 to 32, not ", options.hash_bits);
   require(options.granularity >= 0, ErrorCode::invalid_argument,
@@ -94,11 +104,22 @@ std::optional<float> tolerance_of(const ReuseOptions& options, std::size_t convo
   return options.tolerance.value_or(options.mode == ReuseMode::frames ? 0.02F : 0.001F);
 }
 
+bool has_noise_gate(const ReuseOptions& options) {
+  const auto approximates = [](std::optional<float> tolerance) { return tolerance > 0; };
+  return options.noise_gate.value_or(options.noise || approximates(tolerance_of(options, 0)) ||
+                                     std::ranges::any_of(options.layer_tolerances, approximates));
+}
+
 ReuseOptions read_reuse_file(const std::string& path) {
   ReuseOptions options;
-  read_settings(path, format, [&](std::string_view name, std::string_view value) {
+  const int version = read_settings(path, format, [&](std::string_view name, std::string_view value) {
     return take(options, name, value) ? "" : "is not a setting, or is out of order";
   });
+  if (version == 1) {
+    require(!options.noise_gate.has_value(), ErrorCode::invalid_argument, "reuse file ", quote(path),
+            ": a line 'noise' needs version 2");
+    options.noise_gate = false;
+  }
   try {
     validate(options);
   } catch (const Error& error) {
@@ -115,6 +136,8 @@ void write_reuse_file(const std::string& path, const ReuseOptions& options) {
   };
   add("mode", modes[static_cast<std::size_t>(options.mode)]);
   if (options.tolerance) add("tolerance", spelled(options.tolerance));
+  if (options.noise_gate.has_value() || options.noise)
+    add("noise", !has_noise_gate(options) ? "off" : options.noise ? spelled(options.noise) : "auto");
   add("memory limit", options.memory_limit);
   add("adaptive", answers[options.adaptive ? 1 : 0]);
   add("hash bits", options.hash_bits);

@@ -16,6 +16,8 @@ void validate(const ReuseOptions& options);
 /// For a plan's convolution of this number. Nothing where the layer is to make no approximation.
 std::optional<float> tolerance_of(const ReuseOptions& options, std::size_t convolution);
 
+bool has_noise_gate(const ReuseOptions& options);
+
 /// These throw an `Error` that names the file.
 ReuseOptions read_reuse_file(const std::string& path);
 void write_reuse_file(const std::string& path, const ReuseOptions& options);

@@ -88,7 +88,7 @@ TEST(ReuseFile, ReadsAsAnEditorMaySaveIt) {
 
 TEST(ReuseFile, FaultsAreNamed) {
   EXPECT_TRUE(says(file_error(""), {"not a reuse file"}));
-  EXPECT_TRUE(says(file_error("tilefold reuse 2\nend\n"), {"version '2'"}));
+  EXPECT_TRUE(says(file_error("tilefold reuse 3\nend\n"), {"version '3'"}));
   EXPECT_TRUE(says(file_error("tilefold reuse 1\nmode: frames\n"), {"cut short"}));
   EXPECT_TRUE(says(file_error("tilefold reuse 1\ntolerance: -1\nend\n"), {"model.onnx", "from 0"}));
   for (const std::string line : {"mode: fast", "tolerance: 0,5", "tolerance:", "tolerance: none",

@@ -21,6 +21,8 @@ class ReuseState {
   virtual void run(std::size_t layer, const RunContext& context) = 0;
   virtual void reset() = 0;
   [[nodiscard]] virtual LayerReuse statistics(std::size_t layer) const = 0;
+  [[nodiscard]] virtual FrameReuse frame_statistics() const { return {}; }
+  [[nodiscard]] virtual bool unchanged() const { return false; }
 };
 
 /// Which layers take part, and how. Immutable.
