@@ -1,4 +1,4 @@
-// The timing half of bench/reuse.py. It runs with reuse off and on, in turns and on one thread, and prints
+// The timing half of bench/camera.py and bench/cluster.py. It runs with reuse off and on, in turns and on one thread, and prints
 // JSON.
 //
 //   reuse_turns stream MODEL SETTINGS FRAMES SHAPE [OUTPUT_PREFIX]   one session over all the frames
@@ -70,11 +70,14 @@ struct Errors {
   }
 };
 
-void report(double exact_ms, double reuse_ms, double speed, const Errors& errors, double share) {
-  std::printf(R"({"exact_ms": %g, "reuse_ms": %g, "speed": %g, "mse": %g, "error": %g, "share": %g})"
+void report(double exact_ms, double reuse_ms, double speed, const Errors& errors, double share,
+ const FrameReuse& frames = {}) {
+  std::printf(R"({"exact_ms": %g, "reuse_ms": %g, "speed": %g, "mse": %g, "error": %g, "share": %g, )"
+              R"("bytes": %zu, "unchanged": %d, "aside": %d, "noise": %g})"
               "\n",
               exact_ms, reuse_ms, speed, errors.gaps / errors.count, std::sqrt(errors.gaps / errors.squares),
-              share);
+              share, frames.bytes, static_cast<int>(frames.runs_unchanged), static_cast<int>(frames.runs_aside),
+              double{frames.noise});
 }
 
 /// Of the convolutions' arithmetic.
@@ -131,7 +134,7 @@ void stream(const Words& words) {
     }
   }
   report(ms[0] / static_cast<double>(count), ms[1] / static_cast<double>(count), ms[0] / ms[1], errors,
-         share_computed(sessions[1]));
+         share_computed(sessions[1]), sessions[1].frame_statistics());
 }
 
 /// Calls `time(side)` in turns, and reports the medians.
@@ -194,7 +197,7 @@ void layer(const Words& words) {
 int main(int argc, char** argv) {
   try {
     const Words words(argv + 1, argv + argc);
-    if (words.size() < 5) throw std::runtime_error("bench/reuse.py runs this program");
+    if (words.size() < 5) throw std::runtime_error("bench/camera.py and bench/cluster.py run this program");
     (words[0] == "stream" ? stream : words[0] == "first" ? first_run : layer)(words);
     return 0;
   } catch (const std::exception& error) {

@@ -51,7 +51,7 @@ tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize
   ops/ml/attributes ops/ml/ensemble ops/ml/forest_builder)
 tilefold_sources(in_every_run runtime/execution runtime/deferred_step runtime/groups/group runtime/groups/sweep
-  runtime/reuse/frame_cache)
+  runtime/reuse/sparse_pass)
 list(REMOVE_ITEM cold ${in_every_run})
 tilefold_sources(operators ops/* runtime/* reuse/* gemm/element_types gemm/half_gemm gemm/long_sums gemm/low_bit_gemm gemm/integer/panels
   gemm/integer/remainders conv/volume/* conv/integer/volume conv/timing)

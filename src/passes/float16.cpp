@@ -58,7 +58,7 @@ bool allows_float16(const Environment& environment) {
   const Options& options = environment.options();
   const Backend& backend = environment.for_layers->backend();
   return options.precision == Precision::float16 && backend.kernels->half.lanes > 0 && options.optimize &&
-         backend.provider == GemmProvider::native && options.reuse.mode == ReuseMode::off;
+         backend.provider == GemmProvider::native && options.reuse.mode != ReuseMode::cluster;
 }
 
 std::vector<std::string> with_inner_layers(const Graph& graph, const std::vector<std::string>& names) {

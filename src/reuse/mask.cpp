@@ -31,9 +31,9 @@ void unite(const std::uint8_t* a, const std::uint8_t* b, std::uint8_t* to, Index
   }
 }
 
-void fill_rectangle(std::uint8_t* image, Index width, Range rows, Range columns, std::uint8_t mark) {
+void fill_rectangle(std::uint8_t* image, Index width, Range rows, Range columns) {
   for (Index y = rows.begin; y < rows.end; ++y)
-    std::fill_n(image + y * width + columns.begin, columns.size(), mark);
+    std::fill_n(image + y * width + columns.begin, columns.size(), 1);
 }
 
 }  // namespace
@@ -52,6 +52,12 @@ Index Mask::count() const {
   }
   for (; i < size_; i += word) total += sum_bytes(load_first(marks() + i, std::min(word, size_ - i)));
   return total;
+}
+
+Index Mask::recount() {
+  const Index marked = count();
+  if (marked == 0 || marked == size_) state_ = marked > 0 ? State::all : State::none;
+  return marked;
 }
 
 void Mask::fill(bool marked) {
@@ -101,43 +107,20 @@ void mark_outputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
   for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
     for_each_marked_run(tiles.marks() + first, {0, across}, [&](Range run) {
       fill_rectangle(pixels.edit() + image * tiling.y.outputs * width, width, tiling.y.outputs_of(y),
-                     tiling.x.outputs_of(run), 1);
+                     tiling.x.outputs_of(run));
     });
   });
 }
 
 void mark_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
-  pixels.fill(false);
+  if (tiles.none() || pixels.all()) return;
+  if (tiling.is_pixelwise()) return pixels.add(tiles);
   const Index width = tiling.x.inputs;
   for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
     for_each_marked_run(tiles.marks() + first, {0, tiling.x.count}, [&](Range run) {
       fill_rectangle(pixels.edit() + image * tiling.y.inputs * width, width, tiling.y.inputs_of(y),
-                     tiling.x.inputs_of(run), 1);
+                     tiling.x.inputs_of(run));
     });
-  });
-}
-
-void mark_private_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
-  if (tiling.y.reads_own() && tiling.x.reads_own()) {
-    mark_outputs(tiling, tiles, pixels);
-    return;
-  }
-  pixels.fill(true);
-  if (tiles.all()) return;
-  const Index across = tiling.x.count;
-  const Index width = tiling.x.inputs;
-  for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
-    const auto exclude = [&](Range others) {
-      if (others.size() == 0) return;
-      fill_rectangle(pixels.edit() + image * tiling.y.inputs * width, width, tiling.y.inputs_of(y),
-                     tiling.x.inputs_of(others), 0);
-    };
-    Index next = 0;
-    for_each_marked_run(tiles.marks() + first, {0, across}, [&](Range run) {
-      exclude({next, run.begin});
-      next = run.end;
-    });
-    exclude({next, across});
   });
 }
 

@@ -14,11 +14,13 @@ class Mask {
   explicit Mask(Index size = 0) : marks_(static_cast<std::size_t>(size + slack)), size_(size) {}
 
   [[nodiscard]] Index size() const { return size_; }
-  /// These two know only of `fill`; marks that were edited one by one make both false.
+  /// These two know only of `fill` and `recount`; marks that were edited one by one make both false.
   [[nodiscard]] bool none() const { return state_ == State::none; }
   [[nodiscard]] bool all() const { return state_ == State::all; }
   [[nodiscard]] const std::uint8_t* marks() const { return marks_.data(); }
   [[nodiscard]] Index count() const;
+  /// Counts, and brings `none` and `all` up to date.
+  Index recount();
 
   void fill(bool marked);
   /// Takes the union with a mask of the same size.
@@ -44,10 +46,7 @@ void mark_readers(const Tiling& tiling, const Mask& pixels, Mask& line, Mask& ti
 /// Sets `pixels` to the outputs of `tiles`.
 void mark_outputs(const Tiling& tiling, const Mask& tiles, Mask& pixels);
 
-/// Sets `pixels` to the inputs of `tiles`.
+/// Adds to `pixels` the inputs of `tiles`.
 void mark_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels);
-
-/// Sets `pixels` to inputs that no tile reads, other than those in `tiles`.
-void mark_private_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels);
 
 }  // namespace tilefold

@@ -104,6 +104,10 @@ std::optional<float> tolerance_of(const ReuseOptions& options, std::size_t convo
   return options.tolerance.value_or(options.mode == ReuseMode::frames ? 0.02F : 0.001F);
 }
 
+float integer_tolerance(const ReuseOptions& options) {
+  return (options.layer_tolerances.empty() ? tolerance_of(options, 0) : options.tolerance).value_or(0);
+}
+
 bool has_noise_gate(const ReuseOptions& options) {
   const auto approximates = [](std::optional<float> tolerance) { return tolerance > 0; };
   return options.noise_gate.value_or(options.noise || approximates(tolerance_of(options, 0)) ||

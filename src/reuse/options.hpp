@@ -16,6 +16,9 @@ void validate(const ReuseOptions& options);
 /// For a plan's convolution of this number. Nothing where the layer is to make no approximation.
 std::optional<float> tolerance_of(const ReuseOptions& options, std::size_t convolution);
 
+/// For 8-bit convolutions, which `layer_tolerances` does not list.
+float integer_tolerance(const ReuseOptions& options);
+
 bool has_noise_gate(const ReuseOptions& options);
 
 /// These throw an `Error` that names the file.

@@ -2,41 +2,65 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "gemm/copy.hpp"
 
 namespace tilefold {
+namespace {
 
-InputPixels::InputPixels(const KernelTable& kernels, const ConvProblem& problem)
+/// As `KernelTable::distances`, for the other types.
+template <class T>
+void distances(const T* a, const T* b, const ImageStrides& strides, Index pixels, Index channels,
+               float* squares) {
+  const auto square = [](T x, T y) { return (number_of(x) - number_of(y)) * (number_of(x) - number_of(y)); };
+  std::fill_n(squares, pixels, 0.0F);
+  if (strides.pixel == 1) {
+    for (Index c = 0; c < channels; ++c) {
+      for (Index i = 0, first = c * strides.channel; i < pixels; ++i)
+        squares[i] += static_cast<float>(square(a[first + i], b[first + i]));
+    }
+    return;
+  }
+  constexpr Index longest_sum = 1 << 14;  // of bytes, within an int
+  for (Index i = 0; i < pixels; ++i) {
+    for (Index first = i * strides.pixel, end = first + channels; first < end; first += longest_sum) {
+      decltype(number_of(*a)) sum = 0;
+      for (Index j = first; j < std::min(end, first + longest_sum); ++j) sum += square(a[j], b[j]);
+      squares[i] += static_cast<float>(sum);
+    }
+  }
+}
+
+}  // namespace
+
+Pixels::Pixels(const KernelTable& kernels, DataType type, ImageStrides strides, Index images, Index plane,
+               Index channels)
     : kernels_(&kernels),
-      strides_(problem.input),
-      channels_(problem.shape.in_channels),
-      images_(problem.shape.batch),
-      plane_(problem.shape.height * problem.shape.width) {
+      type_(type),
+      width_(static_cast<Index>(size_of(type))),
+      strides_(strides),
+      channels_(channels),
+      images_(images),
+      plane_(plane) {
   if (strides_.image == plane_ * strides_.pixel) {
     plane_ *= images_;
     images_ = 1;
   }
 }
 
-bool InputPixels::suit(const ConvProblem& problem) {
+Pixels::Pixels(const KernelTable& kernels, const ConvProblem& problem)
+    : Pixels(kernels, problem.type, problem.input, problem.shape.batch,
+             problem.shape.height * problem.shape.width, problem.shape.in_channels) {}
+
+bool Pixels::suit(const ConvProblem& problem) {
   return problem.shape.height == 1 || problem.input.row == problem.shape.width * problem.input.pixel;
-}
-
-Index InputPixels::extent() const {
-  return (images_ - 1) * strides_.image + (plane_ - 1) * strides_.pixel + (channels_ - 1) * strides_.channel +
-         1;
-}
-
-double InputPixels::cycles_each() const {
-  constexpr double per_element = 0.4;  // memory sets the pace, so it hardly depends on the ISA
-  return per_element * static_cast<double>(channels_) + (strides_.pixel == 1 ? 0 : 3);
 }
 
 /// Calls `visit(stretch, offset)` on the part of `pixels` in each image, with the offset of its first
 /// element.
 template <class Visit>
-void InputPixels::for_each_stretch(Range pixels, const Visit& visit) const {
+void Pixels::for_each_stretch(Range pixels, const Visit& visit) const {
   for (Index image = images_ == 1 ? 0 : pixels.begin / plane_; pixels.size() > 0; ++image) {
     const Range stretch{pixels.begin, std::min(pixels.end, (image + 1) * plane_)};
     visit(stretch, image * strides_.image + (stretch.begin - image * plane_) * strides_.pixel);
@@ -44,52 +68,68 @@ void InputPixels::for_each_stretch(Range pixels, const Visit& visit) const {
   }
 }
 
-void InputPixels::compare(const float* a, const float* b, Range pixels, float* squares) const {
+void Pixels::compare(Part a, const void* b, Range pixels, float* squares) const {
   for_each_stretch(pixels, [&](Range stretch, Index offset) {
-    kernels_->distances({a + offset, strides_.pixel, strides_.channel},
-                        {b + offset, strides_.pixel, strides_.channel}, stretch.size(), channels_,
-                        squares + stretch.begin);
-  });
-}
-
-void InputPixels::copy(const float* from, float* to, Range pixels) const {
-  for_each_stretch(pixels, [&](Range stretch, Index offset) {
-    if (strides_.pixel == 1) {
-      copy_block(*kernels_, {from + offset, strides_.channel},
-                 {to + offset, strides_.channel, channels_, stretch.size()});
-    } else if (strides_.channel == 1) {
-      copy_block(*kernels_, {from + offset, strides_.pixel},
-                 {to + offset, strides_.pixel, stretch.size(), channels_});
-    } else {
-      for (Index channel = 0; channel < channels_; ++channel, offset += strides_.channel) {
-        copy_block(*kernels_, {from + offset, strides_.pixel},
-                   {to + offset, strides_.pixel, stretch.size(), 1});
+    float* to = squares + (stretch.begin - pixels.begin);
+    with_comparable(type_, element(a, offset), [&]<class T>(const T* first) {
+      const T* second = static_cast<const T*>(b) + offset;
+      if constexpr (std::is_same_v<T, float>) {
+        kernels_->distances({first, strides_.pixel, strides_.channel},
+                            {second, strides_.pixel, strides_.channel}, stretch.size(), channels_, to);
+      } else {
+        distances(first, second, strides_, stretch.size(), channels_, to);
       }
-    }
+    });
   });
 }
 
-Index InputPixels::offset_of(Index pixel) const {
+void Pixels::copy(Part from, void* to, Range pixels) const {
+  for_each_stretch(pixels, [&](Range stretch, Index offset) {
+    const auto copy_lines = [&](Index lines, Index stride, Index length) {
+      for (Index first = offset; lines-- > 0; first += stride) {
+        std::memcpy(static_cast<std::byte*>(to) + first * width_, element(from, first),
+                    static_cast<std::size_t>(length * width_));
+      }
+    };
+    if (strides_.pixel == 1) return copy_lines(channels_, strides_.channel, stretch.size());
+    if (strides_.pixel == channels_) return copy_lines(1, 0, stretch.size() * channels_);
+    copy_lines(stretch.size(), strides_.pixel, channels_);
+  });
+}
+
+Index Pixels::offset_of(Index pixel) const {
   const Index image = images_ == 1 ? 0 : pixel / plane_;
   return image * strides_.image + (pixel - image * plane_) * strides_.pixel;
 }
 
-void InputPixels::prefetch(const float* input, Index pixel) const {
-  prefetch_pixel(input + offset_of(pixel), strides_.channel == 1 ? channels_ : 1);
+void Pixels::prefetch(const void* images, Index pixel) const {
+  const std::byte* first = element({images}, offset_of(pixel));
+  constexpr Index line = cache_line;
+  const Index bytes = strides_.channel == 1 ? std::min(channels_ * width_, 4 * line) : 1;
+  for (Index byte = 0; byte < bytes; byte += line) __builtin_prefetch(first + byte);
 }
 
-float InputPixels::squared_length(const float* input, Index pixel) const {
+float Pixels::squared_length(const void* images, Index pixel) const {
   float total = 0;
-  for_each_block({0, channels_}, max_kc, [&](Range channels) {
-    float squares = 0;
-    kernels_->distances({input + offset_of(pixel) + channels.begin * strides_.channel, 0, strides_.channel},
-                        {zero_row, 0, 1}, 1, channels.size(), &squares);
-    total += squares;
+  with_comparable(type_, element({images}, offset_of(pixel)), [&]<class T>(const T* first) {
+    if constexpr (std::is_same_v<T, float>) {
+      for_each_block({0, channels_}, max_kc, [&](Range channels) {
+        float squares = 0;
+        kernels_->distances({first + channels.begin * strides_.channel, 0, strides_.channel},
+                            {zero_row, 0, 1}, 1, channels.size(), &squares);
+        total += squares;
+      });
+    } else {
+      for (Index c = 0; c < channels_; ++c) {
+        const auto number = static_cast<float>(number_of(first[c * strides_.channel]));
+        total += number * number;
+      }
+    }
   });
   return total;
 }
 
-MeanSquare::MeanSquare(const InputPixels& pixels) : pixels_(pixels) {
+MeanSquare::MeanSquare(const Pixels& pixels) : pixels_(pixels) {
   const Index count = pixels.count();
   const Index samples = std::min(count, std::clamp<Index>(count / 64, 32, 256));
   for (Index sample = 0; sample < samples; ++sample) {
@@ -97,7 +137,7 @@ MeanSquare::MeanSquare(const InputPixels& pixels) : pixels_(pixels) {
   }
 }
 
-float MeanSquare::of(const float* input, const std::uint8_t* changed, const std::int32_t* origins) {
+float MeanSquare::of(const void* images, const std::uint8_t* changed, const std::int32_t* origins) {
   const auto for_each_stale = [&](const auto& visit) {
     for (Sample& sample : samples_) {
       if (changed == nullptr || changed[sample.pixel] != 0) {
@@ -105,8 +145,9 @@ float MeanSquare::of(const float* input, const std::uint8_t* changed, const std:
       }
     }
   };
-  for_each_stale([&](Sample& /*sample*/, Index place) { pixels_.prefetch(input, place); });
-  for_each_stale([&](Sample& sample, Index place) { sample.squares = pixels_.squared_length(input, place); });
+  for_each_stale([&](Sample& /*sample*/, Index place) { pixels_.prefetch(images, place); });
+  for_each_stale(
+      [&](Sample& sample, Index place) { sample.squares = pixels_.squared_length(images, place); });
 
   double total = 0;
   Index elements = 0;

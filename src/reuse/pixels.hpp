@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <vector>
 
+#include <tilefold/tensor.hpp>
+
 #include "conv/convolution.hpp"
 #include "core/buffer.hpp"
+#include "core/float16.hpp"
 
 namespace tilefold {
 
@@ -21,36 +24,68 @@ inline void prefetch_pixel(const float* pixel, Index channels) {
     __builtin_prefetch(pixel + channel);
 }
 
-/// The pixels of a convolution's input, numbered by image, row and column.
-class InputPixels {
- public:
-  InputPixels(const KernelTable& kernels, const ConvProblem& problem);
+/// Whether reuse can measure distances between elements of this type.
+constexpr bool is_comparable(DataType type) {
+  return type == DataType::float32 || type == DataType::float16 || type == DataType::uint8 ||
+         type == DataType::int8;
+}
 
-  /// Whether each image's pixels are evenly spaced, which all that follows needs.
+/// Calls `visit(data)` with a pointer to such elements.
+template <class Visit>
+void with_comparable(DataType type, const void* data, const Visit& visit) {
+  if (type == DataType::float32) return visit(static_cast<const float*>(data));
+  if (type == DataType::float16) return visit(static_cast<const Float16<10>*>(data));
+  if (type == DataType::uint8) return visit(static_cast<const std::uint8_t*>(data));
+  visit(static_cast<const std::int8_t*>(data));
+}
+
+inline float number_of(float element) { return element; }
+inline float number_of(Float16<10> element) { return element.single(); }
+inline int number_of(std::uint8_t element) { return element; }
+inline int number_of(std::int8_t element) { return element; }
+
+/// The pixels of a batch of images, numbered by image, row and column. Within an image they are evenly
+/// spaced.
+class Pixels {
+ public:
+  /// Some rows of the images. As with a kernel's operands, `origin` is the element to which `data` points.
+  struct Part {
+    const void* data;
+    Index origin = 0;
+  };
+
+  Pixels(const KernelTable& kernels, DataType type, ImageStrides strides, Index images, Index plane,
+         Index channels);
+  /// Those of a convolution's input, which must `suit`.
+  Pixels(const KernelTable& kernels, const ConvProblem& problem);
   static bool suit(const ConvProblem& problem);
 
   [[nodiscard]] Index count() const { return images_ * plane_; }
-  /// Floats from the first element to the last.
-  [[nodiscard]] Index extent() const;
-  /// An estimate for comparing or copying one pixel.
-  [[nodiscard]] double cycles_each() const;
-
-  /// Writes the squared distance of each of these pixels to `squares[pixel]`.
-  void compare(const float* a, const float* b, Range pixels, float* squares) const;
-  void copy(const float* from, float* to, Range pixels) const;
   [[nodiscard]] Index channels() const { return channels_; }
-  [[nodiscard]] bool is_channels_last() const { return strides_.channel == 1 && channels_ > 1; }
+  [[nodiscard]] DataType type() const { return type_; }
+  [[nodiscard]] const ImageStrides& strides() const { return strides_; }
+
+  // These two are for planar and channels-last images.
+  /// Writes the squared distance of each of these pixels to `squares`, from its start.
+  void compare(Part a, const void* b, Range pixels, float* squares) const;
+  void copy(Part from, void* to, Range pixels) const;
+
   /// Starts to load a pixel.
-  void prefetch(const float* input, Index pixel) const;
+  void prefetch(const void* images, Index pixel) const;
   /// The sum of a pixel's squared elements.
-  [[nodiscard]] float squared_length(const float* input, Index pixel) const;
+  [[nodiscard]] float squared_length(const void* images, Index pixel) const;
 
  private:
+  [[nodiscard]] const std::byte* element(Part part, Index offset) const {
+    return static_cast<const std::byte*>(part.data) + (offset - part.origin) * width_;
+  }
   [[nodiscard]] Index offset_of(Index pixel) const;
   template <class Visit>
   void for_each_stretch(Range pixels, const Visit& visit) const;
 
   const KernelTable* kernels_;
+  DataType type_;
+  Index width_;  ///< bytes in an element
   ImageStrides strides_;
   Index channels_;
   /// Images that follow each other without a gap count as one.
@@ -58,15 +93,15 @@ class InputPixels {
   Index plane_;
 };
 
-/// Estimates the mean of an input's squared elements from a fixed sample of its pixels. Those that are not
+/// Estimates the mean of an image's squared elements from a fixed sample of its pixels. Those that are not
 /// finite are left out.
 class MeanSquare {
  public:
-  explicit MeanSquare(const InputPixels& pixels);
+  explicit MeanSquare(const Pixels& pixels);
 
   /// Reads only the pixels marked in `changed`, if that is given, and takes the others from the last call.
   /// With `origins`, each pixel is read from the place that it names.
-  float of(const float* input, const std::uint8_t* changed = nullptr, const std::int32_t* origins = nullptr);
+  float of(const void* images, const std::uint8_t* changed = nullptr, const std::int32_t* origins = nullptr);
 
  private:
   struct Sample {
@@ -74,7 +109,7 @@ class MeanSquare {
     float squares;
   };
 
-  InputPixels pixels_;
+  Pixels pixels_;
   std::vector<Sample> samples_;
 };
 

@@ -67,10 +67,21 @@ struct ProgramBuilder {
          step-- > 0 && program.node_of(program.steps[step].layers.begin).in_tail;)
       program.first_tail_step = step;
     program.arena = plan_arena(graph, program.steps, economy.least_arena);
+    if (has_reuse && program.reuse && program.reuse->ask_for_sparse_steps(program))
+      plan_sparse_steps(program);
     program.session_bytes.arena += program.arena.size;
     program.session_bytes.workspace += static_cast<std::size_t>(checked_product(
         {round_up(static_cast<Index>(program.scratch_bytes), cache_line), program.options.threads}));
     program.session_bytes.reuse = program.reuse ? program.reuse->bytes : 0;
+  }
+
+  void plan_sparse_steps(Program& program) const {
+    // Few rows of a band are wanted, so a group is worth its overhead only where it saves memory.
+    program.sparse.steps =
+        plan_steps(program, {.l2_bytes = max_size, .l3_bytes = max_size, .least_arena = economy.least_arena});
+    program.sparse.arena = plan_arena(program.graph, program.sparse.steps, economy.least_arena);
+    program.arena.size = std::max(program.arena.size, program.sparse.arena.size);
+    program.arena.offsets.resize(program.graph.values.size());
   }
 
   void add_layer(Program& program, std::size_t index) const {

@@ -45,22 +45,23 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
       deferred_options_(program.options) {
   const Graph& graph = program.graph;
   bind_arena();
-  for (const Step& step : program.steps) {
-    const std::size_t begin = addresses_.size();
-    for (Index layer = step.layers.begin; layer < step.layers.end; ++layer) {
-      for (const ValueId id : program.node_of(layer).inputs) addresses_.push_back(address_of(id));
-      for (const ValueId id : program.node_of(layer).outputs) addresses_.push_back(address_of(id));
-    }
-    step_ends_.push_back(addresses_.size());
-    pointers_.resize(std::max(pointers_.size(), addresses_.size() - begin));
+  for (const Layer& layer : program.layers) {
+    first_addresses_.push_back(addresses_.size());
+    for (const ValueId id : graph.nodes[layer.node].inputs) addresses_.push_back(address_of(id));
+    for (const ValueId id : graph.nodes[layer.node].outputs) addresses_.push_back(address_of(id));
   }
+  first_addresses_.push_back(addresses_.size());
+  pointers_.resize(addresses_.size());
   const auto is_open = [&](const Port& input) { return !graph.values[input.value].has_shape; };
   if (std::ranges::any_of(graph.nodes, &Node::deferred) || std::ranges::any_of(graph.inputs, is_open)) {
     deferred_options_.tune = false;
     if constexpr (has_bodies) bodies_ = std::make_shared<BodyRunner>(program, outer);
     if constexpr (has_fast_paths)
       deferred_steps_ = std::make_shared<DeferredSteps>(program, deferred_options_);
-    if (has_fast_paths && program.first_tail_step) tail_ = std::make_shared<TailRunner>(program, outer);
+    if (has_fast_paths && program.first_tail_step) {
+      tail_ = std::make_shared<TailRunner>(program, outer);
+      first_tail_layer_ = program.steps[*program.first_tail_step].layers.begin;
+    }
     results_.resize(graph.values.size());
     last_uses_ = last_uses(graph, program.steps);
   }
@@ -72,11 +73,21 @@ Execution::Execution(const Program& program, BodyRunner* outer, Buffer spare)
 Execution::~Execution() = default;
 
 void Execution::bind_arena() {
-  roots_.clear();
-  for (const Value& value : program_->graph.values) {
-    roots_.push_back(value.constant ? first_byte(*value.constant)
-                                    : arena_.data() + program_->arena.offsets[roots_.size()]);
+  const ArenaLayout& layout = is_sparse_ ? program_->sparse.arena : program_->arena;
+  roots_.resize(layout.offsets.size());
+  for (ValueId id = 0; const Value& value : program_->graph.values) {
+    if (!value.external)
+      roots_[id] = value.constant ? first_byte(*value.constant) : arena_.data() + layout.offsets[id];
+    ++id;
   }
+}
+
+void Execution::choose_steps(bool sparse) {
+  if (has_reuse && std::exchange(is_sparse_, sparse) != sparse) bind_arena();
+}
+
+std::span<const Execution::Address> Execution::operands_of(Range layers) const {
+  return std::span(addresses_).first(first_addresses_[layers.end]).subspan(first_addresses_[layers.begin]);
 }
 
 Buffer Execution::take_arena() {
@@ -109,7 +120,11 @@ std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, const Run
   bind_outputs(extras.outputs);
   has_started_ = true;
   try {
-    run_steps(extras);
+    const auto pass = [&](bool sparse) {
+      choose_steps(sparse);
+      run_steps(extras);
+    };
+    has_reuse&& reuse_ ? reuse_->run(roots_, workers_, pass) : run_steps(extras);
   } catch (...) {
     if (reuse_) reuse_->reset();  // later steps have missed this run's changes
     throw;
@@ -127,25 +142,28 @@ void Execution::run_steps(const RunExtras& extras) {
   };
   check_cancelled();
 
-  for (std::size_t index = 0, begin = 0; index < program_->steps.size(); begin = step_ends_[index++]) {
-    if (has_fast_paths && index == program_->first_tail_step && run_tail(extras)) return;
-    const Step& step = program_->steps[index];
+  const std::vector<Step>& steps = is_sparse_ ? program_->sparse.steps : program_->steps;
+  for (const Step& step : steps) {
+    if (has_reuse && reuse_ && !reuse_->prepare(step.layers)) continue;
+    if (has_fast_paths && step.layers.begin == first_tail_layer_ && run_tail(extras)) return;
     // The times of a group's layers, or of a node and the layers inside it.
     const std::span<double> own =
         milliseconds.empty() ? milliseconds : program_->listed(step.layers, milliseconds);
     const double earlier = std::accumulate(own.begin(), own.end(), 0.0);
     const auto start = milliseconds.empty() ? Clock::time_point() : Clock::now();
     try {
-      run_step(step, std::span(addresses_).subspan(begin, step_ends_[index] - begin), extras);
+      run_step(step, extras);
     } catch (const Error& error) {
       check_cancelled();  // in a body or a group, where it is no fault of a node's
       const Node& node = program_->node_of(step.layers.begin);
       fail(program_->name, ": ", node.deferred || step.group ? "" : mention(node) + ": ", error);
     }
-    if (index + 1 < program_->steps.size()) check_cancelled();
+    if (&step != &steps.back()) check_cancelled();
     if (!results_.empty()) {
       for (const ValueId root : step.roots) {
-        if (last_uses_[root] == index) results_[root].point_at({});
+        if (last_uses_[root] < program_->steps.size() &&
+            program_->steps[last_uses_[root]].layers.end == step.layers.end)
+          results_[root].point_at({});
       }
     }
     if (milliseconds.empty()) continue;
@@ -211,7 +229,7 @@ void Execution::bind_outputs(std::span<const std::span<std::byte>> buffers) {
   }
 }
 
-void Execution::run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras) {
+void Execution::run_step(const Step& step, const RunExtras& extras) {
   const auto layer = static_cast<std::size_t>(step.layers.begin);
   const Node& node = program_->node_of(layer);
   ControlStep* control = has_control_flow && node.deferred ? bodies_->control_step(layer) : nullptr;
@@ -221,6 +239,7 @@ void Execution::run_step(const Step& step, std::span<const Address> operands, co
       run_deferred(node, extras);
     return;
   }
+  const std::span<const Address> operands = operands_of(step.layers);
   const std::span pointers(pointers_.data(), operands.size());
   for (std::size_t index = 0; index < pointers.size(); ++index) pointers[index] = resolve(operands[index]);
   if (control != nullptr) return control->run(pointers, results_, *bodies_);
@@ -229,7 +248,7 @@ void Execution::run_step(const Step& step, std::span<const Address> operands, co
         *step.group,
         {*program_, pointers, roots_[step.group->memory], workers_,
          extras.milliseconds.empty() ? nullptr : program_->listed(step.layers, extras.milliseconds).data(),
-         extras.cancelled});
+         extras.cancelled, reuse_.get()});
   }
   const RunContext context{pointers.first(node.inputs.size()),
                            pointers.last(node.outputs.size()),
@@ -238,7 +257,7 @@ void Execution::run_step(const Step& step, std::span<const Address> operands, co
                            {},
                            {},
                            extras.random};
-  reuse_ ? reuse_->run(layer, context) : program_->layers[layer].kernel(context);
+  has_reuse&& reuse_ ? reuse_->run_layer(layer, context) : program_->layers[layer].kernel(context);
 }
 
 bool Execution::run_tail(const RunExtras& extras) {

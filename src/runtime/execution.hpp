@@ -63,6 +63,7 @@ class Execution {
   [[nodiscard]] std::byte* resolve(Address address) const {
     return address.root == no_value ? nullptr : roots_[address.root] + address.offset;
   }
+  [[nodiscard]] std::span<const Address> operands_of(Range layers) const;
   [[nodiscard]] Tensor tensor_of(ValueId id) const;
 
   /// Whether the value has a root to itself, which may then be a buffer of the caller's.
@@ -70,11 +71,12 @@ class Execution {
   void check_room(std::size_t index, std::span<std::byte> buffer, const Tensor& output) const;
 
   void bind_arena();
+  void choose_steps(bool sparse);
   void bind_input(std::size_t index, const Tensor& input);
   void release_results(std::span<const Tensor> inputs);
   void bind_outputs(std::span<const std::span<std::byte>> buffers);
   void run_steps(const RunExtras& extras);
-  void run_step(const Step& step, std::span<const Address> operands, const RunExtras& extras);
+  void run_step(const Step& step, const RunExtras& extras);
   bool run_tail(const RunExtras& extras);
   void run_deferred(const Node& node, const RunExtras& extras);
   void collect_outputs(std::span<const std::span<std::byte>> buffers);
@@ -82,14 +84,15 @@ class Execution {
   const Program* program_;
   bool is_body_;
   bool has_started_ = false;
+  bool is_sparse_ = false;  ///< whether the arena is laid out for the program's sparse steps
   Buffer arena_;
   Workers workers_;
   std::unique_ptr<ReuseState> reuse_;
   std::vector<std::byte*> roots_;
-  /// The inputs and then the outputs of each layer in turn, where each step's end, and room to resolve those
-  /// of one step.
+  /// The inputs and then the outputs of each layer in turn, where each layer's begin, and room to resolve
+  /// them.
   std::vector<Address> addresses_;
-  std::vector<std::size_t> step_ends_;
+  std::vector<std::size_t> first_addresses_;
   std::vector<std::byte*> pointers_;
   /// Copies of inputs that lay in the arena.
   std::vector<Buffer> staged_;
@@ -100,6 +103,7 @@ class Execution {
   // A unique_ptr would link the code of these into builds that never make them.
   std::shared_ptr<BodyRunner> bodies_;
   std::shared_ptr<TailRunner> tail_;
+  Index first_tail_layer_ = -1;
   std::shared_ptr<DeferredSteps> deferred_steps_;
   std::vector<Tensor> results_;
   std::vector<std::size_t> last_uses_;

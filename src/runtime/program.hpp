@@ -39,6 +39,7 @@ struct Layer : Prepared {
   std::vector<PlannedBody> bodies{};
   /// False if a run has to prepare it, plan a body, or find room for an output.
   bool is_planned = true;
+  bool begins_step = false;  ///< whether no group may hold both it and the layer before
 };
 
 /// What a run does next: one layer, or a depth-first group of consecutive ones.
@@ -47,6 +48,13 @@ struct Step {
   /// The roots that it reads or writes whole, with a group's buffers.
   std::vector<ValueId> roots{};
   std::shared_ptr<const Group> group{};
+};
+
+/// The steps of the frame cache's runs, which compute only some pixels. Their arena also holds the values
+/// that it keeps.
+struct SparseSteps {
+  std::vector<Step> steps;
+  ArenaLayout arena;
 };
 
 /// The bytes that a session of a program takes, with those of its bodies.
@@ -78,6 +86,8 @@ struct Program {
   /// A short cut for the next plan; may be null.
   std::shared_ptr<const SteadyShapes> steady{};
   std::shared_ptr<const ReusePlan> reuse{};
+  /// A run takes these or `steps`, in the same memory, for which `arena.size` suffices.
+  SparseSteps sparse{};
   std::size_t listed_layers = 0;  ///< with those of bodies
   SessionBytes session_bytes{};
   Precision precision = Precision::float32;    ///< as `Plan::precision`

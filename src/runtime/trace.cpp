@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/build.hpp"
 #include "core/denormals.hpp"
 #include "graph/containers.hpp"
 #include "ops/engines/strided_copy.hpp"
@@ -25,7 +26,8 @@ void Execution::trace(std::span<const Tensor> inputs, const RunExtras& extras,
   const FlushDenormals flush;
   for (std::size_t index = 0; index < inputs.size(); ++index) bind_input(index, inputs[index]);
   bind_outputs({});
-  std::span<const Address> operands = addresses_;
+  choose_steps(false);
+  if (has_reuse && reuse_) reuse_->step_aside();
   for (const Step& step : program_->steps) {
     std::map<ValueId, Buffer> images;  // of which a depth-first group would hold only some rows
     for (Index layer = step.layers.begin; layer < step.layers.end; ++layer) {
@@ -37,9 +39,7 @@ void Execution::trace(std::span<const Tensor> inputs, const RunExtras& extras,
         if (std::ranges::count(step.roots, root) == 0)
           roots_[root] = images.try_emplace(root, graph.values[root].byte_size()).first->second.data();
       }
-      const std::size_t count = node.inputs.size() + node.outputs.size();
-      run_step({.layers = {layer, layer + 1}}, operands.first(count), extras);
-      operands = operands.subspan(count);
+      run_step({.layers = {layer, layer + 1}}, extras);
       for (const ValueId id : outputs) show(layer, id);
     }
   }

@@ -13,7 +13,7 @@ constexpr int longest_rest = 15;
 
 ClusterLayer::ClusterLayer(const ClusterPlan& plan)
     : plan_(plan),
-      mean_square_(InputPixels(*plan.kernels, plan.problem)),
+      mean_square_(Pixels(*plan.kernels, plan.problem)),
       twins_(plan),
       grouping_(plan),
       copies_(plan),
@@ -95,6 +95,7 @@ void ClusterLayer::run_in_place(const ConvArgs& args, const Workers& workers) {
   std::uint8_t* marks = tiles_.edit();
   for (Index tile = 0; tile < tiles; ++tile) marks[tile] = grouping_.leader(tile) == tile ? 1 : 0;
   if (input_has_holes()) {
+    inputs_.fill(false);
     mark_inputs(plan_.tiling, tiles_, inputs_);
     source_->copies_.fill_in(inputs_.marks(), workers);
   }

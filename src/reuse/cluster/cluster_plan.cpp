@@ -143,7 +143,7 @@ std::unique_ptr<const ClusterPlan> ClusterPlan::create(const KernelTable& kernel
                                                        bool has_residual, const ReuseOptions& options,
                                                        float tolerance, std::size_t most_bytes) {
   const ConvShape& shape = problem.shape;
-  if (shape.groups > 1 || problem.gated || !InputPixels::suit(problem)) return nullptr;
+  if (shape.groups > 1 || problem.gated || !Pixels::suit(problem)) return nullptr;
   if (shape.out_pixels() == 0 || shape.out_pixels() > most_tiles) return nullptr;
 
   const bool in_place = slice_channels_for(shape.in_channels, options.granularity) == shape.in_channels &&

@@ -42,7 +42,8 @@ Dataflow::Stage stage_of(const Program& program, std::size_t layer) {
                         .root = output.root,
                         .row_bytes = row_bytes_of(output),
                         .cycles = info.cycles > 0 ? info.cycles : static_cast<double>(output.count()),
-                        .weight_bytes = static_cast<Index>(info.packed_bytes)};
+                        .weight_bytes = static_cast<Index>(info.packed_bytes),
+                        .is_first = program.layers[layer].begins_step};
   for (std::size_t index = 0; index < node.inputs.size(); ++index) {
     if (node.inputs[index] == no_value) continue;
     const std::optional<Footprint>& footprint = info.footprints[index];

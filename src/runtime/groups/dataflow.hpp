@@ -24,6 +24,7 @@ struct Dataflow {
     Index row_bytes = 0;
     double cycles = 0;
     Index weight_bytes = 0;
+    bool is_first = false;  ///< in any group that holds it
     /// The root of each input, with its footprint along y if it has one.
     std::vector<std::pair<ValueId, const AxisFootprint*>> reads{};
   };

@@ -66,6 +66,7 @@ void Estimate::hold(Demand& demand, Index rows) {
 
 bool Estimate::grow() {
   if (first_ == 0 || last_ - first_ + 1 == most_stages) return false;
+  if (first_ <= last_ && flow_.stages[first_].is_first) return false;
   const Dataflow::Stage& last = flow_.stages[last_];
   const Dataflow::Stage& stage = flow_.stages[--first_];
   if (stage.images == 0 || stage.images != last.images) return false;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <exception>
 
+#include "core/build.hpp"
 #include "runtime/groups/sweep.hpp"
 #include "runtime/program.hpp"
 
@@ -47,13 +48,15 @@ class Lane {
     for (const Group::Buffered& input : stage.inputs) bind(input, input.rows.inputs);
     if (stage.output) bind(*stage.output, stage.height);
 
+    const RunContext context{{pointers.data(), stage.input_count},
+                             {&pointers[stage.input_count], 1},
+                             workers_,
+                             *run_.program.backend.kernels,
+                             {Band{image_, rows}},
+                             {origins.data(), count}};
     try {
-      run_.program.layers[stage.layer].kernel({{pointers.data(), stage.input_count},
-                                               {&pointers[stage.input_count], 1},
-                                               workers_,
-                                               *run_.program.backend.kernels,
-                                               {Band{image_, rows}},
-                                               {origins.data(), count}});
+      has_reuse&& run_.reuse != nullptr ? run_.reuse->run_layer(stage.layer, context)
+                                        : run_.program.layers[stage.layer].kernel(context);
     } catch (const Error& error) {
       fail(mention(run_.program.node_of(stage.layer)), ": ", error);
     }

@@ -14,6 +14,7 @@
 
 namespace tilefold {
 
+class ReuseState;
 struct Program;
 
 /// These let a lane keep its state on the stack.
@@ -74,6 +75,7 @@ struct GroupRun {
   /// Unless null, the first lane adds its time in each stage here.
   double* milliseconds;
   const std::atomic<bool>* cancelled;
+  ReuseState* reuse = nullptr;  ///< unless null, it stands in for the kernels
 };
 
 /// Allocates nothing. Throws an `Error` that names the node, or once the run is cancelled.

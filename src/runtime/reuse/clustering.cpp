@@ -42,7 +42,7 @@ class Clustering final : public ReuseState {
     }
   }
 
-  void run(std::size_t layer, const RunContext& context) override {
+  void run_layer(std::size_t layer, const RunContext& context) override {
     const Layer& exact = program_.layers[layer];
     layers_[layer] ? layers_[layer]->run(exact.info.layer->bind(context), context.workers)
                    : exact.kernel(context);

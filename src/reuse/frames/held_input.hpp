@@ -1,0 +1,51 @@
+#pragma once
+
+#include "reuse/frames/gate.hpp"
+
+namespace tilefold {
+
+/// The copy of a graph's input that the layers read in its place. It takes only the pixels that have moved.
+/// As frames are compared with it, and not with each other, a slow change cannot creep past.
+class HeldInput {
+ public:
+  struct Plan {
+    std::size_t input_bytes = 0;
+    /// Without them, the input is taken whole if any byte of it differs.
+    std::optional<Pixels> pixels{};
+    float tolerance = 0;
+    std::optional<Blocks> blocks{};  ///< for a picture
+    std::optional<float> noise{};    ///< as `NoiseGate` takes it
+
+    [[nodiscard]] std::size_t bytes() const;
+  };
+
+  /// The plan must outlive it.
+  explicit HeldInput(const Plan& plan);
+
+  [[nodiscard]] std::byte* data() const { return held_.data(); }
+  [[nodiscard]] float noise() const { return gate_ ? gate_->noise().deviation() : 0; }
+  /// Whether noise alone would move many pixels beyond the tolerance.
+  [[nodiscard]] bool is_noisy() const { return gate_ && gate_->noise().energy > allowance_ / 2; }
+  void reset();
+
+  /// Begins each run. Returns the share of a picture that seems to be moving; 0 for another input.
+  double watch(const std::byte* frame);
+  /// Returns the share that passes the gate. It must come before the last two ways to take the frame.
+  double judge(const Workers& workers);
+
+  void take_all();
+  /// Takes only what the gate holds, so that the copy changes by noise and nothing else.
+  void take_noise();
+  /// Takes the pixels that pass the gate and lie beyond the tolerance, and sets `moved` to them.
+  void take_moved(Mask& moved);
+
+ private:
+  const Plan& plan_;
+  Buffer held_;
+  std::optional<MeanSquare> mean_square_;
+  std::optional<NoiseGate> gate_;
+  const std::byte* frame_ = nullptr;
+  float allowance_ = 0;  ///< the mean squared difference that the tolerance allows in a pixel
+};
+
+}  // namespace tilefold

@@ -1,0 +1,65 @@
+#include "reuse/frames/kept_image.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+
+namespace tilefold {
+namespace {
+
+/// The drift that is allowed, as a share of the step that noise causes between two frames.
+const float noise_share = std::getenv("NS") ? std::atof(std::getenv("NS")) : 0.7F;
+/// Stands for the RMS of 8-bit values, whose zero point is not known here. Quantizers scale them all alike.
+constexpr float byte_rms = 16;
+
+void mark_drifted(float* __restrict drift, float limit, std::uint8_t* __restrict marks, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    const bool stays = drift[i] <= limit;  // false for NaN
+    marks[i] = stays ? 0 : 1;
+    drift[i] = stays ? drift[i] : 0;
+  }
+}
+
+}  // namespace
+
+KeptImage::KeptImage(const Pixels& pixels, float tolerance)
+    : pixels_(pixels),
+      tolerance_(tolerance),
+      mean_square_(pixels),
+      drift_(static_cast<std::size_t>(pixels.count())) {}
+
+void KeptImage::take(Pixels::Part computed, void* image, const std::uint8_t* marks, Range range) {
+  std::array<float, 32> squares;  // so few that the copy finds them in L1
+  for_each_marked_run(marks, range, [&](Range run) {
+    for_each_block(run, squares.size(), [&](Range piece) {
+      pixels_.compare(computed, image, piece, squares.data());
+      pixels_.copy(computed, image, piece);
+      for (Index i = 0; i < piece.size(); ++i) drift_[piece.begin + i] += std::sqrt(squares[i]);
+    });
+  });
+}
+
+void KeptImage::find_moved(const void* image, Mask& pixels, float noise) {
+  const float mean_square = size_of(pixels_.type()) == 1
+                                ? byte_rms * byte_rms
+                                : mean_square_.of(image, is_sampled_ ? pixels.marks() : nullptr);
+  is_sampled_ = true;
+  const float limit = std::max(tolerance_ * std::sqrt(mean_square * static_cast<float>(pixels_.channels())),
+                               noise_share * gain_ * noise);
+  mark_drifted(drift_.data(), limit, pixels.edit(), pixels.size());
+}
+
+void KeptImage::clear_drift() {
+  std::ranges::fill(drift_, 0.0F);
+  is_sampled_ = false;
+}
+
+void KeptImage::learn_noise(float noise) {
+  double sum = 0;
+  for (const float step : drift_) sum += step;
+  const auto gain = static_cast<float>(sum / static_cast<double>(drift_.size()) / noise);
+  gain_ = tolerance_ > 0 && std::isfinite(gain) ? gain : 0;
+}
+
+}  // namespace tilefold

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "reuse/mask.hpp"
+#include "reuse/pixels.hpp"
+
+namespace tilefold {
+
+/// Watches an image that keeps its contents between runs. It takes every pixel that is computed, but tells
+/// its readers of one only when that pixel's *drift*, the sum of its steps since they were last told, passes
+/// a limit. So no reader's result stems from a pixel that is further off than that.
+class KeptImage {
+ public:
+  KeptImage(const Pixels& pixels, float tolerance);
+  static std::size_t bytes(const Pixels& pixels) {
+    return sizeof(float) * static_cast<std::size_t>(pixels.count());
+  }
+
+  /// Copies the marked pixels within `range` into `image`. Threads may take different ranges at once.
+  void take(Pixels::Part computed, void* image, const std::uint8_t* marks, Range range);
+  /// Turns the pixels that were taken into those of which the readers must be told. `noise` is the standard
+  /// deviation of the camera's.
+  void find_moved(const void* image, Mask& pixels, float noise);
+  /// For when the readers are told of every pixel.
+  void clear_drift();
+
+  /// For when all the drift stems from this much noise of the camera's. A drift of about that size is then
+  /// allowed, unless the tolerance is 0.
+  void learn_noise(float noise);
+  void forget_noise() { gain_ = 0; }
+
+ private:
+  Pixels pixels_;
+  float tolerance_;
+  MeanSquare mean_square_;
+  bool is_sampled_ = false;  ///< whether `mean_square_` has seen every change
+  float gain_ = 0;           ///< the step of a pixel for each unit of the camera's noise
+  ChargedVector<float> drift_;
+};
+
+}  // namespace tilefold

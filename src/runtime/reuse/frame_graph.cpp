@@ -1,0 +1,268 @@
+#include "runtime/reuse/frame_graph.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "graph/containers.hpp"
+#include "graph/custom_nodes.hpp"
+#include "reuse/options.hpp"
+#include "runtime/program.hpp"
+
+namespace tilefold {
+namespace {
+
+/// The first channel of an image, whose axes are batch, channel and then those of space.
+View pixels_of(const View& image) {
+  View pixels = image;
+  if (pixels.rank() >= 3) pixels.shape[1] = 1;
+  return pixels;
+}
+
+/// Where the channels of every pixel lie, in an image whose pixels do not overlap in its root.
+struct PixelSlot {
+  Index stride;
+  Range channels;
+};
+
+std::optional<PixelSlot> slot_of(const View& image) {
+  const std::optional<Index> stride = image.rank() >= 3 ? pixel_stride(pixels_of(image)) : std::nullopt;
+  if (!stride) return {};
+  const Range channels{image.offset, image.offset + (image.shape[1] - 1) * image.strides[1] + 1};
+  return channels.end <= *stride ? std::optional(PixelSlot{*stride, channels}) : std::nullopt;
+}
+
+Tiling tiling_of(const View& image, Index tile) {
+  const Index height = image.height();
+  const Index width = image.shape.back();
+  return Tiling::of({image.shape[0], {height, height}, {width, width}}, tile, tile);
+}
+
+bool is_image(const Value& value) {
+  return value.has_shape && (value.rank() == 3 || value.rank() == 4) && value.count() > 0;
+}
+
+/// A deferred node has no traits yet, so this goes by names.
+bool may_vary(const Node& node) {
+  if (node.traits.random || custom_operator_of(node) != nullptr || node.op.starts_with("Random") ||
+      node.op == "Bernoulli" || node.op == "Multinomial" ||
+      (node.op == "Dropout" && node.input(2) != no_value))
+    return true;
+  return std::ranges::any_of(
+      bodies_of(node), [](const Body& body) { return std::ranges::any_of(body.graph->nodes, may_vary); });
+}
+
+class GraphBuilder {
+ public:
+  GraphBuilder(const Program& program, std::vector<FrameNode>& nodes)
+      : program_(program), graph_(program.graph), nodes_(nodes) {}
+
+  void add_input(ValueId id) {
+    const Value& input = graph_.values[id];
+    FrameNode& node = nodes_.emplace_back();
+    node.is_volatile = !input.has_shape || is_container(input.type);
+    View image = input;
+    if (!node.is_volatile) node.held = {input.byte_size()};
+    if (node.held && is_image(input) && is_comparable(input.type)) {
+      if (has_channels_last(id)) image = permuted(input, {0, 3, 1, 2});
+      node.tiling = tiling_of(image, 1);
+      const ImageStrides strides{
+          .image = image.strides[0], .pixel = image.strides.back(), .channel = image.strides[1]};
+      node.held->pixels.emplace(*program_.backend.kernels, input.type, strides, image.shape[0],
+                                image.height() * image.shape.back(), image.shape[1]);
+    }
+    writers_[input.root].push_back({nodes_.size() - 1, image});
+  }
+
+  void add_layer(const Layer& layer) {
+    const Node& source = graph_.nodes[layer.node];
+    FrameNode& node = nodes_.emplace_back();
+    node.is_volatile = source.deferred || source.traits.random;
+    // Under BLIS, which takes no bands, every pixel is computed anyway.
+    if (!node.is_volatile && !layer.info.footprints.empty() && layer.info.band_unit > 0 &&
+        is_image(graph_.values[source.outputs[0]])) {
+      node.tiling = tiling_of(graph_.values[source.outputs[0]], layer.info.band_unit);
+      node.image = image_of(source);
+    }
+    const bool joins_channels = node.image && source.traits.as<kind::Concat>() != nullptr;
+    Index channel = 0;
+    for (std::size_t index = 0; index < source.inputs.size(); ++index) {
+      if (source.inputs[index] == no_value) continue;
+      const Value& input = graph_.values[source.inputs[index]];
+      // A part that lies in place reaches the readers without the Concat.
+      if (!joins_channels || inside(channel - node.image->first_channel, node.image->pixels.channels()))
+        link(input, node.tiling ? layer.info.footprints[index] : std::nullopt, layer.info.band_unit);
+      if (joins_channels) channel += input.shape[1];
+    }
+    Index elements = 0;
+    for (const ValueId id : source.outputs) {
+      if (id == no_value) continue;
+      const Value& output = graph_.values[id];
+      writers_[output.root].push_back({nodes_.size() - 1, output});
+      if (node.is_volatile) continue;
+      node.output_bytes += output.byte_size();
+      elements += output.count();
+    }
+    node.cycles = layer.info.cycles > 0 ? layer.info.cycles : static_cast<double>(elements) / 2;
+  }
+
+  void add_output(const Value& output) {
+    for (const Writer& writer : writers_[output.root]) nodes_[writer.node].last_reader = nodes_.size();
+  }
+
+ private:
+  struct Writer {
+    std::size_t node;
+    View view;
+  };
+
+  /// Whether an input is a picture in NHWC, as TensorFlow's exports have it.
+  [[nodiscard]] bool has_channels_last(ValueId id) const {
+    const Shape& shape = graph_.values[id].shape;
+    const auto convolves_it = [&](const Layer& layer) {
+      return layer.info.conv && graph_.nodes[layer.node].inputs[0] == id;
+    };
+    return shape.size() == 4 && shape[3] <= Blocks::most_channels && shape[1] > Blocks::most_channels &&
+           std::ranges::none_of(program_.layers, convolves_it);
+  }
+
+  /// The channels of its output that a node writes. A Concat leaves out the parts that already lie there.
+  /// Nothing if they are not consecutive, or if it joins along another axis.
+  [[nodiscard]] std::optional<Range> written_channels(const Node& node) const {
+    const Value& output = graph_.values[node.outputs[0]];
+    if (node.traits.as<kind::Concat>() == nullptr) return Range{0, output.shape[1]};
+    if (node.traits.as<kind::Concat>()->axis != 1) return {};
+    Range written;
+    Range channels;
+    for (const ValueId id : node.inputs) {
+      const Value& input = graph_.values[id];
+      channels = {channels.end, channels.end + input.shape[1]};
+      if (input.root == output.root && input.strides == output.strides &&
+          input.offset == output.offset + channels.begin * output.strides[1])
+        continue;
+      if (written.size() > 0 && written.end != channels.begin) return {};
+      written = hull(written, channels);
+    }
+    return written;
+  }
+
+  [[nodiscard]] std::optional<FrameNode::Image> image_of(const Node& node) const {
+    const Value& output = graph_.values[node.outputs[0]];
+    const std::optional<PixelSlot> slot = slot_of(output);
+    const std::optional<Range> written = written_channels(node);
+    if (!slot || slot->channels.size() != output.shape[1] || !written || written->size() == 0 ||
+        !is_comparable(output.type) || node.inputs.size() >= most_staged_operands)
+      return {};
+    const Index plane = output.height() * output.shape.back();
+    return FrameNode::Image{{*program_.backend.kernels,
+                             output.type,
+                             {.image = plane * slot->stride, .pixel = slot->stride, .channel = 1},
+                             output.shape[0],
+                             plane,
+                             written->size()},
+                            written->begin};
+  }
+
+  void link(const Value& input, const std::optional<Footprint>& footprint, Index tile) {
+    const std::optional<PixelSlot> read = input.has_shape ? slot_of(input) : std::nullopt;
+    for (const auto& [index, view] : writers_[input.root]) {
+      FrameNode& writer = nodes_[index];
+      bool same_pixels =
+          view.shape == input.shape && view.strides == input.strides && view.offset == input.offset;
+      if (std::optional<PixelSlot> written = writer.tiling ? slot_of(view) : std::nullopt;
+          read && written && read->stride == written->stride &&
+          pixels_of(input).shape == pixels_of(view).shape) {
+        if (writer.image) {
+          written->channels =
+              Range{0, writer.image->pixels.channels()}.shifted(view.offset + writer.image->first_channel);
+        }
+        if (read->channels.end <= written->channels.begin || written->channels.end <= read->channels.begin)
+          continue;
+        same_pixels = true;
+      }
+      writer.last_reader = nodes_.size() - 1;
+      FrameNode& node = nodes_.back();
+      FrameNode::Link& added = node.links.emplace_back(FrameNode::Link{index});
+      if (!footprint || !same_pixels || !writer.tiling) continue;
+      const Tiling tiling = Tiling::of(*footprint, tile, tile);
+      if (tiling.input_pixels() == writer.pixels() && tiling.count() == node.tiles()) added.tiling = tiling;
+    }
+  }
+
+  const Program& program_;
+  const Graph& graph_;
+  std::vector<FrameNode>& nodes_;
+  std::map<ValueId, std::vector<Writer>> writers_;  ///< of each root, so far
+};
+
+/// A value has the least tolerance of the convolutions that it reaches first, or 0 if it reaches none.
+/// Returns which nodes reach one.
+std::vector<bool> set_tolerances(FrameGraph& graph, const Program& program,
+                                 const LayerTolerances& tolerances) {
+  const ReuseOptions& options = program.options.reuse;
+  std::vector<bool> reaches(graph.nodes.size());
+  for (std::size_t layer = program.layers.size(); layer-- > 0;) {
+    const FrameNode& node = graph.nodes[graph.inputs + layer];
+    std::optional<float> tolerance =
+        reaches[graph.inputs + layer] ? std::optional(node.tolerance) : std::nullopt;
+    const KernelInfo& info = program.layers[layer].info;
+    // Depthwise layers only pass on the tolerance of what follows them.
+    if (info.conv && (info.conv->groups == 1 || info.conv->group_inputs() > 1))
+      tolerance = tolerances[layer].value_or(0);
+    if (program.node_of(layer).op == "IntegerConv") tolerance = integer_tolerance(options);
+    if (!tolerance) continue;
+    for (const FrameNode::Link& link : node.links) {
+      float& own = graph.nodes[link.writer].tolerance;
+      own = reaches[link.writer] ? std::min(own, *tolerance) : *tolerance;
+      reaches[link.writer] = true;
+    }
+  }
+  return reaches;
+}
+
+}  // namespace
+
+Index FrameNode::row_bytes() const {
+  if (!image || !tiling) return 0;
+  return tiling->x.outputs * image->pixels.strides().pixel *
+         static_cast<Index>(size_of(image->pixels.type()));
+}
+
+double FrameNode::keeping_cycles() const {
+  if (!image) return 0;
+  // Memory sets the pace, so these hardly depend on the ISA.
+  constexpr double per_byte = 0.25;
+  constexpr double per_pixel = 8;
+  const auto bytes =
+      static_cast<double>(image->pixels.channels()) * static_cast<double>(size_of(image->pixels.type()));
+  return static_cast<double>(pixels()) * (per_pixel + per_byte * bytes);
+}
+
+FrameGraph::FrameGraph(const Program& program, const LayerTolerances& tolerances)
+    : inputs(program.graph.inputs.size()), repeats(std::ranges::none_of(program.graph.nodes, may_vary)) {
+  const Graph& graph = program.graph;
+  GraphBuilder builder(program, nodes);
+  for (const Port& input : graph.inputs) builder.add_input(input.value);
+  for (const Layer& layer : program.layers) builder.add_layer(layer);
+  for (const Port& output : graph.outputs) builder.add_output(graph.values[output.value]);
+
+  const std::vector<bool> reaches_convolution = set_tolerances(*this, program, tolerances);
+  const ReuseOptions& options = program.options.reuse;
+  for (std::size_t index = 0; index < inputs; ++index) {
+    FrameNode& node = nodes[index];
+    repeats = repeats && !node.is_volatile;
+    if (!node.held || !node.held->pixels || !node.tiling) continue;
+    HeldInput::Plan& held = *node.held;
+    held.tolerance = node.tolerance;
+    const Index height = node.tiling->y.outputs;
+    const Index width = node.tiling->x.outputs;
+    if (!reaches_convolution[index]) {
+      held.pixels.reset();
+    } else if (held.pixels->channels() <= Blocks::most_channels && std::min(height, width) >= Blocks::side) {
+      held.blocks.emplace(*held.pixels, height, width);
+      held.noise = has_noise_gate(options) ? options.noise : 0.0F;
+    }
+  }
+}
+
+}  // namespace tilefold

@@ -1,0 +1,91 @@
+// Fits the frame cache's groups into its memory.
+#include "runtime/reuse/frame_plan.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <set>
+
+#include "reuse/frames/kept_image.hpp"
+#include "runtime/program.hpp"
+
+namespace tilefold {
+namespace {
+
+/// The rows of an image that are staged at once, unless one row of tiles is more. Only marked pixels are
+/// touched, so it may be larger than L2.
+const Index most_staging_bytes = std::getenv("SB") ? std::atoi(std::getenv("SB")) << 10 : 1 << 20;
+
+/// Calls `visit(root)` on those of a layer's outputs.
+void for_each_root(const Program& program, std::size_t layer, FunctionRef<void(ValueId)> visit) {
+  for (const ValueId id : program.node_of(layer).outputs) {
+    if (id != no_value) visit(program.graph.values[id].root);
+  }
+}
+
+/// Returns all the bytes that these groups hold.
+std::size_t set_groups(FramePlan& plan, const Program& program, const std::vector<std::size_t>& ends) {
+  const FrameGraph& graph = plan.graph;
+  plan.group_ends.clear();
+  plan.is_kept.clear();
+  plan.node_bytes.clear();
+  plan.staging_bytes = 0;
+  plan.bytes = 0;
+  std::set<ValueId> roots;
+  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
+    const FrameNode& node = graph.nodes[index];
+    const bool is_input = index < graph.inputs;
+    plan.group_ends.push_back(is_input ? graph.inputs : *std::ranges::upper_bound(ends, index));
+    plan.is_kept.push_back(!node.is_volatile && (is_input || node.last_reader >= plan.group_ends.back()));
+
+    std::size_t bytes = static_cast<std::size_t>(2 * node.pixels() + node.tiles());  // masks
+    if (node.held) bytes += node.held->bytes();
+    if (plan.is_kept.back() && node.image && node.tiling) {
+      bytes += KeptImage::bytes(node.image->pixels);
+      const TileAxis& y = node.tiling->y;
+      const Index row = node.row_bytes();
+      plan.staging_bytes =
+          std::max(plan.staging_bytes, std::min(y.outputs * row, std::max(y.tile * row, most_staging_bytes)));
+    }
+    plan.bytes += bytes;
+    if (plan.is_kept.back() && !is_input) {
+      for_each_root(program, index - graph.inputs, [&](ValueId root) {
+        if (roots.insert(root).second) bytes += program.graph.values[root].byte_size();
+      });
+    }
+    plan.node_bytes.push_back(bytes);
+  }
+  return std::accumulate(plan.node_bytes.begin(), plan.node_bytes.end(),
+                         static_cast<std::size_t>(plan.staging_bytes * program.options.threads));
+}
+
+}  // namespace
+
+bool FramePlan::ask_for_sparse_steps(Program& program) const {
+  for (std::size_t layer = 0; layer < program.layers.size(); ++layer) {
+    const std::size_t index = graph.inputs + layer;
+    program.layers[layer].begins_step = layer == 0 || group_ends[index - 1] == index;
+    if (is_kept[index])
+      for_each_root(program, layer, [&](ValueId root) { program.graph.values[root].pinned = true; });
+  }
+  return true;
+}
+
+std::shared_ptr<const ReusePlan> plan_frames(Program& program, const LayerTolerances& tolerances,
+                                             std::size_t most_bytes) {
+  if (program.layers.empty()) return nullptr;
+  auto plan = std::make_shared<FramePlan>(FrameGraph(program, tolerances));
+  // The dearer a byte, the fewer are kept, until only the inputs and outputs are.
+  constexpr double lowest_price = 1.0 / 64;
+  constexpr int doublings = 20;
+  for (int doubling = 0; doubling <= doublings; ++doubling) {
+    plan->all_bytes = set_groups(*plan, program, choose_groups(plan->graph, lowest_price * (1 << doubling)));
+    if (plan->all_bytes > most_bytes) continue;
+    plan->staging_offset = round_up(static_cast<Index>(program.scratch_bytes), cache_line);
+    program.scratch_bytes = static_cast<std::size_t>(plan->staging_offset + plan->staging_bytes);
+    return plan;
+  }
+  return nullptr;
+}
+
+}  // namespace tilefold
