@@ -1,5 +1,5 @@
-// The timing half of bench/camera.py and bench/cluster.py. It runs with reuse off and on, in turns and on one thread, and prints
-// JSON.
+// The timing half of bench/camera.py and bench/cluster.py. It runs with reuse off and on, in turns and on one
+// thread, and prints JSON.
 //
 //   reuse_turns stream MODEL SETTINGS FRAMES SHAPE [OUTPUT_PREFIX]   one session over all the frames
 //   reuse_turns first MODEL SETTINGS FRAME SHAPE                     a new session's first run, many times
@@ -71,13 +71,13 @@ struct Errors {
 };
 
 void report(double exact_ms, double reuse_ms, double speed, const Errors& errors, double share,
- const FrameReuse& frames = {}) {
+            const FrameReuse& frames = {}) {
   std::printf(R"({"exact_ms": %g, "reuse_ms": %g, "speed": %g, "mse": %g, "error": %g, "share": %g, )"
               R"("bytes": %zu, "unchanged": %d, "aside": %d, "noise": %g})"
               "\n",
               exact_ms, reuse_ms, speed, errors.gaps / errors.count, std::sqrt(errors.gaps / errors.squares),
-              share, frames.bytes, static_cast<int>(frames.runs_unchanged), static_cast<int>(frames.runs_aside),
-              double{frames.noise});
+              share, frames.bytes, static_cast<int>(frames.runs_unchanged),
+              static_cast<int>(frames.runs_aside), double{frames.noise});
 }
 
 /// Of the convolutions' arithmetic.

@@ -9,26 +9,46 @@
 namespace tilefold {
 namespace {
 
+template <class T>
+auto squared_gap(T a, T b) {
+  // The gaps of bytes fit 16 bits, which lets a compiler use multiply-adds of pairs.
+  using Gap = std::conditional_t<sizeof(T) == 1, std::int16_t, float>;
+  const auto gap = static_cast<Gap>(number_of(a) - number_of(b));
+  return gap * gap;
+}
+
+template <Index count, class T>
+float sum_of_squared_gaps(const T* a, const T* b) {
+  decltype(squared_gap(*a, *b)) sum = 0;
+#pragma GCC unroll 1
+  for (Index i = 0; i < count; ++i) sum += squared_gap(a[i], b[i]);
+  return static_cast<float>(sum);
+}
+
 /// As `KernelTable::distances`, for the other types.
 template <class T>
-void distances(const T* a, const T* b, const ImageStrides& strides, Index pixels, Index channels,
-               float* squares) {
-  const auto square = [](T x, T y) { return (number_of(x) - number_of(y)) * (number_of(x) - number_of(y)); };
-  std::fill_n(squares, pixels, 0.0F);
-  if (strides.pixel == 1) {
-    for (Index c = 0; c < channels; ++c) {
-      for (Index i = 0, first = c * strides.channel; i < pixels; ++i)
-        squares[i] += static_cast<float>(square(a[first + i], b[first + i]));
-    }
-    return;
-  }
-  constexpr Index longest_sum = 1 << 14;  // of bytes, within an int
+[[gnu::flatten]] void distances(const T* a, const T* b, ImageStrides strides, Index pixels, Index channels,
+                                float* squares) {
   for (Index i = 0; i < pixels; ++i) {
-    for (Index first = i * strides.pixel, end = first + channels; first < end; first += longest_sum) {
-      decltype(number_of(*a)) sum = 0;
-      for (Index j = first; j < std::min(end, first + longest_sum); ++j) sum += square(a[j], b[j]);
-      squares[i] += static_cast<float>(sum);
+    const T* x = a + i * strides.pixel;
+    const T* y = b + i * strides.pixel;
+    float sum = 0;
+    Index c = 0;
+    if (strides.channel == 1) {
+      for (; c + 64 <= channels; c += 64) sum += sum_of_squared_gaps<64>(x + c, y + c);
+      for (; c + 16 <= channels; c += 16) sum += sum_of_squared_gaps<16>(x + c, y + c);
     }
+    for (; c < channels; ++c)
+      sum += static_cast<float>(squared_gap(x[c * strides.channel], y[c * strides.channel]));
+    squares[i] = sum;
+  }
+}
+
+void select(const std::uint8_t* __restrict marks, const float* __restrict from, float* __restrict to,
+            Index count) {
+  for (Index i = 0; i < count; ++i) {
+    const float choices[] = {to[i], from[i]};
+    to[i] = marks[i] != 0 ? choices[1] : choices[0];
   }
 }
 
@@ -94,6 +114,19 @@ void Pixels::copy(Part from, void* to, Range pixels) const {
     if (strides_.pixel == 1) return copy_lines(channels_, strides_.channel, stretch.size());
     if (strides_.pixel == channels_) return copy_lines(1, 0, stretch.size() * channels_);
     copy_lines(stretch.size(), strides_.pixel, channels_);
+  });
+}
+
+void Pixels::copy_marked(const void* from, void* to, Range pixels, const std::uint8_t* marks) const {
+  if (strides_.pixel != 1 || type_ != DataType::float32) {
+    return for_each_marked_run(marks, {0, pixels.size()},
+                               [&](Range run) { copy({from}, to, run.shifted(pixels.begin)); });
+  }
+  for_each_stretch(pixels, [&](Range stretch, Index offset) {
+    for (Index c = 0; c < channels_; ++c, offset += strides_.channel) {
+      select(marks + (stretch.begin - pixels.begin), static_cast<const float*>(from) + offset,
+             static_cast<float*>(to) + offset, stretch.size());
+    }
   });
 }
 

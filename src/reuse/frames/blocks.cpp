@@ -8,13 +8,17 @@ namespace {
 
 constexpr Index side = Blocks::side;
 
+/// The most columns that are summed at once.
+constexpr Index piece = 96 * side;
+
 /// Sums the differences, and their squares, down 8 lines.
 template <class T>
-void sum_columns(const T* __restrict a, const T* __restrict b, Index stride, Index columns,
-                 float* __restrict sums, float* __restrict squares) {
+void sum_columns(const KernelTable& /*kernels*/, const T* __restrict a, const T* __restrict b, Index stride,
+                 Index columns, float* __restrict sums, float* __restrict squares) {
   for (Index x = 0; x < columns; ++x) {
     decltype(number_of(*a)) sum = 0;
     decltype(sum) square = 0;
+#pragma GCC unroll 8
     for (Index y = 0; y < side; ++y) {
       const auto gap = number_of(a[y * stride + x]) - number_of(b[y * stride + x]);
       sum += gap;
@@ -25,15 +29,38 @@ void sum_columns(const T* __restrict a, const T* __restrict b, Index stride, Ind
   }
 }
 
-float sum_of_side(const float* x, Index step) {
-  const auto pair = [&](Index i) { return x[i * step] + x[(i + 4) * step]; };
-  return (pair(0) + pair(2)) + (pair(1) + pair(3));
+void sum_columns(const KernelTable& kernels, const float* a, const float* b, Index stride, Index columns,
+                 float* sums, float* squares) {
+  kernels.distances({a, 1, stride}, {b, 1, stride}, columns, side, squares);
+  static constexpr float signs[2 * side] = {1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1};
+  std::array<const float*, 2 * side> lines;
+  for (Index i = 0; i < 2 * side; ++i) lines[i] = (i % 2 == 0 ? a : b) + i / 2 * stride;
+  kernels.blend(lines.data(), signs, 2 * side, sums, columns);
+}
+
+/// Replaces the start of `x` with the sums of each 8 pixels' elements of one channel.
+void sum_blocks(float* x, Index columns, Index channels) {
+  std::array<float, piece / 2> halves;
+  const auto add_pairs = [&](const float* __restrict from, float* __restrict to, Index count) {
+    if (channels == 1) {
+      for (Index i = 0; i < count; ++i) to[i] = from[2 * i] + from[2 * i + 1];
+      return;
+    }
+    for (Index i = 0; i < count; i += channels) {
+      for (Index c = 0; c < channels; ++c) to[i + c] = from[2 * i + c] + from[2 * i + channels + c];
+    }
+  };
+  std::array<float, piece / 4> quarters;
+  add_pairs(x, halves.data(), columns / 2);
+  add_pairs(halves.data(), quarters.data(), columns / 4);
+  add_pairs(quarters.data(), x, columns / 8);
 }
 
 }  // namespace
 
-Blocks::Blocks(const Pixels& pixels, Index height, Index width)
-    : type_(pixels.type()),
+Blocks::Blocks(const KernelTable& kernels, const Pixels& pixels, Index height, Index width)
+    : kernels_(&kernels),
+      type_(pixels.type()),
       element_bytes_(static_cast<Index>(size_of(type_))),
       images_(pixels.count() / (height * width)),
       height_(height),
@@ -56,27 +83,27 @@ Index Blocks::offset_of(Index block) const {
 
 void Blocks::add_changes(const std::byte* a, const std::byte* b, Index line_elements,
                          std::span<BlockChange> changes) const {
-  constexpr Index piece = 32;  // blocks
-  std::array<float, piece * side * most_channels> sums;
-  std::array<float, piece * side * most_channels> squares;
+  std::array<float, piece> sums;
+  std::array<float, piece> squares;
   const Index length = side * interleaved_;
   const float share = 1 / static_cast<float>(area * channels());
-  for_each_block({0, std::ssize(changes)}, piece, [&](Range blocks) {
+  for_each_block({0, std::ssize(changes)}, piece / length, [&](Range blocks) {
     const Range columns = blocks.scaled(length);
     with_comparable(type_, a, [&]<class T>(const T* first) {
-      sum_columns(first + columns.begin, reinterpret_cast<const T*>(b) + columns.begin, line_elements,
-                  columns.size(), sums.data(), squares.data());
+      sum_columns(*kernels_, first + columns.begin, reinterpret_cast<const T*>(b) + columns.begin,
+                  line_elements, columns.size(), sums.data(), squares.data());
     });
-    const auto add_channel = [&](Index channel, Index step) {
+    sum_blocks(sums.data(), columns.size(), interleaved_);
+    sum_blocks(squares.data(), columns.size(), interleaved_);
+    for (Index channel = 0; channel < interleaved_; ++channel) {
       for (Index i = 0; i < blocks.size(); ++i) {
-        const float sum = sum_of_side(&sums[i * side * step + channel], step);
+        const float sum = sums[i * interleaved_ + channel];
         BlockChange& change = changes[blocks.begin + i];
-        change.energy += share * sum_of_side(&squares[i * side * step + channel], step);
+        change.energy += share * squares[i * interleaved_ + channel];
         change.shift += share / area * sum * sum;
+        change.mean += share * sum;
       }
-    };
-    if (interleaved_ == 1) return add_channel(0, 1);  // a constant step vectorises
-    for (Index channel = 0; channel < interleaved_; ++channel) add_channel(channel, interleaved_);
+    }
   });
 }
 
@@ -93,22 +120,26 @@ void Blocks::compare_row(const std::byte* a, const std::byte* b, Index row, Bloc
   }
 }
 
-void Blocks::copy(const std::byte* picture, Index block, std::byte* to) const {
+void Blocks::gather(const std::byte* picture, std::span<const Index> blocks, std::byte* strip) const {
   const Index pixel_bytes = interleaved_ * element_bytes_;
-  const std::byte* first = picture + offset_of(block);
-  for (Index plane = 0; plane < planes_; ++plane) {
-    for (Index y = 0; y < side; ++y, to += side * pixel_bytes) {
-      std::memcpy(to, first + (plane * height_ + y) * width_ * pixel_bytes,
-                  static_cast<std::size_t>(side * pixel_bytes));
+  const Index line_bytes = side * pixel_bytes;
+  for (Index i = 0; i < std::ssize(blocks); ++i) {
+    const std::byte* first = picture + offset_of(blocks[i]);
+    for (Index line = 0; line < planes_ * side; ++line) {
+      const std::byte* from = first + (line / side * height_ + line % side) * width_ * pixel_bytes;
+      std::byte* to = strip + (line * std::ssize(blocks) + i) * line_bytes;
+      // Words, as a call for so few bytes would take longer than the copy.
+      for (Index byte = 0; byte < line_bytes; byte += side) std::memcpy(to + byte, from + byte, side);
     }
   }
 }
 
-BlockChange Blocks::compare_copies(const std::byte* a, const std::byte* b) const {
-  BlockChange change;
-  for (Index offset = 0; offset < bytes(); offset += bytes() / planes_)
-    add_changes(a + offset, b + offset, side * interleaved_, {&change, 1});
-  return change;
+void Blocks::compare_strips(const std::byte* a, const std::byte* b, std::span<BlockChange> changes) const {
+  std::ranges::fill(changes, BlockChange{});
+  const Index plane_bytes = std::ssize(changes) * bytes() / planes_;
+  for (Index plane = 0; plane < planes_; ++plane)
+    add_changes(a + plane * plane_bytes, b + plane * plane_bytes, std::ssize(changes) * side * interleaved_,
+                changes);
 }
 
 }  // namespace tilefold

@@ -7,10 +7,11 @@
 
 namespace tilefold {
 
-/// Both are means over the channels.
+/// All are means over the channels.
 struct BlockChange {
   float energy = 0;  ///< the mean squared difference
   float shift = 0;   ///< the square of the mean difference
+  float mean = 0;    ///< that difference itself
 };
 
 /// Blocks are numbered by image, row and column. Where a side is no multiple of 8, its last block overlaps
@@ -22,8 +23,9 @@ class Blocks {
   static constexpr Index most_channels = 4;
 
   /// For dense pictures, planar or channels-last, of at least one block.
-  Blocks(const Pixels& pixels, Index height, Index width);
+  Blocks(const KernelTable& kernels, const Pixels& pixels, Index height, Index width);
 
+  [[nodiscard]] Index width() const { return width_; }
   [[nodiscard]] Index across() const { return ceil_div(width_, side); }
   [[nodiscard]] Index down() const { return ceil_div(height_, side); }  ///< in one image
   [[nodiscard]] Index count() const { return images_ * down() * across(); }
@@ -36,8 +38,9 @@ class Blocks {
 
   /// Compares a row of blocks, counted through all images.
   void compare_row(const std::byte* a, const std::byte* b, Index row, BlockChange* changes) const;
-  void copy(const std::byte* picture, Index block, std::byte* to) const;
-  [[nodiscard]] BlockChange compare_copies(const std::byte* a, const std::byte* b) const;
+  /// Copies blocks into a *strip*: a picture of its own, in which they lie side by side.
+  void gather(const std::byte* picture, std::span<const Index> blocks, std::byte* strip) const;
+  void compare_strips(const std::byte* a, const std::byte* b, std::span<BlockChange> changes) const;
 
  private:
   /// Bytes to a block's first element in the first plane.
@@ -46,6 +49,7 @@ class Blocks {
   void add_changes(const std::byte* a, const std::byte* b, Index line_elements,
                    std::span<BlockChange> changes) const;
 
+  const KernelTable* kernels_;
   DataType type_;
   Index element_bytes_;
   Index images_;

@@ -1,6 +1,8 @@
 #include "reuse/frames/gate.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 namespace tilefold {
 namespace {
@@ -9,24 +11,33 @@ namespace {
 constexpr float strict_deviations = 6;
 /// Beside a block that passes, a change is likely: the edge of the same object.
 constexpr float lenient_deviations = 3;
-/// A slow change of light is too faint to see in one block, but it raises the mean shift of all.
-constexpr float most_mean_shift = 2.5F;
+/// For the quarters of a block that passes, which need only show where in it the change lies.
+const float quarter_deviations = getenv("QD") ? atof(getenv("QD")) : 2;
+/// A slow change of light is too faint to see in one block. All blocks pass once those that are held have
+/// moved one way by this share of the noise, or any way by so many times the shift that noise gives.
+constexpr double most_bias = 0.15;
+constexpr double most_mean_shift = 8;
 
+constexpr Index most_samples =
+    120;  // no power of two, or a strip's lines would share their sets in the cache
 constexpr Index frames_copied = 3;
 
 enum Verdict : std::uint8_t { held, passes, passes_beside };
 
-Index sample_count(const Blocks& blocks) { return std::min<Index>(blocks.count(), 128); }
+Index sample_count(const Blocks& blocks) { return std::min<Index>(blocks.count(), most_samples); }
 
 }  // namespace
 
 NoiseGate::NoiseGate(const Blocks& blocks, std::optional<float> noise)
     : blocks_(blocks),
       given_(noise ? std::optional(Noise::white(*noise)) : std::nullopt),
-      samples_(static_cast<std::size_t>(sample_count(blocks))),
-      copies_(static_cast<std::size_t>(frames_copied * sample_count(blocks) * blocks.bytes())),
+      sampled_(static_cast<std::size_t>(sample_count(blocks))),
+      strips_(static_cast<std::size_t>(frames_copied * sample_count(blocks) * blocks.bytes())),
       changes_(static_cast<std::size_t>(blocks.count())),
-      verdicts_(changes_.size()) {}
+      verdicts_(changes_.size()) {
+  const Index count = std::ssize(sampled_);
+  for (Index i = 0; i < count; ++i) sampled_[i] = count == blocks.count() ? i : scattered(i, blocks.count());
+}
 
 std::size_t NoiseGate::bytes(const Blocks& blocks) {
   return static_cast<std::size_t>(frames_copied * sample_count(blocks) * blocks.bytes() +
@@ -39,24 +50,26 @@ void NoiseGate::reset() {
 }
 
 double NoiseGate::watch(const std::byte* frame, float mean_square, float least) {
-  const Index count = std::ssize(samples_);
-  const auto copy_of = [&](std::uint64_t age, Index sample) {
-    const auto slot = static_cast<Index>((frames_ - std::min(age, frames_)) % frames_copied);
-    return copies_.data() + (slot * count + sample) * blocks_.bytes();
+  const auto strip = [&](std::uint64_t age) {
+    return strips_.data() +
+           (frames_ - std::min(age, frames_)) % frames_copied * (strips_.size() / frames_copied);
   };
-  for (Index i = 0; i < count; ++i)
-    blocks_.copy(frame, count == blocks_.count() ? i : scattered(i, blocks_.count()), copy_of(0, i));
-
+  const std::span<BlockChange> changes(changes_.data(), sampled_.size());
+  blocks_.gather(frame, sampled_, strip(0));
+  blocks_.compare_strips(strip(0), strip(1), changes);
   const Noise::Test test = noise().test(strict_deviations);
-  Index moving = 0;
-  for (Index i = 0; i < count; ++i) {
-    const BlockChange change = blocks_.compare_copies(copy_of(0, i), copy_of(1, i));
-    moving += test.explains(change) || change.energy <= least ? 0 : 1;
-    if (!given_) samples_[i] = {change, blocks_.compare_copies(copy_of(0, i), copy_of(2, i)).energy};
+  const auto moving = std::ranges::count_if(
+      changes, [&](const BlockChange& change) { return !(test.explains(change) || change.energy <= least); });
+
+  if (!given_) {
+    std::array<NoiseEstimator::Sample, most_samples> samples;
+    for (std::size_t i = 0; i < changes.size(); ++i) samples[i].change = changes[i];
+    blocks_.compare_strips(strip(0), strip(2), changes);
+    for (std::size_t i = 0; i < changes.size(); ++i) samples[i].older_energy = changes[i].energy;
+    estimator_.learn(std::span(samples).first(changes.size()), blocks_.channels(), mean_square);
   }
-  if (!given_) estimator_.learn(samples_, blocks_.channels(), mean_square);
   ++frames_;
-  return static_cast<double>(moving) / static_cast<double>(count);
+  return static_cast<double>(moving) / static_cast<double>(changes.size());
 }
 
 double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, const Workers& workers) {
@@ -68,16 +81,9 @@ double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, c
   });
 
   const Noise::Test test = noise().test(strict_deviations);
-  double shift = 0;
-  double energy = 0;
-  for (std::size_t block = 0; block < changes_.size(); ++block) {
-    const BlockChange change = changes_[block];
-    verdicts_[block] = test.explains(change) ? held : passes;
-    if (verdicts_[block] == passes) continue;
-    shift += change.shift;
-    energy += change.energy - change.shift;
-  }
-  if (shift * Blocks::area > most_mean_shift * noise().correlation * energy) {
+  for (std::size_t block = 0; block < changes_.size(); ++block)
+    verdicts_[block] = test.explains(changes_[block]) ? held : passes;
+  if (has_drifted()) {
     std::ranges::fill(verdicts_, passes);
   } else {
     widen();
@@ -85,11 +91,26 @@ double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, c
   return 1 - static_cast<double>(std::ranges::count(verdicts_, held)) / static_cast<double>(verdicts_.size());
 }
 
+bool NoiseGate::has_drifted() const {
+  double count = 0;
+  double mean = 0;
+  double shift = 0;
+  for (std::size_t block = 0; block < changes_.size(); ++block) {
+    if (verdicts_[block] != held || changes_[block].energy == 0) continue;
+    count += 1;
+    mean += changes_[block].mean;
+    shift += changes_[block].shift;
+  }
+  const double chance = strict_deviations * std::sqrt(count * noise().mean_shift());
+  return std::abs(mean) > std::max(chance, count * most_bias * noise().deviation()) ||
+         shift > (strict_deviations * strict_deviations + count * most_mean_shift) * noise().mean_shift();
+}
+
 void NoiseGate::widen() {
   const Noise::Test test = noise().test(lenient_deviations);
   const Index across = blocks_.across();
   const Index down = blocks_.down();
-  for (Index block = 0; block < blocks_.count(); ++block) {
+  for (Index block = 0; block < std::ssize(verdicts_); ++block) {
     if (verdicts_[block] != passes) continue;
     const Index x = block % across;
     const Index y = block / across % down;
@@ -104,14 +125,22 @@ void NoiseGate::widen() {
   }
 }
 
-void NoiseGate::for_each_line(bool passed, FunctionRef<void(Range)> visit) const {
+void NoiseGate::for_each_run(bool passed, FunctionRef<void(Range)> visit) const {
   const auto is_wanted = [&](Index block) { return (verdicts_[block] != held) == passed; };
-  for (Index block = 0; block < blocks_.count(); ++block) {
-    if (!is_wanted(block)) continue;
-    const Index first = block;
-    while ((block + 1) % blocks_.across() != 0 && is_wanted(block + 1)) ++block;
-    for (Index line = 0; line < Blocks::side; ++line) visit(blocks_.pixels_of({first, block + 1}, line));
+  const Index across = blocks_.across();
+  for (Index row = 0, count = blocks_.count(); row < count; row += across) {
+    for (Index block = row; block < row + across; ++block) {
+      if (!is_wanted(block)) continue;
+      const Index first = block;
+      while (block + 1 < row + across && is_wanted(block + 1)) ++block;
+      visit({first, block + 1});
+    }
   }
+}
+
+float NoiseGate::quarter_energy() const {
+  // A quarter has twice the spread.
+  return noise().test(2 * quarter_deviations).most_energy;
 }
 
 }  // namespace tilefold

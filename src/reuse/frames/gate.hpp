@@ -23,17 +23,20 @@ class NoiseGate {
 
   /// Decides which blocks pass, and returns their share.
   double judge(const std::byte* frame, const std::byte* held, const Workers& workers);
-  /// Calls `visit(pixels)` on the lines of the blocks that have passed, or else of the others.
-  void for_each_line(bool passed, FunctionRef<void(Range)> visit) const;
+  /// Calls `visit(blocks)` on each run, within a row, of the blocks that have passed, or else of the others.
+  void for_each_run(bool passed, FunctionRef<void(Range)> visit) const;
+  /// The energy above which a quarter of a block that has passed takes part in its change.
+  [[nodiscard]] float quarter_energy() const;
 
  private:
+  [[nodiscard]] bool has_drifted() const;
   void widen();
 
   Blocks blocks_;
   std::optional<Noise> given_;
   NoiseEstimator estimator_;
-  std::vector<NoiseEstimator::Sample> samples_;
-  Buffer copies_;  ///< of the sampled blocks, in the latest three frames
+  std::vector<Index> sampled_;
+  Buffer strips_;  ///< of the sampled blocks, in the latest three frames
   std::uint64_t frames_ = 0;
   ChargedVector<BlockChange> changes_;
   ChargedVector<std::uint8_t> verdicts_;

@@ -1,7 +1,7 @@
 #include "reuse/frames/held_input.hpp"
 
 #include <algorithm>
-#include <array>
+#include <numeric>
 
 namespace tilefold {
 
@@ -29,8 +29,11 @@ double HeldInput::judge(const Workers& workers) { return gate_ ? gate_->judge(fr
 void HeldInput::take_all() { std::copy_n(frame_, plan_.input_bytes, data()); }
 
 void HeldInput::take_noise() {
-  if (gate_ && plan_.pixels)
-    gate_->for_each_line(false, [&](Range line) { plan_.pixels->copy({frame_}, data(), line); });
+  if (!gate_ || !plan_.blocks || !plan_.pixels) return;
+  gate_->for_each_run(false, [&](Range blocks) {
+    for (Index line = 0; line < Blocks::side; ++line)
+      plan_.pixels->copy({frame_}, data(), plan_.blocks->pixels_of(blocks, line));
+  });
 }
 
 void HeldInput::take_moved(Mask& moved) {
@@ -38,20 +41,57 @@ void HeldInput::take_moved(Mask& moved) {
   if (moved.all()) take_all();
   if (!plan_.pixels) return;
 
-  const Pixels& pixels = *plan_.pixels;
-  const float limit = allowance_ * static_cast<float>(pixels.channels());
-  const auto take = [&](Range line) {
-    std::array<float, 256> squares;
-    for_each_block(line, squares.size(), [&](Range piece) {
-      pixels.compare({frame_}, data(), piece, squares.data());
-      std::uint8_t* marks = moved.edit();
-      // Blocks may overlap, so a mark is never cleared. NaN counts as moved.
-      for (Index i = 0; i < piece.size(); ++i) marks[piece.begin + i] |= squares[i] <= limit ? 0 : 1;
-      for_each_marked_run(marks, piece, [&](Range run) { pixels.copy({frame_}, data(), run); });
+  if (gate_) {
+    gate_->for_each_run(true, [&](Range run) {
+      // The last block of a row may overlap its neighbour, and so goes alone.
+      const Index last = run.end - (run.end % plan_.blocks->across() == 0 ? 1 : 0);
+      for (const Range part : {Range{run.begin, last}, Range{last, run.end}})
+        for_each_block(part, piece / Blocks::side, [&](Range blocks) { take_blocks(blocks, moved); });
     });
-  };
-  gate_ ? gate_->for_each_line(true, take) : take({0, pixels.count()});
+  } else {
+    for_each_block({0, plan_.pixels->count()}, piece, [&](Range pixels) {
+      Squares squares;
+      plan_.pixels->compare({frame_}, data(), pixels, squares.data());
+      take_pixels(pixels, squares, moved);
+    });
+  }
   moved.recount();
+}
+
+void HeldInput::take_blocks(Range blocks, Mask& moved) {
+  constexpr Index side = Blocks::side;
+  constexpr Index half = side / 2;
+  const Range top = plan_.blocks->pixels_of(blocks, 0);
+  const auto line = [&](Index y) { return top.shifted(y * plan_.blocks->width()); };
+  std::array<Squares, side> squares;
+  for (Index y = 0; y < side; ++y) plan_.pixels->compare({frame_}, data(), line(y), squares[y].data());
+
+  // Leaving out the quarters in which there is only noise fits the marks more closely to an object.
+  const float quiet = gate_->quarter_energy() * static_cast<float>(half * half * plan_.pixels->channels());
+  for (Index left = 0; is_noisy() && left < top.size(); left += side) {
+    std::array<bool, 4> is_quiet{};
+    const auto lines_of = [&](Index quarter) { return std::span(squares).subspan(quarter / 2 * half, half); };
+    for (Index quarter = 0; quarter < 4; ++quarter) {
+      float sum = 0;
+      for (const Squares& row : lines_of(quarter))
+        sum += std::reduce(&row[left + quarter % 2 * half], &row[left + quarter % 2 * half] + half);
+      is_quiet[quarter] = sum <= quiet;
+    }
+    if (std::ranges::count(is_quiet, true) == 4) continue;  // a faint change of the whole block
+    for (Index quarter = 0; quarter < 4; ++quarter) {
+      if (!is_quiet[quarter]) continue;
+      for (Squares& row : lines_of(quarter)) std::fill_n(&row[left + quarter % 2 * half], half, 0.0F);
+    }
+  }
+  for (Index y = 0; y < side; ++y) take_pixels(line(y), squares[y], moved);
+}
+
+void HeldInput::take_pixels(Range pixels, const Squares& squares, Mask& moved) {
+  const float limit = allowance_ * static_cast<float>(plan_.pixels->channels());
+  std::uint8_t* marks = moved.edit() + pixels.begin;
+  // Blocks may overlap, so a mark is never cleared. NaN counts as moved.
+  for (Index i = 0; i < pixels.size(); ++i) marks[i] |= squares[i] <= limit ? 0 : 1;
+  plan_.pixels->copy_marked(frame_, data(), pixels, marks);
 }
 
 }  // namespace tilefold

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "reuse/frames/gate.hpp"
 
 namespace tilefold {
@@ -40,6 +42,13 @@ class HeldInput {
   void take_moved(Mask& moved);
 
  private:
+  static constexpr Index piece = 256;  ///< the most pixels of a line that are compared at once
+  using Squares = std::array<float, piece>;
+
+  void take_blocks(Range blocks, Mask& moved);
+  /// Takes those whose squared distances lie beyond the tolerance.
+  void take_pixels(Range pixels, const Squares& squares, Mask& moved);
+
   const Plan& plan_;
   Buffer held_;
   std::optional<MeanSquare> mean_square_;

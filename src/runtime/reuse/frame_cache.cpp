@@ -18,8 +18,9 @@ constexpr double margin_to_return = 0.6;
 /// A busy spell may end without that, so now and then the cache tries anyway.
 constexpr int longest_aside = 256;
 constexpr int most_patience = 32;
-/// Noise's effect on the kept images is measured in the third of every so many runs that have changes. An
-/// idle scene, with a false alarm or two, never pays for that.
+/// The share of the blocks that, if they pass the gate, leave nothing to gain.
+constexpr double busy_share = 0.6;
+/// What noise does to the kept images is measured once in so many runs that have changes.
 constexpr std::uint64_t runs_between_noise_passes = 256;
 
 class FrameCache final : public ReuseState {
@@ -38,16 +39,17 @@ class FrameCache final : public ReuseState {
     for (Input& input : inputs_) moving = std::max(moving, input.held.watch(roots[root_of(input)]));
     if (state_.runs_aside > 0) consider_returning(moving);
     state_.unchanged = false;
-    is_sparse_ = state_.runs_aside == 0;
-    if (is_sparse_) {
+    is_sparse_ = false;
+    const bool is_aside = state_.runs_aside > 0;
+    if (!is_aside) {
       for (Input& input : inputs_) roots[root_of(input)] = input.held.data();
-      state_.is_filled ? run_changes(moving, workers, pass) : run_first(pass);
+      state_.has_outputs ? run_changes(moving, workers, pass) : run_afresh(pass);
     } else {
       pass(false);
     }
-    sparse_.count_run(!is_sparse_);
+    sparse_.count_run(!is_sparse_ && !state_.unchanged, is_aside);
     ++state_.counts.runs;
-    state_.counts.runs_aside += is_sparse_ ? 0 : 1;
+    state_.counts.runs_aside += is_aside ? 1 : 0;
     state_.counts.runs_unchanged += state_.unchanged ? 1 : 0;
   }
 
@@ -57,7 +59,9 @@ class FrameCache final : public ReuseState {
     is_sparse_ ? sparse_.run_layer(layer, context) : program_.layers[layer].kernel(context);
   }
 
-  void step_aside() override { is_sparse_ = state_.is_filled = state_.unchanged = false; }
+  void step_aside() override {
+    is_sparse_ = state_.has_outputs = state_.is_filled = state_.unchanged = false;
+  }
 
   void reset() override {
     state_ = {};
@@ -82,7 +86,8 @@ class FrameCache final : public ReuseState {
   };
 
   struct State {
-    bool is_filled = false;  ///< whether the kept values stem from the held inputs
+    bool has_outputs = false;  ///< whether the outputs stem from the held inputs
+    bool is_filled = false;    ///< whether all the kept values do
     bool unchanged = false;
     std::uint64_t noisy_runs = 0;
     /// Runs in a row that speak for stepping aside, or for coming back.
@@ -104,13 +109,21 @@ class FrameCache final : public ReuseState {
   }
 
   double make_pass(SparsePass::Kind kind, FunctionRef<void(bool)> pass) {
+    is_sparse_ = true;
     sparse_.begin(kind, noise(), roots_);
     pass(true);
     return sparse_.end();
   }
 
-  void run_first(FunctionRef<void(bool)> pass) {
+  /// Computes everything for the whole new inputs. Behind a gate it does not fill the cache, whose memory a
+  /// scene that stays idle, or that moves all over, then never touches.
+  void run_afresh(FunctionRef<void(bool)> pass) {
     for (Input& input : inputs_) input.held.take_all();
+    state_.has_outputs = true;
+    state_.is_filled || !plan_.has_gate ? fill(pass) : pass(false);
+  }
+
+  void fill(FunctionRef<void(bool)> pass) {
     make_pass(SparsePass::Kind::first, pass);
     state_.is_filled = true;
   }
@@ -122,8 +135,13 @@ class FrameCache final : public ReuseState {
       passing = std::max(passing, input.held.judge(workers));
       is_noisy = is_noisy || input.held.is_noisy();
     }
-    const bool learns = is_noisy && plan_.graph.repeats && passing > 0 && passing < 0.5 &&
-                        !std::getenv("NP") && ++state_.noisy_runs % runs_between_noise_passes == 3;
+    // With noise, all that passes the gate also passes the tolerance.
+    if (is_noisy && passing > busy_share) {
+      run_afresh(pass);
+      return consider_stepping_aside(1, moving);
+    }
+    const bool learns = is_noisy && state_.is_filled && plan_.graph.repeats && passing > 0 && passing < 0.5 &&
+                        state_.noisy_runs++ % runs_between_noise_passes == 0;
     if (learns) {
       for (Input& input : inputs_) input.held.take_noise();
       make_pass(SparsePass::Kind::noise, pass);
@@ -135,6 +153,7 @@ class FrameCache final : public ReuseState {
       has_changes = has_changes || !sparse_.changed(input.index).none();
     }
     state_.unchanged = !has_changes && !learns;
+    if (has_changes && !state_.is_filled) return fill(pass);
     consider_stepping_aside(has_changes ? make_pass(SparsePass::Kind::changes, pass) : 0, moving);
   }
 
@@ -146,7 +165,7 @@ class FrameCache final : public ReuseState {
     state_.busy_moving = moving;
     state_.runs_aside = 1;
     state_.streak = state_.runs_in_use = 0;
-    state_.is_filled = false;
+    state_.has_outputs = state_.is_filled = false;
   }
 
   void consider_returning(double moving) {

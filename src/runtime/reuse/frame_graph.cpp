@@ -232,7 +232,7 @@ double FrameNode::keeping_cycles() const {
   if (!image) return 0;
   // Memory sets the pace, so these hardly depend on the ISA.
   constexpr double per_byte = 0.25;
-  constexpr double per_pixel = 8;
+  constexpr double per_pixel = 20;
   const auto bytes =
       static_cast<double>(image->pixels.channels()) * static_cast<double>(size_of(image->pixels.type()));
   return static_cast<double>(pixels()) * (per_pixel + per_byte * bytes);
@@ -259,7 +259,7 @@ FrameGraph::FrameGraph(const Program& program, const LayerTolerances& tolerances
     if (!reaches_convolution[index]) {
       held.pixels.reset();
     } else if (held.pixels->channels() <= Blocks::most_channels && std::min(height, width) >= Blocks::side) {
-      held.blocks.emplace(*held.pixels, height, width);
+      held.blocks.emplace(*program.backend.kernels, *held.pixels, height, width);
       held.noise = has_noise_gate(options) ? options.noise : 0.0F;
     }
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "reuse/frames/kept_image.hpp"
+#include "reuse/options.hpp"
 #include "runtime/program.hpp"
 
 namespace tilefold {
@@ -75,6 +76,7 @@ std::shared_ptr<const ReusePlan> plan_frames(Program& program, const LayerTolera
                                              std::size_t most_bytes) {
   if (program.layers.empty()) return nullptr;
   auto plan = std::make_shared<FramePlan>(FrameGraph(program, tolerances));
+  plan->has_gate = has_noise_gate(program.options.reuse);
   // The dearer a byte, the fewer are kept, until only the inputs and outputs are.
   constexpr double lowest_price = 1.0 / 64;
   constexpr int doublings = 20;

@@ -11,6 +11,7 @@ struct FramePlan final : ReusePlan {
   bool ask_for_sparse_steps(Program& program) const override;
 
   FrameGraph graph;
+  bool has_gate = false;
   /// For each node: the end of its group, whether it is kept, and the bytes that the cache holds for it.
   std::vector<std::size_t> group_ends;
   std::vector<bool> is_kept;

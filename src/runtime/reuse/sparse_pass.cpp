@@ -11,7 +11,7 @@ namespace {
 /// Scattered tiles cost more each than a whole layer's do.
 constexpr double scatter_factor = 1.15;
 /// With this share of an image changed, the rest costs less to compute than to keep apart.
-constexpr double busy_share = 0.8;
+constexpr double dense_share = 0.8;
 constexpr int longest_rest = 16;
 
 double ratio(Index part, Index whole) { return static_cast<double>(part) / static_cast<double>(whole); }
@@ -96,7 +96,7 @@ void SparsePass::find_wanted(std::size_t index) {
   Mask& tiles = has_tiles(node) ? state.tiles : state.wanted;
   const double share = ratio(tiles.recount(), tiles.size());
   // Only an image is staged. Any other kept output would get garbage where its kernel goes beyond the marks.
-  if (share > (is_kept && !state.image ? 0 : busy_share)) {
+  if (share > (is_kept && !state.image ? 0 : dense_share)) {
     tiles.fill(true);
     state.wanted.fill(true);
   }
@@ -133,7 +133,7 @@ void SparsePass::end_group() {
     }
     state.changed.add(state.wanted);
     state.image->find_moved(kept_pixels(index), state.changed, noise_);
-    const bool is_busy = ratio(state.changed.recount(), state.changed.size()) > busy_share;
+    const bool is_busy = ratio(state.changed.recount(), state.changed.size()) > dense_share;
     state.rest = is_busy && program_.options.reuse.adaptive ? state.last_rest : 0;
     state.last_rest = is_busy ? std::clamp(2 * state.last_rest, 1, longest_rest) : 0;
   }
@@ -205,16 +205,16 @@ void SparsePass::run_staged(std::size_t layer, const RunContext& context, Band b
                                });
 }
 
-void SparsePass::count_run(bool aside) {
+void SparsePass::count_run(bool is_exact, bool is_aside) {
   for (std::size_t index = plan_.graph.inputs; index < nodes_.size(); ++index) {
     const FrameNode& node = plan_.graph.nodes[index];
     NodeState& state = nodes_[index];
     LayerReuse& counts = state.statistics;
     ++counts.runs;
-    counts.runs_aside += aside ? 1 : 0;
+    counts.runs_aside += is_aside ? 1 : 0;
     counts.tiles += static_cast<std::uint64_t>(node.tiles());
-    counts.hits += static_cast<std::uint64_t>(aside ? 0 : node.tiles() - state.computed);
-    counts.saved_cycles += aside ? 0 : node.cycles - state.cycles;
+    counts.hits += static_cast<std::uint64_t>(is_exact ? 0 : node.tiles() - state.computed);
+    counts.saved_cycles += is_exact ? 0 : node.cycles - state.cycles;
     state.computed = 0;
     state.cycles = 0;
   }

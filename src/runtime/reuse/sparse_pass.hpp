@@ -26,8 +26,8 @@ class SparsePass {
   /// Returns the pass's estimated cost, over that of an exact run.
   double end();
 
-  /// Counts a run of the session. Without a pass, each layer computed nothing or, if `aside`, everything.
-  void count_run(bool aside);
+  /// Counts a run of the session. An exact one took the program's usual steps.
+  void count_run(bool is_exact, bool is_aside);
   [[nodiscard]] LayerReuse statistics(std::size_t layer) const;
   void reset();
 
