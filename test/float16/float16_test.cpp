@@ -218,7 +218,8 @@ TEST_F(Float16Models, AreOnlyEverAskedFor) {
   EXPECT_EQ(precision_with([](Options&) {}), Precision::float16);
   EXPECT_EQ(precision_with([](Options& it) { it.precision = Options{}.precision; }), Precision::float32);
   EXPECT_EQ(precision_with([](Options& it) { it.optimize = false; }), Precision::float32);
-  EXPECT_EQ(precision_with([](Options& it) { it.reuse.mode = ReuseMode::frames; }), Precision::float32);
+  EXPECT_EQ(precision_with([](Options& it) { it.reuse.mode = ReuseMode::frames; }), Precision::float16);
+  EXPECT_EQ(precision_with([](Options& it) { it.reuse.mode = ReuseMode::cluster; }), Precision::float32);
 }
 
 TEST_F(Float16Models, LeaveQuantizedLayersAsTheyAre) {

@@ -50,14 +50,23 @@ TEST(ReuseOptions, OffKeepsNothing) {
 }
 
 TEST(ReuseFile, KeepsEverySetting) {
-  const ReuseOptions saved{ReuseMode::cluster, 1.0F / 3, {0.02F, {}, 0.0F}, 12345, false, 7, 4,
-                           ClusterScope::runs, false};
+  const ReuseOptions saved{ReuseMode::cluster,
+                           1.0F / 3,
+                           {0.02F, {}, 0.0F},
+                           12345,
+                           false,
+                           7,
+                           4,
+                           ClusterScope::runs,
+                           false,
+                           true,
+                           0.0125F};
   const TemporaryFile file("");
   ASSERT_TRUE(save_reuse_options(file.path(), saved));
   const ReuseOptions loaded = checked(load_reuse_options(file.path()));
   const auto fields = [](const ReuseOptions& o) {
     return std::tie(o.mode, o.tolerance, o.layer_tolerances, o.memory_limit, o.adaptive, o.hash_bits,
-                    o.granularity, o.scope, o.verified);
+                    o.granularity, o.scope, o.verified, o.noise_gate, o.noise);
   };
   EXPECT_TRUE(fields(loaded) == fields(saved));
 }
@@ -86,7 +95,34 @@ TEST(ReuseFile, ReadsAsAnEditorMaySaveIt) {
   EXPECT_EQ(loaded.layer_tolerances, std::vector<std::optional<float>>{0.05F});
 }
 
+TEST(ReuseFile, OfVersion1HasNoGateEvenWhenSavedAgain) {
+  // As the first release wrote it.
+  const TemporaryFile file(
+      "tilefold reuse 1\nmode: frames\nmemory limit: 1073741824\nadaptive: yes\nhash bits: 16\ngranularity: "
+      "0\n"
+      "scope: batch\nverified: yes\nconvolution 0: 0.0354\nconvolution 1: none\nend\n");
+  for (int generation = 0; generation < 2; ++generation) {
+    const ReuseOptions loaded = checked(load_reuse_options(file.path()));
+    EXPECT_EQ(loaded.noise_gate, false);
+    EXPECT_EQ(loaded.layer_tolerances, (std::vector<std::optional<float>>{0.0354F, {}}));
+    ASSERT_TRUE(save_reuse_options(file.path(), loaded));
+  }
+}
+
+TEST(ReuseFile, OfVersion2LeavesTheGateToItsDefaultUnlessItSays) {
+  const auto gate = [](const std::string& lines) {
+    return checked(load_reuse_options(TemporaryFile("tilefold reuse 2\n" + lines + "end\n").path()))
+        .noise_gate;
+  };
+  EXPECT_EQ(gate(""), std::nullopt);
+  EXPECT_EQ(gate("noise: auto\n"), true);
+  EXPECT_EQ(gate("noise: off\n"), false);
+}
+
 TEST(ReuseFile, FaultsAreNamed) {
+  EXPECT_TRUE(says(file_error("tilefold reuse 1\nnoise: auto\nend\n"), {"noise", "version 2"}));
+  EXPECT_TRUE(says(file_error("tilefold reuse 2\nnoise: none\nend\n"), {"noise: none"}));
+  EXPECT_TRUE(says(file_error("tilefold reuse 2\nnoise: -1\nend\n"), {"noise", "negative"}));
   EXPECT_TRUE(says(file_error(""), {"not a reuse file"}));
   EXPECT_TRUE(says(file_error("tilefold reuse 3\nend\n"), {"version '3'"}));
   EXPECT_TRUE(says(file_error("tilefold reuse 1\nmode: frames\n"), {"cut short"}));

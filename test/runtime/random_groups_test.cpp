@@ -1,5 +1,6 @@
 // Random graphs of every layer that computes regions, run in groups and without them.
 #include <algorithm>
+#include <cstring>
 #include <map>
 
 #include "runtime/groups/group.hpp"
@@ -14,9 +15,10 @@ namespace {
 class ImageGraph : public Builder {
  public:
   /// Without `may_round`, it has nothing whose fusion would round differently.
-  ImageGraph(std::uint64_t seed, Range heights, bool may_round) : Builder(19, seed), may_round_(may_round) {
+  ImageGraph(std::uint64_t seed, Range heights, bool may_round, Range widths = {5, 14})
+      : Builder(19, seed), may_round_(may_round) {
     const Shape shape{between(1, 3) / 2 + 1, between(1, 9), between(heights.begin, heights.end),
-                      between(5, 14)};
+                      between(widths.begin, widths.end)};
     images_.push_back({random_input(shape), shape});
     images_.push_back(convolved(images_[0], between(8, 12)));
     for (Index layers = between(3, 8); layers > 0; --layers) {
@@ -334,26 +336,70 @@ TEST(RandomGroups, ChangeNoBitInFloat16) {
     EXPECT_GE(seen[feature], 1) << feature;
 }
 
+/// Fills all of the arena that the frame cache does not keep with NaN, which shows any pixel that is read
+/// without having been computed.
+void poison_unkept(const Program& program, std::span<std::byte> arena) {
+  const std::vector before(arena.begin(), arena.end());
+  std::memset(arena.data(), 0xff, arena.size());
+  for (ValueId id = 0; const Value& value : program.graph.values) {
+    const std::size_t offset = program.sparse.arena.offsets[id++];
+    if (value.pinned) std::memcpy(&arena[offset], &before[offset], value.byte_size());
+  }
+}
+
+/// Returns how many tiles were not computed, of layers in depth-first groups if `limits` ask for those.
+std::uint64_t expect_no_missed_change(ImageGraph& net, const Options& exact,
+                                      std::optional<GroupLimits> limits) {
+  Options reusing = exact;
+  reusing.reuse = {.mode = ReuseMode::frames, .tolerance = 0, .adaptive = false};
+  Program program = compile(load_inside(net), reusing);
+  if (limits) {
+    program.sparse.steps = plan_steps(program, *limits);
+    program.arena = program.sparse.arena = plan_arena(program.graph, program.sparse.steps);
+  }
+  Buffer arena(program.arena.size);
+  const std::span bytes(arena.data(), arena.size());
+  Execution execution(program, nullptr, std::move(arena));
+  Session oracle = checked(checked(net.model().plan(exact)).session());
+
+  const Tensor& first = net.samples()[0];
+  std::vector<float> pixels(first.values<float>().begin(), first.values<float>().end());
+  for (int frame = 0; frame < 4; ++frame) {
+    pixels[net.between(0, std::ssize(pixels) - 1)] += 1;
+    const std::vector inputs{floats(first.shape(), pixels)};
+    poison_unkept(program, bytes);
+    EXPECT_TRUE(agree(execution.run(inputs), checked(oracle.run(inputs)), 0)) << net.steps();
+  }
+  std::uint64_t hits = 0;
+  for (const Step& step : program.sparse.steps) {
+    for (Index layer = step.layers.begin; layer < step.layers.end && (step.group || !limits); ++layer)
+      hits += execution.reuse()->statistics(layer).hits;
+  }
+  return hits;
+}
+
 TEST(RandomRegions, OfTheFrameCacheMissNoChange) {
   std::uint64_t hits = 0;
-  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+  std::uint64_t hits_in_groups = 0;
+  for (std::uint64_t seed = 1; seed <= 50; ++seed) {
     SCOPED_TRACE(seed);
-    ImageGraph net(seed, {20, 40}, false);
-    const Model model = net.model();
-    const Options exact{.threads = 2, .conv = algorithms[seed % 2]};
-    Options reusing = exact;
-    reusing.reuse = {.mode = ReuseMode::frames, .tolerance = 0, .adaptive = false};
-    Session session = checked(checked(model.plan(reusing)).session());
-    const Tensor& first = net.samples()[0];
-    std::vector<float> pixels(first.values<float>().begin(), first.values<float>().end());
-    for (int frame = 0; frame < 3; ++frame) {
-      pixels[net.between(0, std::ssize(pixels) - 1)] += 1;
-      const std::vector inputs{floats(first.shape(), pixels)};
-      EXPECT_TRUE(agree(checked(session.run(inputs)), run_once(model, inputs, exact), 0));
-    }
-    for (const LayerReuse& layer : checked(session.reuse_statistics())) hits += layer.hits;
+    ImageGraph net(seed, {40, 90}, seed % 2 == 0, {10, 60});
+    const Options exact{.threads = static_cast<int>(seed % 3 + 1), .conv = algorithms[seed % 5]};
+    hits += expect_no_missed_change(net, exact, {});
+    hits_in_groups += expect_no_missed_change(net, exact, GroupLimits{32 << 10, 64 << 10, 0});
   }
-  EXPECT_GT(hits, 10'000U);
+  EXPECT_GT(hits, 500'000U);
+  EXPECT_GT(hits_in_groups, 50'000U);
+}
+
+TEST(RandomRegions, OfTheFrameCacheMissNoChangeInFloat16) {
+  std::uint64_t hits = 0;
+  for (std::uint64_t seed = 1; seed <= 12; ++seed) {
+    SCOPED_TRACE(seed);
+    ImageGraph net(seed, {30, 40}, true, {20, 30});
+    hits += expect_no_missed_change(net, Float16Options({.conv = algorithms[seed % 4]}), {});
+  }
+  EXPECT_GT(hits, 50'000U);
 }
 
 TEST(RandomGroups, OfLargeImagesMatchTheUnoptimisedModeBitForBit) {

@@ -36,10 +36,10 @@ void HeldInput::take_noise() {
   });
 }
 
-void HeldInput::take_moved(Mask& moved) {
+double HeldInput::take_moved(Mask& moved) {
   moved.fill(!plan_.pixels && !std::equal(frame_, frame_ + plan_.input_bytes, data()));
   if (moved.all()) take_all();
-  if (!plan_.pixels) return;
+  if (!plan_.pixels) return moved.all() ? 1 : 0;
 
   if (gate_) {
     gate_->for_each_run(true, [&](Range run) {
@@ -55,7 +55,7 @@ void HeldInput::take_moved(Mask& moved) {
       take_pixels(pixels, squares, moved);
     });
   }
-  moved.recount();
+  return static_cast<double>(moved.recount()) / static_cast<double>(moved.size());
 }
 
 void HeldInput::take_blocks(Range blocks, Mask& moved) {

@@ -38,8 +38,9 @@ class HeldInput {
   void take_all();
   /// Takes only what the gate holds, so that the copy changes by noise and nothing else.
   void take_noise();
-  /// Takes the pixels that pass the gate and lie beyond the tolerance, and sets `moved` to them.
-  void take_moved(Mask& moved);
+  /// Takes the pixels that pass the gate and lie beyond the tolerance, and sets `moved` to them. Returns
+  /// their share.
+  double take_moved(Mask& moved);
 
  private:
   static constexpr Index piece = 256;  ///< the most pixels of a line that are compared at once

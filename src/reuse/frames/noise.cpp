@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tilefold {
 namespace {
@@ -9,8 +10,8 @@ namespace {
 using Sample = NoiseEstimator::Sample;
 
 constexpr std::size_t fewest_samples = 16;
-/// Blocks count as still up to this multiple of the energy of the quietest tenth.
-constexpr float still_range = 3.5F;
+/// Blocks count as still within this factor of the lower quartile's scatter. Those below are partly silent.
+constexpr float still_range = 2.5F;
 /// The share of still blocks that makes a frame quiet.
 constexpr float quiet_share = 0.6F;
 /// Noise differs no more between distant frames than between neighbours, while motion adds up.
@@ -60,9 +61,11 @@ void NoiseEstimator::learn(std::span<Sample> samples, Index channels, float mean
   if (live.empty()) return;
   if (live.size() < std::max(fewest_samples, samples.size() / 4)) return blend({});
 
+  const bool has_three_frames = std::exchange(has_learnt_, true);
   std::ranges::sort(live, {}, scatter);
-  const float low = scatter(live[live.size() / 10]);
-  const std::span still(live.begin(), std::ranges::upper_bound(live, still_range * low, {}, scatter));
+  const float low = scatter(live[live.size() / 4]);
+  const std::span still(std::ranges::lower_bound(live, low / still_range, {}, scatter),
+                        std::ranges::upper_bound(live, still_range * low, {}, scatter));
   float newer = 0;
   float older = 0;
   for (const Sample& sample : still) {
@@ -72,10 +75,13 @@ void NoiseEstimator::learn(std::span<Sample> samples, Index channels, float mean
   const Noise seen = noise_of(still, channels);
   if (older > most_growth * newer || seen.energy > 2 * loudest * loudest * mean_square) {
     // The second frame alone cannot tell motion from noise, so the third may take its lesson back.
-    if (quiet_frames_ < 2) *this = {};
+    if (quiet_frames_ < 2) {
+      noise_ = {};
+      quiet_frames_ = 0;
+    }
   } else if (static_cast<float>(still.size()) >= quiet_share * static_cast<float>(live.size())) {
     blend(seen);
-  } else if (quiet_frames_ == 0 || 2 * low < noise_.energy) {
+  } else if ((quiet_frames_ == 0 && has_three_frames) || 2 * low < noise_.energy) {
     noise_ = Noise::white(std::sqrt(low / 2));
   }
 }

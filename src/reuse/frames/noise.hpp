@@ -54,6 +54,7 @@ class NoiseEstimator {
 
   Noise noise_;
   int quiet_frames_ = 0;
+  bool has_learnt_ = false;
 };
 
 }  // namespace tilefold

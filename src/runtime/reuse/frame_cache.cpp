@@ -18,7 +18,7 @@ constexpr double margin_to_return = 0.6;
 /// A busy spell may end without that, so now and then the cache tries anyway.
 constexpr int longest_aside = 256;
 constexpr int most_patience = 32;
-/// The share of the blocks that, if they pass the gate, leave nothing to gain.
+/// With this share of a picture changed, there is nothing to gain.
 constexpr double busy_share = 0.6;
 /// What noise does to the kept images is measured once in so many runs that have changes.
 constexpr std::uint64_t runs_between_noise_passes = 256;
@@ -147,14 +147,19 @@ class FrameCache final : public ReuseState {
       make_pass(SparsePass::Kind::noise, pass);
     }
 
-    bool has_changes = !plan_.graph.repeats;
-    for (Input& input : inputs_) {
-      input.held.take_moved(sparse_.changed(input.index));
-      has_changes = has_changes || !sparse_.changed(input.index).none();
+    double moved = 0;
+    for (Input& input : inputs_) moved = std::max(moved, input.held.take_moved(sparse_.changed(input.index)));
+    if (moved == 0 && plan_.graph.repeats) {
+      state_.unchanged = !learns;
+      consider_stepping_aside(0, moving);
+    } else if (state_.is_filled) {
+      consider_stepping_aside(make_pass(SparsePass::Kind::changes, pass), moving);
+    } else if (moved > busy_share) {
+      run_afresh(pass);
+      consider_stepping_aside(1, moving);
+    } else {
+      fill(pass);
     }
-    state_.unchanged = !has_changes && !learns;
-    if (has_changes && !state_.is_filled) return fill(pass);
-    consider_stepping_aside(has_changes ? make_pass(SparsePass::Kind::changes, pass) : 0, moving);
   }
 
   void consider_stepping_aside(double cost, double moving) {
