@@ -17,9 +17,11 @@ const float quarter_deviations = getenv("QD") ? atof(getenv("QD")) : 2;
 /// moved one way by this share of the noise, or any way by so many times the shift that noise gives.
 constexpr double most_bias = 0.15;
 constexpr double most_mean_shift = 8;
+/// Of the held blocks' mean energy over the noise's. Their error is then at most 1.2 times the noise.
+constexpr double most_excess = 1.2;
 
-constexpr Index most_samples =
-    120;  // no power of two, or a strip's lines would share their sets in the cache
+/// No power of two, or a strip's lines would share their sets in the cache.
+constexpr Index most_samples = 120;
 constexpr Index frames_copied = 3;
 
 enum Verdict : std::uint8_t { held, passes, passes_beside };
@@ -57,9 +59,9 @@ double NoiseGate::watch(const std::byte* frame, float mean_square, float least) 
   const std::span<BlockChange> changes(changes_.data(), sampled_.size());
   blocks_.gather(frame, sampled_, strip(0));
   blocks_.compare_strips(strip(0), strip(1), changes);
-  const Noise::Test test = noise().test(strict_deviations);
-  const auto moving = std::ranges::count_if(
-      changes, [&](const BlockChange& change) { return !(test.explains(change) || change.energy <= least); });
+  const Noise::Test test = noise().test(strict_deviations, least);
+  const auto moving =
+      std::ranges::count_if(changes, [&](const BlockChange& change) { return !test.explains(change); });
 
   if (!given_) {
     std::array<NoiseEstimator::Sample, most_samples> samples;
@@ -72,7 +74,8 @@ double NoiseGate::watch(const std::byte* frame, float mean_square, float least) 
   return static_cast<double>(moving) / static_cast<double>(changes.size());
 }
 
-double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, const Workers& workers) {
+double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, float least,
+                        const Workers& workers) {
   const Index across = blocks_.across();
   const auto row_cycles = static_cast<double>(across * Blocks::area * blocks_.channels()) / 2;
   workers.parallel_for(blocks_.count() / across, row_cycles, [&](Range rows, int /*worker*/) {
@@ -80,34 +83,38 @@ double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, c
       blocks_.compare_row(frame, held_picture, row, &changes_[row * across]);
   });
 
-  const Noise::Test test = noise().test(strict_deviations);
-  for (std::size_t block = 0; block < changes_.size(); ++block)
-    verdicts_[block] = test.explains(changes_[block]) ? held : passes;
-  if (has_drifted()) {
+  // The test grows harsher until what it holds is, as a whole, little more than noise.
+  const Noise& own = noise();
+  const double most_energy = most_excess * own.energy * std::exp(own.spread * own.spread / 2) + least;
+  Held rest;
+  for (const float deviations : {strict_deviations, lenient_deviations, 2.0F, 1.0F}) {
+    rest = hold(own.test(deviations, least));
+    if (rest.energy <= rest.count * most_energy) break;
+  }
+  const double bias = std::max({strict_deviations * std::sqrt(own.mean_shift() / std::max(rest.count, 1.0)),
+                                most_bias * own.deviation(), std::sqrt(least) / 2.0});
+  const double most_shift =
+      (strict_deviations * strict_deviations + rest.count * most_mean_shift) * own.mean_shift();
+  if (std::abs(rest.mean) > rest.count * bias || rest.shift > most_shift + rest.count * least) {
     std::ranges::fill(verdicts_, passes);
   } else {
-    widen();
+    widen(own.test(lenient_deviations, least));
   }
   return 1 - static_cast<double>(std::ranges::count(verdicts_, held)) / static_cast<double>(verdicts_.size());
 }
 
-bool NoiseGate::has_drifted() const {
-  double count = 0;
-  double mean = 0;
-  double shift = 0;
+NoiseGate::Held NoiseGate::hold(Noise::Test test) {
+  Held sums;
   for (std::size_t block = 0; block < changes_.size(); ++block) {
-    if (verdicts_[block] != held || changes_[block].energy == 0) continue;
-    count += 1;
-    mean += changes_[block].mean;
-    shift += changes_[block].shift;
+    const BlockChange change = changes_[block];
+    verdicts_[block] = test.explains(change) ? held : passes;
+    if (verdicts_[block] == passes || change.energy == 0) continue;
+    sums = {sums.count + 1, sums.energy + change.energy, sums.shift + change.shift, sums.mean + change.mean};
   }
-  const double chance = strict_deviations * std::sqrt(count * noise().mean_shift());
-  return std::abs(mean) > std::max(chance, count * most_bias * noise().deviation()) ||
-         shift > (strict_deviations * strict_deviations + count * most_mean_shift) * noise().mean_shift();
+  return sums;
 }
 
-void NoiseGate::widen() {
-  const Noise::Test test = noise().test(lenient_deviations);
+void NoiseGate::widen(Noise::Test test) {
   const Index across = blocks_.across();
   const Index down = blocks_.down();
   for (Index block = 0; block < std::ssize(verdicts_); ++block) {
@@ -140,7 +147,7 @@ void NoiseGate::for_each_run(bool passed, FunctionRef<void(Range)> visit) const 
 
 float NoiseGate::quarter_energy() const {
   // A quarter has twice the spread.
-  return noise().test(2 * quarter_deviations).most_energy;
+  return noise().test(2 * quarter_deviations, 0).most_energy;
 }
 
 }  // namespace tilefold

@@ -18,19 +18,29 @@ class NoiseGate {
   [[nodiscard]] const Noise& noise() const { return given_ ? *given_ : estimator_.noise(); }
 
   /// Looks at a fixed sample of the blocks, which costs little, and must see every frame. Returns the share
-  /// of them that has moved since the last frame by more than the noise, and by an energy of over `least`.
+  /// of them that has moved since the last frame. An energy of `least` beyond the noise's counts as no
+  /// change.
   double watch(const std::byte* frame, float mean_square, float least);
 
-  /// Decides which blocks pass, and returns their share.
-  double judge(const std::byte* frame, const std::byte* held, const Workers& workers);
+  /// Decides which blocks pass, and returns their share. `least` is as above.
+  double judge(const std::byte* frame, const std::byte* held, float least, const Workers& workers);
   /// Calls `visit(blocks)` on each run, within a row, of the blocks that have passed, or else of the others.
   void for_each_run(bool passed, FunctionRef<void(Range)> visit) const;
   /// The energy above which a quarter of a block that has passed takes part in its change.
   [[nodiscard]] float quarter_energy() const;
 
  private:
-  [[nodiscard]] bool has_drifted() const;
-  void widen();
+  /// Sums over the blocks that are held, apart from those that have not changed at all.
+  struct Held {
+    double count = 0;
+    double energy = 0;
+    double shift = 0;
+    double mean = 0;
+  };
+
+  Held hold(Noise::Test test);
+  /// Lets the neighbours of the blocks that have passed take another test.
+  void widen(Noise::Test test);
 
   Blocks blocks_;
   std::optional<Noise> given_;

@@ -20,11 +20,12 @@ double HeldInput::watch(const std::byte* frame) {
   frame_ = frame;
   const float mean_square = mean_square_ ? mean_square_->of(frame) : 0;
   allowance_ = plan_.tolerance * plan_.tolerance * mean_square;
-  // A block's worst pixel lies about twice as far off as its RMS.
-  return gate_ ? gate_->watch(frame, mean_square, allowance_ / 4) : 0;
+  return gate_ ? gate_->watch(frame, mean_square, block_allowance()) : 0;
 }
 
-double HeldInput::judge(const Workers& workers) { return gate_ ? gate_->judge(frame_, data(), workers) : 0; }
+double HeldInput::judge(const Workers& workers) {
+  return gate_ ? gate_->judge(frame_, data(), is_noisy() ? block_allowance() : 0, workers) : 0;
+}
 
 void HeldInput::take_all() { std::copy_n(frame_, plan_.input_bytes, data()); }
 

@@ -27,7 +27,7 @@ class HeldInput {
   [[nodiscard]] std::byte* data() const { return held_.data(); }
   [[nodiscard]] float noise() const { return gate_ ? gate_->noise().deviation() : 0; }
   /// Whether noise alone would move many pixels beyond the tolerance.
-  [[nodiscard]] bool is_noisy() const { return gate_ && gate_->noise().energy > allowance_ / 2; }
+  [[nodiscard]] bool is_noisy() const { return gate_ && gate_->noise().energy > allowance_ / 6; }
   void reset();
 
   /// Begins each run. Returns the share of a picture that seems to be moving; 0 for another input.
@@ -46,6 +46,8 @@ class HeldInput {
   static constexpr Index piece = 256;  ///< the most pixels of a line that are compared at once
   using Squares = std::array<float, piece>;
 
+  /// A block's worst pixel lies about twice as far off as its RMS.
+  [[nodiscard]] float block_allowance() const { return allowance_ / 4; }
   void take_blocks(Range blocks, Mask& moved);
   /// Takes those whose squared distances lie beyond the tolerance.
   void take_pixels(Range pixels, const Squares& squares, Mask& moved);

@@ -48,8 +48,8 @@ Noise Noise::white(float deviation) { return {2 * deviation * deviation, white_s
 
 float Noise::deviation() const { return std::sqrt(energy / 2); }
 
-Noise::Test Noise::test(float deviations) const {
-  return {energy, energy * std::exp(deviations * spread),
+Noise::Test Noise::test(float deviations, float least) const {
+  return {energy, energy + least, energy * std::exp(deviations * spread),
           deviations * deviations * correlation / Blocks::area};
 }
 

@@ -24,17 +24,20 @@ struct Noise {
   /// Tells whether a block's change lies within some standard deviations of what this noise gives.
   struct Test {
     float typical_energy;
+    float harmless_energy;
     float most_energy;
     float most_shift;  ///< for each unit of energy
 
     /// False for NaN.
     [[nodiscard]] bool explains(BlockChange change) const {
+      if (change.energy <= harmless_energy) return true;
       // A block that is noisier than most has a noisier mean too.
       return change.energy <= most_energy &&
              change.shift <= most_shift * std::max(typical_energy, change.energy - change.shift);
     }
   };
-  [[nodiscard]] Test test(float deviations) const;
+  /// An energy of `least` beyond the typical one is always explained.
+  [[nodiscard]] Test test(float deviations, float least) const;
 };
 
 /// Learns from the quietest blocks of consecutive frames. While most of the picture moves, it remembers.
