@@ -4,6 +4,7 @@
 #include <tilefold/version.h>
 #include <tilefold/cpu.hpp>
 #include <tilefold/custom_operator.hpp>
+#include <tilefold/frame.hpp>
 #include <tilefold/kernels.hpp>
 #include <tilefold/model.hpp>
 #include <tilefold/quantized.hpp>
