@@ -43,7 +43,7 @@ endif()
 
 # The sources fall into three sets, as -O3 would double the size of code that gains nothing from it.
 # The cold ones read, plan or hand work on, and hold no loop over a tensor's elements.
-tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
+tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/* camera/*
   core/cpu core/error core/known_cores core/platform/* core/settings_file microkernels/targets gemm/weights conv/planner conv/tuning_file reuse/options
   ops/context ops/conv_layer ops/custom ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
   ops/attention/attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
@@ -51,9 +51,9 @@ tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/*
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize
   ops/ml/attributes ops/ml/ensemble ops/ml/forest_builder)
 tilefold_sources(in_every_run runtime/execution runtime/deferred_step runtime/groups/group runtime/groups/sweep
-  runtime/reuse/frame_cache)
+  runtime/reuse/frame_cache camera/conversion)
 list(REMOVE_ITEM cold ${in_every_run})
-tilefold_sources(operators ops/* runtime/* reuse/* gemm/element_types gemm/half_gemm gemm/long_sums gemm/low_bit_gemm gemm/integer/panels
+tilefold_sources(operators ops/* runtime/* reuse/* camera/* gemm/element_types gemm/half_gemm gemm/long_sums gemm/low_bit_gemm gemm/integer/panels
   gemm/integer/remainders conv/volume/* conv/integer/volume conv/timing)
 tilefold_sources(hot core/* gemm/* conv/*)
 list(REMOVE_ITEM operators ${cold})
@@ -84,6 +84,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(tilefold PRIVATE -fno-align-functions -fno-align-jumps -fno-ipa-cp-clone
     -fno-reorder-blocks-and-partition)
 endif()
+# In objects of their own, these are linked only into a program that converts frames.
+tilefold_sources(frame_api api/frame api/c_frames)
+set_source_files_properties(${frame_api} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(microkernels)
 include(${PROJECT_SOURCE_DIR}/cmake/small_builds.cmake)
 

@@ -1,6 +1,8 @@
 #include "input/picture.hpp"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "error.hpp"
 #include "input/bytes.hpp"
@@ -56,17 +58,29 @@ std::uint32_t exif_orientation(std::string_view exif) {
 }
 
 void turn_upright(Picture& picture, std::uint32_t orientation) {
+  if (orientation == 1) return;
+  const std::uint16_t* origin = picture.samples.get();
+  Index y_stride = picture.width * picture.channels, x_stride = picture.channels;
   if (orientation >= 5) {
     std::swap(picture.height, picture.width);
-    std::swap(picture.y_stride, picture.x_stride);
+    std::swap(y_stride, x_stride);
   }
   const auto mirror = [&](Index size, Index& stride) {
-    picture.origin += (size - 1) * stride;
+    origin += (size - 1) * stride;
     stride = -stride;
   };
   const std::uint32_t corner = (orientation - 1) % 4;  // clockwise from the top left
-  if (corner == 1 || corner == 2) mirror(picture.width, picture.x_stride);
-  if (corner == 2 || corner == 3) mirror(picture.height, picture.y_stride);
+  if (corner == 1 || corner == 2) mirror(picture.width, x_stride);
+  if (corner == 2 || corner == 3) mirror(picture.height, y_stride);
+
+  const auto upright = std::make_shared<std::vector<std::uint16_t>>(
+      static_cast<std::size_t>(picture.height * picture.width * picture.channels));
+  std::uint16_t* next = upright->data();
+  for (Index y = 0; y < picture.height; ++y) {
+    for (Index x = 0; x < picture.width; ++x)
+      next = std::copy_n(origin + y * y_stride + x * x_stride, picture.channels, next);
+  }
+  picture.samples = {upright, upright->data()};
 }
 
 [[noreturn]] void cannot_decode() {
@@ -88,9 +102,7 @@ Picture decode_checked(std::string_view content, std::string_view exif) {
   Picture picture{.height = height,
                   .width = width,
                   .channels = channels,
-                  .samples = std::shared_ptr<stbi_us>(samples, stbi_image_free),
-                  .y_stride = Index{width} * channels,
-                  .x_stride = channels};
+                  .samples = std::shared_ptr<stbi_us>(samples, stbi_image_free)};
   turn_upright(picture, exif_orientation(exif));
   return picture;
 }

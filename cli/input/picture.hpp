@@ -14,16 +14,8 @@ struct Picture {
   Index height = 0;
   Index width = 0;
   Index channels = 0;  ///< 1 or 3
-
+  /// [height][width][channels], where 65,535 is white.
   std::shared_ptr<const std::uint16_t> samples;
-  Index origin = 0;  ///< Rotation and mirroring only change this and the strides.
-  Index y_stride = 0;
-  Index x_stride = 0;
-
-  /// From 0 to 255, with a fraction in a 16-bit picture.
-  [[nodiscard]] double at(Index y, Index x, Index channel) const {
-    return samples.get()[origin + y * y_stride + x * x_stride + channel] / 257.0;
-  }
 };
 
 /// Fails for one that has too many pixels.

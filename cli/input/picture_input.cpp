@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include <tilefold/frame.hpp>
+
 #include "error.hpp"
 #include "input/elements.hpp"
-#include "input/resize.hpp"
 #include "output/text.hpp"
 
 namespace tilefold::cli {
@@ -50,39 +51,38 @@ Layout find_layout(const Picture& picture, const ValueInfo& input, double crop) 
   return layout;
 }
 
-std::vector<double> per_channel(const std::vector<double>& values, std::size_t channels, const char* what) {
-  if (values.size() == 1) return std::vector<double>(channels, values[0]);
-  if (values.size() != channels)
-    fail(formatted("the model takes a grey picture, but the %s has 3 values", what));
-  return values;
+std::array<double, 3> per_channel(const std::vector<double>& values, Index channels, const char* what) {
+  if (values.size() == 1) return {values[0], values[0], values[0]};
+  if (channels != 3) fail(formatted("the model takes a grey picture, but the %s has 3 values", what));
+  return {values[0], values[1], values[2]};
 }
 
 }  // namespace
 
 Tensor picture_to_tensor(const Picture& picture, const ValueInfo& input, const PictureOptions& options) {
   const auto [shape, channel_axis, y_axis] = find_layout(picture, input, options.crop.value_or(1));
-  const auto channels = static_cast<std::size_t>(shape[channel_axis]);
-  const double scale = options.scale.value_or(is_floating(input.type) ? 1.0 / 255 : 1.0);
-  const auto mean = per_channel(options.mean, channels, "mean");
-  const auto deviation = per_channel(options.deviation, channels, "deviation");
+  // Networks are trained on Pillow's pictures, which it shrinks with antialiasing.
+  const FrameOptions frame_options{
+      .fit = options.crop ? FrameFit::cover : FrameFit::stretch,
+      .filter = FrameFilter::antialias,
+      .layout = channel_axis < y_axis ? FrameLayout::channels_first : FrameLayout::channels_last,
+      .bgr = options.bgr,
+      .share = options.crop.value_or(1),
+      .scale = options.scale,
+      .mean = per_channel(options.mean, shape[channel_axis], "mean"),
+      .deviation = per_channel(options.deviation, shape[channel_axis], "deviation")};
+  const DataType type = input.type == DataType::uint8 ? input.type : DataType::float32;
+  auto converter = FrameConverter::create({input.name, type, shape}, frame_options, {.threads = 1});
+  if (!converter) fail(converter.error());
 
-  const std::vector<double> resized = resize(picture, shape[y_axis], shape[y_axis + 1], options.crop);
-  const auto sample = [&](std::size_t pixel, std::size_t channel) {
-    if (picture.channels == 1) return resized[pixel];
-    const double* rgb = &resized[3 * pixel];
-    if (channels == 1) return 0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2];  // ITU-R BT.601
-    return rgb[options.bgr ? 2 - channel : channel];
-  };
-
-  const auto pixels = static_cast<std::size_t>(shape[y_axis] * shape[y_axis + 1]);
-  std::vector<double> values(pixels * channels);
-  for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
-    for (std::size_t c = 0; c < channels; ++c) {
-      const std::size_t position = channel_axis < y_axis ? c * pixels + pixel : pixel * channels + c;
-      values[position] = (sample(pixel, c) * scale - mean[c]) / deviation[c];
-    }
-  }
-  return from_doubles(input.type, shape, values);
+  const std::size_t bytes = static_cast<std::size_t>(picture.height * picture.width * picture.channels) * 2;
+  const auto converted =
+      converter->convert({.format = picture.channels == 1 ? PixelFormat::grey16 : PixelFormat::rgb16,
+                          .width = picture.width,
+                          .height = picture.height,
+                          .data = {reinterpret_cast<const std::uint8_t*>(picture.samples.get()), bytes}});
+  if (!converted) fail(converted.error());
+  return convert(converter->tensor(), input.type);
 }
 
 }  // namespace tilefold::cli

@@ -365,6 +365,94 @@ TILEFOLD_API tilefold_error* tilefold_session_reuse_statistics(tilefold_session*
                                                                const tilefold_layer_reuse** layers,
                                                                size_t* count);
 
+/* Camera frames */
+
+typedef struct tilefold_converter tilefold_converter; /* one per thread */
+
+enum {
+  TILEFOLD_PIXELS_GREY,
+  TILEFOLD_PIXELS_RGB,
+  TILEFOLD_PIXELS_BGR,
+  TILEFOLD_PIXELS_RGBA,
+  TILEFOLD_PIXELS_BGRA,
+  TILEFOLD_PIXELS_NV12,
+  TILEFOLD_PIXELS_NV21,
+  TILEFOLD_PIXELS_I420,
+  TILEFOLD_PIXELS_YUYV,
+  TILEFOLD_PIXELS_GREY16,
+  TILEFOLD_PIXELS_RGB16
+};
+enum { TILEFOLD_MATRIX_BT601, TILEFOLD_MATRIX_BT709 };
+enum { TILEFOLD_FIT_STRETCH, TILEFOLD_FIT_LETTERBOX, TILEFOLD_FIT_COVER };
+enum { TILEFOLD_FILTER_BILINEAR, TILEFOLD_FILTER_ANTIALIAS };
+enum { TILEFOLD_LAYOUT_AUTOMATIC, TILEFOLD_LAYOUT_CHANNELS_FIRST, TILEFOLD_LAYOUT_CHANNELS_LAST };
+
+typedef struct {
+  const void* data;
+  size_t bytes;
+  ptrdiff_t stride; /* bytes from one row to the next; 0 if rows have no padding */
+} tilefold_plane;
+
+typedef struct {
+  ptrdiff_t x;
+  ptrdiff_t y;
+  ptrdiff_t width;
+  ptrdiff_t height;
+} tilefold_rectangle;
+
+typedef struct {
+  int format;
+  ptrdiff_t width;
+  ptrdiff_t height;
+  tilefold_plane planes[3]; /* one whose `data` is NULL follows the one before it, in the same buffer */
+  int matrix;
+  bool full_range;
+  const tilefold_rectangle* crop; /* NULL for the whole frame */
+} tilefold_frame;
+
+/* An element of the input is (level * scale - mean) / deviation, where levels go from 0 to 255. */
+typedef struct {
+  int fit;
+  int filter;
+  int layout;
+  bool bgr;
+  bool top_left;
+  float pad;
+  double share;
+  double scale;
+  double mean[3];
+  double deviation[3];
+  float quantization_scale; /* if not 0, a byte stands for (byte - zero_point) * quantization_scale */
+  int32_t zero_point;
+} tilefold_frame_options;
+
+/* A position x in the input lies at x * x_scale + x_offset in the frame. */
+typedef struct {
+  double x_scale;
+  double y_scale;
+  double x_offset;
+  double y_offset;
+} tilefold_frame_mapping;
+
+/* The size of a frame that has no padding. */
+TILEFOLD_API tilefold_error* tilefold_frame_bytes(int format, ptrdiff_t width, ptrdiff_t height,
+                                                  size_t* bytes);
+
+/* `input` is usually one of `tilefold_plan_inputs`. `options` gives the threads and the ISA. */
+TILEFOLD_API tilefold_error* tilefold_converter_create(const tilefold_value* input,
+                                                       const tilefold_frame_options* frame_options,
+                                                       const tilefold_plan_options* options,
+                                                       tilefold_converter** converter);
+TILEFOLD_API void tilefold_converter_free(tilefold_converter* converter);
+/* Writes one item of the batch in `buffer`, or if that is NULL in the converter's tensor. `mapping` may be
+ * NULL. */
+TILEFOLD_API tilefold_error* tilefold_converter_run(tilefold_converter* converter,
+                                                    const tilefold_frame* frame,
+                                                    const tilefold_buffer* buffer, ptrdiff_t item,
+                                                    tilefold_frame_mapping* mapping);
+/* The input for `tilefold_session_run`. */
+TILEFOLD_API tilefold_tensor tilefold_converter_tensor(const tilefold_converter* converter);
+
 /* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
 
 #ifdef __cplusplus

@@ -92,6 +92,7 @@ std::span<T> array_of(T* first, std::size_t count, std::string_view name) {
 std::span<const std::byte> bytes_of(const void* data, std::size_t bytes);
 std::span<const Index> sizes_of(const Index* shape, int rank);
 tilefold_tensor c_tensor(DataType type, std::span<const Index> shape, std::span<const std::byte> bytes);
+Options plan_options_of(const tilefold_plan_options* from);
 CustomOperator operator_of(const tilefold_operator& from);
 
 /// For a result that the caller may decline.

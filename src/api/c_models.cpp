@@ -41,7 +41,9 @@ LoadOptions options_of(const tilefold_load_options* from) {
   return options;
 }
 
-Options options_of(const tilefold_plan_options* from) {
+}  // namespace
+
+Options plan_options_of(const tilefold_plan_options* from) {
   Options options;
   if (from == nullptr) return options;
   options.threads = from->threads;
@@ -70,7 +72,6 @@ Options options_of(const tilefold_plan_options* from) {
   return options;
 }
 
-}  // namespace
 }  // namespace tilefold::c
 
 namespace c = tilefold::c;
@@ -148,7 +149,7 @@ const char* tilefold_model_packed_for(const tilefold_model* model) {
 tilefold_error* tilefold_model_pack(const tilefold_model* model, const tilefold_plan_options* options,
                                     const char* path) {
   return c::attempt([&] {
-    c::unwrap(c::given(model, "model")->model.pack(c::given(path, "path"), c::options_of(options)));
+    c::unwrap(c::given(model, "model")->model.pack(c::given(path, "path"), c::plan_options_of(options)));
   });
 }
 
@@ -165,8 +166,8 @@ tilefold_plan::tilefold_plan(tilefold::Plan made)
 
 tilefold_error* tilefold_plan_create(const tilefold_model* model, const tilefold_plan_options* options,
                                      tilefold_plan** plan) {
-  return c::create(plan,
-                   [&] { return c::unwrap(c::given(model, "model")->model.plan(c::options_of(options))); });
+  return c::create(
+      plan, [&] { return c::unwrap(c::given(model, "model")->model.plan(c::plan_options_of(options))); });
 }
 
 void tilefold_plan_free(tilefold_plan* plan) { delete plan; }

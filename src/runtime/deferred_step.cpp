@@ -43,7 +43,7 @@ DeferredStep::DeferredStep(const Graph& graph, const Node& node)
   operands_.live = live_;
 }
 
-bool DeferredStep::run(const Frame& frame, DeferredContext& context) {
+bool DeferredStep::run(const RunValues& frame, DeferredContext& context) {
   if (needs_evaluate_ || (!bind_inputs(frame) && !prepare_kernel(context))) return false;
   try {
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
@@ -65,7 +65,7 @@ bool DeferredStep::run(const Frame& frame, DeferredContext& context) {
   return true;
 }
 
-bool DeferredStep::bind_inputs(const Frame& frame) {
+bool DeferredStep::bind_inputs(const RunValues& frame) {
   for (std::size_t index = 0; index < inputs_.size(); ++index) {
     const ValueId id = node_.inputs[index];
     if (id == no_value) continue;
@@ -137,7 +137,7 @@ bool DeferredStep::prepare_kernel(DeferredContext& context) {
   return true;
 }
 
-void DeferredStep::bind_output(std::size_t index, const Frame& frame) {
+void DeferredStep::bind_output(std::size_t index, const RunValues& frame) {
   Output& output = outputs_[index];
   Value& value = output.value;
   Tensor& result = frame.results[node_.outputs[index]];
@@ -174,7 +174,7 @@ DeferredSteps::DeferredSteps(const Program& program, const Options& options)
                Workers(Threads(options))},
       steps_(program.layers.size()) {}
 
-bool DeferredSteps::run(std::size_t layer, const Frame& frame, RandomStream* random) {
+bool DeferredSteps::run(std::size_t layer, const RunValues& frame, RandomStream* random) {
   std::unique_ptr<DeferredStep>& step = steps_[layer];
   if (!step) step = std::make_unique<DeferredStep>(program_.graph, program_.node_of(layer));
   context_.environment.random = random;

@@ -11,7 +11,7 @@
 namespace tilefold {
 
 /// Where a running program's values lie, by their ids.
-struct Frame {
+struct RunValues {
   std::span<std::byte*> roots;
   /// Those that deferred nodes have computed.
   std::span<Tensor> results;
@@ -31,7 +31,7 @@ class DeferredStep {
   DeferredStep(const Graph& graph, const Node& node);
 
   /// Returns false, having done nothing, if the node needs the general `evaluate`.
-  bool run(const Frame& frame, DeferredContext& context);
+  bool run(const RunValues& frame, DeferredContext& context);
 
  private:
   struct Input {
@@ -47,9 +47,9 @@ class DeferredStep {
   };
 
   /// Finds the inputs, and returns whether the kernel suits them.
-  bool bind_inputs(const Frame& frame);
+  bool bind_inputs(const RunValues& frame);
   bool prepare_kernel(DeferredContext& context);
-  void bind_output(std::size_t index, const Frame& frame);
+  void bind_output(std::size_t index, const RunValues& frame);
 
   const Graph& graph_;
   const Node& node_;
@@ -71,7 +71,7 @@ class DeferredSteps {
   DeferredSteps(const Program& program, const Options& options);
 
   /// As `DeferredStep::run`.
-  bool run(std::size_t layer, const Frame& frame, RandomStream* random);
+  bool run(std::size_t layer, const RunValues& frame, RandomStream* random);
 
  private:
   const Program& program_;

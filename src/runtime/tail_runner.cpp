@@ -90,7 +90,7 @@ void TailRunner::suspend() {
   plans_.front().execution.take_arena();
 }
 
-bool TailRunner::run(const Frame& frame, const RunExtras& extras) {
+bool TailRunner::run(const RunValues& frame, const RunExtras& extras) {
   for (std::size_t index = 0; index < inputs_.size(); ++index) {
     if (const Value& value = program_.graph.values[inputs_[index]]; value.has_shape) {
       const std::byte* first =
@@ -114,7 +114,7 @@ bool TailRunner::run(const Frame& frame, const RunExtras& extras) {
   return !plans_.empty();
 }
 
-void TailRunner::run_planned(const Frame& frame, const RunExtras& extras) {
+void TailRunner::run_planned(const RunValues& frame, const RunExtras& extras) {
   Planned& planned = plan_for_arguments();
   std::vector<double> milliseconds(extras.milliseconds.empty() ? 0 : planned.program.listed_layers);
   const std::span<const Tensor> results = planned.execution.run(

@@ -16,7 +16,7 @@ class TailRunner {
 
   /// Sets the results that are outputs of the program. Returns false if a plan does not fit in memory, which
   /// the nodes may yet do one at a time.
-  bool run(const Frame& frame, const RunExtras& extras);
+  bool run(const RunValues& frame, const RunExtras& extras);
 
   /// Frees the arena until the next run, and all plans but the latest. Otherwise the plans of nested tails
   /// would multiply with each level.
@@ -34,7 +34,7 @@ class TailRunner {
   /// The tail's nodes, with the shapes of the arguments.
   [[nodiscard]] Graph standing_alone() const;
   Planned& plan_for_arguments();
-  void run_planned(const Frame& frame, const RunExtras& extras);
+  void run_planned(const RunValues& frame, const RunExtras& extras);
   void add_times(const Program& tail, std::span<double> inner, std::span<double> outer) const;
 
   const Program& program_;
