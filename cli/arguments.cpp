@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
 
 #include <CLI/CLI.hpp>
@@ -39,15 +40,27 @@ CLI::Option* add(CLI::App& app, Text name, Text value_name, Text help,
 CLI::Option* repeatable(CLI::Option* option) { return option->expected(1, -1)->allow_extra_args(); }
 
 template <class T>
-void add_choice(CLI::App& app, Text name, Text help, T& target,
-                const std::vector<std::pair<std::string, T>>& choices) {
+using Choices = std::vector<std::pair<std::string, T>>;
+
+template <class T>
+std::string names_of(const Choices<T>& choices) {
   std::vector<std::string> names;
   for (const auto& choice : choices) names.push_back(choice.first);
-  add(app, name, "NAME", help + ": " + join(names, ", "), [=, &target](Text value) {
-    const auto match = std::ranges::find(names, value);
-    if (match == names.end()) fail(quote(value) + " is not one of " + join(names, ", "));
-    target = choices[static_cast<std::size_t>(match - names.begin())].second;
-  });
+  return join(names, ", ");
+}
+
+template <class T>
+T choose(const Choices<T>& choices, Text value) {
+  for (const auto& [name, choice] : choices) {
+    if (name == value) return choice;
+  }
+  fail(quote(value) + " is not one of " + names_of(choices));
+}
+
+template <class T>
+void add_choice(CLI::App& app, Text name, Text help, T& target, const Choices<T>& choices) {
+  add(app, name, "NAME", help + ": " + names_of(choices),
+      [choices, &target](Text value) { target = choose(choices, value); });
 }
 
 /// Not a mistake in the command line, so it passes CLI11 by.
@@ -71,6 +84,14 @@ void add_reuse_options(CLI::App& app, ReuseOptions& reuse) {
         if (tolerance < 0 || tolerance > 1000) fail(quote(value) + " is not from 0 to 1000");
         reuse.tolerance = static_cast<float>(tolerance);
         reuse.layer_tolerances.clear();
+      });
+  add(app, "--reuse-noise", "auto|off|SIGMA",
+      "The frame cache's noise gate. SIGMA is the noise's standard deviation in the units of the model's "
+      "input: "
+      "3 grey levels of a 0..1 input are 0.012. By default auto, unless the tolerance is 0",
+      [&](Text value) {
+        reuse.noise_gate = value != "off";
+        reuse.noise = value == "auto" || value == "off" ? std::nullopt : std::optional(parse_noise(value));
       });
   add(app, "--reuse-memory", "SIZE", "Most memory for reuse; 1G by default",
       [&](Text value) { reuse.memory_limit = parse_byte_size(value); });
@@ -165,6 +186,33 @@ void add_picture_options(CLI::App& app, PictureOptions& picture) {
   });
 }
 
+void add_video_options(CLI::App& app, Arguments& arguments) {
+  using enum PixelFormat;
+  app.option_defaults()->group("Videos");
+  const auto raw = [&]() -> VideoFormat& { return arguments.raw ? *arguments.raw : arguments.raw.emplace(); };
+  CLI::Option* size = add(app, "--frame-size", "WIDTHxHEIGHT", "The size of raw frames", [raw](Text value) {
+    std::tie(raw().width, raw().height) = parse_frame_size(value);
+  });
+  // ffmpeg's names come first, and then the library's where they differ.
+  const Choices<VideoFormat> formats = {
+      {"gray", {grey, true}}, {"rgb24", {rgb}},       {"bgr24", {bgr}},
+      {"rgba", {rgba}},       {"bgra", {bgra}},       {"nv12", {nv12}},
+      {"nv21", {nv21}},       {"yuv420p", {i420}},    {"yuvj420p", {i420, true}},
+      {"yuyv422", {yuyv}},    {"grey", {grey, true}}, {"rgb", {rgb}},
+      {"bgr", {bgr}},         {"i420", {i420}},       {"yuyv", {yuyv}}};
+  CLI::Option* pixels = add(app, "--pixel-format", "NAME", "That of raw frames: " + names_of(formats),
+                            [raw, formats](Text value) {
+                              const VideoFormat format = choose(formats, value);
+                              raw().pixels = format.pixels;
+                              raw().full_range = format.full_range;
+                            });
+  size->needs(pixels);
+  pixels->needs(size);
+  add(app, "--max-frames", "N",
+      "Most frames to take. By default calibrate takes 300, and run 1000 from a pipe",
+      [&](Text value) { arguments.max_frames = parse_count(value, 1, largest_count); });
+}
+
 void add_json_flag(CLI::App& app, Arguments& arguments) {
   app.add_flag("--json", arguments.json, "Print one JSON object and nothing else");
 }
@@ -175,7 +223,9 @@ void add_input_option(CLI::App& app, Arguments& arguments, Text help) {
 }
 
 void define_run(CLI::App& app, Arguments& arguments) {
-  add_input_option(app, arguments, "A .npy, .pb, PNG or JPEG file for each input");
+  add_input_option(app, arguments,
+                   "A .npy, .pb, PNG or JPEG file for each input, or - for standard input. With --sequence, "
+                   "also a folder of pictures, or raw or Y4M frames");
   add(app, "--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... there",
       [&](Text value) { arguments.output_dir = value; });
   add(app, "--top", "K", "Print the K best classes of each batch item",
@@ -186,6 +236,8 @@ void define_run(CLI::App& app, Arguments& arguments) {
   add_json_flag(app, arguments);
   add_model_options(app, arguments);
   add_picture_options(app, arguments.picture);
+  add_video_options(app, arguments);
+  for (const char* name : {"--frame-size", "--max-frames"}) app.get_option(name)->needs("--sequence");
 }
 
 void define_bench(CLI::App& app, Arguments& arguments) {
@@ -201,16 +253,22 @@ void define_bench(CLI::App& app, Arguments& arguments) {
 }
 
 void define_calibrate(CLI::App& app, Arguments& arguments) {
-  add_input_option(app, arguments, "Typical frames for each input, stacked as for run --sequence");
-  add(app, "--max-error", "X", "Relative L2 error to allow in each output; 0.01 by default", [&](Text value) {
-    arguments.max_error = parse_number(value);
-    if (arguments.max_error <= 0) fail("it must be positive");
-  });
+  add_input_option(app, arguments,
+                   "Typical frames for each input: an array, a folder of pictures, or raw or Y4M frames; - "
+                   "is standard input");
+  add(app, "--max-error", "X",
+      "Relative L2 error to allow in each output, beyond what noise explains. By default 0.01, or 3/4 of the "
+      "noise's own effect if that is more",
+      [&](Text value) {
+        arguments.max_error = parse_number(value);
+        if (arguments.max_error <= 0.0) fail("it must be positive");
+      });
   add(app, "--output", "FILE", "Where to save the settings", [&](Text value) {
     arguments.output = value;
   })->required();
   add_model_options(app, arguments);
   add_picture_options(app, arguments.picture);
+  add_video_options(app, arguments);
 }
 
 void define_pack(CLI::App& app, Arguments& arguments) {
@@ -264,7 +322,13 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
                            void (*define)(CLI::App&, Arguments&), Text help) {
     CLI::App* own = app.add_subcommand(name, help);
     own->preparse_callback([&arguments, own, define](std::size_t) { define(*own, arguments); });
-    own->callback([&arguments, function] { arguments.command = function; });
+    own->callback([&arguments, own, function] {
+      arguments.command = function;
+      for (const CLI::Option* option : own->get_options()) {
+        if (option->count() > 0 && option->get_name().starts_with("--reuse"))
+          arguments.reuse_given.push_back(option->get_name());
+      }
+    });
   };
   command("run", run, define_run, "Run a model on files");
   command("bench", bench, define_bench, "Time a model");

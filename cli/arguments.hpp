@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include <tilefold/frame.hpp>
 #include <tilefold/options.hpp>
 
 namespace tilefold::cli {
@@ -20,6 +21,13 @@ struct PictureOptions {
   std::vector<double> deviation = {1};
   bool bgr = false;
   std::optional<double> crop;
+};
+
+struct VideoFormat {
+  PixelFormat pixels = PixelFormat::rgb;
+  bool full_range = false;  ///< for grey and YUV: levels go from 0 to 255, and not from 16 to 235
+  Index width = 0;
+  Index height = 0;
 };
 
 struct NamedShape {
@@ -36,9 +44,14 @@ struct Arguments {
   Options options;
   std::vector<NamedShape> shapes;
   std::optional<std::string> save_tuning;
+  std::vector<std::string> reuse_given;  ///< the names of the reuse options on the command line
 
   std::vector<std::string> inputs;  ///< each [NAME=]FILE
   PictureOptions picture;
+
+  // run --sequence and calibrate
+  std::optional<VideoFormat> raw;
+  std::optional<std::size_t> max_frames;
 
   // run
   std::optional<std::string> output_dir;
@@ -52,7 +65,7 @@ struct Arguments {
   bool turns = false;
 
   // calibrate
-  double max_error = 0.01;
+  std::optional<double> max_error;
 
   // calibrate and pack
   std::string output;

@@ -5,8 +5,10 @@
 #include <tilefold/cpu.hpp>
 
 #include "error.hpp"
+#include "input/elements.hpp"
 #include "input/inputs.hpp"
 #include "output/text.hpp"
+#include "reuse_warnings.hpp"
 
 namespace tilefold::cli {
 namespace {
@@ -94,6 +96,9 @@ Plan Job::plan(const std::vector<std::optional<Tensor>>& tensors) {
   Plan plan = unwrap(model_.plan(options(tensors)));
   load_ms_ += planning.ms();
   warn_of_precision(arguments_.options, plan);
+  const auto picture =
+      std::ranges::find_if(tensors, [](const auto& given) { return given && may_be_picture(*given); });
+  if (picture != tensors.end()) warn_of_implausible_noise(arguments_.options.reuse, **picture);
   if (arguments_.save_tuning) unwrap(plan.save_tuning(*arguments_.save_tuning));
   return plan;
 }

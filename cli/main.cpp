@@ -5,6 +5,7 @@
 #include "arguments.hpp"
 #include "error.hpp"
 #include "output/text.hpp"
+#include "reuse_warnings.hpp"
 
 namespace {
 
@@ -25,6 +26,7 @@ int main(int argc, char** argv) {
     const auto parsed = parse_arguments(argc, argv);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
     const auto& arguments = std::get<Arguments>(parsed);
+    warn_of_unused_reuse_options(arguments);
     arguments.command(arguments);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail("cannot write to standard output");
     return 0;

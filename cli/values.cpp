@@ -21,6 +21,12 @@ double to_double(std::string_view text) {
   return number.empty() || *stop != '\0' ? std::nan("") : value;
 }
 
+double fraction_to_double(std::string_view text) {
+  const auto slash = text.find('/');
+  const double value = to_double(text.substr(0, slash));
+  return slash == std::string_view::npos ? value : value / to_double(text.substr(slash + 1));
+}
+
 template <class T>
 bool to_integer(std::string_view text, T& value) {
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -38,9 +44,7 @@ std::size_t parse_count(std::string_view text, std::size_t least, std::size_t mo
 }
 
 double parse_number(std::string_view text) {
-  const auto slash = text.find('/');
-  double value = to_double(text.substr(0, slash));
-  if (slash != std::string_view::npos) value /= to_double(text.substr(slash + 1));
+  const double value = fraction_to_double(text);
   if (!std::isfinite(value)) fail(quote(text) + " is not a number such as 0.5 or 1/255");
   return value;
 }
@@ -67,6 +71,24 @@ std::size_t parse_byte_size(std::string_view text) {
   if (std::isnan(bytes)) fail(quote(text) + " is not a size such as 4096, 512K or 64M");
   constexpr std::size_t most = std::numeric_limits<std::size_t>::max();
   return bytes < static_cast<double>(most) ? static_cast<std::size_t>(bytes) : most;
+}
+
+float parse_noise(std::string_view text) {
+  const double value = fraction_to_double(text);
+  if (!(value >= 0 && value <= 1e9))
+    fail(quote(text) + " is not auto, off, or a number such as 0.012 or 3/255");
+  return static_cast<float>(value);
+}
+
+std::pair<Index, Index> parse_frame_size(std::string_view text) {
+  const auto sides = split(text, 'x');
+  const auto to_side = [](std::string_view digits, Index& side) {
+    return to_integer(digits, side) && side > 0 && side <= Index{largest_count};
+  };
+  Index width = 0, height = 0;
+  if (sides.size() != 2 || !to_side(sides[0], width) || !to_side(sides[1], height))
+    fail(quote(text) + " is not a width and a height such as 1280x720");
+  return {width, height};
 }
 
 NamedShape parse_named_shape(std::string_view text) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "arguments.hpp"
@@ -17,6 +18,10 @@ double parse_number(std::string_view text);
 std::vector<double> parse_channel_values(std::string_view text);
 /// Bytes, with an optional K, M or G for powers of 1024.
 std::size_t parse_byte_size(std::string_view text);
+/// A standard deviation, which may be 0.
+float parse_noise(std::string_view text);
+/// WIDTHxHEIGHT
+std::pair<Index, Index> parse_frame_size(std::string_view text);
 /// [NAME=]1x3x224x224
 NamedShape parse_named_shape(std::string_view text);
 

@@ -17,6 +17,9 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
+/// A pipe may never end, and the outputs of every step are kept.
+constexpr std::size_t default_piped_frames = 1000;
+
 /// The outputs point into the session.
 Tensors run_once(Session& session, const Tensors& inputs, RunReport& report) {
   const Stopwatch stopwatch;
@@ -25,16 +28,19 @@ Tensors run_once(Session& session, const Tensors& inputs, RunReport& report) {
   return {outputs.begin(), outputs.end()};
 }
 
-Tensors run_steps(Session& session, const Tensors& inputs, Index steps, RunReport& report) {
+/// `inputs` are those of the first step, which the sequence has already given.
+Tensors run_steps(Session& session, const Tensors& inputs, Sequence& sequence, RunReport& report) {
   Tensors first;  // only their types and shapes outlive the step
   std::vector<std::vector<std::byte>> stacks(report.names.size());
-  for (Index step = 0; step < steps; ++step) {
-    const Tensors outputs = run_once(session, step_of(inputs, step), report);
-    if (step == 0) first = outputs;
+  Index steps = 0;
+  for (std::optional step = inputs; step; step = sequence.next(), ++steps) {
+    const Tensors outputs = run_once(session, *step, report);
+    report.unchanged.push_back(session.unchanged());
+    if (steps == 0) first = outputs;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].shape() != first[i].shape()) {
         fail("cannot stack the output " + quote(report.names[i]) + ": it is " + to_string(first[i].shape()) +
-             formatted(" at first, but at step %td it is ", step) + to_string(outputs[i].shape()));
+             formatted(" at first, but at step %td it is ", steps) + to_string(outputs[i].shape()));
       }
       stacks[i].insert(stacks[i].end(), outputs[i].bytes().begin(), outputs[i].bytes().end());
     }
@@ -118,9 +124,17 @@ void print_reuse(const std::vector<ReuseRow>& rows) {
   if (!rows.empty()) print_table(table, "rrrrll");
 }
 
+void print_frame_cache(const FrameReuse& cache) {
+  print_line(formatted("\nOf %s, %ju unchanged and %ju run aside; noise %.3g; cache %s",
+                       counted(static_cast<std::size_t>(cache.runs), "frame").c_str(),
+                       std::uintmax_t{cache.runs_unchanged}, std::uintmax_t{cache.runs_aside}, cache.noise,
+                       byte_size(cache.bytes).c_str()));
+}
+
 void print_text(const RunReport& report) {
   report.top ? print_ranking(*report.top) : print_outputs(report);
   if (report.reuse) print_reuse(*report.reuse);
+  if (report.frame_cache) print_frame_cache(*report.frame_cache);
   print_line(formatted("\nLoaded in %.1f ms and ran in %.3f ms (%s)", report.setup.load_ms, report.total_ms,
                        describe(report.setup).c_str()));
 }
@@ -130,9 +144,10 @@ void print_text(const RunReport& report) {
 void run(const Arguments& arguments) {
   Job job(arguments);
   job.require_support();
-  const Tensors inputs = read_all_inputs(job.inputs(), arguments);
-  const Index steps = arguments.sequence ? count_steps(inputs) : 1;
-  const Tensors first_step = arguments.sequence ? step_of(inputs, 0) : inputs;
+  std::optional<Sequence> sequence;
+  if (arguments.sequence) sequence.emplace(job.inputs(), arguments);
+  if (sequence && sequence->has_pipe()) sequence->limit_by_default(default_piped_frames);
+  const Tensors first_step = sequence ? sequence->next().value() : read_all_inputs(job.inputs(), arguments);
   const Plan plan = job.plan({first_step.begin(), first_step.end()});
   Session session = unwrap(plan.session());
 
@@ -140,9 +155,10 @@ void run(const Arguments& arguments) {
   report.setup = job.setup(plan);
   for (const ValueInfo& output : plan.outputs()) report.names.push_back(output.name);
   report.outputs =
-      arguments.sequence ? run_steps(session, inputs, steps, report) : run_once(session, inputs, report);
+      sequence ? run_steps(session, first_step, *sequence, report) : run_once(session, first_step, report);
   if (plan.precision() == Precision::float16) warn_of_overflow(job, first_step, report.outputs);
   if (arguments.options.reuse.mode != ReuseMode::off) report.reuse = reuse_rows(session);
+  if (arguments.options.reuse.mode == ReuseMode::frames) report.frame_cache = session.frame_statistics();
   if (arguments.top || arguments.labels) report.top = rank_classes(report.outputs, arguments);
   if (arguments.output_dir) save_outputs(*arguments.output_dir, report.outputs);
   arguments.json ? print_json(report) : print_text(report);

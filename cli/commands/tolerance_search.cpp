@@ -34,13 +34,13 @@ std::vector<std::vector<std::size_t>> groups_of(const std::vector<bool>& adjusta
 
 }  // namespace
 
-ToleranceSearch::ToleranceSearch(std::vector<bool> adjustable, double most_error,
+ToleranceSearch::ToleranceSearch(std::vector<bool> adjustable,
                                  std::function<Trial(const Tolerances&)> measure)
-    : adjustable_(std::move(adjustable)), most_error_(most_error), measure_(std::move(measure)) {}
+    : adjustable_(std::move(adjustable)), measure_(std::move(measure)) {}
 
 Trial ToleranceSearch::attempt(const Tolerances& tolerances) {
   Trial trial = measure_(tolerances);
-  if (trial.error <= most_error_ && trial.saved_cycles > (best_ ? best_->saved_cycles : 0)) best_ = trial;
+  if (trial.spent <= 1 && trial.saved_cycles > (best_ ? best_->saved_cycles : 0)) best_ = trial;
   return trial;
 }
 
@@ -51,7 +51,7 @@ std::vector<Trial> ToleranceSearch::sweep() {
     for (const bool matters : adjustable_)
       tolerances.push_back(matters ? std::optional(tolerance) : std::nullopt);
     trials.push_back(attempt(tolerances));
-    if (trials.back().error > 1.5 * most_error_) break;
+    if (trials.back().spent > 1.5) break;
   }
   return trials;
 }
@@ -59,7 +59,7 @@ std::vector<Trial> ToleranceSearch::sweep() {
 void ToleranceSearch::fill_budget(const Tolerances& tolerances) {
   double doublings = 0;
   for (const double step : {1.0, 0.5, 0.25, 0.125, 0.0625, 0.0}) {
-    doublings += attempt(scaled(tolerances, std::exp2(doublings))).error <= most_error_ ? step : -step;
+    doublings += attempt(scaled(tolerances, std::exp2(doublings))).spent <= 1 ? step : -step;
   }
 }
 
@@ -71,9 +71,9 @@ void ToleranceSearch::refine(const std::function<void(std::size_t, std::size_t)>
   // What error buys when all layers move together is the price that a single change must beat.
   const Trial lower = attempt(scaled(current.tolerances, 0.7));
   const Trial higher = attempt(scaled(current.tolerances, 1.4));
-  const double price = std::max(higher.saved_cycles - lower.saved_cycles, 0.0) /
-                       std::max(higher.error - lower.error, most_error_ / 100);
-  const auto worth = [&](const Trial& trial) { return trial.saved_cycles - price * trial.error; };
+  const double price =
+      std::max(higher.saved_cycles - lower.saved_cycles, 0.0) / std::max(higher.spent - lower.spent, 0.01);
+  const auto worth = [&](const Trial& trial) { return trial.saved_cycles - price * trial.spent; };
 
   const auto groups = groups_of(adjustable_);
   for (std::size_t turn = 0; turn < passes * groups.size(); ++turn) {

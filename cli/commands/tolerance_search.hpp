@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "commands/output_error.hpp"
+
 namespace tilefold::cli {
 
 /// As `ReuseOptions::layer_tolerances`.
@@ -13,16 +15,17 @@ using Tolerances = std::vector<std::optional<float>>;
 
 struct Trial {
   Tolerances tolerances;
-  double error = 0;
+  double spent = 0;  ///< its error, as a share of the budget
   double saved_cycles = 0;
-  double ms = 0;  ///< only to be shown
+  // These are only to be shown.
+  Error error{};
+  double ms = 0;
 };
 
 class ToleranceSearch {
  public:
   /// `adjustable` says, for each convolution, whether its tolerance matters.
-  ToleranceSearch(std::vector<bool> adjustable, double most_error,
-                  std::function<Trial(const Tolerances&)> measure);
+  ToleranceSearch(std::vector<bool> adjustable, std::function<Trial(const Tolerances&)> measure);
 
   /// Gives all layers one tolerance, which rises until the error is well past the budget.
   std::vector<Trial> sweep();
@@ -39,7 +42,6 @@ class ToleranceSearch {
   void fill_budget(const Tolerances& tolerances);
 
   std::vector<bool> adjustable_;
-  double most_error_;
   std::function<Trial(const Tolerances&)> measure_;
   std::optional<Trial> best_;
 };

@@ -90,6 +90,12 @@ std::size_t element_count(const Tensor& tensor) {
   return tensor.bytes().size() / std::max<std::size_t>(size_of(tensor.type()), 1);
 }
 
+bool may_be_picture(const Tensor& tensor) {
+  const DataType type = tensor.type();
+  const std::size_t axes = tensor.shape().size();
+  return (is_floating(type) || type == DataType::uint8 || type == DataType::int8) && (axes == 3 || axes == 4);
+}
+
 std::string describe(DataType type, const Shape& shape) {
   return std::string(name_of(type)) + " " + to_string(shape);
 }

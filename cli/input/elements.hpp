@@ -12,6 +12,8 @@ namespace tilefold::cli {
 
 bool is_floating(DataType type);
 std::size_t element_count(const Tensor& tensor);
+/// Floats or bytes with 3 or 4 axes, which is where a camera's noise comes in.
+bool may_be_picture(const Tensor& tensor);
 /// "float32 1x3x224x224".
 std::string describe(DataType type, const Shape& shape);
 

@@ -8,12 +8,15 @@
 #include "input/files.hpp"
 #include "input/npy.hpp"
 #include "input/picture_input.hpp"
+#include "input/y4m.hpp"
 #include "output/text.hpp"
 
 namespace tilefold::cli {
 namespace {
 
 using Inputs = std::vector<ValueInfo>;
+
+constexpr const char* raw_advice = ". Raw frames need --frame-size and --pixel-format";
 
 struct NamedFile {
   std::optional<std::string> name;
@@ -75,20 +78,59 @@ bool fits(std::span<const Index> shape, const ValueInfo& input) {
   return !input.has_shape || std::ranges::equal(shape, input.shape, same);
 }
 
-Tensor fit(const Tensor& tensor, const ValueInfo& input, bool sequence) {
+std::vector<std::optional<std::string>> input_paths(const Inputs& inputs, const Arguments& arguments) {
+  std::vector<NamedFile> files;
+  for (const std::string& argument : arguments.inputs) files.push_back(split_name(argument, inputs));
+  if (std::ranges::count(files, "-", &NamedFile::path) > 1)
+    fail("only one input can come from standard input");
+  std::vector<std::optional<std::string>> paths;
+  for (const NamedFile* file : assign(inputs, files, "--input"))
+    paths.push_back(file != nullptr ? std::optional(file->path) : std::nullopt);
+  return paths;
+}
+
+Tensor read_input(const std::string& path, const ValueInfo& input, const Arguments& arguments) {
+  std::error_code ignored;
+  if (path != "-" && std::filesystem::is_directory(path, ignored))
+    fail("cannot read " + quote(path) + ": it is a directory, which only run --sequence and calibrate take");
+  Stream stream(path);
+  return naming_path(path, [&] {
+    if (stream.peek(y4m_magic.size()) == y4m_magic)
+      fail("it is a video, which only run --sequence and calibrate take");
+    return fit_to_input(decode_input(path, stream, input, arguments), input, false);
+  });
+}
+
+/// An array says how long it is, but anything else in a pipe may be an endless video of an unknown format.
+std::string read_whole(Stream& stream) {
+  constexpr std::size_t most_from_pipe = std::size_t{256} << 20;
+  const bool ends = stream.size() || is_npy(stream.peek(y4m_magic.size()));
+  std::string content = stream.read(ends ? std::string::npos : most_from_pipe);
+  if (!stream.peek(1).empty())
+    fail(std::string("it is not .npy or Y4M, and goes on past 256 MiB") + raw_advice);
+  return content;
+}
+
+}  // namespace
+
+bool fits_input(const Tensor& tensor, const ValueInfo& input, bool sequence) {
   const std::span shape(tensor.shape());
   const bool shape_fits = sequence ? !shape.empty() && fits(shape.subspan(1), input) : fits(shape, input);
-  const bool type_fits =
-      tensor.type() == input.type || (is_floating(tensor.type()) && is_floating(input.type));
-  if (!shape_fits || !type_fits) {
+  return shape_fits &&
+         (tensor.type() == input.type || (is_floating(tensor.type()) && is_floating(input.type)));
+}
+
+Tensor fit_to_input(const Tensor& tensor, const ValueInfo& input, bool sequence) {
+  if (!fits_input(tensor, input, sequence)) {
     fail("it holds " + describe(tensor.type(), tensor.shape()) + ", but the input " + quote(input.name) +
          " takes " + describe(input) + (sequence ? " at each step" : ""));
   }
   return convert(tensor, input.type);
 }
 
-Tensor decode(const std::string& path, std::string_view content, const ValueInfo& input,
-              const Arguments& arguments) {
+Tensor decode_input(const std::string& path, Stream& stream, const ValueInfo& input,
+                    const Arguments& arguments) {
+  const std::string content = read_whole(stream);
   if (content.empty()) fail("it is empty");
   if (is_npy(content)) return decode_npy(content);
   if (is_picture(content)) {
@@ -99,24 +141,13 @@ Tensor decode(const std::string& path, std::string_view content, const ValueInfo
   }
   // Tried last, as it has no signature.
   // A pipe cannot be read again, but only a file can have external data.
-  auto tensor = std::filesystem::is_regular_file(path)
-                    ? load_onnx_tensor(path)
-                    : load_onnx_tensor_from_memory(std::as_bytes(std::span(content)));
-  if (!tensor)
-    fail("it is not .npy, PNG or JPEG, and does not read as an ONNX tensor (" + tensor.error() + ")");
-  return *tensor;
+  auto tensor = stream.size() ? load_onnx_tensor(path)
+                              : load_onnx_tensor_from_memory(std::as_bytes(std::span(content)));
+  if (tensor) return *tensor;
+  fail(std::string("it is not .npy, ") + (arguments.sequence ? "Y4M, " : "") +
+       "PNG or JPEG, and does not read as an ONNX tensor (" + tensor.error() + ")" +
+       (arguments.sequence ? raw_advice : ""));
 }
-
-Tensor read_input(const std::string& path, const ValueInfo& input, const Arguments& arguments) {
-  const std::string content = read_file(path);
-  try {
-    return fit(decode(path, content, input, arguments), input, arguments.sequence);
-  } catch (const std::runtime_error& error) {
-    fail("cannot use " + quote(path) + ": " + error.what());
-  }
-}
-
-}  // namespace
 
 Inputs shaped_inputs(const Model& model, const std::vector<NamedShape>& shapes) {
   Inputs inputs = model.inputs();
@@ -130,25 +161,28 @@ Inputs shaped_inputs(const Model& model, const std::vector<NamedShape>& shapes) 
 }
 
 std::vector<std::optional<Tensor>> read_inputs(const Inputs& inputs, const Arguments& arguments) {
-  std::vector<NamedFile> files;
-  for (const std::string& argument : arguments.inputs) files.push_back(split_name(argument, inputs));
-  const auto assigned = assign(inputs, files, "--input");
-  std::vector<std::optional<Tensor>> tensors(inputs.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (assigned[i] != nullptr) tensors[i] = read_input(assigned[i]->path, inputs[i], arguments);
-  }
+  std::vector<std::optional<Tensor>> tensors;
+  for (const auto& path : input_paths(inputs, arguments))
+    tensors.push_back(path ? std::optional(read_input(*path, inputs[tensors.size()], arguments))
+                           : std::nullopt);
   return tensors;
 }
 
-std::vector<Tensor> read_all_inputs(const Inputs& inputs, const Arguments& arguments) {
-  const auto given = read_inputs(inputs, arguments);
-  std::vector<Tensor> tensors;
-  for (const ValueInfo& input : inputs) {
-    const auto& tensor = given[tensors.size()];
-    if (!tensor)
+std::vector<std::string> all_input_paths(const Inputs& inputs, const Arguments& arguments) {
+  std::vector<std::string> paths;
+  for (const auto& path : input_paths(inputs, arguments)) {
+    const ValueInfo& input = inputs[paths.size()];
+    if (!path)
       fail("the input " + quote(input.name) + " (" + describe(input) + ") needs a file: use --input");
-    tensors.push_back(*tensor);
+    paths.push_back(*path);
   }
+  return paths;
+}
+
+std::vector<Tensor> read_all_inputs(const Inputs& inputs, const Arguments& arguments) {
+  std::vector<Tensor> tensors;
+  for (const std::string& path : all_input_paths(inputs, arguments))
+    tensors.push_back(read_input(path, inputs[tensors.size()], arguments));
   return tensors;
 }
 

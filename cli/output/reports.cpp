@@ -77,6 +77,14 @@ void print_json(const RunReport& report) {
     json["reuse"] = Json::array();
     for (const ReuseRow& row : *report.reuse) json["reuse"].push_back(object_of(row));
   }
+  if (const auto& cache = report.frame_cache) {
+    json["frame_cache"] = {{"frames", cache->runs},
+                           {"frames_unchanged", cache->runs_unchanged},
+                           {"frames_aside", cache->runs_aside},
+                           {"noise", cache->noise},
+                           {"bytes", cache->bytes}};
+    if (!report.unchanged.empty()) json["frame_cache"]["unchanged"] = report.unchanged;
+  }
   print(json);
 }
 

@@ -39,6 +39,8 @@ struct RunReport {
   std::vector<Tensor> outputs;
   std::optional<Ranking> top;
   std::optional<std::vector<ReuseRow>> reuse;
+  std::optional<FrameReuse> frame_cache;
+  std::vector<bool> unchanged;  ///< for each step of a sequence
 };
 
 struct LayerTime {

@@ -56,29 +56,33 @@ void Cli::SetUp() {
 void Cli::TearDown() { fs::remove_all(folder_); }
 
 Outcome Cli::tilefold(const Words& arguments, const std::string& shell) {
+  return execute(TILEFOLD_PROGRAM, arguments, shell);
+}
+
+Outcome Cli::execute(const std::string& program, const Words& arguments, const std::string& shell) {
   std::string command = "cd " + for_shell(folder_) + " && exec >.out 2>.err </dev/null && " + shell +
-                        " && exec " TILEFOLD_EMULATOR " " + for_shell(TILEFOLD_PROGRAM);
+                        " && exec " TILEFOLD_EMULATOR " " + for_shell(program);
   for (const std::string& argument : arguments) command.append(" ").append(for_shell(argument));
   const int status = std::system(command.c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".out"), read(".err")};
 }
 
-std::string Cli::output_of(const Words& arguments) {
-  const Outcome outcome = tilefold(arguments);
+std::string Cli::output_of(const Words& arguments, const std::string& shell) {
+  const Outcome outcome = tilefold(arguments, shell);
   EXPECT_EQ(outcome.status, 0) << outcome.out;
   EXPECT_EQ(outcome.err, "");
   return outcome.out;
 }
 
-std::string Cli::first_output(Words arguments) {
+std::string Cli::first_output(Words arguments, const std::string& shell) {
   fs::remove_all(fs::path(folder_) / "out");
   arguments.insert(arguments.begin(), {"run", "--output-dir", "out"});
-  output_of(arguments);
+  output_of(arguments, shell);
   return read("out/output_0.npy");
 }
 
-Floats Cli::first_floats(const Words& arguments) {
-  const std::string file = first_output(arguments);
+Floats Cli::first_floats(const Words& arguments, const std::string& shell) {
+  const std::string file = first_output(arguments, shell);
   const std::string data = file.substr(file.find('\n') + 1);
   Floats values(data.size() / sizeof(float));
   std::copy_n(data.data(), values.size() * sizeof(float), reinterpret_cast<char*>(values.data()));

@@ -40,6 +40,18 @@ inline std::string npy(const std::string& shape, const Floats& values) {
   return npy("<f4", shape, bytes_of(values));
 }
 
+/// A `shell` that makes the FIFO "pipe", and has `producer` write to it.
+inline std::string through_fifo(const std::string& producer) {
+  return "rm -f pipe && mkfifo pipe && (" + producer + " 2>/dev/null >pipe &)";
+}
+/// The same, as standard input.
+inline std::string piped(const std::string& producer) { return through_fifo(producer) + " && exec <pipe"; }
+
+inline Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 class Cli : public testing::Test {
  protected:
   void SetUp() override;
@@ -47,12 +59,13 @@ class Cli : public testing::Test {
 
   /// `shell` is run first, in the shell that starts the program.
   Outcome tilefold(const Words& arguments, const std::string& shell = "true");
+  Outcome execute(const std::string& program, const Words& arguments, const std::string& shell);
   /// Expects success, and returns the standard output.
-  std::string output_of(const Words& arguments);
+  std::string output_of(const Words& arguments, const std::string& shell = "true");
   /// Expects `tilefold run` to succeed, and returns the file of its first output.
-  std::string first_output(Words arguments);
+  std::string first_output(Words arguments, const std::string& shell = "true");
   /// The elements in that file.
-  Floats first_floats(const Words& arguments);
+  Floats first_floats(const Words& arguments, const std::string& shell = "true");
 
   /// Paths are relative to the scratch folder, or absolute. This returns `path`.
   std::string write(const std::string& path, const std::string& content);

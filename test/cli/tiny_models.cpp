@@ -1,6 +1,10 @@
 #include "tiny_models.hpp"
 
+#include <random>
+
 #include <protozero/pbf_writer.hpp>
+
+#include <tilefold/tensor.hpp>
 
 namespace tilefold::test {
 namespace {
@@ -26,6 +30,28 @@ std::string value_info(const Port& port) {
     type += field(2, axes);
   }
   return field(1, port.name) + field(2, field(1, type));
+}
+
+std::string node_of(const std::string& op, const std::vector<std::string>& inputs, const std::string& output,
+                    const std::string& attribute = "", const Shape& integers = {}) {
+  std::string operands, values;
+  for (const std::string& input : inputs) operands += field(1, input);
+  for (const Index integer : integers) values += field(8, integer);
+  return field(1, operands + field(2, output) + field(4, op) +
+                      (attribute.empty() ? "" : field(5, field(1, attribute) + values)));
+}
+
+template <class T>
+std::string stored_as(const std::string& name, const Shape& shape, const std::vector<T>& values) {
+  const std::string data(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+  return field(5, tensor_proto(data_type_of<T>, shape, data, name));
+}
+
+/// From "x" to "y".
+std::string model_of(const Shape& input, const std::string& body) {
+  const std::string graph =
+      field(11, value_info({"x", DataType::float32, input})) + body + field(12, field(1, "y"));
+  return field(1, 8) + field(7, graph) + field(8, field(2, 17));
 }
 
 }  // namespace
@@ -73,6 +99,36 @@ std::string branching_model() {
       field(12, field(1, "y"));
   return field(1, 8) + field(2, "maker\x1b[2J") + field(7, graph) + field(8, field(2, 17)) +
          field(14, field(1, "key\n") + field(2, "value\xff"));
+}
+
+std::string filter_model(Index side) {
+  std::mt19937 random(1);
+  const auto layer = [&](const std::string& input, Index inputs, const std::string& output, Index outputs) {
+    std::vector<float> weights(static_cast<std::size_t>(outputs * inputs * 9));
+    for (float& weight : weights) weight = static_cast<float>(random() % 1000) / 3000 - 0.1F;
+    return stored_as("w" + output, {outputs, inputs, 3, 3}, weights) +
+           node_of("Conv", {input, "w" + output}, output, "pads", {1, 1, 1, 1});
+  };
+  std::string body = layer("x", 1, "a", 32);
+  body += layer("a", 32, "b", 32);
+  return model_of({1, 1, side, side}, body + layer("b", 32, "y", 1));
+}
+
+std::string detector_model(const Shape& output, Index cell, const std::vector<int>& channels,
+                           const std::vector<float>& offsets) {
+  std::vector<float> weights;
+  for (const int chosen : channels) {
+    for (int channel = 0; channel < 3; ++channel) {
+      weights.insert(weights.end(), static_cast<std::size_t>(cell * cell),
+                     channel == chosen ? 1 / static_cast<float>(cell * cell) : 0);
+    }
+  }
+  return model_of(
+      {1, 3, 32, 32},
+      stored_as("w", {output[1], 3, cell, cell}, weights) + stored_as("offsets", output, offsets) +
+          stored_as("shape", {std::ssize(output)}, std::vector<std::int64_t>(output.begin(), output.end())) +
+          node_of("Conv", {"x", "w"}, "means", "strides", {cell, cell}) +
+          node_of("Reshape", {"means", "shape"}, "rows") + node_of("Add", {"rows", "offsets"}, "y"));
 }
 
 std::string tensor_proto(DataType type, const Shape& shape, const std::string& data,

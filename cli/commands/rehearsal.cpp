@@ -1,0 +1,124 @@
+#include "commands/rehearsal.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "error.hpp"
+#include "input/elements.hpp"
+#include "input/sequence.hpp"
+
+namespace tilefold::cli {
+namespace {
+
+/// Error levels off after about a hundred frames, and every trial runs them all.
+constexpr std::size_t default_calibration_frames = 300;
+/// Long enough that a session's data is back in the CPU's caches for most of its turn.
+constexpr std::size_t frames_in_a_turn = 10;
+constexpr double least_race_ms = 300;
+
+Tensor with_noise(const Tensor& tensor, double deviation, std::mt19937& random) {
+  std::normal_distribution<double> noise(0, deviation);
+  std::vector<double> values = to_doubles(tensor);
+  for (double& value : values) value += noise(random);
+  return from_doubles(tensor.type(), tensor.shape(), values);
+}
+
+double cpu_ms_of(Session& session, std::span<const std::vector<Tensor>> frames) {
+  const CpuStopwatch stopwatch;
+  for (const auto& frame : frames) unwrap(session.run(frame));
+  return stopwatch.ms();
+}
+
+}  // namespace
+
+Rehearsal::Rehearsal(const Arguments& arguments) : job_(arguments) {
+  job_.require_support();
+  Sequence sequence(job_.inputs(), arguments);
+  if (!sequence.in_memory()) sequence.limit_by_default(default_calibration_frames);
+  while (auto frame = sequence.next()) frames_.push_back(*std::move(frame));
+  if (frames_.size() < 2 && arguments.options.reuse.mode == ReuseMode::frames)
+    fail("calibrating the frame cache needs at least 2 frames");
+
+  const std::vector<std::optional<Tensor>> first(frames_[0].begin(), frames_[0].end());
+  options_ = job_.options(first);
+  layers_ = job_.plan(first).layers();
+  signals_.resize(job_.model().outputs().size());
+  Session session = new_session({}, 1);
+  for (const Tensors& frame : frames_) {
+    const CpuStopwatch stopwatch;
+    const auto outputs = unwrap(session.run(frame));
+    exact_ms_ += stopwatch.ms() / static_cast<double>(frames());
+    auto& exact = exact_.emplace_back();
+    for (std::size_t output = 0; output < outputs.size(); ++output) {
+      const Tensor floats = convert(outputs[output], DataType::float32);
+      const auto values = floats.values<float>();
+      exact.emplace_back(values.begin(), values.end());
+      signals_[output].push_back(squared_distance(values, std::vector<float>(values.size())));
+      if (std::isinf(signals_[output].back()))
+        fail("the model's exact outputs on these frames are not all finite, so no error can be measured");
+    }
+  }
+}
+
+Session Rehearsal::new_session(const ReuseOptions& reuse, int threads) const {
+  Options options = options_;
+  options.reuse = reuse;
+  options.threads = threads;
+  return unwrap(unwrap(job_.model().plan(options)).session());
+}
+
+Pass Rehearsal::play(Session session, const std::function<Tensors(const Tensors&)>& alter) const {
+  Pass pass{std::vector<Squares>(signals_.size())};
+  std::vector<float> noises;
+  for (std::size_t frame = 0; frame < frames(); ++frame) {
+    const Tensors inputs = alter(frames_[frame]);
+    const CpuStopwatch stopwatch;
+    const auto outputs = unwrap(session.run(inputs));
+    pass.cpu_ms += stopwatch.ms() / static_cast<double>(frames());
+    noises.push_back(session.frame_statistics().noise);
+    for (std::size_t output = 0; output < outputs.size(); ++output) {
+      const Tensor floats = convert(outputs[output], DataType::float32);
+      pass.distances[output].push_back(squared_distance(floats.values<float>(), exact_[frame][output]));
+    }
+  }
+  std::ranges::sort(noises);
+  pass.noise = noises[noises.size() / 2];
+  for (const LayerReuse& layer : unwrap(session.reuse_statistics())) pass.saved_cycles += layer.saved_cycles;
+  return pass;
+}
+
+Pass Rehearsal::play(const ReuseOptions& reuse, int threads) const {
+  return play(new_session(reuse, threads), std::identity());
+}
+
+Pass Rehearsal::play_noisier(float deviation) const {
+  std::mt19937 random(1);
+  return play(new_session({}, options_.threads), [&](Tensors inputs) {
+    const auto picture = std::ranges::find_if(inputs, may_be_picture);
+    if (picture != inputs.end()) *picture = with_noise(*picture, deviation, random);
+    return inputs;
+  });
+}
+
+Race Rehearsal::race(const ReuseOptions& reuse) const {
+  Session exact = new_session({}, 1);
+  Session reusing = new_session(reuse, 1);
+  // Page faults come once in a stream's life, and would weigh too much in a short clip.
+  for (Session* session : {&exact, &reusing}) unwrap(session->run(frames_[0]));
+
+  Race total;
+  double runs = 0;
+  for (const CpuStopwatch stopwatch; runs == 0 || stopwatch.ms() < least_race_ms;) {
+    reusing.reset_reuse();
+    for (std::size_t first = 0; first < frames(); first += frames_in_a_turn) {
+      const auto turn = std::span(frames_).subspan(first, std::min(frames_in_a_turn, frames() - first));
+      total.exact_ms += cpu_ms_of(exact, turn);
+      total.reuse_ms += cpu_ms_of(reusing, turn);
+    }
+    runs += static_cast<double>(frames());
+  }
+  return {total.exact_ms / runs, total.reuse_ms / runs};
+}
+
+}  // namespace tilefold::cli
