@@ -1,4 +1,4 @@
-foreach(example IN ITEMS classify convolution custom_operator video generate)
+foreach(example IN ITEMS classify convolution custom_operator video detect generate)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE tilefold::tilefold)
 endforeach()

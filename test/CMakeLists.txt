@@ -83,10 +83,11 @@ endif()
 
 if(TILEFOLD_CLI)
   tilefold_test_suite(cli)
-  add_dependencies(cli_test tilefold_cli)
+  add_dependencies(cli_test tilefold_cli detect)
   target_link_libraries(cli_test PRIVATE tilefold_json tilefold_protozero)
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
   target_compile_definitions(cli_test PRIVATE TILEFOLD_PROGRAM="$<TARGET_FILE:tilefold_cli>"
+    TILEFOLD_DETECT="$<TARGET_FILE:detect>"
     TILEFOLD_EMULATOR="${emulator}" TILEFOLD_VERSION="${PROJECT_VERSION}")
 
   add_dependencies(runtime_test generate)
