@@ -65,10 +65,12 @@ class Conversion::Band {
   }
 
   const float* resized(Index y) {
+    const Index lookahead = std::max<Index>(static_cast<Index>(placed_.y.step / placed_.y.radius), 2);
     const Index slot = y % ring_rows_;
     float* levels = ring_ + slot * 3 * stride_;
     if (std::exchange(held_[static_cast<std::size_t>(slot)], y) != y)
-      conversion_.resizer_.resize(pixels_, y, gathered_, levels, stride_);
+      conversion_.resizer_.resize(pixels_, y, std::min(y + lookahead, placed_.y.pixels - 1), gathered_,
+                                  levels, stride_);
     return levels;
   }
 

@@ -41,7 +41,7 @@ RowResizer::RowResizer(const FrameKernels& kernels, Index columns, bool grey)
 }
 
 void RowResizer::reserve(Index samples) {
-  const Index padded = round_up(samples, RowTaps::block) + RowTaps::block;
+  const Index padded = round_up(samples, RowTaps::block) + 2 * RowTaps::block;
   if (padded > std::ssize(weights_)) weights_ = std::vector<float>(static_cast<std::size_t>(padded));
   component_bytes_ = 2 * std::ssize(weights_);
 }
@@ -65,26 +65,28 @@ void RowResizer::make_tables(const Pixels& pixels, const Placement& x) {
     filter = x.filter(position++);
     taps_ = std::max(taps_, filter.pixels.size());
   }
+  const Index together = std::min<Index>(taps_, 2);
+  taps_ = round_up(taps_, together);
   reserve(checked_product({taps_, columns_}));
 
   for (std::vector<ByteShuffle>& shuffles : shuffles_) shuffles.clear();
-  float* weight = weights_.data();
-  for (Index tap = 0; tap < taps_; ++tap) {
-    for (const Triangle& filter : filters) {
-      // A shorter filter repeats its last pixel, with no weight.
-      const Index pixel = std::min(filter.pixels.begin + tap, filter.pixels.end - 1);
-      *weight++ = tap < filter.pixels.size() ? static_cast<float>(filter.weight(pixel)) : 0;
-      for (std::size_t c = 0; c < static_cast<std::size_t>(planes_); ++c) {
-        const Component& component = format.components[c];
-        const Index offset =
-            ((pixels.crop.x + pixel) >> component.x_shift) * component.step + component.offset;
-        pick(shuffles_[c], offset, format.sample_bytes, pixels.planes[component.plane].bytes);
-      }
+  for (Index sample = 0; sample < taps_ * columns_; ++sample) {
+    const Index column = sample / together % columns_;
+    const Index tap = sample / together / columns_ * together + sample % together;
+    const Triangle& filter = filters[static_cast<std::size_t>(column)];
+    // A shorter filter repeats its last pixel, with no weight.
+    const Index pixel = std::min(filter.pixels.begin + tap, filter.pixels.end - 1);
+    weights_[static_cast<std::size_t>(tap * columns_ + column)] =
+        tap < filter.pixels.size() ? static_cast<float>(filter.weight(pixel)) : 0;
+    for (std::size_t c = 0; c < static_cast<std::size_t>(planes_); ++c) {
+      const Component& component = format.components[c];
+      const Index offset = ((pixels.crop.x + pixel) >> component.x_shift) * component.step + component.offset;
+      pick(shuffles_[c], offset, format.sample_bytes, pixels.planes[component.plane].bytes);
     }
   }
 }
 
-void RowResizer::resize(const Pixels& pixels, Index y, Gathered& gathered, float* levels,
+void RowResizer::resize(const Pixels& pixels, Index y, Index next_y, Gathered& gathered, float* levels,
                         Index stride) const {
   const Format& format = pixels.format;
   const bool mixes = format.yuv && planes_ == 3;
@@ -94,8 +96,8 @@ void RowResizer::resize(const Pixels& pixels, Index y, Gathered& gathered, float
     std::uint8_t* samples = gathered.samples + plane * component_bytes_;
     if (const std::uint8_t* from = pixels.row(c, y); from != gathered.from[c]) {
       const bool is_short = pixels.planes[format.components[c].plane].bytes < ByteShuffle::window;
-      (is_short ? gather_singly : kernels_.gather)(from, shuffles_[c].data(), std::ssize(shuffles_[c]),
-                                                   samples);
+      (is_short ? gather_singly : kernels_.gather)(from, pixels.row(c, next_y) - from, shuffles_[c].data(),
+                                                   std::ssize(shuffles_[c]), samples);
       gathered.from[c] = from;
     }
     row.samples[mixes ? c : 0] = samples;
@@ -105,7 +107,7 @@ void RowResizer::resize(const Pixels& pixels, Index y, Gathered& gathered, float
       kernels_.resize_bytes(row, factors_, levels + plane * stride);
     }
   }
-  if (mixes) kernels_.resize_yuv(row, factors_, levels, levels + stride, levels + 2 * stride);
+  if (mixes) kernels_.resize_yuv(row, factors_, levels, stride);
 }
 
 }  // namespace tilefold::camera

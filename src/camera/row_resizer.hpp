@@ -32,7 +32,9 @@ class RowResizer {
   [[nodiscard]] Index gathered_bytes() const { return 3 * component_bytes_; }
 
   /// Writes row `y` of the crop to planes that lie `stride` apart, which must be whole blocks of `RowTaps`.
-  void resize(const Pixels& pixels, Index y, Gathered& gathered, float* levels, Index stride) const;
+  /// Prefetches row `next_y`.
+  void resize(const Pixels& pixels, Index y, Index next_y, Gathered& gathered, float* levels,
+              Index stride) const;
 
  private:
   struct Key {

@@ -31,41 +31,75 @@ TILEFOLD_INLINE float luma_of(float y, YuvFactors factors) {
   return at_least(0, y - factors.black) * factors.gain;
 }
 
-/// Calls `add(sample, column, first)` for each tap of each column, in loops that need no remainder.
-template <class Add>
-TILEFOLD_INLINE void for_each_tap(Index taps, Index columns, const Add& add) {
-  const Index padded = (columns + RowTaps::block - 1) & -RowTaps::block;
-  TILEFOLD_INDEPENDENT for (Index x = 0; x < padded; ++x) add(x, x, true);
-  for (Index tap = 1; tap < taps; ++tap) {
-    TILEFOLD_INDEPENDENT for (Index x = 0; x < padded; ++x) add(tap * columns + x, x, false);
+/// Up to three levels, of a pixel or summed over several.
+struct Levels {
+  float first = 0;
+  float second = 0;
+  float third = 0;
+};
+
+/// `levels_of(read)` converts a pixel, whose components `read(c)` gives. The loops need no remainder.
+template <class Sample, class Pair, int planes, class Convert>
+TILEFOLD_INLINE void resize(RowTaps row, float* y, Index stride, const Convert& levels_of) {
+  const Index padded = (row.columns + RowTaps::block - 1) & -RowTaps::block;
+  const auto store = [&](Index x, Levels levels) TILEFOLD_INLINE_LAMBDA {
+    y[x] = levels.first;
+    if constexpr (planes == 3) {
+      y[stride + x] = levels.second;
+      y[2 * stride + x] = levels.third;
+    }
+  };
+  if (row.taps == 1) {
+    TILEFOLD_INDEPENDENT for (Index x = 0; x < padded; ++x) {
+      store(x, levels_of([&](int c) TILEFOLD_INLINE_LAMBDA {
+              return kernels::load_word<Sample>(row.samples[c] + x * Index{sizeof(Sample)});
+            }));
+    }
+    return;
+  }
+  for (Index start = 0; start < row.taps * row.columns; start += 2 * row.columns) {
+    const std::uint32_t kept = start == 0 ? 0 : ~0U;  // a mask, as a branch would need a second loop
+    TILEFOLD_INDEPENDENT for (Index x = 0; x < padded; ++x) {
+      const auto tap = [&](int shift) TILEFOLD_INLINE_LAMBDA {
+        return levels_of([&](int c) TILEFOLD_INLINE_LAMBDA {
+          const std::uint32_t pair =
+              kernels::load_word<Pair>(row.samples[c] + (start + 2 * x) * Index{sizeof(Sample)});
+          return static_cast<Sample>(pair >> shift);
+        });
+      };
+      const Levels a = tap(0), b = tap(8 * sizeof(Sample));
+      const float a_weight = row.weights[start + x], b_weight = row.weights[start + row.columns + x];
+      const auto sum = [&](float Levels::* level, Index plane) TILEFOLD_INLINE_LAMBDA {
+        if (plane >= planes) return 0.0F;
+        const auto before =
+            std::bit_cast<float>(kernels::load_word<std::uint32_t>(y + plane * stride + x) & kept);
+        return before + a_weight * a.*level + b_weight * b.*level;
+      };
+      store(x, {sum(&Levels::first, 0), sum(&Levels::second, 1), sum(&Levels::third, 2)});
+    }
   }
 }
 
-TILEFOLD_INLINE void add_to(float& sum, float term, bool first) { sum = first ? term : sum + term; }
-
 TILEFOLD_INLINE void resize_bytes(RowTaps row, YuvFactors factors, float* levels) {
-  for_each_tap(row.taps, row.columns, [&](Index i, Index x, bool first) TILEFOLD_INLINE_LAMBDA {
-    add_to(levels[x], row.weights[i] * at_most(255, luma_of(row.samples[0][i], factors)), first);
+  resize<std::uint8_t, std::uint16_t, 1>(row, levels, 0, [&](const auto& read) TILEFOLD_INLINE_LAMBDA {
+    return Levels{at_most(255, luma_of(static_cast<float>(read(0)), factors))};
   });
 }
 
 TILEFOLD_INLINE void resize_words(RowTaps row, float* levels) {
-  for_each_tap(row.taps, row.columns, [&](Index i, Index x, bool first) TILEFOLD_INLINE_LAMBDA {
-    const float word = kernels::load_word<std::uint16_t>(row.samples[0] + 2 * i);
-    add_to(levels[x], row.weights[i] * (word * (1.0F / 257)), first);
+  resize<std::uint16_t, std::uint32_t, 1>(row, levels, 0, [&](const auto& read) TILEFOLD_INLINE_LAMBDA {
+    return Levels{static_cast<float>(read(0)) * (1.0F / 257)};
   });
 }
 
 // Colours saturate before they are mixed, as they would in a picture that was converted and then resized.
-TILEFOLD_INLINE void resize_yuv(RowTaps row, YuvFactors factors, float* red, float* green, float* blue) {
-  for_each_tap(row.taps, row.columns, [&](Index i, Index x, bool first) TILEFOLD_INLINE_LAMBDA {
-    const float weight = row.weights[i];
-    const float luma = luma_of(row.samples[0][i], factors);
-    const auto u = static_cast<float>(row.samples[1][i] - 128);
-    const auto v = static_cast<float>(row.samples[2][i] - 128);
-    add_to(red[x], weight * saturated(luma + factors.red_v * v), first);
-    add_to(green[x], weight * saturated(luma + factors.green_u * u + factors.green_v * v), first);
-    add_to(blue[x], weight * saturated(luma + factors.blue_u * u), first);
+TILEFOLD_INLINE void resize_yuv(RowTaps row, YuvFactors factors, float* levels, Index stride) {
+  resize<std::uint8_t, std::uint16_t, 3>(row, levels, stride, [&](const auto& read) TILEFOLD_INLINE_LAMBDA {
+    const float luma = luma_of(static_cast<float>(read(0)), factors);
+    const auto u = static_cast<float>(read(1) - 128), v = static_cast<float>(read(2) - 128);
+    return Levels{saturated(luma + factors.red_v * v),
+                  saturated(luma + factors.green_u * u + factors.green_v * v),
+                  saturated(luma + factors.blue_u * u)};
   });
 }
 
@@ -118,9 +152,10 @@ struct Avx512 {
   }
 };
 
-[[gnu::target("avx2")]] void gather_vectors(const std::uint8_t* row, const ByteShuffle* shuffles, Index count,
-                                            std::uint8_t* picked) {
+[[gnu::target("avx2")]] void gather_vectors(const std::uint8_t* row, Index ahead, const ByteShuffle* shuffles,
+                                            Index count, std::uint8_t* picked) {
   for (const ByteShuffle* shuffle = shuffles; shuffle != shuffles + count; picked += shuffle++->count) {
+    kernels::prefetch(kernels::address_of(row, ahead + shuffle->start));
     const __m128i window = _mm_loadu_si128(reinterpret_cast<const __m128i*>(row + shuffle->start));
     const __m128i picks = _mm_loadu_si128(reinterpret_cast<const __m128i*>(shuffle->picks));
     _mm_storeu_si128(reinterpret_cast<__m128i*>(picked), _mm_shuffle_epi8(window, picks));
@@ -128,15 +163,19 @@ struct Avx512 {
 }
 #endif
 #ifdef __aarch64__
-void gather_vectors(const std::uint8_t* row, const ByteShuffle* shuffles, Index count, std::uint8_t* picked) {
-  for (const ByteShuffle* shuffle = shuffles; shuffle != shuffles + count; picked += shuffle++->count)
+void gather_vectors(const std::uint8_t* row, Index ahead, const ByteShuffle* shuffles, Index count,
+                    std::uint8_t* picked) {
+  for (const ByteShuffle* shuffle = shuffles; shuffle != shuffles + count; picked += shuffle++->count) {
+    kernels::prefetch(kernels::address_of(row, ahead + shuffle->start));
     vst1q_u8(picked, vqtbl1q_u8(vld1q_u8(row + shuffle->start), vld1q_u8(shuffle->picks)));
+  }
 }
 #endif
 
 }  // namespace
 
-void gather_singly(const std::uint8_t* row, const ByteShuffle* shuffles, Index count, std::uint8_t* picked) {
+void gather_singly(const std::uint8_t* row, Index /*ahead*/, const ByteShuffle* shuffles, Index count,
+                   std::uint8_t* picked) {
   for (const ByteShuffle* shuffle = shuffles; shuffle != shuffles + count; ++shuffle) {
     const std::uint8_t* window = row + shuffle->start;
     for (Index i = 0, picks = shuffle->count; i < picks; ++i) *picked++ = window[shuffle->picks[i]];

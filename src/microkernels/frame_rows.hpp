@@ -17,7 +17,8 @@ struct ByteShuffle {
   std::int32_t count;
 };
 
-/// What each output column draws on in one row of a frame. Weights and samples are [tap][column].
+/// What each output column draws on in one row of a frame. There is one tap, or an even number. Weights are
+/// [tap][column], and samples [tap / 2][column][tap % 2], so that one shuffle picks both of two neighbours.
 ///
 /// Kernels take whole blocks of columns. So they read up to a block past the end of these arrays, and write
 /// up to a block past the end of a row of levels.
@@ -41,13 +42,14 @@ struct YuvFactors {
 };
 
 struct FrameKernels {
-  /// Joins what the shuffles pick from a row, and may write a window's length more.
-  void (*gather)(const std::uint8_t* row, const ByteShuffle*, Index count, std::uint8_t* picked);
+  /// Joins what the shuffles pick from a row, and may write a window's length more. The row that is
+  /// likely to come next lies `ahead` bytes on.
+  void (*gather)(const std::uint8_t* row, Index ahead, const ByteShuffle*, Index count, std::uint8_t* picked);
   /// These three turn each sample into levels from 0 to 255, and sum those by their weights. The first two
-  /// read only `samples[0]`.
+  /// read only `samples[0]`, and the last writes red, green and blue `stride` apart.
   void (*resize_bytes)(RowTaps, YuvFactors, float* levels);
   void (*resize_words)(RowTaps, float* levels);
-  void (*resize_yuv)(RowTaps, YuvFactors, float* red, float* green, float* blue);
+  void (*resize_yuv)(RowTaps, YuvFactors, float* levels, Index stride);
   /// From three rows that lie `stride` apart, to `count` pixels.
   void (*interleave)(const float* x, Index stride, float* y, Index count);
   /// Clamps to the 256 integers from `lowest`, and rounds with ties to even.
@@ -59,6 +61,7 @@ const FrameKernels& frame_kernels(const KernelTable& table);
 
 /// As `FrameKernels::gather`, but reads only the bytes that it picks, so the row may be shorter than a
 /// window.
-void gather_singly(const std::uint8_t* row, const ByteShuffle* shuffles, Index count, std::uint8_t* picked);
+void gather_singly(const std::uint8_t* row, Index ahead, const ByteShuffle* shuffles, Index count,
+                   std::uint8_t* picked);
 
 }  // namespace tilefold
