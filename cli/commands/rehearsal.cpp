@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "commands/noise_probe.hpp"
 #include "error.hpp"
 #include "input/elements.hpp"
 #include "input/sequence.hpp"
@@ -16,13 +17,6 @@ constexpr std::size_t default_calibration_frames = 300;
 /// Long enough that a session's data is back in the CPU's caches for most of its turn.
 constexpr std::size_t frames_in_a_turn = 10;
 constexpr double least_race_ms = 300;
-
-Tensor with_noise(const Tensor& tensor, double deviation, std::mt19937& random) {
-  std::normal_distribution<double> noise(0, deviation);
-  std::vector<double> values = to_doubles(tensor);
-  for (double& value : values) value += noise(random);
-  return from_doubles(tensor.type(), tensor.shape(), values);
-}
 
 double cpu_ms_of(Session& session, std::span<const std::vector<Tensor>> frames) {
   const CpuStopwatch stopwatch;
@@ -68,11 +62,11 @@ Session Rehearsal::new_session(const ReuseOptions& reuse, int threads) const {
   return unwrap(unwrap(job_.model().plan(options)).session());
 }
 
-Pass Rehearsal::play(Session session, const std::function<Tensors(const Tensors&)>& alter) const {
+Pass Rehearsal::play(Session session, const std::function<Tensors(std::size_t)>& inputs_of) const {
   Pass pass{std::vector<Squares>(signals_.size())};
   std::vector<float> noises;
   for (std::size_t frame = 0; frame < frames(); ++frame) {
-    const Tensors inputs = alter(frames_[frame]);
+    const Tensors inputs = inputs_of(frame);
     const CpuStopwatch stopwatch;
     const auto outputs = unwrap(session.run(inputs));
     pass.cpu_ms += stopwatch.ms() / static_cast<double>(frames());
@@ -82,6 +76,7 @@ Pass Rehearsal::play(Session session, const std::function<Tensors(const Tensors&
       pass.distances[output].push_back(squared_distance(floats.values<float>(), exact_[frame][output]));
     }
   }
+  pass.unchanged = static_cast<std::size_t>(session.frame_statistics().runs_unchanged);
   std::ranges::sort(noises);
   pass.noise = noises[noises.size() / 2];
   for (const LayerReuse& layer : unwrap(session.reuse_statistics())) pass.saved_cycles += layer.saved_cycles;
@@ -89,14 +84,18 @@ Pass Rehearsal::play(Session session, const std::function<Tensors(const Tensors&
 }
 
 Pass Rehearsal::play(const ReuseOptions& reuse, int threads) const {
-  return play(new_session(reuse, threads), std::identity());
+  return play(new_session(reuse, threads), [&](std::size_t frame) { return frames_[frame]; });
 }
 
 Pass Rehearsal::play_noisier(float deviation) const {
   std::mt19937 random(1);
-  return play(new_session({}, options_.threads), [&](Tensors inputs) {
-    const auto picture = std::ranges::find_if(inputs, may_be_picture);
-    if (picture != inputs.end()) *picture = with_noise(*picture, deviation, random);
+  const auto input =
+      static_cast<std::size_t>(std::ranges::find_if(frames_[0], may_be_picture) - frames_[0].begin());
+  return play(new_session({}, options_.threads), [&](std::size_t frame) {
+    Tensors inputs = frames_[frame];
+    const Tensors& neighbour = frames_[frame > 0 ? frame - 1 : 1];
+    if (input < inputs.size())
+      inputs[input] = with_more_noise(inputs[input], neighbour[input], deviation, random);
     return inputs;
   });
 }

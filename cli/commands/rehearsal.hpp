@@ -13,8 +13,9 @@ namespace tilefold::cli {
 struct Pass {
   std::vector<Squares> distances;  ///< from the exact outputs, for each output
   double saved_cycles = 0;
-  double cpu_ms = 0;  ///< for each frame; it includes the spinning of any idle threads
-  float noise = 0;    ///< the median of the gate's estimates
+  double cpu_ms = 0;          ///< for each frame; it includes the spinning of any idle threads
+  float noise = 0;            ///< the median of the gate's estimates
+  std::size_t unchanged = 0;  ///< frames
 };
 
 /// CPU time for each frame.
@@ -37,7 +38,7 @@ class Rehearsal {
   [[nodiscard]] double exact_ms() const { return exact_ms_; }
 
   [[nodiscard]] Pass play(const ReuseOptions& reuse, int threads) const;
-  /// Runs exactly, with seeded Gaussian noise added to the first picture among the inputs.
+  /// Runs exactly, with that much more noise in the first picture among the inputs.
   [[nodiscard]] Pass play_noisier(float deviation) const;
   /// Times exact runs and reuse on one thread, in turns, so that the machine's load falls on both alike.
   [[nodiscard]] Race race(const ReuseOptions& reuse) const;
@@ -46,7 +47,7 @@ class Rehearsal {
   using Tensors = std::vector<Tensor>;
 
   [[nodiscard]] Session new_session(const ReuseOptions& reuse, int threads) const;
-  [[nodiscard]] Pass play(Session session, const std::function<Tensors(const Tensors&)>& alter) const;
+  [[nodiscard]] Pass play(Session session, const std::function<Tensors(std::size_t)>& inputs_of) const;
 
   Job job_;
   Options options_;

@@ -37,10 +37,9 @@ class NoisyCamera : public Cli {
     }
     return write(name, video);
   }
-  /// A square appears in frame 8, and stays.
-  std::string film(const std::string& name, double noise) {
-    return film(name, noise, [](int frame, int x, int y) { return frame >= 8 && x < 8 && y < 8 ? 80 : 0; });
-  }
+  /// It appears in frame 8, and stays.
+  static int square(int frame, int x, int y) { return frame >= 8 && x < 8 && y < 8 ? 80 : 0; }
+  std::string film(const std::string& name, double noise) { return film(name, noise, square); }
 
   static Words playing(const std::string& video) { return {"net.onnx", "--sequence", "--input", video}; }
   static Words calibrating(const std::string& video) {
@@ -113,6 +112,29 @@ TEST_F(NoisyCamera, CalibrationJudgesErrorBeyondTheNoise) {
 
   output_of(calibrating("noisy.y4m") + Words{"--reuse-noise", "0.025"});
   EXPECT_TRUE(contains(read("net.reuse"), {"mode: frames\nnoise: 0.025\n"}));
+}
+
+TEST_F(NoisyCamera, TheEffectIsThatOfTheCamerasOwnNoise) {
+  const Floats clean = first_floats(playing(film("clean.y4m", 0)));
+  const auto reported = [&](const std::string& video) {
+    const std::string report = output_of(calibrating(video) + Words{"--reuse-noise", "6/255"});
+    EXPECT_TRUE(contains(report, {"may not suit a busier scene"}));
+    return number_after(report, "exact output by ") / 100;
+  };
+  const double white = error_of(first_floats(playing(film("white.y4m", 6))), clean);
+  EXPECT_NEAR(reported("clean.y4m"), white, 0.15 * white);
+
+  // Pairs of pixels share their noise, as after scaling up.
+  std::mt19937 random(7);
+  std::normal_distribution<double> normal(0, 6);
+  double shared = 0;
+  film("wide.y4m", 0, [&](int frame, int x, int y) {
+    if (x % 2 == 0) shared = normal(random);
+    return shared + square(frame, x, y);
+  });
+  const double wide = error_of(first_floats(playing("wide.y4m")), clean);
+  ASSERT_GT(wide, 1.2 * white);
+  EXPECT_NEAR(reported("wide.y4m"), wide, 0.1 * wide);
 }
 
 TEST_F(NoisyCamera, OnCleanFramesTheErrorIsThePlainOne) {
