@@ -257,7 +257,7 @@ void define_calibrate(CLI::App& app, Arguments& arguments) {
                    "Typical frames for each input: an array, a folder of pictures, or raw or Y4M frames; - "
                    "is standard input");
   add(app, "--max-error", "X",
-      "Relative L2 error to allow in each output, beyond what noise explains. By default 0.01, or 3/4 of the "
+      "Relative L2 error to allow in each output, beyond what noise explains. By default 0.01, or 0.7 of the "
       "noise's own effect if that is more",
       [&](Text value) {
         arguments.max_error = parse_number(value);

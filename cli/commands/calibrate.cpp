@@ -14,9 +14,9 @@ namespace tilefold::cli {
 namespace {
 
 constexpr double default_max_error = 0.01;
-/// Beyond noise, this share of its effect puts the clean output 1.25 times as far off as noise alone does.
+/// Beyond noise, this share of its effect puts the clean output 1.22 times as far off as noise alone does.
 /// That leaves a margin to 1.3 for what the estimates miss.
-constexpr double default_share_of_noise = 0.75;
+constexpr double default_share_of_noise = 0.7;
 constexpr std::size_t few_frames = 10;
 /// A smaller gain is within the scatter of the timing, and not worth any error.
 constexpr double least_gain = 1.05;
@@ -74,10 +74,8 @@ class Calibration {
       show_progress(formatted("Noise of %.3g moves the exact output by %s; errors below are those beyond it",
                               noise, percent(effect).c_str()));
     }
-    if (const std::size_t moving = rehearsal_.frames() - gated.unchanged - 1;
-        moving < std::min(gated.unchanged, few_frames))
-      show_progress("Something moves in only " + counted(moving, "frame") +
-                    ", so the tolerances may not suit a busier scene");
+    if (rehearsal_.frames() - gated.unchanged < std::min(gated.unchanged, few_frames))
+      show_progress("Little moves in these frames, so the tolerances may not suit a busier scene");
     if (const Trial alone = judge(none, gated); alone.spent > 1) {
       show_progress("The noise gate alone adds an error of " + percent(alone.error.mean) +
                     ", which is too much" + (gate_asked_for ? "" : ", so it stays off"));

@@ -7,9 +7,11 @@
 #include "commands/compare.hpp"
 #include "commands/layer_check.hpp"
 #include "error.hpp"
+#include "input/elements.hpp"
 #include "input/test_data.hpp"
 #include "job.hpp"
 #include "output/text.hpp"
+#include "reuse_warnings.hpp"
 
 namespace tilefold::cli {
 namespace {
@@ -102,6 +104,8 @@ class FolderCheck {
     if (!session) {
       session = unwrap(unwrap(model.plan(options)).session());
       warn_of_precision(options, session->plan());
+      if (const auto picture = std::ranges::find_if(inputs, may_be_picture); picture != inputs.end())
+        warn_of_implausible_noise(options.reuse, *picture);
     }
 
     const auto actual = unwrap(session->run(inputs));
