@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <sstream>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -153,7 +154,7 @@ std::vector<Box> decode_fastestdet(const tilefold::Tensor& output, float width, 
 /// Non-maximum suppression: drops each box that overlaps a better one of its class.
 std::vector<Box> suppress(std::vector<Box> boxes) {
   std::erase_if(boxes, [](const Box& box) { return !std::isfinite(box.score + box.area()); });
-  std::ranges::stable_sort(boxes, std::greater(), &Box::score);
+  std::ranges::sort(boxes, {}, [](const Box& box) { return std::tuple(-box.score, box.top, box.left); });
   std::vector<Box> kept;
   for (const Box& a : boxes) {
     const auto overlaps = [&](const Box& b) {
