@@ -90,6 +90,8 @@ function(tilefold_isa name source)
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
       # GCC would otherwise reorder unrolled loops, which spills registers or moves loads too close to their use.
       target_compile_options(tilefold_${name} PRIVATE -fno-tree-ter -fno-schedule-insns -fno-schedule-fusion)
+      # Kernels spend their time in loops, which stay aligned.
+      target_compile_options(tilefold_${name} PRIVATE -fno-align-functions -fno-align-jumps)
     elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
       target_compile_options(tilefold_${name} PRIVATE ${arg_CLANG_FLAGS})
     endif()

@@ -44,7 +44,7 @@ endif()
 # The sources fall into three sets, as -O3 would double the size of code that gains nothing from it.
 # The cold ones read, plan or hand work on, and hold no loop over a tensor's elements.
 tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/* camera/*
-  core/cpu core/error core/known_cores core/platform/* core/settings_file microkernels/targets gemm/weights conv/planner conv/tuning_file reuse/options
+  core/cpu core/error core/known_cores core/platform/* core/settings_file core/shared_function microkernels/targets gemm/weights conv/planner conv/tuning_file reuse/options
   ops/context ops/conv_layer ops/custom ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
   ops/attention/attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
   ops/convolution/conv ops/convolution/conv_transpose

@@ -23,15 +23,40 @@ std::size_t printable_length(std::string_view text) {
   return code >= lowest[length - 2] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
+struct PartWriter {
+  void operator()(const char* part) const { text += part; }
+  void operator()(const std::string* part) const { text += *part; }
+  void operator()(const std::string_view* part) const { text += *part; }
+  void operator()(const Shape* shape) const { text += to_string(*shape); }
+  void operator()(DataType type) const { text += name_of(type); }
+  void operator()(const Error* error) const { text += error->what(); }
+  void operator()(ErrorCode /*code*/) const {}
+  void operator()(auto number) const { text += std::to_string(number); }
+
+  std::string& text;
+};
+
+ErrorCode first_code(std::initializer_list<MessagePart> parts) {
+  for (const MessagePart& part : parts) {
+    ErrorCode code = ErrorCode::none;
+    if (const auto* own = std::get_if<ErrorCode>(&part)) code = *own;
+    if (const auto* error = std::get_if<const Error*>(&part)) code = (*error)->code();
+    if (code != ErrorCode::none) return code;
+  }
+  return ErrorCode::none;
+}
+
 }  // namespace
 
-void append(std::string& text, std::string_view part) { text += part; }
-void append(std::string& text, const char* part) { text += part; }
-void append(std::string& text, const Shape& shape) { text += to_string(shape); }
-void append(std::string& text, DataType type) { text += name_of(type); }
-void append(std::string& text, const Error& error) { text += error.what(); }
+std::string join_message(std::initializer_list<MessagePart> parts) {
+  std::string text;
+  for (const MessagePart& part : parts) std::visit(PartWriter{text}, part);
+  return text;
+}
 
-void throw_message(const std::string& message, ErrorCode code) { throw Error(message, code); }
+void throw_message(std::initializer_list<MessagePart> parts) {
+  throw Error(join_message(parts), first_code(parts));
+}
 
 std::string quote(std::string_view name) {
   constexpr std::size_t longest = 1024;

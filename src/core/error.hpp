@@ -1,9 +1,11 @@
 #pragma once
 
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <variant>
 
 #include <tilefold/result.hpp>
 #include <tilefold/tensor.hpp>
@@ -26,38 +28,33 @@ class Error : public std::runtime_error {
 /// A name from a user's file in quotes, cut short if long, with control characters and bad UTF-8 escaped.
 std::string quote(std::string_view name);
 
-// There are hundreds of messages, so all that goes into one is kept out of line.
-void append(std::string& text, std::string_view part);
-void append(std::string& text, const char* part);
-void append(std::string& text, const Shape& shape);
-void append(std::string& text, DataType type);
-void append(std::string& text, const Error& error);
-inline void append(std::string& /*text*/, ErrorCode /*code*/) {}
-template <class Number>
-  requires std::is_arithmetic_v<Number>
-[[gnu::noinline]] void append(std::string& text, Number number) {
-  text += std::to_string(number);
+// There are hundreds of messages, so the code for each only lists its parts.
+using MessagePart = std::variant<const char*, const std::string*, const std::string_view*, const Shape*,
+                                 DataType, const Error*, ErrorCode, long long, unsigned long long, double>;
+
+template <class Part>
+[[gnu::always_inline]] inline MessagePart message_part(const Part& part) {
+  if constexpr (std::is_class_v<Part>) {
+    return &part;
+  } else if constexpr (std::is_integral_v<Part>) {
+    return std::conditional_t<std::is_signed_v<Part>, long long, unsigned long long>{part};
+  } else {
+    return part;
+  }
 }
+
+std::string join_message(std::initializer_list<MessagePart> parts);
+[[noreturn]] void throw_message(std::initializer_list<MessagePart> parts);
 
 /// Joins strings, numbers, shapes and types.
 template <class... Parts>
 std::string concat(const Parts&... parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
+  return join_message({message_part(parts)...});
 }
-
-constexpr ErrorCode code_of(const auto& /*part*/) { return ErrorCode::none; }
-constexpr ErrorCode code_of(ErrorCode code) { return code; }
-inline ErrorCode code_of(const Error& error) { return error.code(); }
-
-[[noreturn]] void throw_message(const std::string& message, ErrorCode code);
 
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_error(Parts... parts) {
-  ErrorCode code = ErrorCode::none;
-  ((code = code == ErrorCode::none ? code_of(parts) : code), ...);
-  throw_message(concat(parts...), code);
+  throw_message({message_part(parts)...});
 }
 
 /// The parts are those of `concat`. The first that is an `ErrorCode`, or an `Error` with one, gives the code.

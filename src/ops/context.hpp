@@ -1,7 +1,6 @@
 // All that an operator sees: `OpContext` while it is planned, and `RunContext` while it runs.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -14,6 +13,7 @@
 #include "conv/region.hpp"
 #include "core/error.hpp"
 #include "core/parallel.hpp"
+#include "core/shared_function.hpp"
 #include "graph/graph.hpp"
 
 namespace tilefold {
@@ -59,7 +59,7 @@ struct RunContext {
 };
 
 /// Allocates nothing. It may throw an `Error` about its data, though never from a parallel task.
-using Kernel = std::function<void(const RunContext&)>;
+using Kernel = SharedFunction<void(const RunContext&)>;
 
 /// What a kernel needs and does.
 struct KernelInfo {

@@ -20,7 +20,7 @@ struct Tap {
   const double* x;
   double* y;
 };
-using AddTap = std::function<void(const RunContext&, const Tap&)>;
+using AddTap = SharedFunction<void(const RunContext&, const Tap&)>;
 
 /// Where a tap lies when the window is at a pixel of one side.
 Point position_of(const Axes& axes, Side side, Index pixel, Index tap) {

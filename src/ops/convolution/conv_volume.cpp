@@ -83,7 +83,7 @@ std::shared_ptr<const Convolution> prepared(const OpContext& op, std::unique_ptr
 
 Kernel convolve(OpContext& op, const std::shared_ptr<const Convolution>& convolution,
                 const std::vector<double>& bias, Index pixels,
-                const std::function<void(const RunContext&, ConvArgs&)>& complete) {
+                const SharedFunction<void(const RunContext&, ConvArgs&)>& complete) {
   op.info = {convolution->workspace_bytes(), convolution->packed_bytes(), convolution->algorithm(),
              2 * static_cast<double>(pixels) * static_cast<double>(op.input(1).count())};
   const FusedEpilogue epilogue(op.node().fusion, bias, residual_pixel_stride(op));

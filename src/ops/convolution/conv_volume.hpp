@@ -18,7 +18,7 @@ std::shared_ptr<const Convolution> prepared(const OpContext& op, std::unique_ptr
 /// `pixels` is how often each weight is used. `complete` adds to the arguments of each run.
 Kernel convolve(OpContext& op, const std::shared_ptr<const Convolution>& convolution,
                 const std::vector<double>& bias, Index pixels,
-                const std::function<void(const RunContext&, ConvArgs&)>& complete = {});
+                const SharedFunction<void(const RunContext&, ConvArgs&)>& complete = {});
 
 /// Conv or ConvTranspose, and DeformConv, where every input is float64.
 Kernel convolve_doubles(OpContext& op, const VolumeProblem& problem, bool transposed);

@@ -16,7 +16,7 @@ Broadcast float_inputs(OpContext& op) {
 }
 
 /// `absent` stands in for a second input that is omitted.
-Kernel in_doubles(OpContext& op, double absent, const std::function<double(double, double)>& function) {
+Kernel in_doubles(OpContext& op, double absent, const SharedFunction<double(double, double)>& function) {
   return float_inputs(op).map_as<double>(
       DataType::float64,
       [=, has_second = op.has_input(1)](auto x) { return function(x[0], has_second ? x[1] : absent); },

@@ -24,7 +24,7 @@ Kernel formula(OpContext& op, Formula steps, std::initializer_list<float> consta
   return Broadcast(op, 1).compute(std::move(steps), std::move(tensors));
 }
 
-Kernel apply(OpContext& op, const std::function<double(double)>& function) {
+Kernel apply(OpContext& op, const SharedFunction<double(double)>& function) {
   return Broadcast(op, 1).map_as<double>(
       real_input(op, 0).type, [=](auto x) { return function(x[0]); }, library_cycles);
 }

@@ -57,7 +57,7 @@ Kernel Broadcast::map_rows(DataType output_type, RowMap map) {
 }
 
 Kernel Broadcast::map_rows(DataType output_type, DataType input_type, DataType result_type,
-                           std::function<void(const Rows&)> function, double cycles) {
+                           SharedFunction<void(const Rows&)> function, double cycles) {
   return map_rows(output_type,
                   {std::vector(views_.size(), input_type), result_type, std::move(function), cycles});
 }

@@ -42,7 +42,7 @@ class Broadcast {
   Kernel map_rows(DataType output_type, RowMap map);
   /// The same, where it reads all inputs as one type.
   Kernel map_rows(DataType output_type, DataType input_type, DataType result_type,
-                  std::function<void(const Rows&)> function, double cycles = 0);
+                  SharedFunction<void(const Rows&)> function, double cycles = 0);
 
  private:
   /// Their operands are the output, and then each view. Also sets the footprints.

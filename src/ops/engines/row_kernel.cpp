@@ -96,7 +96,7 @@ class RowKernel {
                   loops_.steps(0));
   }
 
-  std::function<void(const Rows&)> function_;
+  SharedFunction<void(const Rows&)> function_;
   Loops loops_;
   std::vector<Operand> operands_;  ///< the output first
   Scratch<const void*> pointers_;

@@ -2,7 +2,6 @@
 // computes in, which the compiler vectorises. The kernel gathers and converts only the operands that need it.
 #pragma once
 
-#include <functional>
 #include <type_traits>
 #include <vector>
 
@@ -20,10 +19,10 @@ struct Rows {
 };
 
 struct RowMap {
-  std::vector<DataType> input_types;          ///< as `function` reads them
-  DataType result_type;                       ///< as it writes them
-  std::function<void(const Rows&)> function;  ///< it may throw
-  double cycles = 0;                          ///< for each element, beyond those of moving it
+  std::vector<DataType> input_types;           ///< as `function` reads them
+  DataType result_type;                        ///< as it writes them
+  SharedFunction<void(const Rows&)> function;  ///< it may throw
+  double cycles = 0;                           ///< for each element, beyond those of moving it
 };
 
 /// The operands of `loops` are the output and then each input.
@@ -55,7 +54,7 @@ void map_stateless(const Rows& rows) {
 }
 
 template <class T, class Map>
-std::function<void(const Rows&)> row_function(const Map& map) {
+SharedFunction<void(const Rows&)> row_function(const Map& map) {
   if constexpr (std::is_empty_v<Map> && std::is_default_constructible_v<Map>) {
     return &map_stateless<T, Map>;
   } else {

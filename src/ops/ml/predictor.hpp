@@ -47,7 +47,7 @@ struct Head {
 };
 
 /// Writes a sample's scores, and may name the class that wins. It has spare room after the scores.
-using Scorer = std::function<std::optional<Index>(std::span<const double> sample, double* scores)>;
+using Scorer = SharedFunction<std::optional<Index>(std::span<const double> sample, double* scores)>;
 
 /// Shares the samples among the threads. `flops` is the work for one.
 Kernel predict(OpContext& op, const Samples& samples, Head head, Index spare, double flops, Scorer scorer);

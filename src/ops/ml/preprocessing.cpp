@@ -14,7 +14,7 @@ Index features_of(const Value& input) { return input.rank() == 0 ? 1 : input.sha
 
 /// Converts each row to the `Wide` type, changes it in place, and stores it as `type`.
 template <class Wide>
-Kernel map_rows(OpContext& op, DataType type, std::function<void(std::span<Wide>)> change) {
+Kernel map_rows(OpContext& op, DataType type, SharedFunction<void(std::span<Wide>)> change) {
   const Value& input = op.input(0);
   op.set_output(type, input.shape);
   if (op.shapes_only()) return {};

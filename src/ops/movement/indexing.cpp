@@ -18,7 +18,7 @@ struct Slices {
   Index count;
   Index length;
   /// Writes the offset of each slice's first element.
-  std::function<void(const std::int64_t* indices, Index* offsets)> locate;
+  SharedFunction<void(const std::int64_t* indices, Index* offsets)> locate;
 };
 
 /// As `checked_index`, without a call for the usual index.
@@ -102,7 +102,7 @@ Slices by_coordinates(OpContext& op, Index batch_axes) {
           }};
 }
 
-using Offsets = std::function<const Index*(const RunContext&)>;
+using Offsets = SharedFunction<const Index*(const RunContext&)>;
 
 Offsets offsets_of(OpContext& op, const Slices& slices) {
   const Source<std::int64_t> indices(op, 1);

@@ -46,7 +46,7 @@ struct LowBitLayer {
   Index n = 0;
   LowBitWeights weights{};
   /// For weights that the low-bit kernels cannot take, and that are expanded to floats instead.
-  std::function<float(Index row, Index column)> weight_at{};
+  SharedFunction<float(Index row, Index column)> weight_at{};
   /// If not empty, the weights' rows and A's columns are both taken in this order.
   std::vector<Index> row_order{};
   /// The weights are an empty stand-in, and count as zeros.
@@ -69,7 +69,7 @@ void check_low_bit_numbers(const OpContext& op, const LowBitLayer& layer) {
   }
 }
 
-using LowBitProduct = std::function<void(const RunContext&, const Epilogue&)>;
+using LowBitProduct = SharedFunction<void(const RunContext&, const Epilogue&)>;
 
 /// Describes the kernel in `op.info`.
 LowBitProduct prepare_product(OpContext& op, const LowBitLayer& layer, GemmShape shape, bool is_tiny) {

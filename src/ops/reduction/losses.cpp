@@ -6,7 +6,7 @@ namespace {
 
 /// Takes the log-probabilities.
 template <class T>
-using Loss = std::function<void(const RunContext&, const T*)>;
+using Loss = SharedFunction<void(const RunContext&, const T*)>;
 
 /// Sets output 0. Empty if there is nothing to compute.
 template <class T>

@@ -15,7 +15,7 @@ struct Signals {
   Index parts;
   Index length;
   Index step;
-  std::function<Index(Index signal)> start;
+  SharedFunction<Index(Index signal)> start;
 };
 
 struct Transform {
@@ -77,7 +77,7 @@ Index parts_of(const Value& input) {
 }
 
 /// The kernel of an operator whose output depends only on its settings.
-Kernel tabulate(OpContext& op, const Shape& shape, std::function<double(Index)> element) {
+Kernel tabulate(OpContext& op, const Shape& shape, SharedFunction<double(Index)> element) {
   op.set_output(type_attribute(op, "output_datatype", DataType::float32), shape);
   if (op.shapes_only()) return {};
   return [element = std::move(element), output = Sink<double>(op),
