@@ -16,7 +16,8 @@ namespace {
 constexpr std::size_t default_calibration_frames = 300;
 /// Long enough that a session's data is back in the CPU's caches for most of its turn.
 constexpr std::size_t frames_in_a_turn = 10;
-constexpr double least_race_ms = 300;
+constexpr int least_laps = 3;
+constexpr double least_race_ms = 100;
 
 double cpu_ms_of(Session& session, std::span<const std::vector<Tensor>> frames) {
   const CpuStopwatch stopwatch;
@@ -103,21 +104,26 @@ Pass Rehearsal::play_noisier(float deviation) const {
 Race Rehearsal::race(const ReuseOptions& reuse) const {
   Session exact = new_session({}, 1);
   Session reusing = new_session(reuse, 1);
-  // Page faults come once in a stream's life, and would weigh too much in a short clip.
-  for (Session* session : {&exact, &reusing}) unwrap(session->run(frames_[0]));
 
-  Race total;
-  double runs = 0;
-  for (const CpuStopwatch stopwatch; runs == 0 || stopwatch.ms() < least_race_ms;) {
+  // Other programs still slow a turn through the caches that they share, so each counts at its fastest.
+  std::vector<Race> turns((frames() + frames_in_a_turn - 1) / frames_in_a_turn, {HUGE_VAL, HUGE_VAL});
+  const CpuStopwatch stopwatch;
+  for (int lap = 0; lap < least_laps || stopwatch.ms() < least_race_ms; ++lap) {
     reusing.reset_reuse();
-    for (std::size_t first = 0; first < frames(); first += frames_in_a_turn) {
-      const auto turn = std::span(frames_).subspan(first, std::min(frames_in_a_turn, frames() - first));
-      total.exact_ms += cpu_ms_of(exact, turn);
-      total.reuse_ms += cpu_ms_of(reusing, turn);
+    std::span<const Tensors> rest = frames_;
+    for (Race& turn : turns) {
+      const auto own = rest.first(std::min(frames_in_a_turn, rest.size()));
+      turn.exact_ms = std::min(turn.exact_ms, cpu_ms_of(exact, own));
+      turn.reuse_ms = std::min(turn.reuse_ms, cpu_ms_of(reusing, own));
+      rest = rest.subspan(own.size());
     }
-    runs += static_cast<double>(frames());
   }
-  return {total.exact_ms / runs, total.reuse_ms / runs};
+  Race mean;
+  for (const Race& turn : turns) {
+    mean.exact_ms += turn.exact_ms / static_cast<double>(frames());
+    mean.reuse_ms += turn.reuse_ms / static_cast<double>(frames());
+  }
+  return mean;
 }
 
 }  // namespace tilefold::cli
