@@ -135,6 +135,16 @@ Index Pixels::offset_of(Index pixel) const {
   return image * strides_.image + (pixel - image * plane_) * strides_.pixel;
 }
 
+void Pixels::prefetch(const void* images, Range pixels) const {
+  const bool is_dense = strides_.pixel == channels_;
+  const Index bytes = (is_dense ? pixels.size() : 1) * channels_ * width_;
+  for (Index pixel = pixels.begin; pixel < (is_dense ? pixels.begin + 1 : pixels.end); ++pixel) {
+    const std::byte* first = element({images}, offset_of(pixel));
+    for (Index byte = 0; byte < bytes; byte += cache_line) __builtin_prefetch(first + byte, 0, 2);
+    __builtin_prefetch(first + bytes - 1, 0, 2);
+  }
+}
+
 void Pixels::prefetch(const void* images, Index pixel) const {
   const std::byte* first = element({images}, offset_of(pixel));
   constexpr Index line = cache_line;

@@ -72,6 +72,8 @@ class Pixels {
   /// Copies those whose mark, counted from the first of them, is set. It suits marks that alternate often.
   void copy_marked(const void* from, void* to, Range pixels, const std::uint8_t* marks) const;
 
+  /// Starts to load these channels-last pixels into L2.
+  void prefetch(const void* images, Range pixels) const;
   /// Starts to load a pixel.
   void prefetch(const void* images, Index pixel) const;
   /// The sum of a pixel's squared elements.

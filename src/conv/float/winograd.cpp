@@ -183,11 +183,29 @@ class Winograd final : public Convolution {
     return span.begin >= 0 && span.end <= size ? Range{0, window.size} : taps_inside(window, size, output);
   }
 
+  /// Marked tiles lie scattered, so the CPU cannot foresee them.
+  template <class T>
+  void prefetch_inputs(const ConvArgs& args, Corner tile, Index first_channel) const {
+    const Range rows = points_inside(shape_.y, shape_.height, tile.y);
+    const Range columns = points_inside(shape_.x, shape_.width, tile.x);
+    for (Index y = rows.begin; y < rows.end; ++y) {
+      for (Index x = columns.begin; x < columns.end; ++x) {
+        const T* pixel =
+            args.input_at<T>(tile.image * input_.image + input_position(shape_.y, tile.y, y) * input_.row +
+                             input_position(shape_.x, tile.x, x) * input_.pixel + first_channel);
+        for (Index c = 0; c < shape_.group_inputs(); c += cache_line / sizeof(T))
+          __builtin_prefetch(pixel + c, 0, 2);
+      }
+    }
+  }
+
   template <class T>
   void transform_inputs(const ConvArgs& args, std::span<const Corner> tiles, const BlockOf<T>& inputs,
                         Index first_channel) const {
     T* transformed = inputs.data;
     for (const Corner& tile : tiles) {
+      if (has_reuse && args.region.marks != nullptr && &tile != &tiles.back())
+        prefetch_inputs<T>(args, (&tile)[1], first_channel);
       // To the kernel, the image is only the pixels under the tile, as the input may hold no other rows.
       const Range rows = points_inside(shape_.y, shape_.height, tile.y);
       const Range columns = points_inside(shape_.x, shape_.width, tile.x);

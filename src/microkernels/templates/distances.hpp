@@ -1,4 +1,4 @@
-// Squared distances between rows, by which reuse measures how much a pixel has changed.
+// Distances, by which reuse measures how much a pixel has changed.
 #pragma once
 
 #include "microkernels/templates/vectors.hpp"
@@ -48,6 +48,27 @@ template <class S>
   const Vec<S> zero = S::broadcast(0);
   for (; row + 3 <= rows; row += 3) along_rows<S>(a, b, row, columns, y, IndicesTo<3>{}, zero, zero, zero);
   for (; row < rows; ++row) along_rows<S>(a, b, row, columns, y, IndicesTo<1>{}, zero);
+}
+
+template <class S>
+void column_gaps(const float* a, const float* b, Index stride, Index columns, float* sums, float* squares) {
+  constexpr Index rows = 8;
+  // Sixteen short streams are too many for a CPU to follow on its own.
+  const auto below = static_cast<std::uintptr_t>(rows * stride) * sizeof(float);
+  for_each_vector<S>(columns, [&](Index column, auto lanes) TILEFOLD_INLINE_LAMBDA {
+    Vec<S> sum = S::broadcast(0);
+    Vec<S> square = sum;
+#pragma GCC unroll 2
+    for (Index row = 0, i = column; row < rows; ++row, i += stride) {
+      const Vec<S> gap = S::sub(lanes.load(a + i), lanes.load(b + i));
+      sum = S::add(sum, gap);
+      square = S::fma(gap, gap, square);
+      prefetch(reinterpret_cast<std::uintptr_t>(a + i) + below);
+      prefetch(reinterpret_cast<std::uintptr_t>(b + i) + below);
+    }
+    lanes.store(sums + column, sum);
+    lanes.store(squares + column, square);
+  });
 }
 
 }  // namespace tilefold::kernels

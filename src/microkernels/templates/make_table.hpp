@@ -36,6 +36,7 @@ KernelTable make_table(const IntegerKernel& integer) {
 #endif
 #ifndef TILEFOLD_WITHOUT_REUSE
   table.distances = &distances<S>;
+  table.column_gaps = &column_gaps<S>;
 #endif
 #ifndef TILEFOLD_WITHOUT_FAST_PATHS
   table.row_winograd = {&RowWinograd<S>::input, &RowWinograd<S>::output};

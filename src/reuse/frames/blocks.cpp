@@ -31,11 +31,7 @@ void sum_columns(const KernelTable& /*kernels*/, const T* __restrict a, const T*
 
 void sum_columns(const KernelTable& kernels, const float* a, const float* b, Index stride, Index columns,
                  float* sums, float* squares) {
-  kernels.distances({a, 1, stride}, {b, 1, stride}, columns, side, squares);
-  static constexpr float signs[2 * side] = {1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1};
-  std::array<const float*, 2 * side> lines;
-  for (Index i = 0; i < 2 * side; ++i) lines[i] = (i % 2 == 0 ? a : b) + i / 2 * stride;
-  kernels.blend(lines.data(), signs, 2 * side, sums, columns);
+  kernels.column_gaps(a, b, stride, columns, sums, squares);
 }
 
 /// Replaces the start of `x` with the sums of each 8 pixels' elements of one channel.

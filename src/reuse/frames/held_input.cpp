@@ -1,6 +1,7 @@
 #include "reuse/frames/held_input.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace tilefold {
@@ -9,7 +10,7 @@ std::size_t HeldInput::Plan::bytes() const { return input_bytes + (blocks ? Nois
 
 HeldInput::HeldInput(const Plan& plan) : plan_(plan), held_(plan.input_bytes) {
   if (plan.pixels) mean_square_.emplace(*plan.pixels);
-  if (plan.blocks) gate_.emplace(*plan.blocks, plan.noise);
+  if (plan.blocks) gate_.emplace(*plan.blocks, plan.has_gate ? plan.noise : 0.0F);
 }
 
 void HeldInput::reset() {
@@ -20,11 +21,16 @@ double HeldInput::watch(const std::byte* frame) {
   frame_ = frame;
   const float mean_square = mean_square_ ? mean_square_->of(frame) : 0;
   allowance_ = plan_.tolerance * plan_.tolerance * mean_square;
-  return gate_ ? gate_->watch(frame, mean_square, block_allowance()) : 0;
+  const double moving = gate_ ? gate_->watch(frame, mean_square, block_allowance()) : 0;
+  const float noise_over_tolerance = noise() / std::sqrt(allowance_);
+  is_noisy_ = noise_over_tolerance > 0.25F;
+  tolerance_share_ = is_noisy_ && plan_.follows_noise ? std::min(0.8F * noise_over_tolerance, 1.0F) : 1;
+  allowance_ *= tolerance_share_ * tolerance_share_;
+  return moving;
 }
 
 double HeldInput::judge(const Workers& workers) {
-  return gate_ ? gate_->judge(frame_, data(), is_noisy() ? block_allowance() : 0, workers) : 0;
+  return gate_ ? gate_->judge(frame_, data(), plan_.has_gate ? block_allowance() : 0, workers) : 0;
 }
 
 void HeldInput::take_all() { std::copy_n(frame_, plan_.input_bytes, data()); }

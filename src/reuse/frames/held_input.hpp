@@ -15,6 +15,9 @@ class HeldInput {
     /// Without them, the input is taken whole if any byte of it differs.
     std::optional<Pixels> pixels{};
     float tolerance = 0;
+    /// Whether faint noise lowers the tolerance, so that the error stays near the noise's own.
+    bool follows_noise = false;
+    bool has_gate = false;           ///< otherwise, blocks only find the pixels that differ
     std::optional<Blocks> blocks{};  ///< for a picture
     std::optional<float> noise{};    ///< as `NoiseGate` takes it
 
@@ -26,8 +29,10 @@ class HeldInput {
 
   [[nodiscard]] std::byte* data() const { return held_.data(); }
   [[nodiscard]] float noise() const { return gate_ ? gate_->noise().deviation() : 0; }
-  /// Whether noise alone would move many pixels beyond the tolerance.
-  [[nodiscard]] bool is_noisy() const { return gate_ && gate_->noise().energy > allowance_ / 6; }
+  /// Whether the noise is large enough to matter beside the tolerance.
+  [[nodiscard]] bool is_noisy() const { return is_noisy_; }
+  /// The share of every tolerance that applies at this noise.
+  [[nodiscard]] float tolerance_share() const { return tolerance_share_; }
   void reset();
 
   /// Begins each run. Returns the share of a picture that seems to be moving; 0 for another input.
@@ -57,6 +62,8 @@ class HeldInput {
   std::optional<MeanSquare> mean_square_;
   std::optional<NoiseGate> gate_;
   const std::byte* frame_ = nullptr;
+  bool is_noisy_ = false;
+  float tolerance_share_ = 1;
   float allowance_ = 0;  ///< the mean squared difference that the tolerance allows in a pixel
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 
 namespace tilefold {
 namespace {
@@ -30,23 +31,33 @@ KeptImage::KeptImage(const Pixels& pixels, float tolerance)
       drift_(static_cast<std::size_t>(pixels.count())) {}
 
 void KeptImage::take(Pixels::Part computed, void* image, const std::uint8_t* marks, Range range) {
-  std::array<float, 32> squares;  // so few that the copy finds them in L1
+  std::array<float, 16> squares;  // so few that the copy finds them in L1
+  const auto take_piece = [&](Range piece) {
+    pixels_.compare(computed, image, piece, squares.data());
+    pixels_.copy(computed, image, piece);
+    for (Index i = 0; i < piece.size(); ++i) drift_[piece.begin + i] += std::sqrt(squares[i]);
+  };
+  // The image is cold, and runs are too short for the CPU to fetch ahead, so each waits in a queue while it
+  // loads.
+  std::array<Range, 4> queue{};
+  std::size_t next = 0;
   for_each_marked_run(marks, range, [&](Range run) {
     for_each_block(run, squares.size(), [&](Range piece) {
-      pixels_.compare(computed, image, piece, squares.data());
-      pixels_.copy(computed, image, piece);
-      for (Index i = 0; i < piece.size(); ++i) drift_[piece.begin + i] += std::sqrt(squares[i]);
+      pixels_.prefetch(image, piece);
+      take_piece(std::exchange(queue[next++ % queue.size()], piece));
     });
   });
+  std::ranges::for_each(queue, take_piece);
 }
 
-void KeptImage::find_moved(const void* image, Mask& pixels, float noise) {
+void KeptImage::find_moved(const void* image, Mask& pixels, Leeway leeway) {
   const float mean_square = size_of(pixels_.type()) == 1
                                 ? byte_rms * byte_rms
                                 : mean_square_.of(image, is_sampled_ ? pixels.marks() : nullptr);
   is_sampled_ = true;
-  const float limit = std::max(tolerance_ * std::sqrt(mean_square * static_cast<float>(pixels_.channels())),
-                               noise_share * gain_ * noise);
+  const float limit = std::max(
+      leeway.tolerance_share * tolerance_ * std::sqrt(mean_square * static_cast<float>(pixels_.channels())),
+      noise_share * gain_ * leeway.noise);
   mark_drifted(drift_.data(), limit, pixels.edit(), pixels.size());
 }
 

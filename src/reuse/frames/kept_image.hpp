@@ -5,6 +5,12 @@
 
 namespace tilefold {
 
+/// What the camera's noise does to the limits on drift.
+struct Leeway {
+  float noise = 0;  ///< its standard deviation
+  float tolerance_share = 1;
+};
+
 /// Watches an image that keeps its contents between runs. It takes every pixel that is computed, but tells
 /// its readers of one only when that pixel's *drift*, the sum of its steps since they were last told, passes
 /// a limit. So no reader's result stems from a pixel that is further off than that.
@@ -17,9 +23,8 @@ class KeptImage {
 
   /// Copies the marked pixels within `range` into `image`. Threads may take different ranges at once.
   void take(Pixels::Part computed, void* image, const std::uint8_t* marks, Range range);
-  /// Turns the pixels that were taken into those of which the readers must be told. `noise` is the standard
-  /// deviation of the camera's.
-  void find_moved(const void* image, Mask& pixels, float noise);
+  /// Turns the pixels that were taken into those of which the readers must be told.
+  void find_moved(const void* image, Mask& pixels, Leeway leeway);
   /// For when the readers are told of every pixel.
   void clear_drift();
 

@@ -75,7 +75,7 @@ class FrameCache final : public ReuseState {
   [[nodiscard]] FrameReuse frame_statistics() const override {
     FrameReuse counts = state_.counts;
     counts.bytes = plan_.all_bytes;
-    counts.noise = noise();
+    counts.noise = leeway().noise;
     return counts;
   }
 
@@ -102,15 +102,16 @@ class FrameCache final : public ReuseState {
 
   [[nodiscard]] ValueId root_of(const Input& input) const { return program_.graph.inputs[input.index].value; }
 
-  [[nodiscard]] float noise() const {
+  /// That of the first picture with any noise.
+  [[nodiscard]] Leeway leeway() const {
     const auto noisy =
         std::ranges::find_if(inputs_, [](const Input& input) { return input.held.noise() > 0; });
-    return noisy != inputs_.end() ? noisy->held.noise() : 0;
+    return noisy != inputs_.end() ? Leeway{noisy->held.noise(), noisy->held.tolerance_share()} : Leeway{};
   }
 
   double make_pass(SparsePass::Kind kind, FunctionRef<void(bool)> pass) {
     is_sparse_ = true;
-    sparse_.begin(kind, noise(), roots_);
+    sparse_.begin(kind, leeway(), roots_);
     pass(true);
     return sparse_.end();
   }
@@ -120,7 +121,7 @@ class FrameCache final : public ReuseState {
   void run_afresh(FunctionRef<void(bool)> pass) {
     for (Input& input : inputs_) input.held.take_all();
     state_.has_outputs = true;
-    state_.is_filled || !plan_.has_gate ? fill(pass) : pass(false);
+    state_.is_filled || !plan_.graph.has_gate ? fill(pass) : pass(false);
   }
 
   void fill(FunctionRef<void(bool)> pass) {

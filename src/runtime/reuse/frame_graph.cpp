@@ -239,7 +239,9 @@ double FrameNode::keeping_cycles() const {
 }
 
 FrameGraph::FrameGraph(const Program& program, const LayerTolerances& tolerances)
-    : inputs(program.graph.inputs.size()), repeats(std::ranges::none_of(program.graph.nodes, may_vary)) {
+    : inputs(program.graph.inputs.size()),
+      has_gate(has_noise_gate(program.options.reuse)),
+      repeats(std::ranges::none_of(program.graph.nodes, may_vary)) {
   const Graph& graph = program.graph;
   GraphBuilder builder(program, nodes);
   for (const Port& input : graph.inputs) builder.add_input(input.value);
@@ -260,7 +262,9 @@ FrameGraph::FrameGraph(const Program& program, const LayerTolerances& tolerances
       held.pixels.reset();
     } else if (held.pixels->channels() <= Blocks::most_channels && std::min(height, width) >= Blocks::side) {
       held.blocks.emplace(*program.backend.kernels, *held.pixels, height, width);
-      held.noise = has_noise_gate(options) ? options.noise : 0.0F;
+      held.has_gate = has_gate;
+      held.noise = options.noise;
+      held.follows_noise = !options.tolerance && options.layer_tolerances.empty();
     }
   }
 }

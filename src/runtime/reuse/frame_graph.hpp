@@ -55,10 +55,15 @@ struct FrameGraph {
   FrameGraph(const Program& program, const LayerTolerances& tolerances);
 
   std::size_t inputs;
+  bool has_gate;
   std::vector<FrameNode> nodes;
   /// False if the same inputs may give other outputs.
   bool repeats = true;
 };
+
+/// Whether a node can write its marked pixels straight into a kept output. Its kernel may go beyond the
+/// marks, so what it reads must be whole, and unchanged outside them. `is_whole(writer)` tells the first.
+bool writes_in_place(const FrameGraph& graph, std::size_t index, FunctionRef<bool(std::size_t)> is_whole);
 
 /// Where the groups end, in order. `price` is in cycles for each byte that is kept.
 std::vector<std::size_t> choose_groups(const FrameGraph& graph, double price);

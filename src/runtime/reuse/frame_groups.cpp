@@ -78,10 +78,12 @@ double cycles_of(const FrameGraph& graph, std::size_t first, std::size_t end, do
   for (std::size_t index = end; index-- > first;) {
     const FrameNode& node = graph.nodes[index];
     const bool is_kept = node.last_reader >= end && !node.is_volatile;
-    const Box wanted = is_kept && node.image                         ? changed[index - first]
+    const bool in_place = writes_in_place(graph, index, [&](std::size_t writer) { return writer < first; });
+    const Box wanted = is_kept && (node.image || in_place)           ? changed[index - first]
                        : is_kept || node.is_volatile || !node.tiling ? whole(node)
                                                                      : in_tiles(node, needed[index - first]);
-    cycles += share_of(node, wanted) * (node.cycles + (is_kept ? keep_factor * node.keeping_cycles() : 0));
+    cycles += share_of(node, wanted) *
+              (node.cycles + (is_kept && !in_place ? keep_factor * node.keeping_cycles() : 0));
     if (is_kept) cycles += cycles_to_compare_a_layer + price * static_cast<double>(node.output_bytes);
     for (const auto& [writer, tiling] : node.links) {
       if (writer < first) continue;
@@ -93,6 +95,15 @@ double cycles_of(const FrameGraph& graph, std::size_t first, std::size_t end, do
 }
 
 }  // namespace
+
+bool writes_in_place(const FrameGraph& graph, std::size_t index, FunctionRef<bool(std::size_t)> is_whole) {
+  const FrameNode& node = graph.nodes[index];
+  // The others are worth comparing.
+  const bool is_output = node.last_reader == graph.nodes.size();
+  return is_output && node.tiling && std::ranges::all_of(node.links, [&](const FrameNode::Link& link) {
+           return is_whole(link.writer) && graph.nodes[link.writer].tolerance == 0;
+         });
+}
 
 std::vector<std::size_t> choose_groups(const FrameGraph& graph, double price) {
   struct Best {

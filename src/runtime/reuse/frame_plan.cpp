@@ -7,7 +7,6 @@
 #include <set>
 
 #include "reuse/frames/kept_image.hpp"
-#include "reuse/options.hpp"
 #include "runtime/program.hpp"
 
 namespace tilefold {
@@ -28,7 +27,7 @@ void for_each_root(const Program& program, std::size_t layer, FunctionRef<void(V
 std::size_t set_groups(FramePlan& plan, const Program& program, const std::vector<std::size_t>& ends) {
   const FrameGraph& graph = plan.graph;
   plan.group_ends.clear();
-  plan.is_kept.clear();
+  plan.keeping.clear();
   plan.node_bytes.clear();
   plan.staging_bytes = 0;
   plan.bytes = 0;
@@ -37,11 +36,16 @@ std::size_t set_groups(FramePlan& plan, const Program& program, const std::vecto
     const FrameNode& node = graph.nodes[index];
     const bool is_input = index < graph.inputs;
     plan.group_ends.push_back(is_input ? graph.inputs : *std::ranges::upper_bound(ends, index));
-    plan.is_kept.push_back(!node.is_volatile && (is_input || node.last_reader >= plan.group_ends.back()));
+    const auto is_kept = [&](std::size_t writer) { return plan.is_kept(writer); };
+    plan.keeping.push_back(node.is_volatile || (!is_input && node.last_reader < plan.group_ends.back())
+                               ? Keeping::none
+                           : writes_in_place(graph, index, is_kept) ? Keeping::in_place
+                           : node.image                             ? Keeping::compared
+                                                                    : Keeping::whole);
 
     std::size_t bytes = static_cast<std::size_t>(2 * node.pixels() + node.tiles());  // masks
     if (node.held) bytes += node.held->bytes();
-    if (plan.is_kept.back() && node.image && node.tiling) {
+    if (plan.keeping.back() == Keeping::compared && node.image && node.tiling) {
       bytes += KeptImage::bytes(node.image->pixels);
       const TileAxis& y = node.tiling->y;
       const Index row = node.row_bytes();
@@ -49,7 +53,7 @@ std::size_t set_groups(FramePlan& plan, const Program& program, const std::vecto
           std::max(plan.staging_bytes, std::min(y.outputs * row, std::max(y.tile * row, most_staging_bytes)));
     }
     plan.bytes += bytes;
-    if (plan.is_kept.back() && !is_input) {
+    if (plan.is_kept(index) && !is_input) {
       for_each_root(program, index - graph.inputs, [&](ValueId root) {
         if (roots.insert(root).second) bytes += program.graph.values[root].byte_size();
       });
@@ -66,7 +70,7 @@ bool FramePlan::ask_for_sparse_steps(Program& program) const {
   for (std::size_t layer = 0; layer < program.layers.size(); ++layer) {
     const std::size_t index = graph.inputs + layer;
     program.layers[layer].begins_step = layer == 0 || group_ends[index - 1] == index;
-    if (is_kept[index])
+    if (is_kept(index))
       for_each_root(program, layer, [&](ValueId root) { program.graph.values[root].pinned = true; });
   }
   return true;
@@ -76,7 +80,6 @@ std::shared_ptr<const ReusePlan> plan_frames(Program& program, const LayerTolera
                                              std::size_t most_bytes) {
   if (program.layers.empty()) return nullptr;
   auto plan = std::make_shared<FramePlan>(FrameGraph(program, tolerances));
-  plan->has_gate = has_noise_gate(program.options.reuse);
   // The dearer a byte, the fewer are kept, until only the inputs and outputs are.
   constexpr double lowest_price = 1.0 / 64;
   constexpr int doublings = 20;

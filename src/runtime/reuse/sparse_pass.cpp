@@ -24,7 +24,7 @@ SparsePass::SparsePass(const Program& program, const FramePlan& plan) : program_
   Index widest = 0;
   for (const FrameNode& node : plan.graph.nodes) {
     const bool is_layer = nodes_.size() >= plan.graph.inputs;
-    const bool compares = plan.is_kept[nodes_.size()] && node.image;
+    const bool compares = plan.keeping[nodes_.size()] == Keeping::compared && node.image;
     nodes_.push_back(
         {Mask(node.pixels()), Mask(is_layer ? node.pixels() : 0), Mask(has_tiles(node) ? node.tiles() : 0)});
     if (compares) nodes_.back().image.emplace(node.image->pixels, node.tolerance);
@@ -36,10 +36,10 @@ SparsePass::SparsePass(const Program& program, const FramePlan& plan) : program_
   line_ = Mask(widest);
 }
 
-void SparsePass::begin(Kind kind, float noise, std::span<std::byte* const> roots) {
+void SparsePass::begin(Kind kind, Leeway leeway, std::span<std::byte* const> roots) {
   roots_ = roots;
   kind_ = kind;
-  noise_ = noise;
+  leeway_ = leeway;
   group_begin_ = group_end_ = plan_.graph.inputs;
   cycles_ = 0;
 }
@@ -86,7 +86,7 @@ void SparsePass::find_changed(std::size_t index) {
 void SparsePass::find_wanted(std::size_t index) {
   const FrameNode& node = plan_.graph.nodes[index];
   NodeState& state = nodes_[index];
-  const bool is_kept = plan_.is_kept[index];
+  const bool is_kept = plan_.is_kept(index);
   if (is_kept) state.wanted.add(state.changed);
   if (node.tiling && has_tiles(node) && !is_kept) {
     state.tiles.fill(false);
@@ -95,8 +95,7 @@ void SparsePass::find_wanted(std::size_t index) {
   }
   Mask& tiles = has_tiles(node) ? state.tiles : state.wanted;
   const double share = ratio(tiles.recount(), tiles.size());
-  // Only an image is staged. Any other kept output would get garbage where its kernel goes beyond the marks.
-  if (share > (is_kept && !state.image ? 0 : dense_share)) {
+  if (share > (plan_.keeping[index] == Keeping::whole ? 0 : dense_share)) {
     tiles.fill(true);
     state.wanted.fill(true);
   }
@@ -115,7 +114,7 @@ void SparsePass::find_wanted(std::size_t index) {
   cycles_ += cycles;
 
   for (const auto& [writer, tiling] : node.links) {
-    if (plan_.is_kept[writer] || writer < group_begin_ || tiles.none()) continue;
+    if (plan_.is_kept(writer) || writer < group_begin_ || tiles.none()) continue;
     Mask& needed = nodes_[writer].wanted;
     tiling && !tiles.all() ? mark_inputs(*tiling, tiles, needed) : needed.fill(true);
   }
@@ -124,15 +123,16 @@ void SparsePass::find_wanted(std::size_t index) {
 void SparsePass::end_group() {
   for (std::size_t index = group_begin_; index < group_end_; ++index) {
     NodeState& state = nodes_[index];
-    if (!plan_.is_kept[index] || state.wanted.none()) continue;
-    if (state.compares && state.image && kind_ == Kind::noise) state.image->learn_noise(noise_);
+    if (!plan_.is_kept(index) || state.wanted.none()) continue;
+    if (state.compares && state.image && kind_ == Kind::noise) state.image->learn_noise(leeway_.noise);
+    if (plan_.keeping[index] == Keeping::in_place && kind_ == Kind::changes) continue;
     if (!state.compares || !state.image || kind_ != Kind::changes) {
       state.changed.fill(true);
       if (state.image) state.image->clear_drift();
       continue;
     }
     state.changed.add(state.wanted);
-    state.image->find_moved(kept_pixels(index), state.changed, noise_);
+    state.image->find_moved(kept_pixels(index), state.changed, leeway_);
     const bool is_busy = ratio(state.changed.recount(), state.changed.size()) > dense_share;
     state.rest = is_busy && program_.options.reuse.adaptive ? state.last_rest : 0;
     state.last_rest = is_busy ? std::clamp(2 * state.last_rest, 1, longest_rest) : 0;

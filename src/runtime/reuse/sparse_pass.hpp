@@ -18,8 +18,8 @@ class SparsePass {
 
   /// Where an input has changed. For a pass of changes, it must be set before `begin`.
   Mask& changed(std::size_t input) { return nodes_[input].changed; }
-  /// `noise` is the standard deviation of the camera's. `roots` is as in `ReuseState::run`.
-  void begin(Kind kind, float noise, std::span<std::byte* const> roots);
+  /// `roots` is as in `ReuseState::run`.
+  void begin(Kind kind, Leeway leeway, std::span<std::byte* const> roots);
   /// These two are as in `ReuseState`.
   bool prepare(Range layers);
   void run_layer(std::size_t layer, const RunContext& context);
@@ -59,7 +59,7 @@ class SparsePass {
   Mask line_;
   std::span<std::byte* const> roots_;
   Kind kind_ = Kind::first;
-  float noise_ = 0;
+  Leeway leeway_;
   std::size_t group_begin_ = 0;
   std::size_t group_end_ = 0;
   double cycles_ = 0;
