@@ -31,9 +31,9 @@ void unite(const std::uint8_t* a, const std::uint8_t* b, std::uint8_t* to, Index
   }
 }
 
-void fill_rectangle(std::uint8_t* image, Index width, Range rows, Range columns) {
+void fill_rectangle(std::uint8_t* image, Index width, Range rows, Range columns, std::uint8_t mark = 1) {
   for (Index y = rows.begin; y < rows.end; ++y)
-    std::fill_n(image + y * width + columns.begin, columns.size(), 1);
+    std::fill_n(image + y * width + columns.begin, columns.size(), mark);
 }
 
 }  // namespace
@@ -121,6 +121,30 @@ void mark_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
       fill_rectangle(pixels.edit() + image * tiling.y.inputs * width, width, tiling.y.inputs_of(y),
                      tiling.x.inputs_of(run));
     });
+  });
+}
+
+void mark_private_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels) {
+  if (tiling.y.reads_own() && tiling.x.reads_own()) {
+    mark_outputs(tiling, tiles, pixels);
+    return;
+  }
+  pixels.fill(true);
+  if (tiles.all()) return;
+  const Index across = tiling.x.count;
+  const Index width = tiling.x.inputs;
+  for_each_tile_row(tiling, [&](Index image, Index y, Index first) {
+    const auto exclude = [&](Range others) {
+      if (others.size() == 0) return;
+      fill_rectangle(pixels.edit() + image * tiling.y.inputs * width, width, tiling.y.inputs_of(y),
+                     tiling.x.inputs_of(others), 0);
+    };
+    Index next = 0;
+    for_each_marked_run(tiles.marks() + first, {0, across}, [&](Range run) {
+      exclude({next, run.begin});
+      next = run.end;
+    });
+    exclude({next, across});
   });
 }
 

@@ -49,4 +49,7 @@ void mark_outputs(const Tiling& tiling, const Mask& tiles, Mask& pixels);
 /// Adds to `pixels` the inputs of `tiles`.
 void mark_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels);
 
+/// Sets `pixels` to inputs that no tile reads, other than those in `tiles`.
+void mark_private_inputs(const Tiling& tiling, const Mask& tiles, Mask& pixels);
+
 }  // namespace tilefold

@@ -44,14 +44,6 @@ template <class T>
   }
 }
 
-void select(const std::uint8_t* __restrict marks, const float* __restrict from, float* __restrict to,
-            Index count) {
-  for (Index i = 0; i < count; ++i) {
-    const float choices[] = {to[i], from[i]};
-    to[i] = marks[i] != 0 ? choices[1] : choices[0];
-  }
-}
-
 }  // namespace
 
 Pixels::Pixels(const KernelTable& kernels, DataType type, ImageStrides strides, Index images, Index plane,
@@ -114,19 +106,6 @@ void Pixels::copy(Part from, void* to, Range pixels) const {
     if (strides_.pixel == 1) return copy_lines(channels_, strides_.channel, stretch.size());
     if (strides_.pixel == channels_) return copy_lines(1, 0, stretch.size() * channels_);
     copy_lines(stretch.size(), strides_.pixel, channels_);
-  });
-}
-
-void Pixels::copy_marked(const void* from, void* to, Range pixels, const std::uint8_t* marks) const {
-  if (strides_.pixel != 1 || type_ != DataType::float32) {
-    return for_each_marked_run(marks, {0, pixels.size()},
-                               [&](Range run) { copy({from}, to, run.shifted(pixels.begin)); });
-  }
-  for_each_stretch(pixels, [&](Range stretch, Index offset) {
-    for (Index c = 0; c < channels_; ++c, offset += strides_.channel) {
-      select(marks + (stretch.begin - pixels.begin), static_cast<const float*>(from) + offset,
-             static_cast<float*>(to) + offset, stretch.size());
-    }
   });
 }
 

@@ -65,12 +65,10 @@ class Pixels {
   [[nodiscard]] DataType type() const { return type_; }
   [[nodiscard]] const ImageStrides& strides() const { return strides_; }
 
-  // These three are for planar and channels-last images.
+  // These two are for planar and channels-last images.
   /// Writes the squared distance of each of these pixels to `squares`, from its start.
   void compare(Part a, const void* b, Range pixels, float* squares) const;
   void copy(Part from, void* to, Range pixels) const;
-  /// Copies those whose mark, counted from the first of them, is set. It suits marks that alternate often.
-  void copy_marked(const void* from, void* to, Range pixels, const std::uint8_t* marks) const;
 
   /// Starts to load these channels-last pixels into L2.
   void prefetch(const void* images, Range pixels) const;

@@ -96,6 +96,9 @@ double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, f
   const double most_shift =
       (strict_deviations * strict_deviations + rest.count * most_mean_shift) * own.mean_shift();
   if (std::abs(rest.mean) > rest.count * bias || rest.shift > most_shift + rest.count * least) {
+    if (getenv("DB"))
+      fprintf(stderr, "[%d %.2f %.2f] ", int(frames_), rest.mean / rest.count / bias,
+              rest.shift / (most_shift + rest.count * least));  // DBG
     std::ranges::fill(verdicts_, passes);
   } else {
     widen(own.test(lenient_deviations, least));

@@ -56,11 +56,7 @@ double HeldInput::take_moved(Mask& moved) {
         for_each_block(part, piece / Blocks::side, [&](Range blocks) { take_blocks(blocks, moved); });
     });
   } else {
-    for_each_block({0, plan_.pixels->count()}, piece, [&](Range pixels) {
-      Squares squares;
-      plan_.pixels->compare({frame_}, data(), pixels, squares.data());
-      take_pixels(pixels, squares, moved);
-    });
+    for_each_block({0, plan_.pixels->count()}, piece, [&](Range pixels) { take_pixels(pixels, moved); });
   }
   return static_cast<double>(moved.recount()) / static_cast<double>(moved.size());
 }
@@ -73,32 +69,42 @@ void HeldInput::take_blocks(Range blocks, Mask& moved) {
   std::array<Squares, side> squares;
   for (Index y = 0; y < side; ++y) plan_.pixels->compare({frame_}, data(), line(y), squares[y].data());
 
-  // Leaving out the quarters in which there is only noise fits the marks more closely to an object.
-  const float quiet = gate_->quarter_energy() * static_cast<float>(half * half * plan_.pixels->channels());
-  for (Index left = 0; is_noisy() && left < top.size(); left += side) {
-    std::array<bool, 4> is_quiet{};
-    const auto lines_of = [&](Index quarter) { return std::span(squares).subspan(quarter / 2 * half, half); };
-    for (Index quarter = 0; quarter < 4; ++quarter) {
-      float sum = 0;
-      for (const Squares& row : lines_of(quarter))
-        sum += std::reduce(&row[left + quarter % 2 * half], &row[left + quarter % 2 * half] + half);
-      is_quiet[quarter] = sum <= quiet;
+  const auto channels = static_cast<float>(plan_.pixels->channels());
+  const float quiet = is_noisy_ ? gate_->quarter_energy() * channels * half * half : 0;
+  for (Index left = 0; left < top.size(); left += side) {
+    std::array<float, 4> quarters{};
+    bool has_moved = false;
+    for (Index y = 0; y < side; ++y) {
+      for (Index x = 0; x < side; ++x) {
+        quarters[y / half * 2 + x / half] += squares[y][left + x];
+        has_moved |= !(squares[y][left + x] <= allowance_ * channels);  // true for NaN
+      }
     }
-    if (std::ranges::count(is_quiet, true) == 4) continue;  // a faint change of the whole block
-    for (Index quarter = 0; quarter < 4; ++quarter) {
-      if (!is_quiet[quarter]) continue;
-      for (Squares& row : lines_of(quarter)) std::fill_n(&row[left + quarter % 2 * half], half, 0.0F);
+    if (!has_moved) continue;
+    // Leaving out the quarters that have only noise fits the marks to an object. If all four seem to, the
+    // change is a faint one of the whole block.
+    const auto is_quiet = [&](float sum) { return sum <= quiet; };
+    const bool is_faint = std::ranges::all_of(quarters, is_quiet);
+    for (Index y = 0; y < side; ++y) {
+      for (Index x = 0; x < side; x += half) {
+        if (is_faint || !is_quiet(quarters[y / half * 2 + x / half]))
+          std::fill_n(moved.edit() + line(y).begin + left + x, half, 1);
+      }
     }
   }
-  for (Index y = 0; y < side; ++y) take_pixels(line(y), squares[y], moved);
+  for (Index y = 0; y < side; ++y) copy_marked(line(y), moved);
 }
 
-void HeldInput::take_pixels(Range pixels, const Squares& squares, Mask& moved) {
+void HeldInput::take_pixels(Range pixels, Mask& moved) {
+  Squares squares;
+  plan_.pixels->compare({frame_}, data(), pixels, squares.data());
   const float limit = allowance_ * static_cast<float>(plan_.pixels->channels());
-  std::uint8_t* marks = moved.edit() + pixels.begin;
-  // Blocks may overlap, so a mark is never cleared. NaN counts as moved.
-  for (Index i = 0; i < pixels.size(); ++i) marks[i] |= squares[i] <= limit ? 0 : 1;
-  plan_.pixels->copy_marked(frame_, data(), pixels, marks);
+  for (Index i = 0; i < pixels.size(); ++i) moved.edit()[pixels.begin + i] = squares[i] <= limit ? 0 : 1;
+  copy_marked(pixels, moved);
+}
+
+void HeldInput::copy_marked(Range pixels, const Mask& moved) {
+  for_each_marked_run(moved.marks(), pixels, [&](Range run) { plan_.pixels->copy({frame_}, data(), run); });
 }
 
 }  // namespace tilefold

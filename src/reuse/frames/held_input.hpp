@@ -53,9 +53,10 @@ class HeldInput {
 
   /// A block's worst pixel lies about twice as far off as its RMS.
   [[nodiscard]] float block_allowance() const { return allowance_ / 4; }
+  /// A block is taken if any pixel has moved. The others would soon follow, each at the cost of a whole tile.
   void take_blocks(Range blocks, Mask& moved);
-  /// Takes those whose squared distances lie beyond the tolerance.
-  void take_pixels(Range pixels, const Squares& squares, Mask& moved);
+  void take_pixels(Range pixels, Mask& moved);
+  void copy_marked(Range pixels, const Mask& moved);
 
   const Plan& plan_;
   Buffer held_;

@@ -10,7 +10,7 @@ namespace tilefold {
 namespace {
 
 /// The drift that is allowed, as a share of the step that noise causes between two frames.
-const float noise_share = std::getenv("NS") ? std::atof(std::getenv("NS")) : 2.0F;
+const float noise_share = std::getenv("NS") ? std::atof(std::getenv("NS")) : 1.5F;
 /// Stands for the RMS of 8-bit values, whose zero point is not known here. Quantizers scale them all alike.
 constexpr float byte_rms = 16;
 
@@ -64,6 +64,11 @@ void KeptImage::find_moved(const void* image, Mask& pixels, Leeway leeway) {
 void KeptImage::clear_drift() {
   std::ranges::fill(drift_, 0.0F);
   is_sampled_ = false;
+}
+
+void KeptImage::clear_drift(const Mask& pixels) {
+  for_each_marked_run(pixels.marks(), {0, pixels.size()},
+                      [&](Range run) { std::fill_n(&drift_[run.begin], run.size(), 0.0F); });
 }
 
 void KeptImage::learn_noise(float noise) {

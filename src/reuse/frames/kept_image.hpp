@@ -27,6 +27,7 @@ class KeptImage {
   void find_moved(const void* image, Mask& pixels, Leeway leeway);
   /// For when the readers are told of every pixel.
   void clear_drift();
+  void clear_drift(const Mask& pixels);
 
   /// For when all the drift stems from this much noise of the camera's. A drift of about that size is then
   /// allowed, unless the tolerance is 0.

@@ -78,9 +78,7 @@ class GraphBuilder {
     const Node& source = graph_.nodes[layer.node];
     FrameNode& node = nodes_.emplace_back();
     node.is_volatile = source.deferred || source.traits.random;
-    // Under BLIS, which takes no bands, every pixel is computed anyway.
-    if (!node.is_volatile && !layer.info.footprints.empty() && layer.info.band_unit > 0 &&
-        is_image(graph_.values[source.outputs[0]])) {
+    if (!node.is_volatile && is_worth_marking(layer)) {
       node.tiling = tiling_of(graph_.values[source.outputs[0]], layer.info.band_unit);
       node.image = image_of(source);
     }
@@ -115,6 +113,16 @@ class GraphBuilder {
     std::size_t node;
     View view;
   };
+
+  [[nodiscard]] bool is_worth_marking(const Layer& layer) const {
+    const KernelInfo& info = layer.info;
+    // Under BLIS, which takes no bands, every pixel is computed anyway.
+    if (info.footprints.empty() || info.band_unit == 0) return false;
+    const ValueId output = graph_.nodes[layer.node].outputs[0];
+    // So it is by a DepthToSpace, whose marks serve only its readers.
+    const bool enlarges = info.band_unit > 1 && !info.conv;
+    return is_image(graph_.values[output]) && !(enlarges && &layer == &program_.layers.back());
+  }
 
   /// Whether an input is a picture in NHWC, as TensorFlow's exports have it.
   [[nodiscard]] bool has_channels_last(ValueId id) const {
@@ -181,6 +189,7 @@ class GraphBuilder {
         same_pixels = true;
       }
       writer.last_reader = nodes_.size() - 1;
+      ++writer.readers;
       FrameNode& node = nodes_.back();
       FrameNode::Link& added = node.links.emplace_back(FrameNode::Link{index});
       if (!footprint || !same_pixels || !writer.tiling) continue;

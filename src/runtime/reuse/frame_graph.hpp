@@ -39,6 +39,7 @@ struct FrameNode {
   /// Whether its output is new in every pass: it is random, or its shapes depend on data.
   bool is_volatile = false;
   std::size_t last_reader = 0;  ///< past all nodes for an output of the graph
+  int readers = 0;              ///< links to it
   double cycles = 0;
   std::size_t output_bytes = 0;
   float tolerance = 0;  ///< of its output

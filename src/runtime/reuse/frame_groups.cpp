@@ -19,6 +19,8 @@ const double object_side = knob("OS", 0.1);
 const Index margin = static_cast<Index>(knob("MG", 1));
 const double cycles_to_compare_a_layer = knob("CC", 4000);
 const double keep_factor = knob("KF", 1);
+/// Starting a kernel on a run of pixels costs as much as so many of them.
+const Index pixels_per_run = static_cast<Index>(knob("PR", 3));
 constexpr std::size_t longest_group = 32;
 
 /// Pixels of one image. Empty stands for none.
@@ -54,7 +56,9 @@ double share_of(const FrameNode& node, const Box& box) {
   const auto area = [](const Box& of) {
     return static_cast<double>(of.y.size()) * static_cast<double>(of.x.size());
   };
-  return std::min(objects * area(box) / area(whole(node)), 1.0);
+  const Box with_overhead{box.y,
+                          {box.x.begin, box.x.end + (node.tiles() == node.pixels() ? pixels_per_run : 0)}};
+  return std::min(objects * area(with_overhead) / area(whole(node)), 1.0);
 }
 
 /// The cycles of a run, for the group of the nodes `first` to `end`.

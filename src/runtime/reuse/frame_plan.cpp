@@ -14,7 +14,7 @@ namespace {
 
 /// The rows of an image that are staged at once, unless one row of tiles is more. Only marked pixels are
 /// touched, so it may be larger than L2.
-const Index most_staging_bytes = std::getenv("SB") ? std::atoi(std::getenv("SB")) << 10 : 1 << 20;
+const Index most_staging_bytes = std::getenv("SB") ? std::atoi(std::getenv("SB")) << 10 : 384 << 10;
 
 /// Calls `visit(root)` on those of a layer's outputs.
 void for_each_root(const Program& program, std::size_t layer, FunctionRef<void(ValueId)> visit) {

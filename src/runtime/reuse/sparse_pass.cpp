@@ -80,6 +80,16 @@ void SparsePass::find_changed(std::size_t index) {
   // All of a tile's pixels stem from all of its inputs, if only through rounding or a NaN.
   if (node.tiling && has_tiles(node)) mark_outputs(*node.tiling, tiles, state.changed);
   state.wanted.fill(node.is_volatile);
+
+  // Tiles take in more than has moved. A pixel whose only readers are among them has told them all anyway.
+  for (const auto& [writer, tiling] : node.links) {
+    NodeState& source = nodes_[writer];
+    if (!tiling || !source.image || writer >= group_begin_ || plan_.graph.nodes[writer].readers > 1 ||
+        !has_tiles(node) || tiles.none())
+      continue;
+    mark_private_inputs(*tiling, tiles, source.wanted);
+    source.image->clear_drift(source.wanted);
+  }
 }
 
 /// The node's readers in this group have added what they need of it to `wanted`.
