@@ -14,7 +14,8 @@ constexpr float lenient_deviations = 3;
 /// For the quarters of a block that passes, which need only show where in it the change lies.
 const float quarter_deviations = getenv("QD") ? atof(getenv("QD")) : 2;
 /// A slow change of light is too faint to see in one block. All blocks pass once those that are held have
-/// moved one way by this share of the noise, or any way by so many times the shift that noise gives.
+/// moved one way by this share of the noise, or by twice that while objects move, or any way by so many times
+/// the shift that noise gives.
 constexpr double most_bias = 0.15;
 constexpr double most_mean_shift = 8;
 /// Of the held blocks' mean energy over the noise's. Their error is then at most 1.2 times the noise.
@@ -95,10 +96,9 @@ double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, f
                                 most_bias * own.deviation(), std::sqrt(least) / 2.0});
   const double most_shift =
       (strict_deviations * strict_deviations + rest.count * most_mean_shift) * own.mean_shift();
-  if (std::abs(rest.mean) > rest.count * bias || rest.shift > most_shift + rest.count * least) {
-    if (getenv("DB"))
-      fprintf(stderr, "[%d %.2f %.2f] ", int(frames_), rest.mean / rest.count / bias,
-              rest.shift / (most_shift + rest.count * least));  // DBG
+  const bool is_idle = std::ranges::count(verdicts_, passes) == 0;
+  if (std::abs(rest.mean) > rest.count * bias * (is_idle ? 1 : 2) ||
+      rest.shift > most_shift + rest.count * least) {
     std::ranges::fill(verdicts_, passes);
   } else {
     widen(own.test(lenient_deviations, least));

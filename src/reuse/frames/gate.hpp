@@ -17,8 +17,8 @@ class NoiseGate {
   void reset();
   [[nodiscard]] const Noise& noise() const { return given_ ? *given_ : estimator_.noise(); }
 
-  /// Looks at a fixed sample of the blocks, which costs little, and must see every frame. Returns the share
-  /// of them that has moved since the last frame. An energy of `least` beyond the noise's counts as no
+  /// Looks at a fixed sample of the blocks, which costs little, and learns the noise. Returns the share
+  /// of them that has moved since the last look. An energy of `least` beyond the noise's counts as no
   /// change.
   double watch(const std::byte* frame, float mean_square, float least);
 

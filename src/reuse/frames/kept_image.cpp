@@ -10,7 +10,7 @@ namespace tilefold {
 namespace {
 
 /// The drift that is allowed, as a share of the step that noise causes between two frames.
-const float noise_share = std::getenv("NS") ? std::atof(std::getenv("NS")) : 1.5F;
+const float noise_share = std::getenv("NS") ? std::atof(std::getenv("NS")) : 2.0F;
 /// Stands for the RMS of 8-bit values, whose zero point is not known here. Quantizers scale them all alike.
 constexpr float byte_rms = 16;
 

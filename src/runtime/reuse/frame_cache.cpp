@@ -17,6 +17,9 @@ constexpr double busy_cost = 0.95;
 constexpr double margin_to_return = 0.6;
 /// A busy spell may end without that, so now and then the cache tries anyway.
 constexpr int longest_aside = 256;
+/// After a spell this long, the frames are watched only now and then.
+constexpr int long_spell = 20;
+constexpr int runs_between_looks = 8;
 constexpr int most_patience = 32;
 /// With this share of a picture changed, there is nothing to gain.
 constexpr double busy_share = 0.6;
@@ -35,8 +38,12 @@ class FrameCache final : public ReuseState {
 
   void run(std::span<std::byte*> roots, const Workers& workers, FunctionRef<void(bool)> pass) override {
     roots_ = roots;
-    double moving = 0;
-    for (Input& input : inputs_) moving = std::max(moving, input.held.watch(roots[root_of(input)]));
+    const bool watches =
+        state_.runs_aside < long_spell || state_.runs_aside % runs_between_looks == 0 || state_.streak > 0;
+    double moving = watches ? 0 : 1;
+    for (Input& input : inputs_) {
+      if (watches) moving = std::max(moving, input.held.watch(roots[root_of(input)]));
+    }
     if (state_.runs_aside > 0) consider_returning(moving);
     state_.unchanged = false;
     is_sparse_ = false;
@@ -130,14 +137,13 @@ class FrameCache final : public ReuseState {
   }
 
   void run_changes(double moving, const Workers& workers, FunctionRef<void(bool)> pass) {
+    const bool is_noisy =
+        std::ranges::any_of(inputs_, [](const Input& input) { return input.held.is_noisy(); });
     double passing = 0;
-    bool is_noisy = false;
-    for (Input& input : inputs_) {
-      passing = std::max(passing, input.held.judge(workers));
-      is_noisy = is_noisy || input.held.is_noisy();
-    }
+    const bool is_busy = moving > busy_share && !state_.is_filled;
+    for (Input& input : inputs_) passing = is_busy ? 1 : std::max(passing, input.held.judge(workers));
     // With noise, all that passes the gate also passes the tolerance.
-    if (is_noisy && passing > busy_share) {
+    if (is_busy || (is_noisy && passing > busy_share)) {
       run_afresh(pass);
       return consider_stepping_aside(1, moving);
     }
