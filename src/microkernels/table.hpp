@@ -438,9 +438,9 @@ struct KernelTable : LayerKernels<float> {
                 Index count) = nullptr;
   /// y[i] = the sum over j of (a[i][j] - b[i][j])². It is fast where either stride is 1 in both.
   void (*distances)(const MatrixView& a, const MatrixView& b, Index rows, Index columns, float* y) = nullptr;
-  /// Sums a - b, and its square, down each column of 8 rows that lie `stride` apart. Starts to load the
-  /// next 8.
-  void (*column_gaps)(const float* a, const float* b, Index stride, Index columns, float* sums,
+  /// Sums a - b, and its square, down each column of rows that lie `stride` apart. Starts to load as many
+  /// more.
+  void (*column_gaps)(const float* a, const float* b, Index stride, Index rows, Index columns, float* sums,
                       float* squares) = nullptr;
   /// y[i][j] = x[j][i], bit for bit. Two rows or two columns, as in a channel shuffle, are vectorised too.
   void (*transpose)(const float* x, Index x_stride, const Block& y) = nullptr;

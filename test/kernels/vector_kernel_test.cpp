@@ -288,12 +288,12 @@ TEST_P(VectorKernels, DistancesTakeAnyLayout) {
   });
 }
 
-TEST_P(VectorKernels, ColumnGapsSumEightRows) {
+TEST_P(VectorKernels, ColumnGapsSumDownRows) {
   for_each_width(kernels(), [](Random& random, Index width) {
     const Matrix both = random.exact(16, width, random.gap());
     const Matrix sums = random.blank(1, width);
     const Matrix squares = random.blank(1, width);
-    kernels().column_gaps(&both(0, 0), &both(8, 0), both.stride(), width, sums.data(), squares.data());
+    kernels().column_gaps(&both(0, 0), &both(8, 0), both.stride(), 8, width, sums.data(), squares.data());
     const auto total = [&](Index column, int power) {
       double sum = 0;
       for (Index row = 0; row < 8; ++row) sum += std::pow(both(row, column) - both(row + 8, column), power);

@@ -51,14 +51,13 @@ template <class S>
 }
 
 template <class S>
-void column_gaps(const float* a, const float* b, Index stride, Index columns, float* sums, float* squares) {
-  constexpr Index rows = 8;
-  // Sixteen short streams are too many for a CPU to follow on its own.
+void column_gaps(const float* a, const float* b, Index stride, Index rows, Index columns, float* sums,
+                 float* squares) {
+  // So many short streams are too many for a CPU to follow on its own.
   const auto below = static_cast<std::uintptr_t>(rows * stride) * sizeof(float);
   for_each_vector<S>(columns, [&](Index column, auto lanes) TILEFOLD_INLINE_LAMBDA {
     Vec<S> sum = S::broadcast(0);
     Vec<S> square = sum;
-#pragma GCC unroll 2
     for (Index row = 0, i = column; row < rows; ++row, i += stride) {
       const Vec<S> gap = S::sub(lanes.load(a + i), lanes.load(b + i));
       sum = S::add(sum, gap);

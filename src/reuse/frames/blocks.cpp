@@ -11,27 +11,21 @@ constexpr Index side = Blocks::side;
 /// The most columns that are summed at once.
 constexpr Index piece = 96 * side;
 
-/// Sums the differences, and their squares, down 8 lines.
+/// As `KernelTable::column_gaps`, for any type.
 template <class T>
-void sum_columns(const KernelTable& /*kernels*/, const T* __restrict a, const T* __restrict b, Index stride,
-                 Index columns, float* __restrict sums, float* __restrict squares) {
-  for (Index x = 0; x < columns; ++x) {
-    decltype(number_of(*a)) sum = 0;
-    decltype(sum) square = 0;
-#pragma GCC unroll 8
-    for (Index y = 0; y < side; ++y) {
-      const auto gap = number_of(a[y * stride + x]) - number_of(b[y * stride + x]);
-      sum += gap;
-      square += gap * gap;
+void column_gaps(const KernelTable& kernels, const T* __restrict a, const T* __restrict b, Index stride,
+                 Index rows, Index columns, float* __restrict sums, float* __restrict squares) {
+  if constexpr (std::is_same_v<T, float>)
+    return kernels.column_gaps(a, b, stride, rows, columns, sums, squares);
+  std::fill_n(sums, columns, 0.0F);
+  std::fill_n(squares, columns, 0.0F);
+  for (Index y = 0; y < rows; ++y) {
+    for (Index x = 0; x < columns; ++x) {
+      const auto gap = static_cast<float>(number_of(a[y * stride + x]) - number_of(b[y * stride + x]));
+      sums[x] += gap;
+      squares[x] += gap * gap;
     }
-    sums[x] = static_cast<float>(sum);
-    squares[x] = static_cast<float>(square);
   }
-}
-
-void sum_columns(const KernelTable& kernels, const float* a, const float* b, Index stride, Index columns,
-                 float* sums, float* squares) {
-  kernels.column_gaps(a, b, stride, columns, sums, squares);
 }
 
 /// Replaces the start of `x` with the sums of each 8 pixels' elements of one channel.
@@ -77,17 +71,20 @@ Index Blocks::offset_of(Index block) const {
   return (pixel / plane * plane * channels() + pixel % plane * interleaved_) * element_bytes_;
 }
 
-void Blocks::add_changes(const std::byte* a, const std::byte* b, Index line_elements,
+void Blocks::add_changes(const std::byte* a, const std::byte* b, Index line_elements, Lines lines,
                          std::span<BlockChange> changes) const {
   std::array<float, piece> sums;
   std::array<float, piece> squares;
   const Index length = side * interleaved_;
-  const float share = 1 / static_cast<float>(area * channels());
+  const Index step = lines == Lines::all ? 1 : 2;
+  const Index rows = side / step;
+  const auto pixels = static_cast<float>(rows * side);
+  const float share = 1 / (pixels * static_cast<float>(channels()));
   for_each_block({0, std::ssize(changes)}, piece / length, [&](Range blocks) {
-    const Range columns = blocks.scaled(length);
+    const Range columns = blocks.scaled(length).shifted(lines == Lines::odd ? line_elements : 0);
     with_comparable(type_, a, [&]<class T>(const T* first) {
-      sum_columns(*kernels_, first + columns.begin, reinterpret_cast<const T*>(b) + columns.begin,
-                  line_elements, columns.size(), sums.data(), squares.data());
+      column_gaps(*kernels_, first + columns.begin, reinterpret_cast<const T*>(b) + columns.begin,
+                  step * line_elements, rows, columns.size(), sums.data(), squares.data());
     });
     sum_blocks(sums.data(), columns.size(), interleaved_);
     sum_blocks(squares.data(), columns.size(), interleaved_);
@@ -96,21 +93,22 @@ void Blocks::add_changes(const std::byte* a, const std::byte* b, Index line_elem
         const float sum = sums[i * interleaved_ + channel];
         BlockChange& change = changes[blocks.begin + i];
         change.energy += share * squares[i * interleaved_ + channel];
-        change.shift += share / area * sum * sum;
+        change.shift += share / pixels * sum * sum;
         change.mean += share * sum;
       }
     }
   });
 }
 
-void Blocks::compare_row(const std::byte* a, const std::byte* b, Index row, BlockChange* changes) const {
+void Blocks::compare_row(const std::byte* a, const std::byte* b, Index row, Lines lines,
+                         BlockChange* changes) const {
   std::fill_n(changes, across(), BlockChange{});
   const Index whole = width_ / side;
   for (const Range blocks : {Range{0, whole}, Range{whole, across()}}) {
     for (Index plane = 0; blocks.size() > 0 && plane < planes_; ++plane) {
       const Index offset =
           offset_of(row * across() + blocks.begin) + plane * height_ * width_ * element_bytes_;
-      add_changes(a + offset, b + offset, width_ * interleaved_,
+      add_changes(a + offset, b + offset, width_ * interleaved_, lines,
                   {changes + blocks.begin, changes + blocks.end});
     }
   }
@@ -135,7 +133,7 @@ void Blocks::compare_strips(const std::byte* a, const std::byte* b, std::span<Bl
   const Index plane_bytes = std::ssize(changes) * bytes() / planes_;
   for (Index plane = 0; plane < planes_; ++plane)
     add_changes(a + plane * plane_bytes, b + plane * plane_bytes, std::ssize(changes) * side * interleaved_,
-                changes);
+                Lines::all, changes);
 }
 
 }  // namespace tilefold

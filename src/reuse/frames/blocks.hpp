@@ -22,6 +22,9 @@ class Blocks {
   static constexpr Index area = side * side;
   static constexpr Index most_channels = 4;
 
+  /// Which of a block's lines are compared.
+  enum class Lines : std::uint8_t { all, even, odd };
+
   /// For dense pictures, planar or channels-last, of at least one block.
   Blocks(const KernelTable& kernels, const Pixels& pixels, Index height, Index width);
 
@@ -37,7 +40,8 @@ class Blocks {
   [[nodiscard]] Range pixels_of(Range blocks, Index line) const;
 
   /// Compares a row of blocks, counted through all images.
-  void compare_row(const std::byte* a, const std::byte* b, Index row, BlockChange* changes) const;
+  void compare_row(const std::byte* a, const std::byte* b, Index row, Lines lines,
+                   BlockChange* changes) const;
   /// Copies blocks into a *strip*: a picture of its own, in which they lie side by side.
   void gather(const std::byte* picture, std::span<const Index> blocks, std::byte* strip) const;
   void compare_strips(const std::byte* a, const std::byte* b, std::span<BlockChange> changes) const;
@@ -46,7 +50,7 @@ class Blocks {
   /// Bytes to a block's first element in the first plane.
   [[nodiscard]] Index offset_of(Index block) const;
   /// Adds one plane's part in the changes of blocks that lie side by side.
-  void add_changes(const std::byte* a, const std::byte* b, Index line_elements,
+  void add_changes(const std::byte* a, const std::byte* b, Index line_elements, Lines lines,
                    std::span<BlockChange> changes) const;
 
   const KernelTable* kernels_;

@@ -13,6 +13,9 @@ constexpr float strict_deviations = 6;
 constexpr float lenient_deviations = 3;
 /// For the quarters of a block that passes, which need only show where in it the change lies.
 const float quarter_deviations = getenv("QD") ? atof(getenv("QD")) : 2;
+/// The least mean change of a square of four blocks that counts, over the RMS of a block's change that does
+/// not.
+constexpr float faintest_square = 3;
 /// A slow change of light is too faint to see in one block. All blocks pass once those that are held have
 /// moved one way by this share of the noise, or by twice that while objects move, or any way by so many times
 /// the shift that noise gives.
@@ -23,6 +26,9 @@ constexpr double most_excess = 1.2;
 
 /// No power of two, or a strip's lines would share their sets in the cache.
 constexpr Index most_samples = 120;
+/// Memory sets the gate's pace, so in an idle scene it reads every other line, and the rest only if those
+/// raise a doubt. A block's test is harsher on half its pixels, so little escapes it.
+constexpr std::uint64_t frames_between_full_looks = 8;
 constexpr Index frames_copied = 3;
 
 enum Verdict : std::uint8_t { held, passes, passes_beside };
@@ -50,6 +56,7 @@ std::size_t NoiseGate::bytes(const Blocks& blocks) {
 void NoiseGate::reset() {
   estimator_ = {};
   frames_ = 0;
+  is_idle_ = false;
 }
 
 double NoiseGate::watch(const std::byte* frame, float mean_square, float least) {
@@ -59,46 +66,50 @@ double NoiseGate::watch(const std::byte* frame, float mean_square, float least) 
   };
   const std::span<BlockChange> changes(changes_.data(), sampled_.size());
   blocks_.gather(frame, sampled_, strip(0));
-  blocks_.compare_strips(strip(0), strip(1), changes);
-  const Noise::Test test = noise().test(strict_deviations, least);
-  const auto moving =
-      std::ranges::count_if(changes, [&](const BlockChange& change) { return !test.explains(change); });
-
+  std::array<NoiseEstimator::Sample, most_samples> samples{};
   if (!given_) {
-    std::array<NoiseEstimator::Sample, most_samples> samples;
-    for (std::size_t i = 0; i < changes.size(); ++i) samples[i].change = changes[i];
     blocks_.compare_strips(strip(0), strip(2), changes);
     for (std::size_t i = 0; i < changes.size(); ++i) samples[i].older_energy = changes[i].energy;
+  }
+  blocks_.compare_strips(strip(0), strip(1), changes);
+  if (!given_) {
+    for (std::size_t i = 0; i < changes.size(); ++i) samples[i].change = changes[i];
     estimator_.learn(std::span(samples).first(changes.size()), blocks_.channels(), mean_square);
   }
+  const Noise::Test test = noise().test(strict_deviations, least);
+  const auto moving =
+      std::ranges::count_if(changes, [&](BlockChange change) { return !test.explains(change); });
   ++frames_;
   return static_cast<double>(moving) / static_cast<double>(changes.size());
 }
 
 double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, float least,
                         const Workers& workers) {
-  const Index across = blocks_.across();
-  const auto row_cycles = static_cast<double>(across * Blocks::area * blocks_.channels()) / 2;
-  workers.parallel_for(blocks_.count() / across, row_cycles, [&](Range rows, int /*worker*/) {
-    for (Index row = rows.begin; row < rows.end; ++row)
-      blocks_.compare_row(frame, held_picture, row, &changes_[row * across]);
-  });
+  const auto compare = [&](Blocks::Lines lines) {
+    const Index across = blocks_.across();
+    const auto row_cycles = static_cast<double>(across * Blocks::area * blocks_.channels()) / 4;
+    workers.parallel_for(blocks_.count() / across, row_cycles, [&](Range rows, int /*worker*/) {
+      for (Index row = rows.begin; row < rows.end; ++row)
+        blocks_.compare_row(frame, held_picture, row, lines, &changes_[row * across]);
+    });
+  };
+  if (is_idle_ && noise().energy > least && frames_ % frames_between_full_looks != 0) {
+    compare(frames_ % 2 == 0 ? Blocks::Lines::even : Blocks::Lines::odd);
+    const Held rest = hold(strict_deviations, least);
+    if (rest.passing == 0 && !has_drifted(rest, least)) return 0;
+  }
+  compare(Blocks::Lines::all);
 
   // The test grows harsher until what it holds is, as a whole, little more than noise.
   const Noise& own = noise();
   const double most_energy = most_excess * own.energy * std::exp(own.spread * own.spread / 2) + least;
   Held rest;
   for (const float deviations : {strict_deviations, lenient_deviations, 2.0F, 1.0F}) {
-    rest = hold(own.test(deviations, least));
+    rest = hold(deviations, least);
     if (rest.energy <= rest.count * most_energy) break;
   }
-  const double bias = std::max({strict_deviations * std::sqrt(own.mean_shift() / std::max(rest.count, 1.0)),
-                                most_bias * own.deviation(), std::sqrt(least) / 2.0});
-  const double most_shift =
-      (strict_deviations * strict_deviations + rest.count * most_mean_shift) * own.mean_shift();
-  const bool is_idle = std::ranges::count(verdicts_, passes) == 0;
-  if (std::abs(rest.mean) > rest.count * bias * (is_idle ? 1 : 2) ||
-      rest.shift > most_shift + rest.count * least) {
+  is_idle_ = rest.passing == 0;
+  if (has_drifted(rest, least)) {
     std::ranges::fill(verdicts_, passes);
   } else {
     widen(own.test(lenient_deviations, least));
@@ -106,15 +117,51 @@ double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, f
   return 1 - static_cast<double>(std::ranges::count(verdicts_, held)) / static_cast<double>(verdicts_.size());
 }
 
-NoiseGate::Held NoiseGate::hold(Noise::Test test) {
+bool NoiseGate::has_drifted(const Held& rest, float least) const {
+  const double chance = strict_deviations * strict_deviations * noise().mean_shift();
+  const double bias = std::max({std::sqrt(chance / std::max(rest.count, 1.0)),
+                                most_bias * noise().deviation(), std::sqrt(least) / 2.0});
+  return std::abs(rest.mean) > rest.count * bias * (rest.passing == 0 ? 1 : 2) ||
+         rest.shift > chance + rest.count * (most_mean_shift * noise().mean_shift() + least);
+}
+
+NoiseGate::Held NoiseGate::hold(float deviations, float least) {
+  const Noise::Test test = noise().test(deviations, least);
+  for (std::size_t block = 0; block < changes_.size(); ++block)
+    verdicts_[block] = test.explains(changes_[block]) ? held : passes;
+  pass_squares(least);
   Held sums;
   for (std::size_t block = 0; block < changes_.size(); ++block) {
     const BlockChange change = changes_[block];
-    verdicts_[block] = test.explains(change) ? held : passes;
+    sums.passing += verdicts_[block] == passes ? 1 : 0;
     if (verdicts_[block] == passes || change.energy == 0) continue;
-    sums = {sums.count + 1, sums.energy + change.energy, sums.shift + change.shift, sums.mean + change.mean};
+    sums.count += 1;
+    sums.energy += change.energy;
+    sums.shift += change.shift;
+    sums.mean += change.mean;
   }
   return sums;
+}
+
+void NoiseGate::pass_squares(float least) {
+  const float chance = strict_deviations * std::sqrt(noise().mean_shift());
+  const float faintest = faintest_square * std::sqrt(least);
+  if (chance <= faintest) return;  // one of the blocks would have passed on its own
+  const float most = 4 * std::max(chance / 2, faintest);
+  const Noise::Test test = noise().test(lenient_deviations, least);
+  const Index across = blocks_.across();
+  for (Index row = 0, rows = blocks_.count() / across; row < rows; ++row) {
+    if ((row + 1) % blocks_.down() == 0) continue;
+    for (Index first = row * across; first + 1 < (row + 1) * across; ++first) {
+      const Index square[] = {first, first + 1, first + across, first + across + 1};
+      float sum = 0;
+      for (const Index block : square) sum += changes_[block].mean;
+      if (std::abs(sum) <= most) continue;
+      for (const Index block : square) {
+        if (!test.explains(changes_[block])) verdicts_[block] = passes;
+      }
+    }
+  }
 }
 
 void NoiseGate::widen(Noise::Test test) {

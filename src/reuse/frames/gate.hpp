@@ -36,9 +36,13 @@ class NoiseGate {
     double energy = 0;
     double shift = 0;
     double mean = 0;
+    Index passing = 0;  ///< the blocks that are not held
   };
 
-  Held hold(Noise::Test test);
+  Held hold(float deviations, float least);
+  /// Under loud noise, finds the faint objects that are spread over a square of four blocks.
+  void pass_squares(float least);
+  [[nodiscard]] bool has_drifted(const Held& rest, float least) const;
   /// Lets the neighbours of the blocks that have passed take another test.
   void widen(Noise::Test test);
 
@@ -48,6 +52,7 @@ class NoiseGate {
   std::vector<Index> sampled_;
   Buffer strips_;  ///< of the sampled blocks, in the latest three frames
   std::uint64_t frames_ = 0;
+  bool is_idle_ = false;  ///< whether no block passed its own test in the last frame
   ChargedVector<BlockChange> changes_;
   ChargedVector<std::uint8_t> verdicts_;
 };

@@ -5,6 +5,15 @@
 #include <numeric>
 
 namespace tilefold {
+namespace {
+
+// Both are in units of the tolerance. With the default one they are about 0.6 and 3 grey levels.
+constexpr float least_noise = 0.25F;
+constexpr float usual_noise = 1.25F;
+/// The most of a picture that counts as one small object.
+constexpr double lone_share = 0.015;
+
+}  // namespace
 
 std::size_t HeldInput::Plan::bytes() const { return input_bytes + (blocks ? NoiseGate::bytes(*blocks) : 0); }
 
@@ -15,6 +24,7 @@ HeldInput::HeldInput(const Plan& plan) : plan_(plan), held_(plan.input_bytes) {
 
 void HeldInput::reset() {
   if (gate_) gate_->reset();
+  leeway_ = {};
 }
 
 double HeldInput::watch(const std::byte* frame) {
@@ -22,15 +32,24 @@ double HeldInput::watch(const std::byte* frame) {
   const float mean_square = mean_square_ ? mean_square_->of(frame) : 0;
   allowance_ = plan_.tolerance * plan_.tolerance * mean_square;
   const double moving = gate_ ? gate_->watch(frame, mean_square, block_allowance()) : 0;
-  const float noise_over_tolerance = noise() / std::sqrt(allowance_);
-  is_noisy_ = noise_over_tolerance > 0.25F;
-  tolerance_share_ = is_noisy_ && plan_.follows_noise ? std::min(0.8F * noise_over_tolerance, 1.0F) : 1;
-  allowance_ *= tolerance_share_ * tolerance_share_;
+  leeway_ = {gate_ ? gate_->noise().deviation() : 0};
+  is_noisy_ = leeway_.noise > least_noise * std::sqrt(allowance_);
+  if (is_noisy_ && plan_.follows_noise) {
+    leeway_.tolerance_share = std::min(leeway_.noise / (usual_noise * std::sqrt(allowance_)), 1.0F);
+    allowance_ *= leeway_.tolerance_share * leeway_.tolerance_share;
+  }
   return moving;
 }
 
 double HeldInput::judge(const Workers& workers) {
-  return gate_ ? gate_->judge(frame_, data(), plan_.has_gate ? block_allowance() : 0, workers) : 0;
+  if (!gate_) return 0;
+  const double passing = gate_->judge(frame_, data(), plan_.has_gate ? block_allowance() : 0, workers);
+  // However loud the noise, it may hide only what a usual one would. And it hides nothing from a lone small
+  // object, which costs little to follow exactly.
+  const double crowding = std::clamp(passing / lone_share - 1, 0.0, 1.0);
+  leeway_.hiding_noise =
+      static_cast<float>(crowding) * std::min(leeway_.noise, usual_noise * std::sqrt(allowance_));
+  return passing;
 }
 
 void HeldInput::take_all() { std::copy_n(frame_, plan_.input_bytes, data()); }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "reuse/frames/gate.hpp"
+#include "reuse/frames/kept_image.hpp"
 
 namespace tilefold {
 
@@ -28,11 +29,10 @@ class HeldInput {
   explicit HeldInput(const Plan& plan);
 
   [[nodiscard]] std::byte* data() const { return held_.data(); }
-  [[nodiscard]] float noise() const { return gate_ ? gate_->noise().deviation() : 0; }
   /// Whether the noise is large enough to matter beside the tolerance.
   [[nodiscard]] bool is_noisy() const { return is_noisy_; }
-  /// The share of every tolerance that applies at this noise.
-  [[nodiscard]] float tolerance_share() const { return tolerance_share_; }
+  /// For the images that stem from this input, once it has been judged.
+  [[nodiscard]] const Leeway& leeway() const { return leeway_; }
   void reset();
 
   /// Begins each run. Returns the share of a picture that seems to be moving; 0 for another input.
@@ -64,7 +64,7 @@ class HeldInput {
   std::optional<NoiseGate> gate_;
   const std::byte* frame_ = nullptr;
   bool is_noisy_ = false;
-  float tolerance_share_ = 1;
+  Leeway leeway_;
   float allowance_ = 0;  ///< the mean squared difference that the tolerance allows in a pixel
 };
 

@@ -31,11 +31,17 @@ KeptImage::KeptImage(const Pixels& pixels, float tolerance)
       drift_(static_cast<std::size_t>(pixels.count())) {}
 
 void KeptImage::take(Pixels::Part computed, void* image, const std::uint8_t* marks, Range range) {
+  // Small steps of 8-bit values are mostly roundings, which cancel rather than add up.
+  const float small_step = size_of(pixels_.type()) == 1 ? limit_ : 0;
+  static const float rounding_weight = getenv("RW") ? atof(getenv("RW")) : 0.5F;
   std::array<float, 16> squares;  // so few that the copy finds them in L1
   const auto take_piece = [&](Range piece) {
     pixels_.compare(computed, image, piece, squares.data());
     pixels_.copy(computed, image, piece);
-    for (Index i = 0; i < piece.size(); ++i) drift_[piece.begin + i] += std::sqrt(squares[i]);
+    for (Index i = 0; i < piece.size(); ++i) {
+      const float step = std::sqrt(squares[i]);
+      drift_[piece.begin + i] += step < small_step ? rounding_weight * step : step;
+    }
   };
   // The image is cold, and runs are too short for the CPU to fetch ahead, so each waits in a queue while it
   // loads.
@@ -55,15 +61,16 @@ void KeptImage::find_moved(const void* image, Mask& pixels, Leeway leeway) {
                                 ? byte_rms * byte_rms
                                 : mean_square_.of(image, is_sampled_ ? pixels.marks() : nullptr);
   is_sampled_ = true;
-  const float limit = std::max(
+  limit_ = std::max(
       leeway.tolerance_share * tolerance_ * std::sqrt(mean_square * static_cast<float>(pixels_.channels())),
-      noise_share * gain_ * leeway.noise);
-  mark_drifted(drift_.data(), limit, pixels.edit(), pixels.size());
+      noise_share * gain_ * leeway.hiding_noise);
+  mark_drifted(drift_.data(), limit_, pixels.edit(), pixels.size());
 }
 
 void KeptImage::clear_drift() {
   std::ranges::fill(drift_, 0.0F);
   is_sampled_ = false;
+  limit_ = 0;
 }
 
 void KeptImage::clear_drift(const Mask& pixels) {

@@ -8,6 +8,8 @@ namespace tilefold {
 /// What the camera's noise does to the limits on drift.
 struct Leeway {
   float noise = 0;  ///< its standard deviation
+  /// The part of that which may hide a change.
+  float hiding_noise = 0;
   float tolerance_share = 1;
 };
 
@@ -40,6 +42,7 @@ class KeptImage {
   MeanSquare mean_square_;
   bool is_sampled_ = false;  ///< whether `mean_square_` has seen every change
   float gain_ = 0;           ///< the step of a pixel for each unit of the camera's noise
+  float limit_ = 0;          ///< on the drift, in the last pass
   ChargedVector<float> drift_;
 };
 

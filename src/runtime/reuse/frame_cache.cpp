@@ -112,8 +112,8 @@ class FrameCache final : public ReuseState {
   /// That of the first picture with any noise.
   [[nodiscard]] Leeway leeway() const {
     const auto noisy =
-        std::ranges::find_if(inputs_, [](const Input& input) { return input.held.noise() > 0; });
-    return noisy != inputs_.end() ? Leeway{noisy->held.noise(), noisy->held.tolerance_share()} : Leeway{};
+        std::ranges::find_if(inputs_, [](const Input& input) { return input.held.leeway().noise > 0; });
+    return noisy != inputs_.end() ? noisy->held.leeway() : Leeway{};
   }
 
   double make_pass(SparsePass::Kind kind, FunctionRef<void(bool)> pass) {
