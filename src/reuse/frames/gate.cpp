@@ -12,7 +12,7 @@ constexpr float strict_deviations = 6;
 /// Beside a block that passes, a change is likely: the edge of the same object.
 constexpr float lenient_deviations = 3;
 /// For the quarters of a block that passes, which need only show where in it the change lies.
-const float quarter_deviations = getenv("QD") ? atof(getenv("QD")) : 2;
+constexpr float quarter_deviations = 2;
 /// The least mean change of a square of four blocks that counts, over the RMS of a block's change that does
 /// not.
 constexpr float faintest_square = 3;

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 namespace tilefold {
 namespace {
 
 /// The drift that is allowed, as a share of the step that noise causes between two frames.
-const float noise_share = std::getenv("NS") ? std::atof(std::getenv("NS")) : 2.0F;
+constexpr float noise_share = 2;
+/// Small steps of 8-bit values are mostly roundings, which cancel rather than add up.
+constexpr float rounding_weight = 0.5F;
 /// Stands for the RMS of 8-bit values, whose zero point is not known here. Quantizers scale them all alike.
 constexpr float byte_rms = 16;
 
@@ -31,9 +32,7 @@ KeptImage::KeptImage(const Pixels& pixels, float tolerance)
       drift_(static_cast<std::size_t>(pixels.count())) {}
 
 void KeptImage::take(Pixels::Part computed, void* image, const std::uint8_t* marks, Range range) {
-  // Small steps of 8-bit values are mostly roundings, which cancel rather than add up.
   const float small_step = size_of(pixels_.type()) == 1 ? limit_ : 0;
-  static const float rounding_weight = getenv("RW") ? atof(getenv("RW")) : 0.5F;
   std::array<float, 16> squares;  // so few that the copy finds them in L1
   const auto take_piece = [&](Range piece) {
     pixels_.compare(computed, image, piece, squares.data());

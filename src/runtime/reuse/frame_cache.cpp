@@ -1,7 +1,6 @@
 // The frame cache. For each run it decides whether to compute nothing, what has changed, or everything
 // exactly.
 #include <algorithm>
-#include <cstdlib>
 
 #include "runtime/program.hpp"
 #include "runtime/reuse/sparse_pass.hpp"

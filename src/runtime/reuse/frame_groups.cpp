@@ -2,25 +2,19 @@
 // Within a group, its change widens with every window, and so does the halo that must be computed afresh. At
 // the group's end, comparing narrows the change again, but the values that cross there must be kept.
 #include <algorithm>
-#include <cstdlib>
 
 #include "runtime/reuse/frame_graph.hpp"
 
 namespace tilefold {
 namespace {
 
-double knob(const char* name, double otherwise) {
-  return std::getenv(name) ? std::atof(std::getenv(name)) : otherwise;
-}
 /// The scene: so many objects, each this share of the picture's width and height.
-const double objects = knob("OB", 6);
-const double object_side = knob("OS", 0.1);
-/// The pixels around an object that comparing leaves marked.
-const Index margin = static_cast<Index>(knob("MG", 1));
-const double cycles_to_compare_a_layer = knob("CC", 4000);
-const double keep_factor = knob("KF", 1);
+constexpr double objects = 6;
+constexpr double object_side = 0.1;
 /// Starting a kernel on a run of pixels costs as much as so many of them.
-const Index pixels_per_run = static_cast<Index>(knob("PR", 3));
+constexpr Index pixels_per_run = 3;
+/// For the masks of each kept value, and the cache misses that come before its pixels stream.
+constexpr double cycles_to_keep = 25'000;
 constexpr std::size_t longest_group = 32;
 
 /// Pixels of one image. Empty stands for none.
@@ -37,7 +31,8 @@ Box whole(const FrameNode& node) {
 
 Box object_in(const FrameNode& node) {
   const auto middle = [](Range all) {
-    const auto side = static_cast<Index>(object_side * static_cast<double>(all.end)) + 1 + 2 * margin;
+    const auto side =
+        static_cast<Index>(object_side * static_cast<double>(all.end)) + 3;  // comparing leaves a fringe
     return Range{0, side}.shifted((all.end - side) / 2).clamped(all.end);
   };
   return {middle(whole(node).y), middle(whole(node).x)};
@@ -86,9 +81,8 @@ double cycles_of(const FrameGraph& graph, std::size_t first, std::size_t end, do
     const Box wanted = is_kept && (node.image || in_place)           ? changed[index - first]
                        : is_kept || node.is_volatile || !node.tiling ? whole(node)
                                                                      : in_tiles(node, needed[index - first]);
-    cycles += share_of(node, wanted) *
-              (node.cycles + (is_kept && !in_place ? keep_factor * node.keeping_cycles() : 0));
-    if (is_kept) cycles += cycles_to_compare_a_layer + price * static_cast<double>(node.output_bytes);
+    cycles += share_of(node, wanted) * (node.cycles + (is_kept && !in_place ? node.keeping_cycles() : 0));
+    if (is_kept) cycles += cycles_to_keep + price * static_cast<double>(node.output_bytes);
     for (const auto& [writer, tiling] : node.links) {
       if (writer < first) continue;
       needed[writer - first].add(tiling ? Box{tiling->y.reads(wanted.y), tiling->x.reads(wanted.x)}

@@ -2,19 +2,17 @@
 #include "runtime/reuse/frame_plan.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 #include <set>
 
-#include "reuse/frames/kept_image.hpp"
 #include "runtime/program.hpp"
+#include "runtime/reuse/sparse_pass.hpp"
 
 namespace tilefold {
 namespace {
 
-/// The rows of an image that are staged at once, unless one row of tiles is more. Only marked pixels are
-/// touched, so it may be larger than L2.
-const Index most_staging_bytes = std::getenv("SB") ? std::atoi(std::getenv("SB")) << 10 : 384 << 10;
+/// The rows of an image that are staged at once, unless one row of tiles is more.
+constexpr Index most_staging_bytes = 384 << 10;
 
 /// Calls `visit(root)` on those of a layer's outputs.
 void for_each_root(const Program& program, std::size_t layer, FunctionRef<void(ValueId)> visit) {
@@ -43,7 +41,7 @@ std::size_t set_groups(FramePlan& plan, const Program& program, const std::vecto
                            : node.image                             ? Keeping::compared
                                                                     : Keeping::whole);
 
-    std::size_t bytes = static_cast<std::size_t>(2 * node.pixels() + node.tiles());  // masks
+    std::size_t bytes = SparsePass::mask_bytes(node);
     if (node.held) bytes += node.held->bytes();
     if (plan.keeping.back() == Keeping::compared && node.image && node.tiling) {
       bytes += KeptImage::bytes(node.image->pixels);

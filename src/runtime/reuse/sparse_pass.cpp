@@ -13,6 +13,8 @@ constexpr double scatter_factor = 1.15;
 /// With this share of an image changed, the rest costs less to compute than to keep apart.
 constexpr double dense_share = 0.8;
 constexpr int longest_rest = 16;
+/// To compare an input with its copy, and to take what has moved.
+constexpr double cycles_to_hold_a_byte = 0.4;
 
 double ratio(Index part, Index whole) { return static_cast<double>(part) / static_cast<double>(whole); }
 
@@ -23,17 +25,21 @@ bool has_tiles(const FrameNode& node) { return node.tiles() != node.pixels(); }
 SparsePass::SparsePass(const Program& program, const FramePlan& plan) : program_(program), plan_(plan) {
   Index widest = 0;
   for (const FrameNode& node : plan.graph.nodes) {
-    const bool is_layer = nodes_.size() >= plan.graph.inputs;
     const bool compares = plan.keeping[nodes_.size()] == Keeping::compared && node.image;
     nodes_.push_back(
-        {Mask(node.pixels()), Mask(is_layer ? node.pixels() : 0), Mask(has_tiles(node) ? node.tiles() : 0)});
+        {Mask(node.pixels()), Mask(node.held ? 0 : node.pixels()), Mask(has_tiles(node) ? node.tiles() : 0)});
     if (compares) nodes_.back().image.emplace(node.image->pixels, node.tolerance);
     for (const FrameNode::Link& link : node.links)
       widest = std::max(widest, link.tiling ? link.tiling->x.inputs : 0);
     widest = std::max(widest, node.tiling ? node.tiling->x.outputs : 0);
     exact_cycles_ += node.cycles;
+    if (node.held) holding_cycles_ += cycles_to_hold_a_byte * static_cast<double>(node.held->input_bytes);
   }
   line_ = Mask(widest);
+}
+
+std::size_t SparsePass::mask_bytes(const FrameNode& node) {
+  return static_cast<std::size_t>((node.held ? 1 : 2) * node.pixels() + (has_tiles(node) ? node.tiles() : 0));
 }
 
 void SparsePass::begin(Kind kind, Leeway leeway, std::span<std::byte* const> roots) {
@@ -41,7 +47,7 @@ void SparsePass::begin(Kind kind, Leeway leeway, std::span<std::byte* const> roo
   kind_ = kind;
   leeway_ = leeway;
   group_begin_ = group_end_ = plan_.graph.inputs;
-  cycles_ = 0;
+  cycles_ = holding_cycles_;
 }
 
 bool SparsePass::prepare(Range layers) {
@@ -216,6 +222,7 @@ void SparsePass::run_staged(std::size_t layer, const RunContext& context, Band b
 }
 
 void SparsePass::count_run(bool is_exact, bool is_aside) {
+  if (!is_aside) nodes_[plan_.graph.inputs].statistics.saved_cycles -= holding_cycles_;
   for (std::size_t index = plan_.graph.inputs; index < nodes_.size(); ++index) {
     const FrameNode& node = plan_.graph.nodes[index];
     NodeState& state = nodes_[index];

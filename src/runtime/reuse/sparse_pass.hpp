@@ -15,6 +15,7 @@ class SparsePass {
   };
 
   SparsePass(const Program& program, const FramePlan& plan);
+  static std::size_t mask_bytes(const FrameNode& node);
 
   /// Where an input has changed. For a pass of changes, it must be set before `begin`.
   Mask& changed(std::size_t input) { return nodes_[input].changed; }
@@ -64,6 +65,7 @@ class SparsePass {
   std::size_t group_end_ = 0;
   double cycles_ = 0;
   double exact_cycles_ = 0;
+  double holding_cycles_ = 0;  ///< of the inputs, in each run
 };
 
 }  // namespace tilefold
