@@ -11,7 +11,7 @@ namespace {
 /// The drift that is allowed, as a share of the step that noise causes between two frames.
 constexpr float noise_share = 2;
 /// Small steps of 8-bit values are mostly roundings, which cancel rather than add up.
-constexpr float rounding_weight = 0.5F;
+constexpr float rounding_weight = 0.35F;
 /// Stands for the RMS of 8-bit values, whose zero point is not known here. Quantizers scale them all alike.
 constexpr float byte_rms = 16;
 

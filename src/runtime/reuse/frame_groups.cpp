@@ -9,8 +9,8 @@ namespace tilefold {
 namespace {
 
 /// The scene: so many objects, each this share of the picture's width and height.
-constexpr double objects = 6;
-constexpr double object_side = 0.1;
+constexpr double objects = 10;
+constexpr double object_side = 0.05;
 /// Starting a kernel on a run of pixels costs as much as so many of them.
 constexpr Index pixels_per_run = 3;
 /// For the masks of each kept value, and the cache misses that come before its pixels stream.

@@ -78,9 +78,17 @@ std::shared_ptr<const ReusePlan> plan_frames(Program& program, const LayerTolera
                                              std::size_t most_bytes) {
   if (program.layers.empty()) return nullptr;
   auto plan = std::make_shared<FramePlan>(FrameGraph(program, tolerances));
+  // Memory has a price too. Keeping every output would have to save this share of a run's cycles.
+  constexpr double share_for_all = 0.05;
+  double cycles = 0;
+  double bytes = 1;
+  for (const FrameNode& node : plan->graph.nodes) {
+    cycles += node.cycles;
+    bytes += static_cast<double>(node.output_bytes);
+  }
+  const double lowest_price = share_for_all * cycles / bytes;
   // The dearer a byte, the fewer are kept, until only the inputs and outputs are.
-  constexpr double lowest_price = 1.0 / 64;
-  constexpr int doublings = 20;
+  constexpr int doublings = 12;
   for (int doubling = 0; doubling <= doublings; ++doubling) {
     plan->all_bytes = set_groups(*plan, program, choose_groups(plan->graph, lowest_price * (1 << doubling)));
     if (plan->all_bytes > most_bytes) continue;
