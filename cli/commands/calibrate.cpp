@@ -26,7 +26,13 @@ void show_progress(std::string_view line) {
   std::fflush(stdout);
 }
 
-/// For each convolution, whether its tolerance matters.
+bool has_integer_convolutions(const std::vector<LayerInfo>& layers) {
+  return std::ranges::any_of(layers, [](const LayerInfo& layer) {
+    return layer.depth == 0 && layer.op.find("IntegerConv") != std::string::npos;
+  });
+}
+
+/// For each float convolution, whether its tolerance matters. The 8-bit ones share a last entry.
 std::vector<bool> adjustable_layers(const std::vector<LayerInfo>& layers) {
   std::vector<bool> matters;
   for (const LayerInfo& layer : layers) {
@@ -34,6 +40,7 @@ std::vector<bool> adjustable_layers(const std::vector<LayerInfo>& layers) {
     if (layer.conv && layer.depth == 0)
       matters.push_back(layer.conv->groups == 1 || layer.conv->group_inputs() > 1);
   }
+  matters.push_back(has_integer_convolutions(layers));
   return matters;
 }
 
@@ -129,7 +136,8 @@ class Calibration {
  private:
   [[nodiscard]] ReuseOptions options_for(const Tolerances& tolerances) const {
     ReuseOptions options = reuse_;
-    options.layer_tolerances = tolerances;
+    options.layer_tolerances.assign(tolerances.begin(), tolerances.end() - 1);
+    if (adjustable_.back()) options.tolerance = tolerances.back().value_or(0);
     return options;
   }
 

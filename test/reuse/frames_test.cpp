@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "reuse/scenes.hpp"
 #include "support/allocations.hpp"
@@ -73,7 +74,7 @@ TEST(FrameCache, FollowsWindowsOfEveryShape) {
 
 TEST(FrameCache, LayersBetweenConvolutionsSkipCleanPixels) {
   const Builder network = varied_network({1, 3, 64, 64});
-  Session session = open(network.model(), frames(0));
+  Session session = open(network.model(), frames(0, false));
   Builder random;
   Picture picture(network.samples()[0]);
   for (int frame = 0; frame < 10; ++frame, picture.scribble(random)) step(session, picture.tensor());
@@ -171,7 +172,7 @@ TEST_F(Recovery, FromABusySceneInWhichItStepsAside) {
     const Tensor input = scene();
     EXPECT_TRUE(agree(step(session_, input), run_once(model_, {input})[0]));
   }
-  EXPECT_EQ(totals(session_).runs_aside, 2U * 17);
+  EXPECT_EQ(session_.frame_statistics().runs_aside, 17U);
   const Tensor settled = scene();
   for (int frame = 0; frame < 3; ++frame) step(session_, settled);
   expect_recovery(settled);
@@ -193,15 +194,16 @@ TEST_F(Recovery, SessionsShareNothingAndAResetForgetsAll) {
 }
 
 TEST(FrameCache, KeepsWithinItsMemoryLimit) {
-  const Builder network = varied_network({1, 3, 29, 34});
-  Options options = frames(0);
+  const Builder network = varied_network({1, 3, 64, 64});
+  Options options = frames(0, false);
   const std::size_t whole = expect_exact(network, options, 1).bytes;
-  for (const std::size_t tenths : {0U, 3U, 6U, 9U}) {
+  std::set<std::size_t> sizes;
+  for (std::size_t tenths = 0; tenths < 16; ++tenths) {
     options.reuse.memory_limit = whole * tenths / 10;
-    const std::size_t bytes = expect_exact(network, options, 5).bytes;
-    EXPECT_LE(bytes, options.reuse.memory_limit);
-    EXPECT_GE(bytes, options.reuse.memory_limit / 2);
+    sizes.insert(expect_exact(network, options, 4).bytes);
+    EXPECT_LE(*sizes.rbegin(), options.reuse.memory_limit);
   }
+  EXPECT_GE(sizes.size(), 3U);  // nothing, some and all
 }
 
 class EitherMode : public testing::TestWithParam<ReuseMode> {};

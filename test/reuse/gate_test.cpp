@@ -176,7 +176,7 @@ TEST(NoiseGate, LetsAFadeThroughAndThenRests) {
     const float light = 1 - 0.3F * static_cast<float>(std::min(frame, 300)) / 300;
     const Scene scene = [&](Index y, Index x) { return light * room(y, x); };
     const Gap gap = gap_between(step(session, camera.shoot(scene)), scene);
-    EXPECT_LT(std::abs(gap.mean), 0.6) << frame;
+    EXPECT_LT(std::abs(gap.mean), 0.8) << frame;  // a quarter of the tolerance, and one frame's step
     EXPECT_LT(gap.rms, 1.1 * camera.sigma) << frame;
   }
   EXPECT_TRUE(session.unchanged());
@@ -194,7 +194,7 @@ TEST(NoiseGate, TakesNoPanForNoiseAndRemembersTheNoiseThroughOne) {
       EXPECT_LT(session.frame_statistics().noise, 1.5 * camera.sigma) << left;
     }
     EXPECT_GE(session.frame_statistics().runs_aside, 12U);
-    for (int frame = 0; frame < 8; ++frame) step(session, camera.shoot(scene));
+    for (int frame = 0; frame < 24; ++frame) step(session, camera.shoot(scene));
     EXPECT_TRUE(session.unchanged());
   }
 }

@@ -169,7 +169,7 @@ class FrameCache final : public ReuseState {
   }
 
   void consider_stepping_aside(double cost, double moving) {
-    state_.streak = cost > busy_cost && program_.options.reuse.adaptive ? state_.streak + 1 : 0;
+    state_.streak = cost > busy_cost && plan_.graph.is_adaptive ? state_.streak + 1 : 0;
     state_.runs_in_use = std::min(state_.runs_in_use + 1, most_patience);
     if (state_.streak < busy_runs_to_step_aside) return;
     state_.patience = state_.runs_in_use < most_patience ? std::min(2 * state_.patience, most_patience) : 1;

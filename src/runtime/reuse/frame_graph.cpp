@@ -250,6 +250,7 @@ double FrameNode::keeping_cycles() const {
 FrameGraph::FrameGraph(const Program& program, const LayerTolerances& tolerances)
     : inputs(program.graph.inputs.size()),
       has_gate(has_noise_gate(program.options.reuse)),
+      is_adaptive(program.options.reuse.adaptive),
       repeats(std::ranges::none_of(program.graph.nodes, may_vary)) {
   const Graph& graph = program.graph;
   GraphBuilder builder(program, nodes);

@@ -57,6 +57,8 @@ struct FrameGraph {
 
   std::size_t inputs;
   bool has_gate;
+  /// Otherwise the groups are chosen for a single small change, however little that saves.
+  bool is_adaptive;
   std::vector<FrameNode> nodes;
   /// False if the same inputs may give other outputs.
   bool repeats = true;

@@ -9,7 +9,7 @@ namespace tilefold {
 namespace {
 
 /// The scene: so many objects, each this share of the picture's width and height.
-constexpr double objects = 10;
+constexpr double most_objects = 10;
 constexpr double object_side = 0.05;
 /// Starting a kernel on a run of pixels costs as much as so many of them.
 constexpr Index pixels_per_run = 3;
@@ -47,7 +47,7 @@ Box in_tiles(const FrameNode& node, const Box& box) {
   return {widen(box.y, node.tiling->y), widen(box.x, node.tiling->x)};
 }
 
-double share_of(const FrameNode& node, const Box& box) {
+double share_of(const FrameNode& node, const Box& box, double objects) {
   const auto area = [](const Box& of) {
     return static_cast<double>(of.y.size()) * static_cast<double>(of.x.size());
   };
@@ -81,8 +81,10 @@ double cycles_of(const FrameGraph& graph, std::size_t first, std::size_t end, do
     const Box wanted = is_kept && (node.image || in_place)           ? changed[index - first]
                        : is_kept || node.is_volatile || !node.tiling ? whole(node)
                                                                      : in_tiles(node, needed[index - first]);
-    cycles += share_of(node, wanted) * (node.cycles + (is_kept && !in_place ? node.keeping_cycles() : 0));
-    if (is_kept) cycles += cycles_to_keep + price * static_cast<double>(node.output_bytes);
+    cycles += share_of(node, wanted, graph.is_adaptive ? most_objects : 1) *
+              (node.cycles + (is_kept && !in_place ? node.keeping_cycles() : 0));
+    if (is_kept)
+      cycles += (graph.is_adaptive ? cycles_to_keep : 0) + price * static_cast<double>(node.output_bytes);
     for (const auto& [writer, tiling] : node.links) {
       if (writer < first) continue;
       needed[writer - first].add(tiling ? Box{tiling->y.reads(wanted.y), tiling->x.reads(wanted.x)}

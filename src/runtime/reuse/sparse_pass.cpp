@@ -150,7 +150,7 @@ void SparsePass::end_group() {
     state.changed.add(state.wanted);
     state.image->find_moved(kept_pixels(index), state.changed, leeway_);
     const bool is_busy = ratio(state.changed.recount(), state.changed.size()) > dense_share;
-    state.rest = is_busy && program_.options.reuse.adaptive ? state.last_rest : 0;
+    state.rest = is_busy && plan_.graph.is_adaptive ? state.last_rest : 0;
     state.last_rest = is_busy ? std::clamp(2 * state.last_rest, 1, longest_rest) : 0;
   }
 }
