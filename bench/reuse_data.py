@@ -1,4 +1,4 @@
-"""Inputs for bench/reuse.py, and the scoring of FastestDet's detections."""
+"""Inputs for bench/camera.py and bench/reuse.py, and the scoring of FastestDet's detections."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,22 +21,24 @@ def video_frames(count: int) -> list[Frame]:
 
 
 def area_scaled(frame: Frame, side: int) -> Floats:
+    """Return its grey levels, with the channels first."""
     import cv2
 
-    return np.asarray(cv2.resize(frame, (side, side), interpolation=cv2.INTER_AREA) / 255, np.float32)
+    scaled = cv2.resize(frame, (side, side), interpolation=cv2.INTER_AREA)
+    return np.asarray(scaled, np.float32).reshape(side, side, -1).transpose(2, 0, 1)
 
 
-def luma(picture: Frame | Path) -> Floats:
+def grey(frame: Frame) -> Frame:
+    import cv2
+
+    return np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY))
+
+
+def luma(picture: Path) -> Floats:
     """Return ESPCN's input."""
     import cv2
 
-    frame = cv2.imread(str(picture)) if isinstance(picture, Path) else picture
-    return area_scaled(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), 224)[None, None]
-
-
-def planar(frame: Frame) -> Floats:
-    """Return FastestDet's input."""
-    return area_scaled(frame, 352).transpose(2, 0, 1)[None]
+    return np.asarray(area_scaled(grey(cv2.imread(str(picture))), 224) / 255, np.float32)
 
 
 def layer_operands(path: Path, batch: Floats) -> list[tuple[Floats, Floats]]:

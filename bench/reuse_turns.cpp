@@ -1,16 +1,17 @@
-// The timing half of bench/camera.py and bench/cluster.py. It runs with reuse off and on, in turns and on one
+// The timing half of bench/camera.py and bench/reuse.py. It runs with reuse off and on, in turns and on one
 // thread, and prints JSON.
 //
 //   reuse_turns stream MODEL SETTINGS FRAMES SHAPE [OUTPUT_PREFIX]   one session over all the frames
 //   reuse_turns first MODEL SETTINGS FRAME SHAPE                     a new session's first run, many times
 //   reuse_turns layer WEIGHTS SETTINGS INPUT NxHxWxC im2col|winograd one 3x3 convolution without padding
 //
-// Data files hold raw float32.
+// Data files hold raw float32. The variable REUSE_TURNS_ISA names an instruction set other than the best.
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -97,6 +98,7 @@ double share_computed(const Session& session) {
 std::array<Plan, 2> plans_of(const Words& words) {
   const Model model = unwrapped(Model::load(words[1]));
   Options options{.threads = 1, .shapes = {{model.inputs().at(0).name, parse_shape(words[4])}}};
+  if (const char* isa = std::getenv("REUSE_TURNS_ISA")) options.isa = isa;  // NOLINT(concurrency-mt-unsafe)
   const Plan exact = unwrapped(model.plan(options));
   options.reuse = unwrapped(load_reuse_options(words[2]));
   return {exact, unwrapped(model.plan(options))};
@@ -197,7 +199,7 @@ void layer(const Words& words) {
 int main(int argc, char** argv) {
   try {
     const Words words(argv + 1, argv + argc);
-    if (words.size() < 5) throw std::runtime_error("bench/camera.py and bench/cluster.py run this program");
+    if (words.size() < 5) throw std::runtime_error("bench/camera.py and bench/reuse.py run this program");
     (words[0] == "stream" ? stream : words[0] == "first" ? first_run : layer)(words);
     return 0;
   } catch (const std::exception& error) {
