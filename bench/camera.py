@@ -130,7 +130,7 @@ class Bench:
         own, errors = (frame_errors(side, clean) for side in self.results(ESPCN, levels, self.sigma))
         ratios = errors / own
         print(
-            f"A fade of 30%: the error is at worst {ratios.max():.2f} times the noise's own, and ends at {ratios[-1]:.2f}"
+            f"A fade of 30%: error over the noise's own, {ratios.max():.2f} at worst, {ratios[-1]:.2f} at last"
         )
 
     def picture(self) -> None:

@@ -1,4 +1,4 @@
-"""Runs bench/reuse_turns.cpp, which times reuse against exact runs, for bench/camera.py and bench/reuse.py."""
+"""Runs bench/reuse_turns.cpp, which times reuse against exact runs."""
 
 import json
 import math
