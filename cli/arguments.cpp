@@ -84,11 +84,15 @@ void add_reuse_options(CLI::App& app, ReuseOptions& reuse) {
         if (tolerance < 0 || tolerance > 1000) fail(quote(value) + " is not from 0 to 1000");
         reuse.tolerance = static_cast<float>(tolerance);
         reuse.layer_tolerances.clear();
+        reuse.integer_tolerance.reset();
+        if (tolerance == 0) {  // asks for exact results, whatever a settings file says
+          reuse.noise_gate.reset();
+          reuse.noise.reset();
+        }
       });
   add(app, "--reuse-noise", "auto|off|SIGMA",
       "The frame cache's noise gate. SIGMA is the noise's standard deviation in the units of the model's "
-      "input: "
-      "3 grey levels of a 0..1 input are 0.012. By default auto, unless the tolerance is 0",
+      "input: 3 grey levels of a 0..1 input are 0.012. By default auto, unless the tolerance is 0",
       [&](Text value) {
         reuse.noise_gate = value != "off";
         reuse.noise = value == "auto" || value == "off" ? std::nullopt : std::optional(parse_noise(value));

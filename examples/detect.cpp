@@ -215,7 +215,7 @@ int main(int argc, char** argv) {
     if (option == "--reuse") options.reuse = checked(tilefold::load_reuse_options(argv[i + 1]));
   }
 
-  const tilefold::Model model = checked(tilefold::Model::load(argv[1]));
+  const tilefold::Model model = checked(tilefold::Model::load(argv[1], {.quantized_inputs = true}));
   if (model.inputs().size() != 1 || model.inputs()[0].shape.size() != 4 || model.inputs()[0].shape[1] != 3)
     stop("the model must have one input, of 1x3xHxW");
   const tilefold::ValueInfo& input = model.inputs()[0];

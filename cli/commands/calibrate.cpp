@@ -62,6 +62,7 @@ class Calibration {
     if (std::ranges::count(adjustable_, true) == 0)
       fail("the model has no convolution that reuse could approximate");
     reuse_.tolerance.reset();
+    reuse_.integer_tolerance.reset();
   }
 
   /// Runs the gate alone, which estimates the noise, and then measures what such noise does to the outputs.
@@ -137,7 +138,7 @@ class Calibration {
   [[nodiscard]] ReuseOptions options_for(const Tolerances& tolerances) const {
     ReuseOptions options = reuse_;
     options.layer_tolerances.assign(tolerances.begin(), tolerances.end() - 1);
-    if (adjustable_.back()) options.tolerance = tolerances.back().value_or(0);
+    if (adjustable_.back()) options.integer_tolerance = tolerances.back().value_or(0);
     return options;
   }
 
@@ -174,6 +175,8 @@ void calibrate(const Arguments& arguments) {
   const std::string folder = std::filesystem::path(arguments.output).parent_path().string();
   if (!folder.empty() && !path_exists(folder))
     fail("cannot write " + quote(arguments.output) + ": its folder does not exist");
+  if (std::error_code unknown; std::filesystem::is_directory(arguments.output, unknown))
+    fail("cannot write " + quote(arguments.output) + ": it is a folder");
 
   show_progress("Running the frames exactly");
   Calibration calibration(implied);

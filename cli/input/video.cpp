@@ -53,8 +53,7 @@ Video::Video(Stream stream, std::string path, const std::optional<VideoFormat>& 
       path_(std::move(path)),
       is_raw_(raw.has_value()),
       format_(raw ? *raw : read_y4m_header(stream_)),
-      frame_bytes_(bytes_of_frame(format_)),
-      converter_(colour_converter(format_)) {
+      frame_bytes_(bytes_of_frame(format_)) {
   // A limit on frames may stop the reading before the end gives a wrong format away.
   if (const std::uintmax_t rest = stream_.size().value_or(0) % frame_bytes_; is_raw_ && rest > 0)
     refuse_remainder(rest);
@@ -91,12 +90,14 @@ std::optional<Picture> Video::next() {
   const auto bytes = is_raw_ ? next_raw_frame() : next_y4m_frame();
   if (!bytes) return {};
   ++frames_read_;
-  unwrap(converter_.convert({.format = format_.pixels,
-                             .width = format_.width,
-                             .height = format_.height,
-                             .data = {reinterpret_cast<const std::uint8_t*>(bytes->data()), bytes->size()},
-                             .full_range = format_.full_range}));
-  return FrameArray(converter_.tensor(), FrameLayout::channels_last).picture(0);
+  // Only a whole frame shows that the size is real, and worth the memory.
+  if (!converter_) converter_ = colour_converter(format_);
+  unwrap(converter_->convert({.format = format_.pixels,
+                              .width = format_.width,
+                              .height = format_.height,
+                              .data = {reinterpret_cast<const std::uint8_t*>(bytes->data()), bytes->size()},
+                              .full_range = format_.full_range}));
+  return FrameArray(converter_->tensor(), FrameLayout::channels_last).picture(0);
 }
 
 }  // namespace tilefold::cli

@@ -30,7 +30,7 @@ class Video {
   bool is_raw_;
   VideoFormat format_;
   std::size_t frame_bytes_;
-  FrameConverter converter_;
+  std::optional<FrameConverter> converter_;
   std::size_t frames_read_ = 0;
 };
 

@@ -94,7 +94,8 @@ struct FrameOptions {
   std::optional<double> scale{};        ///< by default 1/255, or 1 for bytes that have no `quantization`
   std::array<double, 3> mean{0, 0, 0};  ///< for each of the model's channels
   std::array<double, 3> deviation{1, 1, 1};
-  /// For an input of bytes, and of its type. Without it, uint8 holds the elements, and int8 those less 128.
+  /// For an input of bytes, and of its type; by default the input's own. Without any, uint8 holds the
+  /// elements, and int8 those less 128.
   std::optional<Quantization> quantization{};
 };
 

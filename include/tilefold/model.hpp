@@ -29,6 +29,7 @@ struct ValueInfo {
   bool has_shape = true;  ///< false where not even the number of axes is known
   /// One for each axis: the name that the model gives a free one, such as "batch", or else empty.
   std::vector<std::string> axis_names{};
+  std::optional<Quantization> quantization{};  ///< see `LoadOptions::quantized_inputs`
 };
 
 /// What a model says of itself. Texts are as the file has them, and may hold any bytes.

@@ -47,6 +47,9 @@ struct LoadOptions {
   std::vector<CustomOperator> operators{};
   /// Reads only the ONNX model that a packed file holds, which any CPU can use, as to pack it again.
   bool ignore_packing = false;
+  /// Where all that reads a float input is one QuantizeLinear to 8 bits, takes those bytes instead, as a
+  /// `FrameConverter` can make them. `ValueInfo::quantization` then gives their scale and zero point.
+  bool quantized_inputs = false;
 };
 
 enum class GemmProvider : std::uint8_t { native, blis };

@@ -31,8 +31,8 @@ struct ReuseOptions {
   /// How far a pixel may lie from the one that stands in for it: the RMS of their difference over channels,
   /// relative to the RMS of the layer's input. By default, 0.02 for frames and 0.001 for clustering.
   std::optional<float> tolerance{};
-  /// Empty, or one entry for each convolution of the plan at depth 0, which replaces `tolerance`. A layer
-  /// whose entry has no value makes no approximation of its own.
+  /// Empty, or one entry for each float convolution of the plan at depth 0, which replaces `tolerance`. A
+  /// layer whose entry has no value makes no approximation of its own.
   std::vector<std::optional<float>> layer_tolerances{};
   /// The most bytes that a session may hold for reuse. Layers that do not fit run exactly.
   std::size_t memory_limit = std::size_t{1} << 30;
@@ -54,6 +54,8 @@ struct ReuseOptions {
   std::optional<bool> noise_gate{};
   /// That noise's standard deviation, in the units of the model's input. By default the gate estimates it.
   std::optional<float> noise{};
+  /// For 8-bit convolutions. By default it is `tolerance`, or 0 beside `layer_tolerances`.
+  std::optional<float> integer_tolerance{};
 };
 
 /// What the frame cache has done with the inputs since its session began or was reset.

@@ -135,6 +135,7 @@ typedef struct {
   const tilefold_operator* operators;
   size_t operator_count;
   bool ignore_packing;
+  bool quantized_inputs; /* takes bytes for each float input that the model only quantizes */
 } tilefold_load_options;
 
 typedef struct {
@@ -163,6 +164,8 @@ TILEFOLD_API void tilefold_model_free(tilefold_model* model);
 
 /* Each returns an array, and gives its length unless `count` is NULL. */
 TILEFOLD_API const tilefold_value* tilefold_model_inputs(const tilefold_model* model, size_t* count);
+/* The scale of an input that `quantized_inputs` has made bytes, with its zero point; 0 for any other. */
+TILEFOLD_API float tilefold_model_input_scale(const tilefold_model* model, size_t input, int32_t* zero_point);
 TILEFOLD_API const tilefold_value* tilefold_model_outputs(const tilefold_model* model, size_t* count);
 /* The inputs that have a stored value. */
 TILEFOLD_API const tilefold_value* tilefold_model_overridable(const tilefold_model* model, size_t* count);

@@ -35,6 +35,7 @@ LoadOptions options_of(const tilefold_load_options* from) {
   for (const tilefold_operator& custom : array_of(from->operators, from->operator_count, "operators"))
     options.operators.push_back(operator_of(custom));
   options.ignore_packing = from->ignore_packing;
+  options.quantized_inputs = from->quantized_inputs;
   if (from->memory_limit != 0) options.limits.memory = from->memory_limit;
   if (from->node_limit != 0) options.limits.nodes = from->node_limit;
   if (from->loop_trip_limit != 0) options.limits.loop_trips = from->loop_trip_limit;
@@ -109,6 +110,15 @@ void tilefold_model_free(tilefold_model* model) { delete model; }
 
 const tilefold_value* tilefold_model_inputs(const tilefold_model* model, size_t* count) {
   return c::listed(model, &tilefold_model::inputs, count);
+}
+
+float tilefold_model_input_scale(const tilefold_model* model, size_t input, int32_t* zero_point) {
+  constexpr tilefold::Quantization none{.scale = 0};
+  const tilefold::Quantization bytes = model != nullptr && input < model->inputs.size()
+                                           ? model->model.inputs()[input].quantization.value_or(none)
+                                           : none;
+  c::give(zero_point, bytes.zero_point);
+  return bytes.scale;
 }
 
 const tilefold_value* tilefold_model_outputs(const tilefold_model* model, size_t* count) {

@@ -61,6 +61,7 @@ tilefold_error* tilefold_reuse_set_tolerance(tilefold_reuse* reuse, float tolera
   return c::attempt([&] {
     c::given(reuse, "reuse")->options.tolerance = tolerance;
     reuse->options.layer_tolerances.clear();
+    reuse->options.integer_tolerance.reset();
   });
 }
 

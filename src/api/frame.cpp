@@ -29,7 +29,9 @@ FrameConverter::~FrameConverter() = default;
 Result<FrameConverter> FrameConverter::create(const ValueInfo& input, const FrameOptions& frame_options,
                                               const Options& options) {
   return guarded([&] {
-    const camera::Target target(input.name, input.type, input.shape, frame_options);
+    FrameOptions resolved = frame_options;
+    if (!resolved.quantization) resolved.quantization = input.quantization;
+    const camera::Target target(input.name, input.type, input.shape, resolved);
     const auto buffer = std::make_shared<Buffer>(static_cast<std::size_t>(target.batch * target.item_bytes));
     const std::span elements(buffer->data(), buffer->size());
     std::memset(elements.data(), 0, elements.size());

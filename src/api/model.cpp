@@ -11,6 +11,7 @@
 #include "passes/attribute_reader.hpp"
 #include "runtime/channels_last.hpp"
 #include "runtime/packed/pack.hpp"
+#include "runtime/quantized_inputs.hpp"
 
 namespace tilefold {
 namespace {
@@ -27,6 +28,7 @@ std::vector<ValueInfo> value_infos(const Graph& graph, const std::vector<Port>& 
     }
     // An output's declaration may be wrong.
     ValueInfo& info = infos.back();
+    info.quantization = port.quantization;
     info.axis_names = port.axis_names.size() == info.shape.size()
                           ? port.axis_names
                           : std::vector<std::string>(info.shape.size());
@@ -72,6 +74,7 @@ std::size_t count_dynamic_quantizations(const Graph& graph) {
 
 Graph read_graph(OnnxSource& source, const LoadOptions& options) {
   Graph graph = read_onnx_model(source, options);
+  if (has_integer_layers && options.quantized_inputs) expose_quantized_inputs(graph);
   expose_channels_last(graph, options.channels_last);
   return graph;
 }

@@ -95,8 +95,9 @@ struct Port {
   ValueId value = no_value;
   std::string name;
   DataType type = DataType::undefined;
-  std::optional<Shape> shape;             ///< -1 on a free axis
-  std::vector<std::string> axis_names{};  ///< one for each axis, empty unless it is free and has a name
+  std::optional<Shape> shape;                  ///< -1 on a free axis
+  std::vector<std::string> axis_names{};       ///< one for each axis, empty unless it is free and has a name
+  std::optional<Quantization> quantization{};  ///< for an input that the file has in float
 };
 
 struct Graph {

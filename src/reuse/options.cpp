@@ -65,6 +65,8 @@ bool parse_noise(std::string_view text, ReuseOptions& options) {
 bool take(ReuseOptions& options, std::string_view name, std::string_view value) {
   if (name == "mode") return parse(value, modes, options.mode);
   if (name == "tolerance") return parse(value, options.tolerance) && options.tolerance;
+  if (name == "integer tolerance")
+    return parse(value, options.integer_tolerance) && options.integer_tolerance;
   if (name == "noise") return parse_noise(value, options);
   if (name == "memory limit") return parse(value, options.memory_limit);
   if (name == "adaptive") return parse(value, answers, options.adaptive);
@@ -86,7 +88,8 @@ void validate(const ReuseOptions& options) {
   const auto in_range = [](std::optional<float> tolerance) {
     return !tolerance || (*tolerance >= 0 && *tolerance <= largest_tolerance);
   };
-  require(in_range(options.tolerance) && std::ranges::all_of(options.layer_tolerances, in_range),
+  require(in_range(options.tolerance) && in_range(options.integer_tolerance) &&
+              std::ranges::all_of(options.layer_tolerances, in_range),
           ErrorCode::invalid_argument, "a reuse tolerance must be from 0 to ",
           static_cast<int>(largest_tolerance));
   require(!options.noise || (*options.noise >= 0 && std::isfinite(*options.noise)),
@@ -105,12 +108,14 @@ std::optional<float> tolerance_of(const ReuseOptions& options, std::size_t convo
 }
 
 float integer_tolerance(const ReuseOptions& options) {
-  return (options.layer_tolerances.empty() ? tolerance_of(options, 0) : options.tolerance).value_or(0);
+  return options.integer_tolerance.value_or(
+      options.layer_tolerances.empty() ? tolerance_of(options, 0).value_or(0) : 0);
 }
 
 bool has_noise_gate(const ReuseOptions& options) {
   const auto approximates = [](std::optional<float> tolerance) { return tolerance > 0; };
-  return options.noise_gate.value_or(options.noise || approximates(tolerance_of(options, 0)) ||
+  return options.noise_gate.value_or(options.noise || integer_tolerance(options) > 0 ||
+                                     approximates(tolerance_of(options, 0)) ||
                                      std::ranges::any_of(options.layer_tolerances, approximates));
 }
 
@@ -120,9 +125,10 @@ ReuseOptions read_reuse_file(const std::string& path) {
     return take(options, name, value) ? "" : "is not a setting, or is out of order";
   });
   if (version == 1) {
-    require(!options.noise_gate.has_value(), ErrorCode::invalid_argument, "reuse file ", quote(path),
-            ": a line 'noise' needs version 2");
+    require(!options.noise_gate.has_value() && !options.integer_tolerance, ErrorCode::invalid_argument,
+            "reuse file ", quote(path), ": the lines 'noise' and 'integer tolerance' need version 2");
     options.noise_gate = false;
+    options.integer_tolerance = 0.0F;
   }
   try {
     validate(options);
@@ -140,6 +146,7 @@ void write_reuse_file(const std::string& path, const ReuseOptions& options) {
   };
   add("mode", modes[static_cast<std::size_t>(options.mode)]);
   if (options.tolerance) add("tolerance", spelled(options.tolerance));
+  if (options.integer_tolerance) add("integer tolerance", spelled(options.integer_tolerance));
   if (options.noise_gate.has_value() || options.noise)
     add("noise", !has_noise_gate(options) ? "off" : options.noise ? spelled(options.noise) : "auto");
   add("memory limit", options.memory_limit);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "gemm/copy.hpp"
 
@@ -131,22 +132,28 @@ void Pixels::prefetch(const void* images, Index pixel) const {
   for (Index byte = 0; byte < bytes; byte += line) __builtin_prefetch(first + byte);
 }
 
+float Pixels::number_at(const void* images, Index pixel, Index channel) const {
+  float number = 0;
+  with_comparable(type_, element({images}, offset_of(pixel) + channel * strides_.channel),
+                  [&](const auto* own) { number = static_cast<float>(number_of(*own)); });
+  return number;
+}
+
 float Pixels::squared_length(const void* images, Index pixel) const {
   float total = 0;
-  with_comparable(type_, element({images}, offset_of(pixel)), [&]<class T>(const T* first) {
-    if constexpr (std::is_same_v<T, float>) {
-      for_each_block({0, channels_}, max_kc, [&](Range channels) {
-        float squares = 0;
-        kernels_->distances({first + channels.begin * strides_.channel, 0, strides_.channel},
-                            {zero_row, 0, 1}, 1, channels.size(), &squares);
-        total += squares;
-      });
-    } else {
-      for (Index c = 0; c < channels_; ++c) {
-        const auto number = static_cast<float>(number_of(first[c * strides_.channel]));
-        total += number * number;
-      }
+  if (type_ != DataType::float32) {
+    for (Index channel = 0; channel < channels_; ++channel) {
+      const float number = number_at(images, pixel, channel);
+      total += number * number;
     }
+    return total;
+  }
+  const float* first = static_cast<const float*>(images) + offset_of(pixel);
+  for_each_block({0, channels_}, max_kc, [&](Range channels) {
+    float squares = 0;
+    kernels_->distances({first + channels.begin * strides_.channel, 0, strides_.channel}, {zero_row, 0, 1}, 1,
+                        channels.size(), &squares);
+    total += squares;
   });
   return total;
 }
@@ -179,6 +186,23 @@ float MeanSquare::of(const void* images, const std::uint8_t* changed, const std:
     elements += pixels_.channels();
   }
   return elements == 0 ? 0 : static_cast<float>(total / static_cast<double>(elements));
+}
+
+float MeanSquare::least_variance(const void* images) const {
+  double least = std::numeric_limits<float>::max();
+  for (Index channel = 0; channel < pixels_.channels(); ++channel) {
+    double sum = 0;
+    double squares = 0;
+    for (const Sample& sample : samples_) {
+      const double number = pixels_.number_at(images, sample.pixel, channel);
+      sum += number;
+      squares += number * number;
+    }
+    const auto count = static_cast<double>(samples_.size());
+    const double variance = (squares - sum * sum / count) / count;
+    least = variance > 0 ? std::min(least, variance) : 0;  // also for NaN
+  }
+  return static_cast<float>(least);
 }
 
 }  // namespace tilefold

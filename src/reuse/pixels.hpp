@@ -74,6 +74,7 @@ class Pixels {
   void prefetch(const void* images, Range pixels) const;
   /// Starts to load a pixel.
   void prefetch(const void* images, Index pixel) const;
+  [[nodiscard]] float number_at(const void* images, Index pixel, Index channel) const;
   /// The sum of a pixel's squared elements.
   [[nodiscard]] float squared_length(const void* images, Index pixel) const;
 
@@ -104,6 +105,8 @@ class MeanSquare {
   /// Reads only the pixels marked in `changed`, if that is given, and takes the others from the last call.
   /// With `origins`, each pixel is read from the place that it names.
   float of(const void* images, const std::uint8_t* changed = nullptr, const std::int32_t* origins = nullptr);
+  /// The least, among the channels, of the variance over the same sample.
+  [[nodiscard]] float least_variance(const void* images) const;
 
  private:
   struct Sample {

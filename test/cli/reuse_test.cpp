@@ -34,6 +34,9 @@ TEST_F(Reuse, TheToleranceDecidesWhatIsRecomputed) {
   EXPECT_TRUE(is_frozen(run_with({"--reuse", "frames"})));
   EXPECT_FALSE(is_frozen(run_with({"--reuse", "frames", "--reuse-tolerance", "0"})));
   EXPECT_FALSE(is_frozen(run_with({"--reuse", "frames", "--reuse-memory", "0"})));
+  const std::string gated = write("gated.reuse", "tilefold reuse 2\nmode: frames\nnoise: 0.05\nend\n");
+  EXPECT_TRUE(is_frozen(run_with({"--reuse-settings", gated})));
+  EXPECT_FALSE(is_frozen(run_with({"--reuse-settings", gated, "--reuse-tolerance", "0"})));
   const Words run{"run", fashion_model, "--input", frames(4), "--sequence", "--reuse", "frames"};
   EXPECT_TRUE(contains(output_of(run), {"runs aside", "25.0%"}));
   Words json = run;

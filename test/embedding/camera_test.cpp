@@ -77,6 +77,47 @@ TEST_F(Camera, FeedsASession) {
                                  std::array{30, 20, 10}));
 }
 
+TEST_F(Camera, FeedsBytesStraightToAQuantizedLayer) {
+  Builder net;
+  const auto rounded = [&](const Name& x, float step, std::int8_t level) {
+    const Name scale = net.constant(floats({}, {step}));
+    const Name zero = net.constant(Tensor::own({}, std::vector{level}));
+    return net.op("DequantizeLinear", {net.op("QuantizeLinear", {x, scale, zero}), scale, zero});
+  };
+  const Name x = net.input(net.random({1, 3, 16, 20}));
+  net.output(net.op("Conv", {rounded(x, 2.0F / 255, -100), rounded(net.weights({8, 3, 3, 3}), 0.01F, 0)}));
+  const std::string file = net.file();
+  std::vector<std::uint8_t> even(bytes.begin(), bytes.begin() + 16 * 20 * 3);
+  for (std::uint8_t& level : even) level &= 0xfe;  // so that no rounding is a tie
+  const auto run = [&](const LoadOptions& options) {
+    const Plan plan = checked(checked(Model::load_from_memory(bytes_of(file), options)).plan());
+    EXPECT_EQ(plan.inputs()[0].type, options.quantized_inputs ? DataType::int8 : DataType::float32);
+    EXPECT_EQ(plan.layers()[0].op.starts_with("IntegerConv"), options.quantized_inputs);
+    FrameConverter converter = checked(FrameConverter::create(plan.inputs()[0]));
+    EXPECT_TRUE(converter.convert({.format = PixelFormat::rgb, .width = 20, .height = 16, .data = even}));
+    Session session = checked(plan.session());
+    const auto values = checked(session.run(converter.tensor()))[0].values<float>();
+    return std::vector(values.begin(), values.end());
+  };
+  EXPECT_EQ(run({.quantized_inputs = true}), run({}));
+  EXPECT_EQ(run({.channels_last = {x}, .quantized_inputs = true}), run({}));
+
+  tilefold_load_options options{};
+  options.quantized_inputs = true;
+  tilefold_model* model = nullptr;
+  ASSERT_EQ(text_of(tilefold_model_load_from_memory(file.data(), file.size(), &options, &model)), "");
+  std::int32_t zero = 0;
+  EXPECT_EQ(tilefold_model_input_scale(model, 0, &zero), 2.0F / 255);
+  EXPECT_EQ(zero, -100);
+  EXPECT_EQ(tilefold_model_input_scale(model, 1, &zero), 0);
+  tilefold_model_free(model);
+
+  net.output(net.op("Relu", {x}));  // now the floats are needed too
+  const std::string both = net.file();
+  EXPECT_EQ(checked(Model::load_from_memory(bytes_of(both), {.quantized_inputs = true})).inputs()[0].type,
+            DataType::float32);
+}
+
 TEST_F(Camera, TheCApiAgreesWithTheCppOne) {
   const Shape shape{2, 3, 9, 3};
   FrameConverter expected = checked(

@@ -261,6 +261,102 @@ TEST(NoiseGate, GivesTheLastOutputsToTheCallersBuffersAndMindsOtherInputs) {
   }
 }
 
+bool shows_square(const Tensor& output, const Scene& scene, Index top, Index left) {
+  return std::abs(gap_between(output, scene, {top, top + 12}, {left, left + 12}).mean) < 5;
+}
+
+TEST(NoiseGate, FindsThePictureInEveryLayout) {
+  for (const Shape& axes : {Shape{1, 2, 3}, Shape{2, 3, 1}, Shape{0, 2, 3, 1}}) {
+    for (const bool rescales : {false, true}) {
+      Builder b;
+      Shape given;
+      for (const Index axis : axes) given.push_back(shape[axis]);
+      const bool is_planar = axes.back() == 3;
+      Name x = b.random_input(given);
+      if (rescales) x = b.op("Abs", {x});
+      if (axes.size() == 3) x = b.op("Unsqueeze", {x, b.list({0})});
+      b.output(copy_of(b, is_planar ? x : b.op("Transpose", {x}, {{"perm", Shape{0, 3, 1, 2}}})));
+      Camera camera;
+      Session session = open(b.model(), gated);
+      for (int frame = 0; frame < 4; ++frame) {
+        const Scene scene = with_square(40, 50, frame < 3 ? 0 : 15);
+        const Picture picture(camera.shoot(scene));
+        std::vector<float> values = picture.values;
+        for (std::size_t i = 0; i < values.size() && !is_planar; ++i)
+          values[i] = picture.values[i % channels * plane + i / channels];
+        EXPECT_TRUE(shows_square(step(session, floats(given, values)), scene, 40, 50));
+        EXPECT_EQ(session.unchanged(), frame % 3 != 0);
+      }
+    }
+  }
+}
+
+TEST(NoiseGate, AllowsForAnOffsetThatTheModelTakesAway) {
+  Builder b;
+  b.output(copy_of(b, b.op("Sub", {b.random_input(shape), b.constant(floats({}, {10'000}))})));
+  Camera camera{0};
+  Session session = open(b.model(), gated);
+  for (const float contrast : {0.0F, 0.0F, 15.0F}) {
+    const Scene scene = with_square(40, 50, contrast);
+    const Tensor output = step(session, camera.shoot([&](Index y, Index x) { return 10'000 + scene(y, x); }));
+    EXPECT_TRUE(shows_square(output, scene, 40, 50));
+  }
+}
+
+TEST(NoiseGate, ForgetsNoiseThatHasStopped) {
+  Camera camera{20};
+  Session session = open(copier(), gated);
+  for (int frame = 0; frame < 5; ++frame) step(session, camera.shoot(room));
+  camera.sigma = 0;
+  for (int frame = 0; frame < 4; ++frame) step(session, camera.shoot(room));
+  EXPECT_EQ(session.frame_statistics().noise, 0);
+  EXPECT_TRUE(
+      shows_square(step(session, camera.shoot(with_square(44, 52, 15))), with_square(44, 52, 15), 44, 52));
+}
+
+TEST(NoiseGate, IsNotBlindedByFlickerElsewhere) {
+  Camera water{20};
+  Camera clean{0};
+  Session session = open(copier(), gated);
+  for (int frame = 0; frame < 6; ++frame) {
+    const Scene scene = with_square(20, 52, frame < 5 ? 0 : 15);
+    Picture picture(clean.shoot(scene));
+    Picture flicker(water.shoot(scene));
+    for (Index c = 0; c < channels; ++c)
+      std::copy_n(&flicker.at(0, c, 72, 0), (height - 72) * width, &picture.at(0, c, 72, 0));
+    EXPECT_TRUE(shows_square(step(session, picture.tensor()), scene, 20, 52));
+  }
+  EXPECT_GT(session.frame_statistics().noise, 15);
+}
+
+TEST(NoiseGate, TakesAGivenNoiseForTheFirstPictureOnly) {
+  Builder b;
+  b.output(copy_of(b, b.random_input(shape)));
+  b.output(copy_of(b, b.random_input(shape)));
+  Camera camera;
+  Session session = open(b.model(), {.reuse = {.mode = ReuseMode::frames, .noise = 3}});
+  Picture mask(floats(shape, std::vector<float>(channels * plane)));
+  for (int frame = 0; frame < 3; ++frame) {
+    mask.at(0, 1, 50, 50) = frame < 2 ? 0 : 1;
+    ASSERT_TRUE(session.run(std::vector{camera.shoot(room), mask.tensor()}));
+    EXPECT_EQ(session.unchanged(), frame == 1);
+  }
+}
+
+TEST(NoiseGate, GainsBesideAnInputThatAlwaysChanges) {
+  Builder b;
+  const Name features = b.conv(b.conv(b.random_input(shape), {32, channels, 3, 3}), {32, 32, 3, 3});
+  b.output(b.op("Mul", {b.op("GlobalAveragePool", {features}), b.random_input({1})}));
+  Camera camera;
+  Session session = open(b.model(), gated);
+  for (Index frame = 0; frame < 12; ++frame) {
+    ASSERT_TRUE(session.run(std::vector{camera.shoot(with_square(30, 20 + frame, 40)),
+                                        floats({1}, {static_cast<float>(frame)})}));
+  }
+  EXPECT_EQ(session.frame_statistics().runs_aside, 0U);
+  EXPECT_LT(totals(session).share_computed(), 0.4);
+}
+
 /// Of 3x3 layers, in float or in 8 bits.
 Model network(Index layers, Index outputs, bool quantized = false) {
   Builder b;
@@ -310,11 +406,26 @@ void expect_error_like_the_noises_own(const Model& model, Options options, const
 TEST(NoiseGate, DoesNotDependOnTheThreads) {
   const Model model = network(3, 16);
   Session one = open(model, gated);
-  Session three = open(model, {.threads = 3, .reuse = gated.reuse});
+  // A limit that only just fits must not make the threads keep less.
+  Session three = open(
+      model,
+      {.threads = 3, .reuse = {.mode = ReuseMode::frames, .memory_limit = one.frame_statistics().bytes}});
+  EXPECT_EQ(three.frame_statistics().bytes, one.frame_statistics().bytes);
   Camera camera;
   for (Index frame = 0; frame < 6; ++frame) {
     const Tensor input = camera.shoot(with_square(20 + frame, 30, 40));
     EXPECT_TRUE(agree(step(three, input), step(one, input), 0));
+  }
+}
+
+TEST(FrameCache, LeavesIntegerLayersExactUnderAVersion1File) {
+  const Model model = network(3, 16, true);
+  const TemporaryFile file("tilefold reuse 1\nmode: frames\ntolerance: 0.05\nend\n");
+  Session session = open(model, {.reuse = checked(load_reuse_options(file.path()))});
+  Camera camera{1};
+  for (int frame = 0; frame < 3; ++frame) {
+    const Tensor input = camera.shoot(room);
+    EXPECT_TRUE(agree(step(session, input), run_once(model, {input})[0], 0));
   }
 }
 

@@ -60,13 +60,14 @@ TEST(ReuseFile, KeepsEverySetting) {
                            ClusterScope::runs,
                            false,
                            true,
-                           0.0125F};
+                           0.0125F,
+                           0.25F};
   const TemporaryFile file("");
   ASSERT_TRUE(save_reuse_options(file.path(), saved));
   const ReuseOptions loaded = checked(load_reuse_options(file.path()));
   const auto fields = [](const ReuseOptions& o) {
     return std::tie(o.mode, o.tolerance, o.layer_tolerances, o.memory_limit, o.adaptive, o.hash_bits,
-                    o.granularity, o.scope, o.verified, o.noise_gate, o.noise);
+                    o.granularity, o.scope, o.verified, o.noise_gate, o.noise, o.integer_tolerance);
   };
   EXPECT_TRUE(fields(loaded) == fields(saved));
 }

@@ -29,6 +29,8 @@ constexpr Index most_samples = 120;
 /// Memory sets the gate's pace, so in an idle scene it reads every other line, and the rest only if those
 /// raise a doubt. A block's test is harsher on half its pixels, so little escapes it.
 constexpr std::uint64_t frames_between_full_looks = 8;
+/// Noise elsewhere explains nothing in a block that has lately not changed at all.
+constexpr std::uint8_t frames_silence_lasts = 8;
 constexpr Index frames_copied = 3;
 
 enum Verdict : std::uint8_t { held, passes, passes_beside };
@@ -43,20 +45,22 @@ NoiseGate::NoiseGate(const Blocks& blocks, std::optional<float> noise)
       sampled_(static_cast<std::size_t>(sample_count(blocks))),
       strips_(static_cast<std::size_t>(frames_copied * sample_count(blocks) * blocks.bytes())),
       changes_(static_cast<std::size_t>(blocks.count())),
-      verdicts_(changes_.size()) {
+      verdicts_(changes_.size()),
+      silences_(changes_.size()) {
   const Index count = std::ssize(sampled_);
   for (Index i = 0; i < count; ++i) sampled_[i] = count == blocks.count() ? i : scattered(i, blocks.count());
 }
 
 std::size_t NoiseGate::bytes(const Blocks& blocks) {
   return static_cast<std::size_t>(frames_copied * sample_count(blocks) * blocks.bytes() +
-                                  blocks.count() * Index{sizeof(BlockChange) + 1});
+                                  blocks.count() * Index{sizeof(BlockChange) + 2});
 }
 
 void NoiseGate::reset() {
   estimator_ = {};
   frames_ = 0;
   is_idle_ = false;
+  std::ranges::fill(silences_, 0);
 }
 
 double NoiseGate::watch(const std::byte* frame, float mean_square, float least) {
@@ -79,6 +83,7 @@ double NoiseGate::watch(const std::byte* frame, float mean_square, float least) 
   const Noise::Test test = noise().test(strict_deviations, least);
   const auto moving =
       std::ranges::count_if(changes, [&](BlockChange change) { return !test.explains(change); });
+  is_repeat_ = std::ranges::all_of(changes, [](BlockChange change) { return change.energy == 0; });
   ++frames_;
   return static_cast<double>(moving) / static_cast<double>(changes.size());
 }
@@ -109,6 +114,10 @@ double NoiseGate::judge(const std::byte* frame, const std::byte* held_picture, f
     if (rest.energy <= rest.count * most_energy) break;
   }
   is_idle_ = rest.passing == 0;
+  for (std::size_t block = 0; block < changes_.size() && !is_repeat_; ++block) {
+    std::uint8_t& left = silences_[block];
+    left = changes_[block].energy == 0 ? frames_silence_lasts : std::max<std::uint8_t>(left, 1) - 1;
+  }
   if (has_drifted(rest, least)) {
     std::ranges::fill(verdicts_, passes);
   } else {
@@ -127,8 +136,11 @@ bool NoiseGate::has_drifted(const Held& rest, float least) const {
 
 NoiseGate::Held NoiseGate::hold(float deviations, float least) {
   const Noise::Test test = noise().test(deviations, least);
-  for (std::size_t block = 0; block < changes_.size(); ++block)
-    verdicts_[block] = test.explains(changes_[block]) ? held : passes;
+  for (std::size_t block = 0; block < changes_.size(); ++block) {
+    const BlockChange change = changes_[block];
+    verdicts_[block] =
+        (silences_[block] > 0 ? change.energy <= least : test.explains(change)) ? held : passes;
+  }
   pass_squares(least);
   Held sums;
   for (std::size_t block = 0; block < changes_.size(); ++block) {

@@ -52,9 +52,11 @@ class NoiseGate {
   std::vector<Index> sampled_;
   Buffer strips_;  ///< of the sampled blocks, in the latest three frames
   std::uint64_t frames_ = 0;
-  bool is_idle_ = false;  ///< whether no block passed its own test in the last frame
+  bool is_repeat_ = false;  ///< whether the sample is as it was in the last frame
+  bool is_idle_ = false;    ///< whether no block passed its own test in the last frame
   ChargedVector<BlockChange> changes_;
   ChargedVector<std::uint8_t> verdicts_;
+  ChargedVector<std::uint8_t> silences_;  ///< for how many more frames each block counts as free of noise
 };
 
 }  // namespace tilefold

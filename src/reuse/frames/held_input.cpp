@@ -29,7 +29,9 @@ void HeldInput::reset() {
 
 double HeldInput::watch(const std::byte* frame) {
   frame_ = frame;
-  const float mean_square = mean_square_ ? mean_square_->of(frame) : 0;
+  const float mean_square = !mean_square_         ? 0
+                            : plan_.is_normalized ? mean_square_->least_variance(frame)
+                                                  : mean_square_->of(frame);
   allowance_ = plan_.tolerance * plan_.tolerance * mean_square;
   const double moving = gate_ ? gate_->watch(frame, mean_square, block_allowance()) : 0;
   leeway_ = {gate_ ? gate_->noise().deviation() : 0};

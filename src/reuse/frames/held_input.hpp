@@ -16,6 +16,9 @@ class HeldInput {
     /// Without them, the input is taken whole if any byte of it differs.
     std::optional<Pixels> pixels{};
     float tolerance = 0;
+    /// Whether the model shifts or scales it. Then its RMS means nothing, and the tolerance is relative to
+    /// the least standard deviation among its channels.
+    bool is_normalized = false;
     /// Whether faint noise lowers the tolerance, so that the error stays near the noise's own.
     bool follows_noise = false;
     bool has_gate = false;           ///< otherwise, blocks only find the pixels that differ
@@ -29,6 +32,7 @@ class HeldInput {
   explicit HeldInput(const Plan& plan);
 
   [[nodiscard]] std::byte* data() const { return held_.data(); }
+  [[nodiscard]] bool is_picture() const { return gate_.has_value(); }
   /// Whether the noise is large enough to matter beside the tolerance.
   [[nodiscard]] bool is_noisy() const { return is_noisy_; }
   /// For the images that stem from this input, once it has been judged.

@@ -15,7 +15,8 @@ struct Leeway {
 
 /// Watches an image that keeps its contents between runs. It takes every pixel that is computed, but tells
 /// its readers of one only when that pixel's *drift*, the sum of its steps since they were last told, passes
-/// a limit. So no reader's result stems from a pixel that is further off than that.
+/// a limit. So no reader's result stems from a pixel that is further off than that, but for the roundings of
+/// 8-bit values.
 class KeptImage {
  public:
   KeptImage(const Pixels& pixels, float tolerance);

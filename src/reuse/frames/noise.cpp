@@ -22,6 +22,8 @@ constexpr float loudest = 0.25F;
 constexpr float most_spread = 0.35F;
 constexpr float most_correlation = 12;
 constexpr int frames_remembered = 8;
+/// A video may repeat a frame so often. After that, it has no noise.
+constexpr int most_repeats = 2;
 
 /// A change of light shifts a block, but leaves this as it is.
 float scatter(const Sample& sample) { return sample.change.energy - sample.change.shift; }
@@ -58,7 +60,8 @@ void NoiseEstimator::learn(std::span<Sample> samples, Index channels, float mean
   const auto silent = std::ranges::remove_if(
       samples, [](const Sample& sample) { return !(scatter(sample) > 0) || std::isinf(scatter(sample)); });
   const std::span live = samples.first(samples.size() - silent.size());
-  if (live.empty()) return;
+  silent_frames_ = live.empty() ? std::min(silent_frames_ + 1, most_repeats + 1) : 0;
+  if (live.empty() && silent_frames_ <= most_repeats) return;
   if (live.size() < std::max(fewest_samples, samples.size() / 4)) return blend({});
 
   const bool has_three_frames = std::exchange(has_learnt_, true);

@@ -57,6 +57,7 @@ class NoiseEstimator {
 
   Noise noise_;
   int quiet_frames_ = 0;
+  int silent_frames_ = 0;  ///< in a row
   bool has_learnt_ = false;
 };
 

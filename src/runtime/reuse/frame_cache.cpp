@@ -19,6 +19,7 @@ constexpr int longest_aside = 256;
 /// After a spell this long, the frames are watched only now and then.
 constexpr int long_spell = 20;
 constexpr int runs_between_looks = 8;
+static_assert(longest_aside % runs_between_looks == 0, "the run that comes back must have watched its frame");
 constexpr int most_patience = 32;
 /// With this share of a picture changed, there is nothing to gain.
 constexpr double busy_share = 0.6;
@@ -153,9 +154,14 @@ class FrameCache final : public ReuseState {
       make_pass(SparsePass::Kind::noise, pass);
     }
 
-    double moved = 0;
-    for (Input& input : inputs_) moved = std::max(moved, input.held.take_moved(sparse_.changed(input.index)));
-    if (moved == 0 && plan_.graph.repeats) {
+    bool has_changes = !plan_.graph.repeats;
+    double moved = 0;  // of the pictures: another input may well feed only a few layers
+    for (Input& input : inputs_) {
+      const double share = input.held.take_moved(sparse_.changed(input.index));
+      has_changes = has_changes || share > 0;
+      if (input.held.is_picture()) moved = std::max(moved, share);
+    }
+    if (!has_changes) {
       state_.unchanged = !learns;
       consider_stepping_aside(0, moving);
     } else if (state_.is_filled) {

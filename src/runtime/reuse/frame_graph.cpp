@@ -32,6 +32,14 @@ std::optional<PixelSlot> slot_of(const View& image) {
   return channels.end <= *stride ? std::optional(PixelSlot{*stride, channels}) : std::nullopt;
 }
 
+bool lie_alike(const View& a, const View& b) {
+  if (a.shape != b.shape || a.offset != b.offset || a.strides.size() != b.strides.size()) return false;
+  for (std::size_t axis = 0; axis < a.strides.size(); ++axis) {
+    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
 Tiling tiling_of(const View& image, Index tile) {
   const Index height = image.height();
   const Index width = image.shape.back();
@@ -61,17 +69,17 @@ class GraphBuilder {
     const Value& input = graph_.values[id];
     FrameNode& node = nodes_.emplace_back();
     node.is_volatile = !input.has_shape || is_container(input.type);
-    View image = input;
     if (!node.is_volatile) node.held = {input.byte_size()};
-    if (node.held && is_image(input) && is_comparable(input.type)) {
-      if (has_channels_last(id)) image = permuted(input, {0, 3, 1, 2});
-      node.tiling = tiling_of(image, 1);
-      const ImageStrides strides{
-          .image = image.strides[0], .pixel = image.strides.back(), .channel = image.strides[1]};
-      node.held->pixels.emplace(*program_.backend.kernels, input.type, strides, image.shape[0],
-                                image.height() * image.shape.back(), image.shape[1]);
-    }
-    writers_[input.root].push_back({nodes_.size() - 1, image});
+    const std::optional<View> image = node.held && is_comparable(input.type) ? as_image(id) : std::nullopt;
+    writers_[input.root].push_back({nodes_.size() - 1, image.value_or(input)});
+    if (!image || !node.held) return;
+    node.tiling = tiling_of(*image, 1);
+    const Index channels = image->shape[1];
+    const Index plane = image->height() * image->shape.back();
+    const ImageStrides strides = is_planar(*image) ? ImageStrides{channels * plane, 0, 1, plane}
+                                                   : ImageStrides{channels * plane, 0, channels, 1};
+    node.held->pixels.emplace(*program_.backend.kernels, input.type, strides, image->shape[0], plane,
+                              channels);
   }
 
   void add_layer(const Layer& layer) {
@@ -124,14 +132,27 @@ class GraphBuilder {
     return is_image(graph_.values[output]) && !(enlarges && &layer == &program_.layers.back());
   }
 
-  /// Whether an input is a picture in NHWC, as TensorFlow's exports have it.
-  [[nodiscard]] bool has_channels_last(ValueId id) const {
-    const Shape& shape = graph_.values[id].shape;
-    const auto convolves_it = [&](const Layer& layer) {
-      return layer.info.conv && graph_.nodes[layer.node].inputs[0] == id;
-    };
-    return shape.size() == 4 && shape[3] <= Blocks::most_channels && shape[1] > Blocks::most_channels &&
-           std::ranges::none_of(program_.layers, convolves_it);
+  /// An input with its channels on axis 1, either planar or channels-last. Nothing if it is not clear which
+  /// axis has them.
+  [[nodiscard]] std::optional<View> as_image(ValueId id) const {
+    const Value& input = graph_.values[id];
+    if (input.count() == 0) return {};
+    for (std::size_t layer = 0; layer < program_.layers.size(); ++layer) {
+      if (!is_convolution(program_, layer)) continue;
+      const Value& read = graph_.values[program_.node_of(layer).inputs[0]];
+      if (read.root == id && is_image(read) && read.count() == input.count() &&
+          (is_planar(read) || pixel_stride(read) == read.shape[1]))
+        return read;
+    }
+    // Otherwise it must look like a picture: HW, CHW, HWC, NCHW or NHWC.
+    if (input.rank() < 2 || input.rank() > 4) return {};
+    Shape shape = input.shape;
+    shape.insert(shape.begin(), 4 - shape.size(), 1);
+    for (const View& view : {planar_view(shape), permuted(planar_view(shape), {0, 3, 1, 2})}) {
+      if (view.shape[1] <= Blocks::most_channels && std::min(view.shape[2], view.shape[3]) >= Blocks::side)
+        return view;
+    }
+    return {};
   }
 
   /// The channels of its output that a node writes. A Concat leaves out the parts that already lie there.
@@ -175,8 +196,7 @@ class GraphBuilder {
     const std::optional<PixelSlot> read = input.has_shape ? slot_of(input) : std::nullopt;
     for (const auto& [index, view] : writers_[input.root]) {
       FrameNode& writer = nodes_[index];
-      bool same_pixels =
-          view.shape == input.shape && view.strides == input.strides && view.offset == input.offset;
+      bool same_pixels = lie_alike(view, input);
       if (std::optional<PixelSlot> written = writer.tiling ? slot_of(view) : std::nullopt;
           read && written && read->stride == written->stride &&
           pixels_of(input).shape == pixels_of(view).shape) {
@@ -203,31 +223,6 @@ class GraphBuilder {
   std::vector<FrameNode>& nodes_;
   std::map<ValueId, std::vector<Writer>> writers_;  ///< of each root, so far
 };
-
-/// A value has the least tolerance of the convolutions that it reaches first, or 0 if it reaches none.
-/// Returns which nodes reach one.
-std::vector<bool> set_tolerances(FrameGraph& graph, const Program& program,
-                                 const LayerTolerances& tolerances) {
-  const ReuseOptions& options = program.options.reuse;
-  std::vector<bool> reaches(graph.nodes.size());
-  for (std::size_t layer = program.layers.size(); layer-- > 0;) {
-    const FrameNode& node = graph.nodes[graph.inputs + layer];
-    std::optional<float> tolerance =
-        reaches[graph.inputs + layer] ? std::optional(node.tolerance) : std::nullopt;
-    const KernelInfo& info = program.layers[layer].info;
-    // Depthwise layers only pass on the tolerance of what follows them.
-    if (info.conv && (info.conv->groups == 1 || info.conv->group_inputs() > 1))
-      tolerance = tolerances[layer].value_or(0);
-    if (program.node_of(layer).op == "IntegerConv") tolerance = integer_tolerance(options);
-    if (!tolerance) continue;
-    for (const FrameNode::Link& link : node.links) {
-      float& own = graph.nodes[link.writer].tolerance;
-      own = reaches[link.writer] ? std::min(own, *tolerance) : *tolerance;
-      reaches[link.writer] = true;
-    }
-  }
-  return reaches;
-}
 
 }  // namespace
 
@@ -258,25 +253,8 @@ FrameGraph::FrameGraph(const Program& program, const LayerTolerances& tolerances
   for (const Layer& layer : program.layers) builder.add_layer(layer);
   for (const Port& output : graph.outputs) builder.add_output(graph.values[output.value]);
 
-  const std::vector<bool> reaches_convolution = set_tolerances(*this, program, tolerances);
-  const ReuseOptions& options = program.options.reuse;
-  for (std::size_t index = 0; index < inputs; ++index) {
-    FrameNode& node = nodes[index];
-    repeats = repeats && !node.is_volatile;
-    if (!node.held || !node.held->pixels || !node.tiling) continue;
-    HeldInput::Plan& held = *node.held;
-    held.tolerance = node.tolerance;
-    const Index height = node.tiling->y.outputs;
-    const Index width = node.tiling->x.outputs;
-    if (!reaches_convolution[index]) {
-      held.pixels.reset();
-    } else if (held.pixels->channels() <= Blocks::most_channels && std::min(height, width) >= Blocks::side) {
-      held.blocks.emplace(*program.backend.kernels, *held.pixels, height, width);
-      held.has_gate = has_gate;
-      held.noise = options.noise;
-      held.follows_noise = !options.tolerance && options.layer_tolerances.empty();
-    }
-  }
+  for (std::size_t index = 0; index < inputs; ++index) repeats = repeats && !nodes[index].is_volatile;
+  set_tolerances(*this, program, tolerances);
 }
 
 }  // namespace tilefold

@@ -64,6 +64,13 @@ struct FrameGraph {
   bool repeats = true;
 };
 
+/// Of any type.
+bool is_convolution(const Program& program, std::size_t layer);
+
+/// Gives each value the least tolerance of the convolutions that it reaches first, and completes the inputs'
+/// plans.
+void set_tolerances(FrameGraph& graph, const Program& program, const LayerTolerances& tolerances);
+
 /// Whether a node can write its marked pixels straight into a kept output. Its kernel may go beyond the
 /// marks, so what it reads must be whole, and unchanged outside them. `is_whole(writer)` tells the first.
 bool writes_in_place(const FrameGraph& graph, std::size_t index, FunctionRef<bool(std::size_t)> is_whole);

@@ -21,7 +21,7 @@ void for_each_root(const Program& program, std::size_t layer, FunctionRef<void(V
   }
 }
 
-/// Returns all the bytes that these groups hold.
+/// Returns all the bytes that these groups hold. One staging buffer counts, so that threads change no result.
 std::size_t set_groups(FramePlan& plan, const Program& program, const std::vector<std::size_t>& ends) {
   const FrameGraph& graph = plan.graph;
   plan.group_ends.clear();
@@ -59,7 +59,7 @@ std::size_t set_groups(FramePlan& plan, const Program& program, const std::vecto
     plan.node_bytes.push_back(bytes);
   }
   return std::accumulate(plan.node_bytes.begin(), plan.node_bytes.end(),
-                         static_cast<std::size_t>(plan.staging_bytes * program.options.threads));
+                         static_cast<std::size_t>(plan.staging_bytes));
 }
 
 }  // namespace

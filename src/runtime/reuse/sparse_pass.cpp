@@ -93,6 +93,7 @@ void SparsePass::find_changed(std::size_t index) {
     if (!tiling || !source.image || writer >= group_begin_ || plan_.graph.nodes[writer].readers > 1 ||
         !has_tiles(node) || tiles.none())
       continue;
+    // The writer's group has ended, so its `wanted` is free for scratch.
     mark_private_inputs(*tiling, tiles, source.wanted);
     source.image->clear_drift(source.wanted);
   }
