@@ -26,7 +26,7 @@ struct Format {
 };
 
 /// The rows of the plane that holds a component.
-struct Rows {
+struct PlaneRows {
   const std::uint8_t* first = nullptr;
   Index stride = 0;
   Index bytes = 0;  ///< in each, without padding
@@ -44,7 +44,7 @@ struct Pixels {
 
   const Format& format;
   Rectangle crop;
-  std::array<Rows, 3> planes;
+  std::array<PlaneRows, 3> planes;
 };
 
 Index packed_bytes(PixelFormat format, Index width, Index height);
