@@ -17,7 +17,9 @@ struct Reach {
 bool keeps_levels(const Node& node) {
   constexpr std::string_view ops[] = {"Cast",    "Concat", "Copy",           "DequantizeLinear", "Pad",
                                       "MaxPool", "Resize", "QuantizeLinear", "AveragePool",      "Conv"};
-  return node.formula.empty() && std::ranges::find(ops, node.op) != std::end(ops);
+  // A conversion on its own is a formula that only copies.
+  const bool computes = node.formula.size() > 1 || (node.formula.size() == 1 && node.formula[0].op);
+  return !computes && std::ranges::find(ops, node.op) != std::end(ops);
 }
 
 std::vector<Reach> find_reaches(const FrameGraph& graph, const Program& program,
