@@ -129,9 +129,7 @@ class Bench:
         clean = self.results(ESPCN, levels, 0)[0]
         own, errors = (frame_errors(side, clean) for side in self.results(ESPCN, levels, self.sigma))
         ratios = errors / own
-        print(
-            f"A fade of 30%: error over the noise's own, {ratios.max():.2f} at worst, {ratios[-1]:.2f} at last"
-        )
+        print(f"A fade: error over the noise's own, {ratios.max():.2f} at worst, {ratios[-1]:.2f} at last")
 
     def picture(self) -> None:
         """The output pixels that a frame changes are those of the last layer's recomputed tiles."""

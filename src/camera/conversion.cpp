@@ -23,7 +23,7 @@ Index ring_rows_for(const Placement& y) { return std::min(y.most_taps(), most_ri
 /// One thread's work on consecutive rows of the input.
 class Conversion::Band {
  public:
-  Band(const Conversion& conversion, const Pixels& pixels, const Placements& placed, std::byte* item,
+  Band(const Conversion& conversion, const FramePixels& pixels, const Placements& placed, std::byte* item,
        int worker)
       : conversion_(conversion),
         target_(conversion.target_),
@@ -133,7 +133,7 @@ class Conversion::Band {
 
   const Conversion& conversion_;
   const Target& target_;
-  const Pixels& pixels_;
+  const FramePixels& pixels_;
   const Placements& placed_;
   std::byte* item_;
   Index stride_;
@@ -166,7 +166,7 @@ void Conversion::reserve(Index ring_rows) {
 }
 
 FrameMapping Conversion::run(const Frame& frame, std::byte* item) {
-  const Pixels pixels(frame);
+  const FramePixels pixels(frame);
   const Placements placed = place(pixels.crop, target_.width, target_.height, options_);
   const auto& [x, y] = placed;
   resizer_.prepare(frame, pixels, x);

@@ -61,7 +61,7 @@ Rectangle checked_crop(const Frame& frame) {
 
 }  // namespace
 
-Pixels::Pixels(const Frame& frame) : format(format_of(frame.format)) {
+FramePixels::FramePixels(const Frame& frame) : format(format_of(frame.format)) {
   const std::array<PlaneSize, 3> sizes = plane_sizes(format, frame.width, frame.height);
   crop = checked_crop(frame);
   require(frame.matrix <= YuvMatrix::bt709, "there is no YUV matrix ", static_cast<int>(frame.matrix));

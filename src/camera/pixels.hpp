@@ -33,9 +33,9 @@ struct PlaneRows {
 };
 
 /// A frame that has been checked: all its rows lie in their buffers, and its crop lies inside it.
-struct Pixels {
+struct FramePixels {
   /// Throws an `Error` that names the fault.
-  explicit Pixels(const Frame& frame);
+  explicit FramePixels(const Frame& frame);
 
   [[nodiscard]] const std::uint8_t* row(std::size_t component, Index y) const {
     const Component& place = format.components[component];

@@ -46,7 +46,7 @@ void RowResizer::reserve(Index samples) {
   component_bytes_ = 2 * std::ssize(weights_);
 }
 
-void RowResizer::prepare(const Frame& frame, const Pixels& pixels, const Placement& x) {
+void RowResizer::prepare(const Frame& frame, const FramePixels& pixels, const Placement& x) {
   factors_ = pixels.format.yuv ? yuv_factors(frame) : YuvFactors{0, 1, 0, 0, 0, 0};
   const Key key{&pixels.format, frame.width, pixels.crop.x, pixels.crop.width, pixels.crop.height};
   if (key == key_) return;
@@ -55,7 +55,7 @@ void RowResizer::prepare(const Frame& frame, const Pixels& pixels, const Placeme
   key_ = key;
 }
 
-void RowResizer::make_tables(const Pixels& pixels, const Placement& x) {
+void RowResizer::make_tables(const FramePixels& pixels, const Placement& x) {
   const Format& format = pixels.format;
   planes_ = grey_ && format.yuv ? 1 : format.count;
   columns_ = x.covered.size();
@@ -86,7 +86,7 @@ void RowResizer::make_tables(const Pixels& pixels, const Placement& x) {
   }
 }
 
-void RowResizer::resize(const Pixels& pixels, Index y, Index next_y, Gathered& gathered, float* levels,
+void RowResizer::resize(const FramePixels& pixels, Index y, Index next_y, Gathered& gathered, float* levels,
                         Index stride) const {
   const Format& format = pixels.format;
   const bool mixes = format.yuv && planes_ == 3;

@@ -23,7 +23,7 @@ class RowResizer {
   RowResizer(const FrameKernels& kernels, Index columns, bool grey);
 
   /// Makes its tables again, unless they were for the same columns of the same format.
-  void prepare(const Frame& frame, const Pixels& pixels, const Placement& x);
+  void prepare(const Frame& frame, const FramePixels& pixels, const Placement& x);
 
   /// 3 for red, green and blue, or 1 for grey.
   [[nodiscard]] Index planes() const { return planes_; }
@@ -33,7 +33,7 @@ class RowResizer {
 
   /// Writes row `y` of the crop to planes that lie `stride` apart, which must be whole blocks of `RowTaps`.
   /// Prefetches row `next_y`.
-  void resize(const Pixels& pixels, Index y, Index next_y, Gathered& gathered, float* levels,
+  void resize(const FramePixels& pixels, Index y, Index next_y, Gathered& gathered, float* levels,
               Index stride) const;
 
  private:
@@ -48,7 +48,7 @@ class RowResizer {
   };
 
   void reserve(Index samples);
-  void make_tables(const Pixels& pixels, const Placement& x);
+  void make_tables(const FramePixels& pixels, const Placement& x);
 
   const FrameKernels& kernels_;
   bool grey_;

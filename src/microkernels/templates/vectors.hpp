@@ -87,7 +87,8 @@ using Indices = std::integer_sequence<int, I...>;
 template <int Count>
 using IndicesTo = std::make_integer_sequence<int, Count>;
 
-inline constexpr float infinity = __builtin_inff();
+// By its bits, as Clang refuses the usual name in a file that is compiled for finite numbers.
+inline constexpr float infinity = __builtin_bit_cast(float, 0x7f80'0000U);
 
 // Not std::min and std::max, whose out-of-line copies the linker could share between ISAs.
 TILEFOLD_INLINE constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
