@@ -77,7 +77,8 @@ void onnx_tensor(std::string_view content) {
 void picture(std::string_view content) {
   if (!cli::is_picture(content)) return;
   const cli::Picture decoded = cli::decode_picture(content);
-  expect(decoded.at(0, 0, 0) + decoded.at(decoded.height - 1, decoded.width - 1, 2) == 0);
+  const std::uint16_t* samples = decoded.samples.get();
+  expect(samples[0] + samples[decoded.height * decoded.width * decoded.channels - 1] == 0);
 }
 
 void labels(std::string_view content) {
