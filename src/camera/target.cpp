@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "core/arithmetic.hpp"
+#include "core/bytes.hpp"
 #include "core/error.hpp"
 
 namespace tilefold::camera {
 namespace {
 
-bool holds_bytes(DataType type) { return type == DataType::uint8 || type == DataType::int8; }
 bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
 
 void check_options(const FrameOptions& options, DataType type) {
@@ -21,7 +21,7 @@ void check_options(const FrameOptions& options, DataType type) {
   require(options.share >= 0.01 && options.share <= 1, "'share' must be from 0.01 to 1");
   require(options.share == 1 || options.fit == FrameFit::cover, "'share' needs the fit 'cover'");
   if (const auto& quantization = options.quantization) {
-    require(holds_bytes(type) && quantization->type == type,
+    require(is_byte(type) && quantization->type == type,
             "'quantization' must have the input's type, and that must be uint8 or int8");
     require(quantization->scale > 0 && fits_float(quantization->scale),
             "the scale of 'quantization' must be positive");
@@ -29,7 +29,7 @@ void check_options(const FrameOptions& options, DataType type) {
 }
 
 void set_normalization(Target& target, const FrameOptions& options) {
-  const bool is_raw = holds_bytes(target.type) && !options.quantization;
+  const bool is_raw = is_byte(target.type) && !options.quantization;
   const double scale = options.scale.value_or(is_raw ? 1 : 1.0 / 255);
   const Quantization bytes =
       options.quantization.value_or(Quantization{.zero_point = target.type == DataType::int8 ? -128 : 0});
@@ -51,7 +51,7 @@ Target::Target(std::string_view name, DataType element_type, Shape declared, con
   const auto refuse = [&](const char* reason) {
     fail("the input ", quote(name), " takes ", type, " ", shape, ", but frames need ", reason);
   };
-  if (type != DataType::float32 && type != DataType::float16 && !holds_bytes(type))
+  if (type != DataType::float32 && type != DataType::float16 && !is_byte(type))
     refuse("float32, float16, uint8 or int8");
   if (shape.size() != 3 && shape.size() != 4) refuse("3 or 4 axes");
   if (shape.size() == 4) batch = shape[0] = shape[0] < 0 ? 1 : shape[0];

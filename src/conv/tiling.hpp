@@ -47,14 +47,6 @@ struct Tiling {
     return {footprint.images, {footprint.y, tile_height}, {footprint.x, tile_width}};
   }
 
-  /// For a layer whose pixels each depend on the same pixel of its input, so that rows do not matter.
-  static Tiling flat(Index pixels, Index tile_width) { return {1, {}, {{pixels, pixels}, tile_width}}; }
-
-  /// The same tiles, over an input that is laid out as the output is.
-  [[nodiscard]] Tiling over_outputs() const {
-    return of(Footprint{images, y, x}.over_outputs(), y.tile, x.tile);
-  }
-
   /// Whether tiles, inputs and outputs are all the same pixels.
   [[nodiscard]] bool is_pixelwise() const { return y.reads_own() && x.reads_own() && y.tile * x.tile == 1; }
   [[nodiscard]] Index count() const { return images * y.count * x.count; }

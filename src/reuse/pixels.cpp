@@ -126,10 +126,7 @@ void Pixels::prefetch(const void* images, Range pixels) const {
 }
 
 void Pixels::prefetch(const void* images, Index pixel) const {
-  const std::byte* first = element({images}, offset_of(pixel));
-  constexpr Index line = cache_line;
-  const Index bytes = strides_.channel == 1 ? std::min(channels_ * width_, 4 * line) : 1;
-  for (Index byte = 0; byte < bytes; byte += line) __builtin_prefetch(first + byte);
+  prefetch_pixel(element({images}, offset_of(pixel)), strides_.channel == 1 ? channels_ * width_ : 1);
 }
 
 float Pixels::number_at(const void* images, Index pixel, Index channel) const {

@@ -7,6 +7,7 @@
 
 #include "conv/convolution.hpp"
 #include "core/buffer.hpp"
+#include "core/bytes.hpp"
 #include "core/float16.hpp"
 
 namespace tilefold {
@@ -18,16 +19,16 @@ inline Index scattered(Index index, Index size) {
 }
 
 /// Starts to load the first few cache lines of a channels-last pixel, so that scattered reads overlap.
-inline void prefetch_pixel(const float* pixel, Index channels) {
-  constexpr Index line = cache_line / sizeof(float);
+template <class T>
+void prefetch_pixel(const T* pixel, Index channels) {
+  constexpr Index line = cache_line / sizeof(T);
   for (Index channel = 0; channel < std::min(channels, 4 * line); channel += line)
     __builtin_prefetch(pixel + channel);
 }
 
 /// Whether reuse can measure distances between elements of this type.
 constexpr bool is_comparable(DataType type) {
-  return type == DataType::float32 || type == DataType::float16 || type == DataType::uint8 ||
-         type == DataType::int8;
+  return type == DataType::float32 || type == DataType::float16 || is_byte(type);
 }
 
 /// Calls `visit(data)` with a pointer to such elements.

@@ -124,7 +124,11 @@ std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, const Run
       choose_steps(sparse);
       run_steps(extras);
     };
-    has_reuse&& reuse_ ? reuse_->run(roots_, workers_, pass) : run_steps(extras);
+    if (has_reuse && reuse_) {
+      reuse_->run(roots_, workers_, pass);
+    } else {
+      run_steps(extras);
+    }
   } catch (...) {
     if (reuse_) reuse_->reset();  // later steps have missed this run's changes
     throw;
@@ -257,7 +261,8 @@ void Execution::run_step(const Step& step, const RunExtras& extras) {
                            {},
                            {},
                            extras.random};
-  has_reuse&& reuse_ ? reuse_->run_layer(layer, context) : program_->layers[layer].kernel(context);
+  if (has_reuse && reuse_) return reuse_->run_layer(layer, context);
+  program_->layers[layer].kernel(context);
 }
 
 bool Execution::run_tail(const RunExtras& extras) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/bytes.hpp"
 #include "gemm/copy.hpp"
 #include "graph/custom_nodes.hpp"
 
@@ -18,7 +19,7 @@ std::optional<Quantization> input_quantization(const Graph& graph, const Node& n
   const std::optional<Tensor>& scale = graph.values[node.inputs[1]].constant;
   const std::optional<Tensor>& zero = graph.values[node.inputs[2]].constant;
   if (!scale || !zero || scale->type() != DataType::float32 || scale->bytes().size() != sizeof(float) ||
-      zero->bytes().size() != 1 || (zero->type() != DataType::uint8 && zero->type() != DataType::int8))
+      zero->bytes().size() != 1 || !is_byte(zero->type()))
     return {};
   const float step = float_at(scale->bytes().data());
   if (!std::isnormal(step) || step < 0) return {};

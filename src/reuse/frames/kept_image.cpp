@@ -32,7 +32,7 @@ KeptImage::KeptImage(const Pixels& pixels, float tolerance)
       drift_(static_cast<std::size_t>(pixels.count())) {}
 
 void KeptImage::take(Pixels::Part computed, void* image, const std::uint8_t* marks, Range range) {
-  const float small_step = size_of(pixels_.type()) == 1 ? limit_ : 0;
+  const float small_step = is_byte(pixels_.type()) ? limit_ : 0;
   std::array<float, 16> squares;  // so few that the copy finds them in L1
   const auto take_piece = [&](Range piece) {
     pixels_.compare(computed, image, piece, squares.data());
@@ -56,7 +56,7 @@ void KeptImage::take(Pixels::Part computed, void* image, const std::uint8_t* mar
 }
 
 void KeptImage::find_moved(const void* image, Mask& pixels, Leeway leeway) {
-  const float mean_square = size_of(pixels_.type()) == 1
+  const float mean_square = is_byte(pixels_.type())
                                 ? byte_rms * byte_rms
                                 : mean_square_.of(image, is_sampled_ ? pixels.marks() : nullptr);
   is_sampled_ = true;

@@ -55,8 +55,11 @@ class Lane {
                              {Band{image_, rows}},
                              {origins.data(), count}};
     try {
-      has_reuse&& run_.reuse != nullptr ? run_.reuse->run_layer(stage.layer, context)
-                                        : run_.program.layers[stage.layer].kernel(context);
+      if (has_reuse && run_.reuse != nullptr) {
+        run_.reuse->run_layer(stage.layer, context);
+      } else {
+        run_.program.layers[stage.layer].kernel(context);
+      }
     } catch (const Error& error) {
       fail(mention(run_.program.node_of(stage.layer)), ": ", error);
     }

@@ -1,7 +1,6 @@
 #include "runtime/reuse/frame_graph.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 
 #include "graph/containers.hpp"
