@@ -138,6 +138,10 @@ class TILEFOLD_API Plan {
   /// that.
   [[nodiscard]] Precision precision() const;
 
+  /// Whether attention appends to the key-value caches where they lie, so that their growth needs no new
+  /// plan.
+  [[nodiscard]] bool caches_in_place() const;
+
   /// Saves each convolution's algorithm, for `Options::tuning_file`.
   Result<> save_tuning(const std::string& path) const;
 
@@ -193,6 +197,16 @@ class TILEFOLD_API Session {
   void reset_reuse();
   /// One entry for each of `plan().layers()`.
   Result<std::vector<LayerReuse>> reuse_statistics() const;
+
+  /// How many positions the key-value caches of `LoadOptions::state` hold. A run that fails changes no state.
+  [[nodiscard]] Index positions() const;
+  /// Drops all but the caches' first positions. State that is no cache can go back only to 0.
+  Result<> rewind(Index positions);
+  /// Empties the caches, and sets all other state to zeros.
+  void reset_state();
+  /// A copy of the state that is bound to this input, and a new value for it. It must be no cache.
+  Result<Tensor> state(std::string_view input) const;
+  Result<> set_state(std::string_view input, const Tensor& value);
 
   /// The plan of the latest run.
   [[nodiscard]] Plan plan() const;

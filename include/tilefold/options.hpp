@@ -32,6 +32,18 @@ struct Limits {
   Index loop_trips = 1'000'000;
 };
 
+/// An output that is the value of an input in the next run. Each session holds its own, so runs neither take
+/// the input nor return the output.
+struct StateBinding {
+  std::string input;
+  std::string output;
+  /// For a key-value cache: the axis of its positions, along which it grows from none. With -1 it keeps its
+  /// shape, and starts as zeros.
+  int axis = -1;
+  /// Empty takes the input's declared shape, with 1 for each free axis. The size along `axis` is ignored.
+  Shape shape{};
+};
+
 struct LoadOptions {
   /// Stands in for files in the model's folder. Its bytes are borrowed, as those of
   /// `Model::load_from_memory`.
@@ -50,6 +62,12 @@ struct LoadOptions {
   /// Where all that reads a float input is one QuantizeLinear to 8 bits, takes those bytes instead, as a
   /// `FrameConverter` can make them. `ValueInfo::quantization` then gives their scale and zero point.
   bool quantized_inputs = false;
+  std::vector<StateBinding> state{};
+  /// An input that the session fills with ones: [batch, the caches' positions and the run's]. The run's are
+  /// counted along axis 1 of its first input.
+  std::string attention_mask{};
+  /// Outputs of [batch, positions, features], by name, of which only the last position is to be computed.
+  std::vector<std::string> last_position{};
 };
 
 enum class GemmProvider : std::uint8_t { native, blis };
@@ -66,6 +84,16 @@ enum class ConvAlgorithm : std::uint8_t {
 };
 
 enum class Precision : std::uint8_t { float32, float16 };
+
+/// How the float matrices of a model's products are held. Kernels expand them as they multiply.
+enum class WeightFormat : std::uint8_t { stored, float16, int8, fp6, int4 };
+
+/// What weights of 4 or 8 bits are multiplied with. `automatic` is int8 where the model has
+/// `accuracy_level` 4.
+enum class Activations : std::uint8_t { automatic, float32, int8 };
+
+/// `automatic` is float16 where products round their activations or weights to 8 bits or fewer.
+enum class CachePrecision : std::uint8_t { automatic, float32, float16 };
 
 /// How a model, a convolution or a matrix product is to run.
 struct Options {
@@ -107,6 +135,11 @@ struct Options {
   Precision precision = Precision::float32;
   /// Layers that stay in float32 all the same, by the name of a node or of its output.
   std::vector<std::string> float32_layers{};
+  WeightFormat weights = WeightFormat::stored;
+  Activations activations = Activations::automatic;
+  /// How many positions the key-value caches of `LoadOptions::state` have room for. 0 is 2,048.
+  Index context = 0;
+  CachePrecision cache = CachePrecision::automatic;
 };
 
 }  // namespace tilefold

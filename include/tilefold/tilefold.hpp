@@ -5,6 +5,7 @@
 #include <tilefold/cpu.hpp>
 #include <tilefold/custom_operator.hpp>
 #include <tilefold/frame.hpp>
+#include <tilefold/generator.hpp>
 #include <tilefold/kernels.hpp>
 #include <tilefold/model.hpp>
 #include <tilefold/quantized.hpp>

@@ -30,6 +30,18 @@ inline constexpr bool has_float16 = false;
 inline constexpr bool has_float16 = true;
 #endif
 
+#ifdef TILEFOLD_WITHOUT_STATE
+inline constexpr bool has_state = false;
+#else
+inline constexpr bool has_state = true;
+#endif
+
+#ifdef TILEFOLD_WITHOUT_COMPRESSION
+inline constexpr bool has_compression = false;
+#else
+inline constexpr bool has_compression = true;
+#endif
+
 /// Code that only makes some models faster.
 #ifdef TILEFOLD_WITHOUT_FAST_PATHS
 inline constexpr bool has_fast_paths = false;

@@ -380,6 +380,18 @@ struct ByteKernels {
                   const ByteBlock& y) = nullptr;
 };
 
+/// C = A * B for a few rows of floats, where B is one panel of the usual GEMM tile, but in float16. It gives
+/// the bits of that kernel, and waits less on a B that is cold.
+struct HalfPanelProduct {
+  const float* a = nullptr;
+  Index a_stride = 0;
+  Index k = 0;
+  const Half* b = nullptr;
+  Block c{};  ///< as wide as the tile
+};
+
+struct BlockDotKernels;
+
 inline constexpr int max_gemm_kernels = 3;
 
 /// What convolutions, products and pools need, on floats or on halves.
@@ -424,6 +436,10 @@ struct KernelTable : LayerKernels<float> {
   LowBitKernels four_bit{};
   LowBitKernels eight_bit{};
   LowBitKernels coded{};
+  /// Null where the ISA has none.
+  const BlockDotKernels* block_dots = nullptr;
+  /// For a key-value cache. Null on an ISA that cannot load float16.
+  void (*multiply_half_panel)(const HalfPanelProduct&) = nullptr;
 
   /// The softmax of each row. y may be x.
   void (*softmax)(const float* x, Index x_stride, const Block& y) = nullptr;
