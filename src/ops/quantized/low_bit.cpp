@@ -7,6 +7,7 @@
 #include "core/memory_account.hpp"
 #include "core/scales.hpp"
 #include "gemm/low_bit_gemm.hpp"
+#include "gemm/low_bit_product.hpp"
 #include "onnx/narrow_types.hpp"
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/staging.hpp"
@@ -51,6 +52,8 @@ struct LowBitLayer {
   std::vector<Index> row_order{};
   /// The weights are an empty stand-in, and count as zeros.
   bool omitted = false;
+  /// Whether the model lets A be rounded to int8.
+  bool allows_int8 = false;
   float bias_factor = 1;
   /// Tells apart the matrices that the same inputs may stand for.
   std::string variant{};
@@ -69,10 +72,10 @@ void check_low_bit_numbers(const OpContext& op, const LowBitLayer& layer) {
   }
 }
 
-using LowBitProduct = SharedFunction<void(const RunContext&, const Epilogue&)>;
+using LayerProduct = SharedFunction<void(const RunContext&, const Epilogue&)>;
 
 /// Describes the kernel in `op.info`.
-LowBitProduct prepare_product(OpContext& op, const LowBitLayer& layer, GemmShape shape, bool is_tiny) {
+LayerProduct prepare_product(OpContext& op, const LowBitLayer& layer, GemmShape shape, bool is_tiny) {
   namespace input = low_bit_input;
   Weights shared{.scale = op.node().fusion.scale, .cache = op.environment().cache()};
   std::string origin = op.node().op + layer.variant;
@@ -88,11 +91,15 @@ LowBitProduct prepare_product(OpContext& op, const LowBitLayer& layer, GemmShape
   };
   const double flops = 2 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k);
   if (!layer.weight_at) {
-    const LowBitGemm product(*op.environment().backend().kernels, shape, layer.weights, shared, origin,
-                             before_packing);
-    op.info = {product.workspace_bytes(), product.packed_bytes(), product.algorithm(), flops};
+    const Activations asked = op.environment().options().activations;
+    const bool allows_int8 = asked == Activations::automatic ? layer.allows_int8 : asked == Activations::int8;
+    const LowBitProduct product =
+        make_low_bit_product(*op.environment().backend().kernels, shape, layer.weights, allows_int8, shared,
+                             origin, before_packing);
+    op.info = {product.workspace_bytes, product.packed_bytes, product.algorithm, flops};
     const Scratch<float> reordered(op, checked_product({shape.m, std::ssize(layer.row_order)}));
-    return [=, order = layer.row_order](const RunContext& run, const Epilogue& epilogue) {
+    return [=, multiply = product.run, order = layer.row_order](const RunContext& run,
+                                                                const Epilogue& epilogue) {
       const float* a = run.input(input::a);
       if (!order.empty()) {
         float* to = reordered.data(run);
@@ -101,7 +108,7 @@ LowBitProduct prepare_product(OpContext& op, const LowBitLayer& layer, GemmShape
         }
         a = reordered.data(run);
       }
-      product.run(a, run.output(), epilogue, run.workers);
+      multiply(a, run.output(), epilogue, run.workers);
     };
   }
 
@@ -227,7 +234,7 @@ Kernel matmul_nbits(OpContext& op) {
   require(bits == 2 || bits == 4 || bits == 8, "attribute 'bits' must be 2, 4 or 8, not ", bits);
   require(op.integer("weight_prepacked", 0) == 0, ErrorCode::unsupported,
           "attribute 'weight_prepacked' is for GPUs, and is not supported");
-  op.ignore("accuracy_level");  // it allows less than float32, and asks for no more
+  layer.allows_int8 = op.integer("accuracy_level", 0) == 4;
 
   const Index blocks = ceil_div(layer.k, block);
   const Index per_byte = 8 / bits;
