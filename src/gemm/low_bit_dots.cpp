@@ -38,25 +38,27 @@ std::uint32_t interleave_halves(std::uint32_t word) {
 
 LowBitDots::LowBitDots(const KernelTable& kernels, GemmShape shape, const LowBitWeights& b,
                        const Weights& shared, const std::string& origin, FunctionRef<void()> check)
-    : kernels_(&kernels), shape_(shape), bits_(packed_bits(b)) {
+    : kernels_(&kernels), shape_(shape), bits_(packed_bits(b)), panel_width_(dots().panel_width()) {
   const bool is_one_block = b.block >= shape.k;
   b_.group = is_one_block ? longest_dot_group : std::gcd(b.block, longest_dot_group);
   b_.groups = ceil_div(shape.k, b_.group);
   b_.groups_per_block = is_one_block ? std::max<Index>(b_.groups, 1) : b.block / b_.group;
   b_.has_zero_points = b.zero_points.data != nullptr;
   if (!b_.has_zero_points) b_.zero_point = static_cast<int>(unsigned_zero_point(b, 0, 0)) - level_shift();
-  b_.panel_bytes = panel_bytes(bits_);
+  const Index column_bytes = Index{sizeof(float)} + checked_product({b_.groups, b_.group / dot_step, bits_}) +
+                             ceil_div(b_.groups, b_.groups_per_block) * (b_.has_zero_points ? 3 : 2);
+  b_.panel_bytes = checked_product({column_bytes, panel_width_});
   rows_at_once_ = lines_in_l2(std::max<Index>(quantized_row_bytes(), 1), 2);
 
   const std::string form =
       concat(b.bits, "-bit dots ",
-             Shape{shape.k, shape.n, b.block, b.levels.row_stride, dots().lanes, level_shift()}, " times ",
+             Shape{shape.k, shape.n, b.block, b.levels.row_stride, panel_width_, level_shift()}, " times ",
              std::bit_cast<std::uint32_t>(b.factor), " ", origin);
-  const Index bytes = checked_product({ceil_div(shape.n, panel_width()), b_.panel_bytes});
+  const Index bytes = checked_product({ceil_div(shape.n, panel_width_), b_.panel_bytes});
   packed_ = shared.packed(form, static_cast<std::size_t>(bytes), [&](const Buffer& to) {
     check();
-    for_each_block({0, shape.n}, panel_width(), [&](Range columns) {
-      std::byte* const panel = to.data() + columns.begin / panel_width() * b_.panel_bytes;
+    for_each_block({0, shape.n}, panel_width_, [&](Range columns) {
+      std::byte* const panel = to.data() + columns.begin / panel_width_ * b_.panel_bytes;
       std::fill_n(panel, b_.panel_bytes, std::byte{});
       for (Index column = columns.begin; column < columns.end; ++column) {
         const float scale = shared.scale.empty() ? 1 : shared.scale[static_cast<std::size_t>(column)];
@@ -67,17 +69,10 @@ LowBitDots::LowBitDots(const KernelTable& kernels, GemmShape shape, const LowBit
   b_.panels = packed_->data();
 }
 
-Index LowBitDots::panel_bytes(int bits) const {
-  const Index header = b_.has_zero_points ? 3 : 2;
-  const Index column = checked_product({b_.groups, b_.group / dot_step, bits}) +
-                       ceil_div(b_.groups, b_.groups_per_block) * header + Index{sizeof(float)};
-  return checked_product({column, panel_width()});
-}
-
 void LowBitDots::pack_column(const LowBitWeights& from, Index column, float factor, std::byte* panel) const {
   const Index k = shape_.k;
   const Index block = b_.groups_per_block * b_.group;
-  const auto add_to_row = [&panel, width = panel_width(), place = column % panel_width()](auto value) {
+  const auto add_to_row = [&panel, width = panel_width_, place = column % panel_width_](auto value) {
     std::memcpy(panel + place * sizeof value, &value, sizeof value);
     panel += width * sizeof value;
   };
@@ -109,18 +104,17 @@ void LowBitDots::run(const float* a, float* c, const Epilogue& epilogue, const W
   constexpr double row_overhead = 32;
   constexpr double column_overhead = 8;
   const double cycles = (static_cast<double>(m) + column_overhead) * static_cast<double>(n) *
-                        static_cast<double>(k) / static_cast<double>(4 * dots().lanes);
-  const Grid grid(m, n, panel_width(), workers.worth_using(cycles), row_overhead, column_overhead);
+                        static_cast<double>(k) / static_cast<double>(2 * panel_width_);
+  const Grid grid(m, n, panel_width_, workers.worth_using(cycles), row_overhead, column_overhead);
   grid.run(workers, cycles, [&](Range rows, Range columns, int worker) {
     for_each_block(rows, even_block(rows.size(), rows_at_once_, dots().strip_rows), [&](Range some_rows) {
-      multiply(a, c, epilogue, some_rows, columns, workers.scratch<std::byte>(worker));
+      multiply(a, c, epilogue, some_rows, columns, workers.scratch<std::int8_t>(worker));
     });
   });
 }
 
 void LowBitDots::multiply(const float* a, float* c, const Epilogue& epilogue, Range rows, Range columns,
-                          std::byte* scratch) const {
-  auto* const quantized = reinterpret_cast<std::int8_t*>(scratch + round_up(panel_bytes(8), cache_line));
+                          std::int8_t* quantized) const {
   dots().quantize(a + rows.begin * shape_.k, rows.size(), shape_.k, b_, quantized);
   BlockDotProduct product{rows.size(),
                           columns.size(),
@@ -128,9 +122,8 @@ void LowBitDots::multiply(const float* a, float* c, const Epilogue& epilogue, Ra
                           b_,
                           c + rows.begin * shape_.n + columns.begin,
                           shape_.n,
-                          shifted(epilogue, rows.begin, columns.begin),
-                          scratch};
-  product.b.panels += columns.begin / panel_width() * b_.panel_bytes;
+                          shifted(epilogue, rows.begin, columns.begin)};
+  product.b.panels += columns.begin / panel_width_ * b_.panel_bytes;
   (bits_ == 4 ? dots().multiply_four_bit : dots().multiply_eight_bit)(product);
   const Activation& activation = product.epilogue.activation;
   if (activation.kind != Activation::Kind::identity && activation.kind != Activation::Kind::clamp)
@@ -141,8 +134,7 @@ std::string LowBitDots::algorithm() const { return concat(bits_, "-bit weights, 
 
 std::size_t LowBitDots::workspace_bytes() const {
   const Index rows = std::min(shape_.m, round_up(rows_at_once_, dots().strip_rows));
-  return static_cast<std::size_t>(round_up(panel_bytes(8), cache_line)) +
-         static_cast<std::size_t>(checked_product({rows, quantized_row_bytes()}));
+  return static_cast<std::size_t>(checked_product({rows, quantized_row_bytes()}));
 }
 
 }  // namespace tilefold

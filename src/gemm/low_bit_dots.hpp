@@ -29,19 +29,17 @@ class LowBitDots {
 
  private:
   [[nodiscard]] const BlockDotKernels& dots() const { return *kernels_->block_dots; }
-  [[nodiscard]] Index panel_width() const { return 2 * dots().lanes; }
-  [[nodiscard]] Index header_bytes() const { return (b_.has_zero_points ? 3 : 2) * panel_width(); }
-  [[nodiscard]] Index panel_bytes(int bits) const;
   [[nodiscard]] Index quantized_row_bytes() const { return b_.groups * (b_.group + dot_step); }
   /// What is subtracted from unsigned levels and zero points.
   [[nodiscard]] int level_shift() const { return bits_ == 8 && dots().has_signed_bytes ? 128 : 0; }
   void pack_column(const LowBitWeights& from, Index column, float factor, std::byte* panel) const;
   void multiply(const float* a, float* c, const Epilogue& epilogue, Range rows, Range columns,
-                std::byte* scratch) const;
+                std::int8_t* quantized) const;
 
   const KernelTable* kernels_;
   GemmShape shape_;
   int bits_;  ///< as packed
+  Index panel_width_;
   BlockDotMatrix b_;
   Index rows_at_once_;
   PackedWeights packed_;

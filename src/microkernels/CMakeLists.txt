@@ -20,7 +20,7 @@ if(architecture STREQUAL "x86")
     CLANG_FLAGS "SHELL:-mllvm -enable-misched=false")
   tilefold_isa(avx512 x86/avx512.cpp FLAGS -mavx512f HEADER immintrin.h PROBE "_mm512_setzero_ps()"
     CLANG_FLAGS "SHELL:-mllvm -enable-misched=false")
-  tilefold_isa(avx2_vnni x86/avx2_vnni.cpp FLAGS -mavx2 -mavxvnni HEADER immintrin.h
+  tilefold_isa(avx2_vnni x86/avx2_vnni.cpp FLAGS -mavx2 -mfma -mf16c -mavxvnni HEADER immintrin.h
     PROBE "_mm256_dpbusd_avx_epi32(__m256i{}, __m256i{}, __m256i{})")
   tilefold_isa(avx512_bw x86/avx512_bw.cpp FLAGS -mavx512f -mavx512bw HEADER immintrin.h
     PROBE "_mm512_maddubs_epi16(__m512i{}, __m512i{})")

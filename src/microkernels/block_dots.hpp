@@ -13,8 +13,10 @@ namespace tilefold {
 
 inline constexpr Index dot_step = 8;
 inline constexpr Index longest_dot_group = 32;
+/// How far ahead kernels fetch the weights.
+inline constexpr Index dot_prefetch_bytes = 8192;
 
-/// Weights of 4 or 8 bits, in panels of two vectors of columns. The last panel is filled out with zeros.
+/// Weights of 4 or 8 bits, in panels of columns. The last panel is filled out with zeros.
 ///
 /// A panel starts with a row of float factors. Each block then has a row of float16 scales, perhaps a row of
 /// zero points in bytes, and its steps. With 8 bits, a step is two rows of words, and a word is four
@@ -47,11 +49,10 @@ struct BlockDotProduct {
   float* c = nullptr;
   Index c_stride = 0;
   Epilogue epilogue{};
-  std::byte* scratch = nullptr;  ///< room for a panel of 8-bit weights
 };
 
 struct BlockDotKernels {
-  Index lanes = 0;
+  Index (*panel_width)() = nullptr;
   /// Whether 8-bit levels and their zero points are held less 128, as signed bytes.
   bool has_signed_bytes = false;
   Index strip_rows = 0;

@@ -1,4 +1,19 @@
 // Products of int8 activations with low-bit weights.
+//
+// An ISA describes a tile's arithmetic in a class, called D here. A vector of sums covers `rows` rows and one
+// of a panel's `parts`.
+//   bits, rows, parts, width()             the last is the panel's
+//   Sum, Total                             vectors of integers and of floats
+//   zero_total(), store(to, part, total)   into rows of `width()` floats
+//   correction(a)                          from the `DotGroupHeader` of each row
+//   times_zero_points(sum, from, part)
+//   add_step(levels, a, sums...)
+//   add_scaled(total, sum, a, scales, part)   total + sum * (the row's scale * the column's), fused
+// Where a group is summed in narrower numbers, it also has `zero_sum()` and `add_narrow(sum, narrow)`.
+//
+// The quantizer's class, Q, works on `longest_dot_group` floats:
+//   peak(x)                                the greatest of their bits without the signs
+//   round(x, factor, to, stride)           writes the steps of x * factor, with ties to even; gives their sum
 #pragma once
 
 #include "microkernels/block_dots.hpp"
@@ -6,185 +21,232 @@
 
 namespace tilefold::kernels {
 
-struct QuantizedGroup {
-  float scale;
-  std::int32_t sum;
-};
-
-/// A group whose numbers are all smaller is scaled as if this were among them, so its scale has an inverse.
-inline constexpr float least_group_peak = 0x1p-119F;
-
-template <class D, int Rows>
-void quantize_strips(const float* a, Index m, Index k, const BlockDotMatrix& b, std::int8_t* to) {
-  const Index group = b.group;
-  const Index groups = b.groups;
-  const std::int32_t factor = b.has_zero_points ? -1 : -b.zero_point;
-  for (Index first = 0; first < m; first += Rows) {
-    const Index stride = lesser(Rows, m - first) * dot_step;
-    const Index group_bytes = (1 + group / dot_step) * stride;
-    for (Index row = 0; row < stride; row += dot_step, a += k) {
-      std::int8_t* out = to + row;
-      for (Index p = 0; p < k; p += group, out += group_bytes) {
-        const Index count = lesser(group, k - p);
-        std::int8_t levels[longest_dot_group];
-        QuantizedGroup quantized;
-        if (count == longest_dot_group) [[likely]] {
-          quantized = D::quantize(a + p, out + stride, stride);
-        } else {
-          float padded[longest_dot_group]{};
-          for (Index i = 0; i < count; ++i) padded[i] = a[p + i];
-          quantized = D::quantize(padded, levels, dot_step);
-          for (Index i = 0; i < group / dot_step; ++i)
-            __builtin_memcpy(out + (i + 1) * stride, levels + i * dot_step, dot_step);
-        }
-        const DotGroupHeader header{quantized.sum * factor, quantized.scale};
-        __builtin_memcpy(out, &header, sizeof header);
-      }
+/// Calls `body(x, header, is_whole)` on each group of a row. A short group is filled out with zeros.
+template <class Body>
+TILEFOLD_INLINE void for_each_dot_group(const float* a, Index k, Index group, std::int8_t* header,
+                                        Index group_bytes, const Body& body) {
+  for (Index first = 0; first < k; first += group, header += group_bytes) {
+    const float* x = a + first;
+    float padded[longest_dot_group];
+    if (const Index count = lesser(group, k - first); count < longest_dot_group) [[unlikely]] {
+      for (Index i = 0; i < longest_dot_group; ++i) padded[i] = i < count ? x[i] : 0;
+      x = padded;
     }
-    to += groups * group_bytes;
+    body(x, header);
   }
 }
 
-template <class D, int Bits, int MostRows>
-class BlockDots {
- public:
-  static void multiply(const BlockDotProduct& product) {
-    const Index row_bytes = product.b.groups * (product.b.group + dot_step);
-    const std::byte* panel = product.b.panels;
-    for (Index column = 0; column < product.n; column += width(), panel += product.b.panel_bytes) {
-      for (Index first = 0; first < product.m; first += MostRows) {
-        const Index rows = lesser(MostRows, product.m - first);
-        alignas(line_bytes) float totals[MostRows * 2 * S::max_lanes];
-        sum_strip<MostRows>(product.b, panel, product.a + first * row_bytes, rows * dot_step, rows, totals);
-        finish(product, panel, first, column, {totals, width(), rows, lesser(width(), product.n - column)});
-      }
+/// Finding all of a row's scales first shortens the chains of operations that wait for each other.
+template <class Q, int StripRows>
+void quantize_strips(const float* a, Index m, Index k, const BlockDotMatrix& matrix, std::int8_t* to) {
+  const BlockDotMatrix b = matrix;
+  const std::int32_t factor = b.has_zero_points ? -1 : -b.zero_point;
+  for (Index first = 0; first < m; first += StripRows) {
+    const Index stride = lesser(StripRows, m - first) * dot_step;
+    const Index group_bytes = (1 + b.group / dot_step) * stride;
+    for (Index row = 0; row < stride; row += dot_step, a += k) {
+      for_each_dot_group(a, k, b.group, to + row, group_bytes, [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
+        // With a lower peak, the scale would be a denormal.
+        constexpr auto least = __builtin_bit_cast(std::int32_t, 0x1p-119F);
+        const std::int32_t bits = Q::peak(x);
+        const float peak = __builtin_bit_cast(float, bits > least ? bits : least);
+        const float scales[] = {127 / peak, peak * (1 / 127.0F) + peak * 0};  // the last term is for infinity
+        __builtin_memcpy(header, scales, sizeof scales);
+      });
+      for_each_dot_group(a, k, b.group, to + row, group_bytes, [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
+        const std::int32_t correction = factor * Q::round(x, load_word<float>(header), header + stride, stride, b.group / dot_step);
+        __builtin_memcpy(header, &correction, sizeof correction);
+      });
     }
+    to += b.groups * group_bytes;
+  }
+}
+
+/// A panel times some rows of a strip, whose steps are `stride` apart.
+template <class D, int Rows>
+class BlockDotTile {
+ public:
+  static constexpr int rows = Rows;
+
+  static void multiply(const BlockDotMatrix& b, const std::byte* blocks, const std::int8_t* a, Index stride,
+                       float* to) {
+    start(b, blocks, a, stride, to, IndicesTo<Rows / D::rows * D::parts>{});
   }
 
  private:
-  using S = typename D::Floats;
-  using Sum = typename D::Sum;
+  TILEFOLD_INLINE static constexpr Index row_of(int sum) { return sum / D::parts * D::rows; }
 
-  TILEFOLD_INLINE static Index width() { return 2 * S::lanes(); }
-
-  template <int Rows>
-  TILEFOLD_INLINE static void sum_strip(const BlockDotMatrix& b, const std::byte* panel, const std::int8_t* a,
-                                        Index stride, Index rows, float* totals) {
-    for (; rows >= Rows; rows -= Rows, a += Rows * dot_step, totals += Rows * width())
-      sum_tile(b, panel, a, stride, totals, IndicesTo<2 * Rows>{});
-    if constexpr (Rows > 1) sum_strip<(Rows > 4 ? 4 : 1)>(b, panel, a, stride, rows, totals);
+  template <int... I>
+  TILEFOLD_INLINE static void start(const BlockDotMatrix& b, const std::byte* blocks, const std::int8_t* a,
+                                    Index stride, float* to, Indices<I...> all) {
+    add_groups(b, blocks, a, stride, to, all, (void(I), D::zero_total())...);
   }
 
-  /// Sum I is row I / 2, vector I % 2.
-  template <int... I>
-  [[gnu::noinline]] static void sum_tile(const BlockDotMatrix& matrix, const std::byte* levels,
-                                         const std::int8_t* a, Index stride, float* totals,
-                                         Indices<I...> all) {
-    const BlockDotMatrix b = matrix;
-    (S::store(totals + I * S::lanes(), S::broadcast(0)), ...);
-    levels += width() * sizeof(float);
+  template <int... I, class... Totals>
+  TILEFOLD_INLINE static void add_groups(BlockDotMatrix b, const std::byte* levels, const std::int8_t* a,
+                                         Index stride, float* to, Indices<I...> /*all*/, Totals... totals) {
     const std::byte* header = nullptr;
-    for (Index g = 0, left = 0; g < b.groups; ++g, --left) {
+    const auto correct = [&](auto&... sums) TILEFOLD_INLINE_LAMBDA {
+      if (b.has_zero_points)
+        ((sums = D::times_zero_points(sums, header + D::width() * sizeof(Half), I % D::parts)), ...);
+    };
+    const auto add_steps = [&](auto&... sums) TILEFOLD_INLINE_LAMBDA {
+      const std::byte* const end = levels + b.group / dot_step * D::bits * D::width();
+      do {
+        a += stride;
+        prefetch_ahead(levels, D::bits * D::width());
+        D::add_step(levels, a, sums...);
+        levels += D::bits * D::width();
+      } while (levels != end);
+      a += stride;
+    };
+    const auto add_group = [&](auto... sums) TILEFOLD_INLINE_LAMBDA {
+      const std::int8_t* const a_header = a;
+      if constexpr (sums_narrowly) {
+        add_steps(sums...);
+        const auto widen = [&](auto... corrections) TILEFOLD_INLINE_LAMBDA {
+          ((sums = D::add_narrow(corrections, sums)), ...);
+        };
+        if (b.has_zero_points) {
+          widen(D::times_zero_points(D::correction(a_header + row_of(I) * dot_step), header + D::width() * sizeof(Half), I % D::parts)...);
+        } else {
+          widen(D::correction(a_header + row_of(I) * dot_step)...);
+        }
+      } else {
+        correct(sums...);
+        add_steps(sums...);
+      }
+      ((totals = D::add_scaled(totals, sums, a_header + row_of(I) * dot_step,
+                               reinterpret_cast<const Half*>(header), I % D::parts)),
+       ...);
+    };
+    for (Index left = 0; b.groups > 0; --b.groups, --left) {
       if (left == 0) {
         left = b.groups_per_block;
         header = levels;
-        levels += width() * (b.has_zero_points ? 3 : 2);
-        prefetch_ahead(header, width() * 3);
+        levels += D::width() * (b.has_zero_points ? 3 : 2);
+        prefetch_ahead(header, D::width() * 3);
       }
-      sum_group(b, header, levels, a, stride, totals, all, D::broadcast(correction(a, I / 2))...);
-    }
-  }
-
-  TILEFOLD_INLINE static std::int32_t correction(const std::int8_t* a, int row) {
-    return load_word<std::int32_t>(a + row * dot_step);
-  }
-
-  template <int... I, class... Sums>
-  TILEFOLD_INLINE static void sum_group(const BlockDotMatrix& b, const std::byte* header,
-                                        const std::byte*& levels, const std::int8_t*& a, Index stride,
-                                        float* totals, Indices<I...> /*all*/, Sums... sums) {
-    const Index lanes = S::lanes();
-    if (b.has_zero_points) {
-      const Sum left = D::load_zero_points(header + 2 * width());
-      const Sum right = D::load_zero_points(header + 2 * width() + lanes);
-      ((sums = D::multiply(sums, I % 2 == 0 ? left : right)), ...);
-    }
-    const std::int8_t* const a_header = a;
-    a += stride;
-    const std::byte* const end = levels + b.group / dot_step * Bits * width();
-    do {
-      prefetch_ahead(levels, Bits * width());
-      const auto left = D::load(levels);
-      const auto right = D::load(levels + 4 * lanes);
-      if constexpr (Bits == 4) {
-        add_products(a, D::low_halves(left), D::low_halves(right), sums...);
-        add_products(a + 4, D::high_halves(left), D::high_halves(right), sums...);
+      if constexpr (sums_narrowly) {
+        add_group((void(I), D::zero_sum())...);
       } else {
-        add_products(a, left, right, sums...);
-        add_products(a + 4, D::load(levels + 8 * lanes), D::load(levels + 12 * lanes), sums...);
+        add_group(D::correction(a + row_of(I) * dot_step)...);
       }
-      a += stride;
-      levels += Bits * width();
-    } while (levels != end);
-    const auto* scales = reinterpret_cast<const Half*>(header);
-    add_scaled(a_header, S::load_halves(scales), S::load_halves(scales + lanes), totals, sums...);
+    }
+    (D::store(to + row_of(I) * D::width(), I % D::parts, totals), ...);
   }
 
-  template <class Levels, class... Sums>
-  TILEFOLD_INLINE static void add_products(const std::int8_t* a, Levels left, Levels right, Sum& left_sum,
-                                           Sum& right_sum, Sums&... others) {
-    const auto four = D::broadcast(load_word<std::int32_t>(a));
-    left_sum = D::dot(left_sum, left, four);
-    right_sum = D::dot(right_sum, right, four);
-    if constexpr (sizeof...(others) > 0) add_products(a + dot_step, left, right, others...);
-  }
-
-  template <class... Sums>
-  TILEFOLD_INLINE static void add_scaled(const std::int8_t* a_header, Vec<S> left, Vec<S> right,
-                                         float* totals, Sum left_sum, Sum right_sum, Sums... others) {
-    const Vec<S> scale = S::broadcast(load_word<float>(a_header + offsetof(DotGroupHeader, scale)));
-    S::store(totals, S::fma(D::to_floats(left_sum), S::mul(scale, left), S::load(totals)));
-    totals += S::lanes();
-    S::store(totals, S::fma(D::to_floats(right_sum), S::mul(scale, right), S::load(totals)));
-    if constexpr (sizeof...(others) > 0)
-      add_scaled(a_header + dot_step, left, right, totals + S::lanes(), others...);
-  }
+  static constexpr bool sums_narrowly = requires { D::zero_sum(); };
 
   TILEFOLD_INLINE static void prefetch_ahead(const std::byte* from, Index bytes) {
-    constexpr Index distance = 4096;
-    TILEFOLD_UNROLL
-    for (Index i = 0; i < bytes; i += line_bytes) prefetch(address_of(from, distance + i));
-  }
-
-  TILEFOLD_INLINE static void finish(const BlockDotProduct& product, const std::byte* panel, Index row,
-                                     Index column, const Block& totals) {
-    const Epilogue epilogue = product.epilogue;
-    float* const c = product.c;
-    const Index c_stride = product.c_stride;
-    for_each_vector<S>(totals.columns, [&](Index j, auto lanes) TILEFOLD_INLINE_LAMBDA {
-      const Vec<S> factor = S::load(reinterpret_cast<const float*>(panel) + j);
-      const Vec<S> bias = load_bias<S>(epilogue, column + j, lanes);
-      for (Index i = 0; i < totals.rows; ++i) {
-        store_pixels<S>(epilogue, row + i, column + j, 1, c, c_stride, lanes, Indices<0>{},
-                        S::fma(S::load(totals.data + i * totals.row_stride + j), factor, bias));
-      }
-    });
+    for (Index i = 0; i < bytes; i += line_bytes) prefetch(address_of(from, dot_prefetch_bytes + i));
   }
 };
 
-template <class D, int Rows>
+struct BlockDotTileEntry {
+  Index rows;
+  void (*multiply)(const BlockDotMatrix&, const std::byte* blocks, const std::int8_t* a, Index stride, float* to);
+};
+
+template <class S, int StripRows>
+[[gnu::noinline]] void multiply_strips(const BlockDotProduct& given, const BlockDotTileEntry* tiles) {
+  const BlockDotProduct product = given;
+  const Index width = 2 * S::lanes();
+  const Index row_bytes = product.b.groups * (product.b.group + dot_step);
+  const std::byte* panel = product.b.panels;
+  for (Index column = 0; column < product.n; column += width, panel += product.b.panel_bytes) {
+    for (Index first = 0; first < product.m; first += StripRows) {
+      const Index rows = lesser(StripRows, product.m - first);
+      alignas(line_bytes) float totals[StripRows * 2 * S::max_lanes];
+      const BlockDotTileEntry* tile = tiles;
+      for (Index row = 0; row < rows; row += tile->rows) {
+        while (tile->rows > rows - row) ++tile;
+        tile->multiply(product.b, panel + width * sizeof(float), product.a + first * row_bytes + row * dot_step,
+                       rows * dot_step, totals + row * width);
+      }
+      for_each_vector<S>(lesser(width, product.n - column), [&](Index j, auto lanes) TILEFOLD_INLINE_LAMBDA {
+        const Vec<S> factor = S::load(reinterpret_cast<const float*>(panel) + j);
+        const Vec<S> bias = load_bias<S>(product.epilogue, column + j, lanes);
+        for (Index i = 0; i < rows; ++i) {
+          store_pixels<S>(product.epilogue, first + i, column + j, 1, product.c, product.c_stride, lanes,
+                          Indices<0>{}, S::fma(S::load(totals + i * width + j), factor, bias));
+        }
+      });
+    }
+  }
+}
+
+/// The tiles are in order from the tallest, which is a whole strip, to one of a single row.
+template <class S, class Tallest, class... Others>
+void multiply_by_tiles(const BlockDotProduct& product) {
+  static constexpr BlockDotTileEntry tiles[] = {{Tallest::rows, &Tallest::multiply},
+                                                {Others::rows, &Others::multiply}...};
+  multiply_strips<S, Tallest::rows>(product, tiles);
+}
+
+/// `Single` computes the tile of one row, and `D` those of `Tallest` and `Others`.
+template <class S, class Q, template <int> class Single, template <int> class D, int Tallest, int... Others>
 const BlockDotKernels* make_block_dots() {
 #ifdef TILEFOLD_WITHOUT_LOW_BIT
   return nullptr;
 #else
-  static constexpr BlockDotKernels kernels{D::Floats::lanes(),
-                                           false,
-                                           Rows,
-                                           &quantize_strips<D, Rows>,
-                                           &BlockDots<D, 4, Rows>::multiply,
-                                           &BlockDots<D, 8, Rows>::multiply};
+  static constexpr BlockDotKernels kernels{
+      .panel_width = []() -> Index { return 2 * S::lanes(); },
+      .has_signed_bytes = D<8>::has_signed_bytes,
+      .strip_rows = Tallest,
+      .quantize = &quantize_strips<Q, Tallest>,
+      .multiply_four_bit = &multiply_by_tiles<S, BlockDotTile<D<4>, Tallest>, BlockDotTile<D<4>, Others>..., BlockDotTile<Single<4>, 1>>,
+      .multiply_eight_bit = &multiply_by_tiles<S, BlockDotTile<D<8>, Tallest>, BlockDotTile<D<8>, Others>..., BlockDotTile<Single<8>, 1>>};
   return &kernels;
 #endif
 }
+
+/// What D has where a sum is a vector of S's floats, and a word of levels meets four of a row's. The class W
+/// has `Sum`, `has_signed_bytes`, `broadcast`, `load`, `low_halves`, `high_halves`, `dot`, `load_zero_points`, `multiply`
+/// and `to_floats`.
+template <class S, class W, int Bits>
+struct WordDots : W {
+  using Sum = typename W::Sum;
+  using Total = Vec<S>;
+  static constexpr int bits = Bits;
+  static constexpr int rows = 1;
+  static constexpr int parts = 2;
+
+  TILEFOLD_INLINE static constexpr Index width() { return parts * S::lanes(); }
+  TILEFOLD_INLINE static Total zero_total() { return S::broadcast(0); }
+  TILEFOLD_INLINE static void store(float* to, int part, Total total) { S::store(to + part * S::lanes(), total); }
+  TILEFOLD_INLINE static Sum correction(const std::int8_t* a) { return W::broadcast(load_word<std::int32_t>(a)); }
+  TILEFOLD_INLINE static Sum times_zero_points(Sum sum, const std::byte* from, int part) {
+    return W::multiply(sum, W::load_zero_points(from + part * S::lanes()));
+  }
+
+  template <class... Sums>
+  TILEFOLD_INLINE static void add_step(const std::byte* levels, const std::int8_t* a, Sums&... sums) {
+    const auto left = W::load(levels);
+    const auto right = W::load(levels + 2 * width());
+    if constexpr (Bits == 4) {
+      add_words(a, W::low_halves(left), W::low_halves(right), sums...);
+      add_words(a + 4, W::high_halves(left), W::high_halves(right), sums...);
+    } else {
+      add_words(a, left, right, sums...);
+      add_words(a + 4, W::load(levels + 4 * width()), W::load(levels + 6 * width()), sums...);
+    }
+  }
+
+  TILEFOLD_INLINE static Total add_scaled(Total total, Sum sum, const std::int8_t* a, const Half* scales, int part) {
+    const Vec<S> scale = S::broadcast(load_word<float>(a + offsetof(DotGroupHeader, scale)));
+    return accumulate<S>(W::to_floats(sum), S::mul(scale, S::load_halves(scales + part * S::lanes())), total);
+  }
+
+ private:
+  template <class Levels, class... Sums>
+  TILEFOLD_INLINE static void add_words(const std::int8_t* a, Levels left, Levels right, Sum& left_sum,
+                                        Sum& right_sum, Sums&... others) {
+    const auto word = W::broadcast(load_word<std::int32_t>(a));
+    left_sum = W::dot(left_sum, left, word);
+    right_sum = W::dot(right_sum, right, word);
+    if constexpr (sizeof...(others) > 0) add_words(a + dot_step, left, right, others...);
+  }
+};
 
 }  // namespace tilefold::kernels
