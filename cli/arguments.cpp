@@ -13,6 +13,7 @@
 
 #include "commands/commands.hpp"
 #include "error.hpp"
+#include "output/reports.hpp"
 #include "output/text.hpp"
 #include "values.hpp"
 
@@ -108,7 +109,8 @@ void add_reuse_options(CLI::App& app, ReuseOptions& reuse) {
       {{"picture", ClusterScope::picture}, {"batch", ClusterScope::batch}, {"runs", ClusterScope::runs}});
 }
 
-void add_plan_options(CLI::App& app, Arguments& arguments) {
+/// The planning options that matter to a language model too.
+void add_common_plan_options(CLI::App& app, Arguments& arguments) {
   Options& options = arguments.options;
   app.option_defaults()->group("Planning");
   add(app, "--threads", "N",
@@ -117,6 +119,20 @@ void add_plan_options(CLI::App& app, Arguments& arguments) {
   app.add_flag("--openmp", options.openmp, "Use OpenMP's threads instead of the library's own");
   add(app, "--isa", "NAME", "One of the instruction sets that 'tilefold cpu' lists, or any to pack for",
       [&](Text value) { options.isa = value; });
+  Choices<WeightFormat> formats;
+  for (const char* name : weight_format_names)
+    formats.emplace_back(name, static_cast<WeightFormat>(formats.size()));
+  add_choice(app, "--weights", "How the float matrices of products are held", options.weights, formats);
+  add_choice(
+      app, "--activations", "What weights of 4 or 8 bits are multiplied with", options.activations,
+      {{"auto", Activations::automatic}, {"float32", Activations::float32}, {"int8", Activations::int8}});
+  add(app, "--memory-limit", "SIZE", "Most memory for the model, its plan and its run, such as 128M",
+      [&](Text value) { arguments.loading.limits.memory = parse_byte_size(value); });
+}
+
+void add_plan_options(CLI::App& app, Arguments& arguments) {
+  Options& options = arguments.options;
+  add_common_plan_options(app, arguments);
   add_choice(app, "--gemm", "Matrix products", options.gemm,
              {{"native", GemmProvider::native}, {"blis", GemmProvider::blis}});
   add_choice(app, "--conv", "Algorithm to use wherever it applies", options.conv,
@@ -135,8 +151,6 @@ void add_plan_options(CLI::App& app, Arguments& arguments) {
   app.add_flag_callback("--no-optimize", [&] { options.optimize = false; }, "Run each node on its own");
   add(app, "--memory-budget", "SIZE", "Most memory for faster convolutions, such as 64M",
       [&](Text value) { options.memory_budget = parse_byte_size(value); });
-  add(app, "--memory-limit", "SIZE", "Most memory for the model, its plan and its run, such as 128M",
-      [&](Text value) { arguments.loading.limits.memory = parse_byte_size(value); });
   app.add_flag("--allow-float", options.allow_float, "Run quantized convolutions in float where faster");
   app.add_flag("--tune", options.tune, "Choose each convolution's algorithm by timing");
   add(app, "--tuning", "FILE", "Load saved choices", [&](Text value) { options.tuning_file = value; });

@@ -33,7 +33,7 @@ class Job {
   /// Plans with those, and saves the tuning if that was asked for.
   Plan plan(const std::vector<std::optional<Tensor>>& tensors = {});
   [[nodiscard]] Setup setup(const Plan& plan) const {
-    return {plan.isa(), plan.threads(), load_ms_, plan.precision()};
+    return {plan.isa(), plan.threads(), load_ms_, plan.precision(), arguments_.options.weights};
   }
 
  private:

@@ -12,9 +12,14 @@ using Json = nlohmann::ordered_json;
 /// In ASCII, so that no name can command a terminal.
 void print(const Json& json) { print_line(json.dump(-1, ' ', true, Json::error_handler_t::replace)); }
 
+std::string weights_of(const Setup& setup) {
+  return weight_format_names[static_cast<std::size_t>(setup.weights)];
+}
+
 Json object_of(const Setup& setup) {
   return {{"isa", setup.isa},
           {"precision", setup.precision == Precision::float16 ? "float16" : "float32"},
+          {"weights", weights_of(setup)},
           {"threads", setup.threads},
           {"load_ms", setup.load_ms}};
 }
@@ -56,6 +61,7 @@ std::string describe(const LayerInfo& layer) {
 
 std::string describe(const Setup& setup) {
   return setup.isa + (setup.precision == Precision::float16 ? ", float16, " : ", ") +
+         (setup.weights == WeightFormat::stored ? "" : weights_of(setup) + " weights, ") +
          counted(static_cast<std::size_t>(setup.threads), "thread");
 }
 

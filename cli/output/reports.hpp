@@ -1,6 +1,7 @@
 // What the commands find out, before it is printed as text or as JSON.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -11,11 +12,15 @@
 
 namespace tilefold::cli {
 
+/// In the order of `WeightFormat`.
+inline constexpr std::array weight_format_names = {"stored", "float16", "int8", "fp6", "int4"};
+
 struct Setup {
   std::string isa;
   int threads = 1;
   double load_ms = 0;  ///< loading and planning
   Precision precision = Precision::float32;
+  WeightFormat weights = WeightFormat::stored;
 };
 
 struct ScoredClass {
@@ -61,7 +66,7 @@ struct BenchReport {
 
 /// Its operator, indented by its depth, after the name of the graph that holds it.
 std::string describe(const LayerInfo& layer);
-/// "avx2, 2 threads", or "neon_dot, float16, 2 threads".
+/// "avx2, 2 threads", or "neon_dot, float16, int4 weights, 2 threads".
 std::string describe(const Setup& setup);
 
 void print_json(const RunReport& report);
