@@ -23,6 +23,14 @@ option(TILEFOLD_FLOAT16 "Offer float16 arithmetic on the CPUs that have it" ${wh
 set(TILEFOLD_ISAS "" CACHE STRING "Keep only these ISAs' kernels, besides the scalar ones")
 option(TILEFOLD_PORTABLE "Ask nothing of the system beyond standard C++" OFF)
 option(TILEFOLD_CLI "Build the command line and the examples" ${PROJECT_IS_TOP_LEVEL})
+# It reads JSON, so it is on by default only where the command line needs that library anyway.
+if(whole_library AND TILEFOLD_CLI AND TILEFOLD_STATE)
+  set(usual_generator ON)
+endif()
+option(TILEFOLD_GENERATOR "Generate text with language models" ${usual_generator})
+if(TILEFOLD_GENERATOR AND NOT TILEFOLD_STATE)
+  message(FATAL_ERROR "TILEFOLD_GENERATOR needs TILEFOLD_STATE. Turn that on, or the generator off.")
+endif()
 option(TILEFOLD_TESTS "Build the tests" OFF)
 option(TILEFOLD_BENCHMARKS "Build the microbenchmarks" OFF)
 option(TILEFOLD_STATIC "Link programs statically, so that they need no library on the target" OFF)
@@ -51,6 +59,13 @@ include(cmake/sources.cmake)
 
 if(TILEFOLD_TESTS)
   enable_testing()
+endif()
+
+if(TILEFOLD_CLI OR TILEFOLD_GENERATOR)
+  tilefold_header_library(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev
+    MINIMUM 3.9 VERSION_LINES "^#define NLOHMANN_JSON_VERSION_(MAJOR|MINOR|PATCH)"
+    VERSION_IN detail/abi_macros.hpp json.hpp
+    REPOSITORY https://github.com/nlohmann/json.git TAG v3.11.2 SUBDIR include/nlohmann)
 endif()
 
 add_subdirectory(src)

@@ -1,10 +1,6 @@
 tilefold_header_library(cli11 HEADER CLI/CLI.hpp PACKAGE libcli11-dev
   MINIMUM 2.1 VERSION_LINES "^#define CLI11_VERSION_(MAJOR|MINOR|PATCH)" VERSION_IN Version.hpp CLI.hpp
   REPOSITORY https://github.com/CLIUtils/CLI11.git TAG v2.1.2 SUBDIR include/CLI)
-tilefold_header_library(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev
-  MINIMUM 3.9 VERSION_LINES "^#define NLOHMANN_JSON_VERSION_(MAJOR|MINOR|PATCH)"
-  VERSION_IN detail/abi_macros.hpp json.hpp
-  REPOSITORY https://github.com/nlohmann/json.git TAG v3.11.2 SUBDIR include/nlohmann)
 tilefold_header_library(stb HEADER stb/stb_image.h ALSO_IN . PACKAGE libstb-dev
   MINIMUM 2.27 VERSION_LINES "^/. stb_image - v" VERSION_IN stb_image.h
   REPOSITORY https://github.com/nothings/stb.git TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55 SUBDIR .)
@@ -16,6 +12,9 @@ tilefold_sources(sources *)
 add_executable(tilefold_cli ${sources})
 target_include_directories(tilefold_cli PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(tilefold_cli PRIVATE _FILE_OFFSET_BITS=64)
+if(NOT TILEFOLD_GENERATOR)
+  target_compile_definitions(tilefold_cli PRIVATE TILEFOLD_WITHOUT_GENERATOR)
+endif()
 target_link_libraries(tilefold_cli PRIVATE tilefold::static tilefold_exceptions tilefold_cli11 tilefold_json
   tilefold_protozero tilefold_stb tilefold_utfcpp)
 set_target_properties(tilefold_cli PROPERTIES

@@ -270,6 +270,59 @@ void define_bench(CLI::App& app, Arguments& arguments) {
   add_picture_options(app, arguments.picture);
 }
 
+void add_sampling_options(CLI::App& app, GenerateOptions& generation) {
+  Sampling& sampling = generation.sampling;
+  app.option_defaults()->group("Sampling, which is greedy without one of the first three");
+  add(app, "--temperature", "T", "Divides the scores; 0 is greedy", [&](Text value) {
+    const double temperature = parse_number(value);
+    if (temperature < 0 || temperature > 1000) fail(quote(value) + " is not from 0 to 1000");
+    sampling.temperature = static_cast<float>(temperature);
+    generation.samples = true;
+  });
+  add(app, "--top-k", "K", "Draw from the K likeliest tokens; 0 sets no limit",
+      [&](Text value) { generation.top_k = static_cast<Index>(parse_count(value, 0, largest_count)); });
+  add(app, "--top-p", "P", "Draw from the fewest tokens that together have this probability",
+      [&](Text value) {
+        const double share = parse_number(value);
+        if (share <= 0 || share > 1) fail(quote(value) + " is not above 0 and at most 1");
+        sampling.top_p = static_cast<float>(share);
+        generation.samples = true;
+      });
+  add(app, "--repetition-penalty", "X", "Above 1, it makes the context's tokens less likely",
+      [&](Text value) {
+        const double penalty = parse_number(value);
+        if (penalty < 0.001 || penalty > 1000) fail(quote(value) + " is not from 0.001 to 1000");
+        sampling.repetition_penalty = static_cast<float>(penalty);
+      });
+  add(app, "--seed", "S", "Starts the draws; 0 by default",
+      [&](Text value) { sampling.seed = parse_count(value, 0, std::numeric_limits<std::size_t>::max()); });
+}
+
+void define_generate(CLI::App& app, Arguments& arguments) {
+  GenerateOptions& generation = arguments.generation;
+  add(app, "FOLDER", "", "A language model, as onnxruntime-genai or optimum wrote it", [&](Text value) {
+    arguments.model = value;
+  })->required();
+  add(app, "--prompt-ids", "FILE", "A .npy file of token numbers", [&](Text value) {
+    generation.prompt = value;
+  })->required();
+  add(app, "--tokens", "N", "Most tokens to generate", [&](Text value) {
+    generation.tokens = parse_count(value, 1, largest_count);
+  })->required();
+  app.add_flag("--ignore-end", generation.ignore_end, "Go on past an end token");
+  add_json_flag(app, arguments);
+  add_sampling_options(app, generation);
+  add_common_plan_options(app, arguments);
+  add(app, "--context", "N", "Most tokens in the context; by default, the prompt's and the new ones",
+      [&](Text value) {
+        arguments.options.context = static_cast<Index>(parse_count(value, 1, largest_count));
+      });
+  add_choice(app, "--cache", "Type of the key-value cache", arguments.options.cache,
+             {{"auto", CachePrecision::automatic},
+              {"float32", CachePrecision::float32},
+              {"float16", CachePrecision::float16}});
+}
+
 void define_calibrate(CLI::App& app, Arguments& arguments) {
   add_input_option(app, arguments,
                    "Typical frames for each input: an array, a folder of pictures, or raw or Y4M frames; - "
@@ -323,7 +376,8 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   const auto unknown = app.remaining();
   if (app.get_subcommands().empty()) {
     return (unknown.empty() ? "a command is needed" : quote(unknown[0]) + " is not a command") +
-           ": try run, bench, pack, calibrate, check, inspect, operators or cpu\nSee 'tilefold --help'.";
+           ": try run, bench, generate, pack, calibrate, check, inspect, operators or cpu\nSee 'tilefold "
+           "--help'.";
   }
   return printable(error.what()) + "\nSee 'tilefold " + app.get_subcommands()[0]->get_name() + " --help'.";
 }
@@ -350,6 +404,7 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
   };
   command("run", run, define_run, "Run a model on files");
   command("bench", bench, define_bench, "Time a model");
+  command("generate", generate, define_generate, "Continue a prompt with a language model, in token numbers");
   command("pack", pack, define_pack, "Write a file that starts at once, and needs little memory");
   command("calibrate", calibrate, define_calibrate, "Choose reuse settings for your own frames");
   command("check", check, define_check, "Compare ONNX test-data folders with their expected outputs");

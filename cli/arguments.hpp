@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <tilefold/frame.hpp>
+#include <tilefold/generator.hpp>
 #include <tilefold/options.hpp>
 
 namespace tilefold::cli {
@@ -33,6 +34,15 @@ struct VideoFormat {
 struct NamedShape {
   std::optional<std::string> name;
   Shape shape;
+};
+
+struct GenerateOptions {
+  std::string prompt;  ///< a file
+  std::size_t tokens = 0;
+  Sampling sampling;
+  std::optional<Index> top_k;
+  bool samples = false;  ///< whether a temperature or top-p is given
+  bool ignore_end = false;
 };
 
 struct Arguments {
@@ -63,6 +73,9 @@ struct Arguments {
   std::optional<std::size_t> runs;
   bool profile = false;
   bool turns = false;
+
+  // generate, where `model` is a folder
+  GenerateOptions generation;
 
   // calibrate
   std::optional<double> max_error;

@@ -87,6 +87,19 @@ endif()
 # In objects of their own, these are linked only into a program that converts frames.
 tilefold_sources(frame_api api/frame api/c_frames)
 set_source_files_properties(${frame_api} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(TILEFOLD_GENERATOR)
+  # A unity build merges by folder, so these too are linked only into a program that calls them.
+  tilefold_sources(generator generator/*)
+  tilefold_sources(sampler generator/sampler)
+  tilefold_sources(score_loops generator/score_loops)
+  list(REMOVE_ITEM generator ${sampler} ${score_loops})
+  target_sources(tilefold_cold PRIVATE ${generator})
+  target_link_libraries(tilefold_cold PRIVATE tilefold_json)
+  target_sources(tilefold PRIVATE ${sampler} ${score_loops})
+  set_source_files_properties(${sampler} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+  # GCC vectorises a choice between floats only if it may ignore their exceptions.
+  set_source_files_properties(${score_loops} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+endif()
 add_subdirectory(microkernels)
 include(${PROJECT_SOURCE_DIR}/cmake/small_builds.cmake)
 

@@ -29,6 +29,11 @@ refused src/utils/a.cpp <vector>
 allowed src/core/a.cpp <tilefold/types.hpp>
 refused src/runtime/a.cpp <tilefold/model.hpp>
 allowed src/api/a.cpp <tilefold/model.hpp>
+allowed src/generator/a.cpp <tilefold/model.hpp>
+allowed src/generator/a.cpp "core/error.hpp"
+allowed src/generator/a.cpp "api/guarded.hpp"
+refused src/generator/a.cpp "runtime/program.hpp"
+refused src/api/a.cpp "generator/sampler.hpp"
 allowed src/runtime/a.cpp "reuse/frames.hpp"
 refused src/ops/a.cpp "reuse/frames.hpp"
 allowed src/microkernels/x86/a.cpp <immintrin.h>

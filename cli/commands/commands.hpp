@@ -7,6 +7,7 @@ namespace tilefold::cli {
 
 void run(const Arguments& arguments);
 void bench(const Arguments& arguments);
+void generate(const Arguments& arguments);
 void pack(const Arguments& arguments);
 void calibrate(const Arguments& arguments);
 void check(const Arguments& arguments);

@@ -107,6 +107,19 @@ void print_json(const BenchReport& report) {
   print(json);
 }
 
+void print_json(const GenerateReport& report) {
+  constexpr std::array stops = {"tokens", "end", "context"};
+  Json json = object_of(report.setup);
+  json["caches_in_place"] = report.caches_in_place;
+  json["context"] = report.context;
+  json["prompt_tokens"] = report.prompt_tokens;
+  json["tokens"] = report.tokens;
+  json["prompt_ms"] = report.prompt_ms;
+  json["decode_ms"] = report.decode_ms;
+  json["stop"] = stops[static_cast<std::size_t>(report.stop)];
+  print(json);
+}
+
 void print_json(const CpuInfo& info) {
   print({{"isa", info.isa},
          {"available", info.available},

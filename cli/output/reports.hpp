@@ -3,11 +3,13 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include <tilefold/cpu.hpp>
+#include <tilefold/generator.hpp>
 #include <tilefold/model.hpp>
 
 namespace tilefold::cli {
@@ -64,6 +66,20 @@ struct BenchReport {
   std::optional<std::vector<LayerTime>> layers;
 };
 
+/// Why generation stopped: it had the tokens that were asked for, an end token, or a full context.
+enum class Stop : std::uint8_t { tokens, end, context };
+
+struct GenerateReport {
+  Setup setup;
+  bool caches_in_place = false;
+  Index context = 0;
+  std::size_t prompt_tokens = 0;
+  std::vector<Token> tokens;  ///< the new ones
+  double prompt_ms = 0;       ///< until the first of them is chosen
+  double decode_ms = 0;
+  Stop stop = Stop::tokens;
+};
+
 /// Its operator, indented by its depth, after the name of the graph that holds it.
 std::string describe(const LayerInfo& layer);
 /// "avx2, 2 threads", or "neon_dot, float16, int4 weights, 2 threads".
@@ -71,6 +87,7 @@ std::string describe(const Setup& setup);
 
 void print_json(const RunReport& report);
 void print_json(const BenchReport& report);
+void print_json(const GenerateReport& report);
 void print_json(const CpuInfo& info);
 
 }  // namespace tilefold::cli

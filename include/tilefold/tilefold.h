@@ -120,6 +120,16 @@ typedef struct {
   size_t bytes;
 } tilefold_external_data;
 
+/* An output that is the value of an input in the next run. Runs then neither take nor return it. */
+typedef struct {
+  const char* input;
+  const char* output;
+  bool cache; /* whether it grows along `axis` from no positions. If not, it starts as zeros */
+  int axis;
+  int rank; /* 0 takes the input's declared shape, with 1 for each free axis */
+  const ptrdiff_t* shape;
+} tilefold_state_binding;
+
 typedef struct {
   const tilefold_external_data* external;
   size_t external_count;
@@ -136,6 +146,11 @@ typedef struct {
   size_t operator_count;
   bool ignore_packing;
   bool quantized_inputs; /* takes bytes for each float input that the model only quantizes */
+  const tilefold_state_binding* state;
+  size_t state_count;
+  const char* attention_mask;       /* an input that the session fills with ones */
+  const char* const* last_position; /* outputs of which only the last position is to be computed */
+  size_t last_position_count;
 } tilefold_load_options;
 
 typedef struct {
@@ -221,6 +236,15 @@ TILEFOLD_API tilefold_error* tilefold_reuse_set_clustering(tilefold_reuse* reuse
 enum { TILEFOLD_GEMM_NATIVE, TILEFOLD_GEMM_BLIS };
 enum { TILEFOLD_PRECISION_FLOAT32, TILEFOLD_PRECISION_FLOAT16 };
 enum {
+  TILEFOLD_WEIGHTS_STORED,
+  TILEFOLD_WEIGHTS_FLOAT16,
+  TILEFOLD_WEIGHTS_INT8,
+  TILEFOLD_WEIGHTS_FP6,
+  TILEFOLD_WEIGHTS_INT4
+};
+enum { TILEFOLD_ACTIVATIONS_AUTOMATIC, TILEFOLD_ACTIVATIONS_FLOAT32, TILEFOLD_ACTIVATIONS_INT8 };
+enum { TILEFOLD_CACHE_AUTOMATIC, TILEFOLD_CACHE_FLOAT32, TILEFOLD_CACHE_FLOAT16 };
+enum {
   TILEFOLD_CONV_AUTOMATIC,
   TILEFOLD_CONV_DIRECT,
   TILEFOLD_CONV_IM2COL,
@@ -263,6 +287,10 @@ typedef struct {
   int precision;
   const char* const* float32_layers;
   size_t float32_layer_count;
+  int weights;
+  int activations;
+  ptrdiff_t context; /* positions that the key-value caches have room for */
+  int cache;
 } tilefold_plan_options;
 
 typedef struct {
@@ -304,6 +332,8 @@ TILEFOLD_API const char* tilefold_plan_isa(const tilefold_plan* plan);
 TILEFOLD_API int tilefold_plan_threads(const tilefold_plan* plan);
 /* TILEFOLD_PRECISION_FLOAT16 if any layer computes in it, or may once a run has planned it. */
 TILEFOLD_API int tilefold_plan_precision(const tilefold_plan* plan);
+/* Whether the key-value caches grow where they lie, with no new plan. */
+TILEFOLD_API bool tilefold_plan_caches_in_place(const tilefold_plan* plan);
 TILEFOLD_API tilefold_error* tilefold_plan_save_tuning(const tilefold_plan* plan, const char* path);
 
 /* Sessions */
@@ -367,6 +397,72 @@ TILEFOLD_API void tilefold_session_reset_reuse(tilefold_session* session);
 TILEFOLD_API tilefold_error* tilefold_session_reuse_statistics(tilefold_session* session,
                                                                const tilefold_layer_reuse** layers,
                                                                size_t* count);
+
+/* How many positions the key-value caches hold. */
+TILEFOLD_API ptrdiff_t tilefold_session_positions(const tilefold_session* session);
+/* Drops all but the first positions. State that is no cache can go back only to 0. */
+TILEFOLD_API tilefold_error* tilefold_session_rewind(tilefold_session* session, ptrdiff_t positions);
+TILEFOLD_API void tilefold_session_reset_state(tilefold_session* session);
+/* A copy of the state that is bound to this input, until the next such call. It must be no cache. */
+TILEFOLD_API tilefold_error* tilefold_session_state(tilefold_session* session, const char* input,
+                                                    tilefold_tensor* value);
+TILEFOLD_API tilefold_error* tilefold_session_set_state(tilefold_session* session, const char* input,
+                                                        const tilefold_tensor* value);
+
+/* Generating text, in token numbers */
+
+typedef struct tilefold_generator tilefold_generator; /* one thread at a time */
+
+/* It is greedy while `temperature`, `top_k` and `top_p` are all 0. Otherwise a step that is 0 is left out. */
+typedef struct {
+  float repetition_penalty;
+  float temperature;
+  ptrdiff_t top_k;
+  float top_p;
+  uint64_t seed;
+} tilefold_sampling;
+
+typedef struct {
+  const tilefold_plan_options* plan; /* by default its `context` is the model's length, up to 8,192 */
+  const tilefold_sampling* sampling;
+  ptrdiff_t piece; /* most tokens of a prompt in one run */
+  size_t memory_limit;
+  size_t node_limit;
+  ptrdiff_t loop_trip_limit;
+} tilefold_generator_options;
+
+/* Opens a folder as onnxruntime-genai's builder or optimum's exporter wrote it. */
+TILEFOLD_API tilefold_error* tilefold_generator_open(const char* folder,
+                                                     const tilefold_generator_options* options,
+                                                     tilefold_generator** generator);
+TILEFOLD_API void tilefold_generator_free(tilefold_generator* generator);
+
+/* Adds a prompt, or the next turn, to the context. */
+TILEFOLD_API tilefold_error* tilefold_generator_append(tilefold_generator* generator, const int32_t* tokens,
+                                                       size_t count);
+/* Chooses a token, and adds it to the context. */
+TILEFOLD_API tilefold_error* tilefold_generator_next(tilefold_generator* generator, int32_t* token);
+/* One score for each token of the vocabulary, until the context changes. */
+TILEFOLD_API tilefold_error* tilefold_generator_scores(tilefold_generator* generator, const float** scores);
+/* Keeps only the first tokens of the context. */
+TILEFOLD_API tilefold_error* tilefold_generator_rewind(tilefold_generator* generator, ptrdiff_t length);
+/* Starts the random numbers again from the seed. */
+TILEFOLD_API tilefold_error* tilefold_generator_set_sampling(tilefold_generator* generator,
+                                                             const tilefold_sampling* sampling);
+
+/* As a session's. These two may be called from any thread. */
+TILEFOLD_API void tilefold_generator_cancel(tilefold_generator* generator);
+TILEFOLD_API void tilefold_generator_resume(tilefold_generator* generator);
+
+/* The context: all that was appended and chosen. */
+TILEFOLD_API const int32_t* tilefold_generator_tokens(const tilefold_generator* generator, size_t* count);
+TILEFOLD_API const int32_t* tilefold_generator_end_tokens(const tilefold_generator* generator, size_t* count);
+TILEFOLD_API bool tilefold_generator_is_end(const tilefold_generator* generator, int32_t token);
+TILEFOLD_API ptrdiff_t tilefold_generator_context_length(const tilefold_generator* generator);
+TILEFOLD_API ptrdiff_t tilefold_generator_vocabulary_size(const tilefold_generator* generator);
+/* A new handle to the plan of the latest run. */
+TILEFOLD_API tilefold_error* tilefold_generator_plan(const tilefold_generator* generator,
+                                                     tilefold_plan** plan);
 
 /* Camera frames */
 

@@ -78,11 +78,7 @@ tilefold_error* create(Handle** handle, const Make& make) noexcept {
   });
 }
 
-template <class T>
-T unwrap(Result<T> result) {
-  if (!result) fail(result.code(), result.error());
-  if constexpr (!std::is_void_v<T>) return *std::move(result);
-}
+using tilefold::unwrap;
 
 template <class T>
 std::span<T> array_of(T* first, std::size_t count, std::string_view name) {

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "api/c_handles.hpp"
+#include "core/build.hpp"
 
 namespace tilefold::c {
 namespace {
@@ -21,6 +22,20 @@ const T* listed(const Handle* handle, std::vector<T> Handle::* list, std::size_t
   return handle != nullptr ? (handle->*list).data() : nullptr;
 }
 
+void add_state(const tilefold_load_options& from, LoadOptions& options) {
+  for (const tilefold_state_binding& state : array_of(from.state, from.state_count, "state")) {
+    require(!state.cache || state.axis >= 0, "'axis' cannot be ", state.axis);
+    const std::span<const Index> sizes = sizes_of(state.shape, state.rank);
+    options.state.push_back({given(state.input, "input"),
+                             given(state.output, "output"),
+                             state.cache ? state.axis : -1,
+                             {sizes.begin(), sizes.end()}});
+  }
+  if (from.attention_mask != nullptr) options.attention_mask = from.attention_mask;
+  for (const char* name : array_of(from.last_position, from.last_position_count, "last_position"))
+    options.last_position.emplace_back(given(name, "last_position"));
+}
+
 LoadOptions options_of(const tilefold_load_options* from) {
   LoadOptions options;
   if (from == nullptr) return options;
@@ -34,6 +49,10 @@ LoadOptions options_of(const tilefold_load_options* from) {
     options.extra_outputs.emplace_back(given(name, "extra_outputs"));
   for (const tilefold_operator& custom : array_of(from->operators, from->operator_count, "operators"))
     options.operators.push_back(operator_of(custom));
+  if (from->state_count != 0 || from->attention_mask != nullptr || from->last_position_count != 0) {
+    if (!has_state) fail(ErrorCode::unsupported, "this build has no session state");
+    add_state(*from, options);
+  }
   options.ignore_packing = from->ignore_packing;
   options.quantized_inputs = from->quantized_inputs;
   if (from->memory_limit != 0) options.limits.memory = from->memory_limit;
@@ -64,6 +83,10 @@ Options plan_options_of(const tilefold_plan_options* from) {
   options.seed = from->seed;
   options.openmp = from->openmp;
   options.precision = enumerator(from->precision, Precision::float16, "precision");
+  options.weights = enumerator(from->weights, WeightFormat::int4, "weights");
+  options.activations = enumerator(from->activations, Activations::int8, "activations");
+  options.context = from->context;
+  options.cache = enumerator(from->cache, CachePrecision::float16, "cache");
   for (const char* name : array_of(from->float32_layers, from->float32_layer_count, "float32_layers"))
     options.float32_layers.emplace_back(given(name, "float32_layers"));
   for (const tilefold_axis_size& axis : array_of(from->axes, from->axis_count, "axes"))
@@ -208,6 +231,10 @@ const char* tilefold_plan_isa(const tilefold_plan* plan) { return plan != nullpt
 
 int tilefold_plan_precision(const tilefold_plan* plan) {
   return plan != nullptr ? static_cast<int>(plan->plan.precision()) : TILEFOLD_PRECISION_FLOAT32;
+}
+
+bool tilefold_plan_caches_in_place(const tilefold_plan* plan) {
+  return plan != nullptr && plan->plan.caches_in_place();
 }
 
 int tilefold_plan_threads(const tilefold_plan* plan) { return plan != nullptr ? plan->plan.threads() : 0; }

@@ -46,6 +46,7 @@ struct tilefold_session {  // NOLINT(readability-identifier-naming): the C heade
   std::vector<tilefold_tensor> outputs;
   std::vector<double> milliseconds;
   std::vector<tilefold_layer_reuse> statistics;
+  tilefold::Tensor state;
 };
 
 tilefold_error* tilefold_session_create(const tilefold_plan* plan, tilefold_session** session) {
@@ -150,5 +151,38 @@ tilefold_error* tilefold_session_reuse_statistics(tilefold_session* session,
       session->statistics.push_back({layer.runs, layer.runs_aside, layer.tiles, layer.hits, layer.bytes});
     c::give(layers, session->statistics.data());
     c::give(count, session->statistics.size());
+  });
+}
+
+ptrdiff_t tilefold_session_positions(const tilefold_session* session) {
+  return session != nullptr ? session->session.positions() : 0;
+}
+
+tilefold_error* tilefold_session_rewind(tilefold_session* session, ptrdiff_t positions) {
+  return c::attempt([&] { c::unwrap(c::given(session, "session")->session.rewind(positions)); });
+}
+
+void tilefold_session_reset_state(tilefold_session* session) {
+  if (session != nullptr) session->session.reset_state();
+}
+
+tilefold_error* tilefold_session_state(tilefold_session* session, const char* input, tilefold_tensor* value) {
+  c::give(value, {});
+  return c::attempt([&] {
+    tilefold::Tensor& copy = c::given(session, "session")->state;
+    copy = c::unwrap(session->session.state(c::given(input, "input")));
+    c::give(value, c::c_tensor(copy.type(), copy.shape(), copy.bytes()));
+  });
+}
+
+tilefold_error* tilefold_session_set_state(tilefold_session* session, const char* input,
+                                           const tilefold_tensor* value) {
+  return c::attempt([&] {
+    tilefold::require(tilefold_type_size(c::given(value, "value")->type) != 0,
+                      "the value has the unknown type ", value->type);
+    const auto sizes = c::sizes_of(value->shape, value->rank);
+    const tilefold::Tensor tensor(static_cast<tilefold::DataType>(value->type), {sizes.begin(), sizes.end()},
+                                  c::bytes_of(value->data, value->bytes));
+    c::unwrap(c::given(session, "session")->session.set_state(c::given(input, "input"), tensor));
   });
 }

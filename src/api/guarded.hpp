@@ -2,8 +2,11 @@
 
 #include <exception>
 #include <type_traits>
+#include <utility>
 
 #include <tilefold/result.hpp>
+
+#include "core/error.hpp"
 
 namespace tilefold {
 
@@ -31,6 +34,13 @@ auto guarded(ErrorCode otherwise, const Body& body) -> Result<decltype(body())> 
 template <class Body>
 auto guarded(const Body& body) {
   return guarded(ErrorCode::invalid_argument, body);
+}
+
+/// The reverse: throws the failure of a public function.
+template <class T>
+T unwrap(Result<T> result) {
+  if (!result) fail(result.code(), result.error());
+  if constexpr (!std::is_void_v<T>) return *std::move(result);
 }
 
 }  // namespace tilefold
