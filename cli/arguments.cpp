@@ -13,6 +13,7 @@
 
 #include "commands/commands.hpp"
 #include "error.hpp"
+#include "output/reports.hpp"
 #include "output/text.hpp"
 #include "values.hpp"
 
@@ -108,7 +109,8 @@ void add_reuse_options(CLI::App& app, ReuseOptions& reuse) {
       {{"picture", ClusterScope::picture}, {"batch", ClusterScope::batch}, {"runs", ClusterScope::runs}});
 }
 
-void add_plan_options(CLI::App& app, Arguments& arguments) {
+/// The planning options that matter to a language model too.
+void add_common_plan_options(CLI::App& app, Arguments& arguments) {
   Options& options = arguments.options;
   app.option_defaults()->group("Planning");
   add(app, "--threads", "N",
@@ -117,6 +119,20 @@ void add_plan_options(CLI::App& app, Arguments& arguments) {
   app.add_flag("--openmp", options.openmp, "Use OpenMP's threads instead of the library's own");
   add(app, "--isa", "NAME", "One of the instruction sets that 'tilefold cpu' lists, or any to pack for",
       [&](Text value) { options.isa = value; });
+  Choices<WeightFormat> formats;
+  for (const char* name : weight_format_names)
+    formats.emplace_back(name, static_cast<WeightFormat>(formats.size()));
+  add_choice(app, "--weights", "How the float matrices of products are held", options.weights, formats);
+  add_choice(
+      app, "--activations", "What weights of 4 or 8 bits are multiplied with", options.activations,
+      {{"auto", Activations::automatic}, {"float32", Activations::float32}, {"int8", Activations::int8}});
+  add(app, "--memory-limit", "SIZE", "Most memory for the model, its plan and its run, such as 128M",
+      [&](Text value) { arguments.loading.limits.memory = parse_byte_size(value); });
+}
+
+void add_plan_options(CLI::App& app, Arguments& arguments) {
+  Options& options = arguments.options;
+  add_common_plan_options(app, arguments);
   add_choice(app, "--gemm", "Matrix products", options.gemm,
              {{"native", GemmProvider::native}, {"blis", GemmProvider::blis}});
   add_choice(app, "--conv", "Algorithm to use wherever it applies", options.conv,
@@ -135,8 +151,6 @@ void add_plan_options(CLI::App& app, Arguments& arguments) {
   app.add_flag_callback("--no-optimize", [&] { options.optimize = false; }, "Run each node on its own");
   add(app, "--memory-budget", "SIZE", "Most memory for faster convolutions, such as 64M",
       [&](Text value) { options.memory_budget = parse_byte_size(value); });
-  add(app, "--memory-limit", "SIZE", "Most memory for the model, its plan and its run, such as 128M",
-      [&](Text value) { arguments.loading.limits.memory = parse_byte_size(value); });
   app.add_flag("--allow-float", options.allow_float, "Run quantized convolutions in float where faster");
   app.add_flag("--tune", options.tune, "Choose each convolution's algorithm by timing");
   add(app, "--tuning", "FILE", "Load saved choices", [&](Text value) { options.tuning_file = value; });
@@ -256,6 +270,59 @@ void define_bench(CLI::App& app, Arguments& arguments) {
   add_picture_options(app, arguments.picture);
 }
 
+void add_sampling_options(CLI::App& app, GenerateOptions& generation) {
+  Sampling& sampling = generation.sampling;
+  app.option_defaults()->group("Sampling, which is greedy without one of the first three");
+  add(app, "--temperature", "T", "Divides the scores; 0 is greedy", [&](Text value) {
+    const double temperature = parse_number(value);
+    if (temperature < 0 || temperature > 1000) fail(quote(value) + " is not from 0 to 1000");
+    sampling.temperature = static_cast<float>(temperature);
+    generation.samples = true;
+  });
+  add(app, "--top-k", "K", "Draw from the K likeliest tokens; 0 sets no limit",
+      [&](Text value) { generation.top_k = static_cast<Index>(parse_count(value, 0, largest_count)); });
+  add(app, "--top-p", "P", "Draw from the fewest tokens that together have this probability",
+      [&](Text value) {
+        const double share = parse_number(value);
+        if (share <= 0 || share > 1) fail(quote(value) + " is not above 0 and at most 1");
+        sampling.top_p = static_cast<float>(share);
+        generation.samples = true;
+      });
+  add(app, "--repetition-penalty", "X", "Above 1, it makes the context's tokens less likely",
+      [&](Text value) {
+        const double penalty = parse_number(value);
+        if (penalty < 0.001 || penalty > 1000) fail(quote(value) + " is not from 0.001 to 1000");
+        sampling.repetition_penalty = static_cast<float>(penalty);
+      });
+  add(app, "--seed", "S", "Starts the draws; 0 by default",
+      [&](Text value) { sampling.seed = parse_count(value, 0, std::numeric_limits<std::size_t>::max()); });
+}
+
+void define_generate(CLI::App& app, Arguments& arguments) {
+  GenerateOptions& generation = arguments.generation;
+  add(app, "FOLDER", "", "A language model, as onnxruntime-genai or optimum wrote it", [&](Text value) {
+    arguments.model = value;
+  })->required();
+  add(app, "--prompt-ids", "FILE", "A .npy file of token numbers", [&](Text value) {
+    generation.prompt = value;
+  })->required();
+  add(app, "--tokens", "N", "Most tokens to generate", [&](Text value) {
+    generation.tokens = parse_count(value, 1, largest_count);
+  })->required();
+  app.add_flag("--ignore-end", generation.ignore_end, "Go on past an end token");
+  add_json_flag(app, arguments);
+  add_sampling_options(app, generation);
+  add_common_plan_options(app, arguments);
+  add(app, "--context", "N", "Most tokens in the context; by default, the prompt's and the new ones",
+      [&](Text value) {
+        arguments.options.context = static_cast<Index>(parse_count(value, 1, largest_count));
+      });
+  add_choice(app, "--cache", "Type of the key-value cache", arguments.options.cache,
+             {{"auto", CachePrecision::automatic},
+              {"float32", CachePrecision::float32},
+              {"float16", CachePrecision::float16}});
+}
+
 void define_calibrate(CLI::App& app, Arguments& arguments) {
   add_input_option(app, arguments,
                    "Typical frames for each input: an array, a folder of pictures, or raw or Y4M frames; - "
@@ -309,7 +376,8 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   const auto unknown = app.remaining();
   if (app.get_subcommands().empty()) {
     return (unknown.empty() ? "a command is needed" : quote(unknown[0]) + " is not a command") +
-           ": try run, bench, pack, calibrate, check, inspect, operators or cpu\nSee 'tilefold --help'.";
+           ": try run, bench, generate, pack, calibrate, check, inspect, operators or cpu\nSee 'tilefold "
+           "--help'.";
   }
   return printable(error.what()) + "\nSee 'tilefold " + app.get_subcommands()[0]->get_name() + " --help'.";
 }
@@ -336,6 +404,7 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
   };
   command("run", run, define_run, "Run a model on files");
   command("bench", bench, define_bench, "Time a model");
+  command("generate", generate, define_generate, "Continue a prompt with a language model, in token numbers");
   command("pack", pack, define_pack, "Write a file that starts at once, and needs little memory");
   command("calibrate", calibrate, define_calibrate, "Choose reuse settings for your own frames");
   command("check", check, define_check, "Compare ONNX test-data folders with their expected outputs");
