@@ -56,7 +56,7 @@ function(tilefold_isa name source)
   # xsimd's functions between ISAs.
   set(flags -O2 -ffp-contract=off -fno-math-errno -fno-exceptions ${arg_FLAGS})
   # The linker cannot drop a kernel, as its table refers to it.
-  if(TILEFOLD_OPERATORS AND NOT TILEFOLD_OPERATORS MATCHES "MatMulBnb4|MatMulNBits|DequantizeLinear")
+  if(TILEFOLD_OPERATORS AND NOT TILEFOLD_COMPRESSION AND NOT TILEFOLD_OPERATORS MATCHES "MatMulBnb4|MatMulNBits|DequantizeLinear")
     list(APPEND flags -DTILEFOLD_WITHOUT_LOW_BIT)
   endif()
   foreach(feature IN ITEMS STATE COMPRESSION REUSE FAST_PATHS FLOAT16)

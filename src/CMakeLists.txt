@@ -53,7 +53,7 @@ tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/* camera/*
 tilefold_sources(in_every_run runtime/execution runtime/deferred_step runtime/groups/group runtime/groups/sweep
   runtime/reuse/sparse_pass camera/conversion)
 list(REMOVE_ITEM cold ${in_every_run})
-tilefold_sources(operators ops/* runtime/* reuse/* camera/* gemm/element_types gemm/half_gemm gemm/long_sums gemm/low_bit_* gemm/integer/panels
+tilefold_sources(operators ops/* runtime/* reuse/* camera/* gemm/compression gemm/narrow_floats gemm/element_types gemm/half_gemm gemm/long_sums gemm/low_bit_* gemm/integer/panels
   gemm/integer/remainders conv/volume/* conv/integer/volume conv/timing)
 tilefold_sources(hot core/* gemm/* conv/*)
 list(REMOVE_ITEM operators ${cold})

@@ -3,6 +3,8 @@
 
 #include <span>
 
+#include <tilefold/tensor.hpp>
+
 namespace tilefold {
 
 /// Of either sign. Multiplying and dividing by one are exact.
@@ -12,5 +14,7 @@ bool is_power_of_two(float number);
 /// binomial filter are and trained ones are not. On integers, such a layer sums exactly in any order, so a
 /// model may rely on its every bit. The answer comes after a few weights if it is no.
 bool sums_exactly(std::span<const float> weights);
+/// The same, for floats of 32 or 16 bits. It is false for other types.
+bool sums_exactly(const Tensor& weights);
 
 }  // namespace tilefold

@@ -14,15 +14,6 @@
 namespace tilefold {
 namespace {
 
-/// The power of two that takes a column's largest scale to the top of float16's range, and so leaves the
-/// most room below it. It is never a denormal.
-float unit_of_scales(float largest) {
-  constexpr float largest_half = 65504;
-  const float unit = std::max(
-      std::bit_cast<float>(std::bit_cast<std::uint32_t>(largest) & 0x7f80'0000U) * 0x1p-15F, 0x1p-126F);
-  return largest / unit > largest_half ? 2 * unit : unit;
-}
-
 /// Moves the first four levels of a word to the low halves of its bytes, and the others to the high halves.
 std::uint32_t interleave_halves(std::uint32_t word) {
   const auto swap = [&](std::uint32_t mask, unsigned distance) {

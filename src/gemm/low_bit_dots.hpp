@@ -20,7 +20,8 @@ class LowBitDots {
   void run(const float* a, float* c, const Epilogue& epilogue, const Workers& workers) const;
 
   static bool takes(const KernelTable& kernels, const LowBitWeights& b) {
-    return kernels.block_dots != nullptr && b.codebook == nullptr && b.real_zero_points.data == nullptr;
+    return kernels.block_dots != nullptr && b.kind == Levels::integers && b.codebook == nullptr &&
+           b.real_zero_points.data == nullptr;
   }
 
   [[nodiscard]] std::string algorithm() const;

@@ -6,12 +6,15 @@
 #include <cstring>
 #include <numeric>
 #include <utility>
+#include <vector>
 
 #include "core/error.hpp"
+#include "core/float16.hpp"
 #include "gemm/blocking.hpp"
 #include "gemm/copy.hpp"
 #include "gemm/driver.hpp"
 #include "gemm/long_sums.hpp"
+#include "gemm/narrow_floats.hpp"
 
 namespace tilefold {
 namespace {
@@ -19,17 +22,39 @@ namespace {
 /// With more rows, expanding each weight once pays for storing it.
 constexpr Index most_rows_in_registers = 16;
 
-LowBitMatrix low_bit_layout(Index k, const LowBitWeights& b) {
+Index group_of(Index k, const LowBitWeights& b) {
   // A group's sum cancels against its zero point's, so a longer one would lose more digits.
   constexpr Index longest_group = 128;
-  if (b.codebook != nullptr) {
-    const Index group = std::gcd(std::gcd(b.block, k), longest_group);
-    return {.group = group, .groups = k / group, .codebook = b.codebook};
+  if (b.codebook != nullptr) return std::gcd(std::gcd(b.block, k), longest_group);
+  if (b.kind != Levels::integers && (b.block >= k || b.block == LowBitGemm::float_group(k)))
+    return LowBitGemm::float_group(k);
+  return b.block >= k ? even_block(k, longest_group, 8) : std::gcd(b.block, longest_group);
+}
+
+LowBitMatrix low_bit_layout(Index k, Index width, const LowBitWeights& b) {
+  LowBitMatrix layout{.group = group_of(k, b),
+                      .levels = b.kind,
+                      .bits = packed_bits(b),
+                      .has_half_scales = b.has_half_scales,
+                      .codebook = b.codebook};
+  layout.groups = ceil_div(k, layout.group);
+  if (b.kind == Levels::integers && b.codebook == nullptr) {
+    layout.has_zero_points = b.zero_points.data != nullptr || b.real_zero_points.data != nullptr ||
+                             unsigned_zero_point(b, 0, 0) != static_cast<float>(1 << (layout.bits - 1));
   }
-  const Index group = b.block >= k ? even_block(k, longest_group, 8) : std::gcd(b.block, longest_group);
-  const bool is_centred = b.zero_points.data == nullptr && b.real_zero_points.data == nullptr &&
-                          unsigned_zero_point(b, 0, 0) == static_cast<float>(1 << (packed_bits(b) - 1));
-  return {.group = group, .groups = ceil_div(k, group), .has_zero_points = !is_centred};
+  const Index header_bits = (b.has_half_scales ? 16 : 32) + (layout.has_zero_points ? 32 : 0);
+  layout.group_words = (header_bits + layout.group * layout.bits) * width / 32;
+  layout.panel_words = checked_product({layout.groups, layout.group_words}) + (b.has_half_scales ? width : 0);
+  return layout;
+}
+
+const char* name_of(const LowBitMatrix& b) {
+  switch (b.levels) {
+    case Levels::float16: return "float16";
+    case Levels::bfloat16: return "bfloat16";
+    case Levels::e3m2: return "FP6";
+    default: return b.bits == 4 ? "4-bit" : "8-bit";
+  }
 }
 
 /// Prepares one row of A as `LowBitBlock` describes.
@@ -56,28 +81,28 @@ void spread_over_fields(const float* a, Index k, const LowBitMatrix& b, float* t
 LowBitGemm::LowBitGemm(const KernelTable& kernels, GemmShape shape, const LowBitWeights& b,
                        const Weights& shared, const std::string& origin, FunctionRef<void()> check)
     : m_(shape.m),
-      bits_(packed_bits(b)),
-      b_(low_bit_layout(shape.k, b)),
+      b_(low_bit_layout(shape.k, low_bit_vectors * kernels.lanes, b)),
       panels_(kernels, shape.k, shape.n, b_.group) {
   const std::string form =
       concat(b.bits, "-bit ", Shape{shape.k, shape.n, b.block, b_.group, b.levels.row_stride, kernels.lanes},
-             " times ", std::bit_cast<std::uint32_t>(b.factor), " ", origin);
+             " times ", std::bit_cast<std::uint32_t>(b.factor), " ", origin,
+             holds_floats() ? name_of(b_) : "", b_.has_half_scales ? ", half scales" : "");
   const Index bytes =
-      checked_product({ceil_div(shape.n, panel_width()), panel_words(), sizeof(std::uint32_t)});
+      checked_product({ceil_div(shape.n, panel_width()), b_.panel_words, sizeof(std::uint32_t)});
   packed_ = shared.packed(form, static_cast<std::size_t>(bytes), [&](const Buffer& to) {
     check();
-    pack(b, shared.scale, to.data<std::uint32_t>());
+    for_each_block({0, shape.n}, panel_width(), [&](Range columns) {
+      pack_panel(b, shared.scale, columns,
+                 to.data<std::uint32_t>() + columns.begin / panel_width() * b_.panel_words);
+    });
   });
   b_.words = packed_->data<std::uint32_t>();
 }
 
-Index LowBitGemm::panel_words() const {
-  return checked_product({b_.groups, (b_.has_zero_points ? 2 : 1) + b_.group * bits_ / 32, panel_width()});
-}
-
 const LowBitKernels& LowBitGemm::kernels() const {
   if (b_.codebook != nullptr) return panels_.kernels().coded;
-  return bits_ == 4 ? panels_.kernels().four_bit : panels_.kernels().eight_bit;
+  if (holds_floats()) return panels_.kernels().narrow_floats;
+  return b_.bits == 4 ? panels_.kernels().four_bit : panels_.kernels().eight_bit;
 }
 
 /// The float GEMM is also the one that keeps a deep sum accurate.
@@ -85,25 +110,51 @@ bool LowBitGemm::expands_blocks() const {
   return (m_ > most_rows_in_registers && panels_.k() > 0) || is_deep(panels_.k());
 }
 
-void LowBitGemm::pack(const LowBitWeights& from, std::span<const float> scale, std::uint32_t* to) const {
-  for_each_block({0, panels_.n()}, panel_width(), [&](Range panel) {
-    const auto add_row = [&](const auto& value_at) {
-      for (Index column = panel.begin; column < panel.begin + panel_width(); ++column, ++to) {
-        const auto value = column < panel.end ? value_at(column) : 0;
-        std::memcpy(to, &value, sizeof *to);
-      }
-    };
-    for (Index first = 0; first < panels_.k(); first += b_.group) {
-      const Index block = first / from.block;
-      add_row([&](Index column) {
-        const float factor = from.factor * (scale.empty() ? 1 : scale[static_cast<std::size_t>(column)]);
-        return scale_at(from, first, column, panels_.k()) * factor;
-      });
-      if (b_.has_zero_points) add_row([&](Index column) { return unsigned_zero_point(from, block, column); });
-      for (Index row = first; row < first + b_.group; row += 32 / bits_)
-        add_row([&](Index column) { return word_of_levels(from, row, column, panels_.k()); });
+void LowBitGemm::pack_panel(const LowBitWeights& from, std::span<const float> scale, Range columns,
+                            std::uint32_t* to) const {
+  const Index k = panels_.k();
+  const auto add_row = [&](const auto& value_at) {
+    constexpr std::size_t size = sizeof value_at(0);
+    for (Index j = 0; j < panel_width(); ++j) {
+      const auto value = j < columns.size() ? value_at(columns.begin + j) : decltype(value_at(0)){};
+      std::memcpy(reinterpret_cast<std::byte*>(to) + j * Index{size}, &value, size);
     }
-  });
+    to += panel_width() * Index{size} / 4;
+  };
+  const auto factor_of = [&](Index column) {
+    return from.factor * (scale.empty() ? 1 : scale[static_cast<std::size_t>(column)]);
+  };
+
+  const bool has_half_scales = has_compression && b_.has_half_scales;
+  std::vector<float> units;
+  if (has_half_scales) {
+    add_row([&](Index column) {
+      float largest = 0;
+      for (Index row = 0; row < k; row += b_.group)
+        largest = std::max(largest, std::abs(scale_at(from, row, column, k)));
+      return units.emplace_back(unit_of_scales(largest)) * factor_of(column);
+    });
+  }
+  for (Index first = 0; first < k; first += b_.group) {
+    if (has_half_scales) {
+      add_row([&](Index column) {
+        return Float16<10>(scale_at(from, first, column, k) /
+                           units[static_cast<std::size_t>(column - columns.begin)])
+            .bits;
+      });
+    } else {
+      add_row([&](Index column) { return scale_at(from, first, column, k) * factor_of(column); });
+    }
+    if (b_.has_zero_points)
+      add_row([&](Index column) { return unsigned_zero_point(from, first / from.block, column); });
+    if (holds_floats()) {
+      for (Index row = first; row < first + b_.group; row += narrow_slab, to += b_.bits * panel_width() / 2)
+        pack_slab(from, {row, std::clamp(k, row, row + narrow_slab)}, columns, panel_width(), to);
+    } else {
+      for (Index row = first; row < first + b_.group; row += 32 / b_.bits)
+        add_row([&](Index column) { return word_of_levels(from, row, column, k); });
+    }
+  }
 }
 
 void LowBitGemm::run(const float* a, float* c, const Epilogue& epilogue, const Workers& workers) const {
@@ -126,16 +177,21 @@ void LowBitGemm::multiply_in_registers(const float* a, LowBitBlock block, Range 
   block.m = rows.size();
   block.n = columns.size();
   block.a = a + rows.begin * panels_.k();
-  if (b_.codebook == nullptr) {
-    const Index depth = b_.groups * b_.group;
+  const Index depth = b_.groups * b_.group;
+  if (holds_floats() && depth != panels_.k()) {
+    for (Index i = 0; i < rows.size(); ++i)
+      std::fill(std::copy_n(block.a + i * panels_.k(), panels_.k(), scratch + i * depth),
+                scratch + (i + 1) * depth, 0.0F);
+    block.a = scratch;
+  } else if (!holds_floats() && b_.codebook == nullptr) {
     float* const sums = scratch + rows.size() * depth;
-    const auto spread = bits_ == 4 ? spread_over_fields<4> : spread_over_fields<8>;
+    const auto spread = b_.bits == 4 ? spread_over_fields<4> : spread_over_fields<8>;
     for (Index i = 0; i < rows.size(); ++i)
       spread(block.a + i * panels_.k(), panels_.k(), b_, scratch + i * depth, sums + i * b_.groups);
     block.a = scratch;
     block.negated_sums = sums;
   }
-  block.b.words += columns.begin / panel_width() * panel_words();
+  block.b.words += columns.begin / panel_width() * b_.panel_words;
   block.c += rows.begin * block.c_stride + columns.begin;
   block.epilogue = shifted(block.epilogue, rows.begin, columns.begin);
   kernels().multiply(block);
@@ -164,7 +220,7 @@ void LowBitGemm::multiply_by_blocks(const float* a, const LowBitBlock& whole, Ra
 }
 
 std::string LowBitGemm::algorithm() const {
-  return concat(bits_, "-bit weights", expands_blocks() ? ", expanded by blocks" : "");
+  return concat(name_of(b_), " weights", expands_blocks() ? ", expanded by blocks" : "");
 }
 
 std::size_t LowBitGemm::workspace_bytes() const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "core/build.hpp"
 #include "gemm/gemm.hpp"
 #include "gemm/low_bit_weights.hpp"
 
@@ -22,6 +23,8 @@ class LowBitGemm {
 
   /// Whether the weights of this depth can be packed.
   static bool takes(const LowBitWeights& b, Index k) { return b.codebook == nullptr || k % 8 == 0; }
+  /// The longest block of weights that are floats for which a scale is stored only once.
+  static Index float_group(Index k) { return even_block(k, 256, narrow_slab); }
 
   [[nodiscard]] std::string algorithm() const;
   [[nodiscard]] std::size_t packed_bytes() const { return packed_->size(); }
@@ -30,17 +33,17 @@ class LowBitGemm {
 
  private:
   [[nodiscard]] Index panel_width() const { return low_bit_vectors * panels_.kernels().lanes; }
-  [[nodiscard]] Index panel_words() const;
+  [[nodiscard]] bool holds_floats() const { return has_compression && b_.levels != Levels::integers; }
   [[nodiscard]] const LowBitKernels& kernels() const;
   [[nodiscard]] bool expands_blocks() const;
-  void pack(const LowBitWeights& from, std::span<const float> scale, std::uint32_t* to) const;
+  void pack_panel(const LowBitWeights& from, std::span<const float> scale, Range columns,
+                  std::uint32_t* to) const;
   void multiply_in_registers(const float* a, LowBitBlock block, Range rows, Range columns,
                              float* scratch) const;
   void multiply_by_blocks(const float* a, const LowBitBlock& whole, Range rows, Range columns,
                           float* scratch) const;
 
   Index m_;
-  int bits_;  ///< as packed
   LowBitMatrix b_;
   Panels panels_;
   PackedWeights packed_;

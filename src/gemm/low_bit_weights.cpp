@@ -1,8 +1,10 @@
 #include "gemm/low_bit_weights.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
+#include "core/float16.hpp"
 #include "gemm/copy.hpp"
 
 namespace tilefold {
@@ -22,7 +24,10 @@ unsigned unsigned_level(const LowBitWeights& b, SmallIntegers matrix, Index row,
 
 }  // namespace
 
-int packed_bits(const LowBitWeights& b) { return std::max(b.bits, 4); }
+int packed_bits(const LowBitWeights& b) {
+  if (b.kind == Levels::e3m2) return b.has_fractions ? 7 : 6;
+  return std::max(b.bits, 4);
+}
 
 float unsigned_zero_point(const LowBitWeights& b, Index block, Index column) {
   if (b.zero_points.data != nullptr)
@@ -34,7 +39,16 @@ float unsigned_zero_point(const LowBitWeights& b, Index block, Index column) {
 
 float scale_at(const LowBitWeights& b, Index row, Index column, Index k) {
   if (b.codebook != nullptr) return b.scales.data[(column * k + row) / b.block];
-  return *submatrix(b.scales, row / b.block, column).data;
+  const Index at = row / b.block * b.scales.row_stride + column * b.scales.column_stride;
+  return b.half_scales != nullptr ? std::bit_cast<Float16<10>>(b.half_scales[at]).single()
+                                  : b.scales.data[at];
+}
+
+float unit_of_scales(float largest) {
+  constexpr float largest_half = 65504;
+  const float unit = std::max(
+      std::bit_cast<float>(std::bit_cast<std::uint32_t>(largest) & 0x7f80'0000U) * 0x1p-15F, 0x1p-126F);
+  return largest / unit > largest_half ? 2 * unit : unit;
 }
 
 std::uint32_t word_of_levels(const LowBitWeights& b, Index row, Index column, Index k) {

@@ -204,19 +204,39 @@ inline constexpr int max_planar_outputs = 4;
 /// The vectors in a tile, by the number of outputs.
 inline constexpr int planar_vectors[max_planar_outputs + 1] = {0, 8, 4, 3, 3};
 
-/// A matrix of unsigned 4-bit or 8-bit levels, which stand for (level - zero point) * scale.
+enum class Levels : std::uint8_t { integers, float16, bfloat16, e3m2 };
+
+/// A matrix of small levels. Unsigned integers of 4 or 8 bits stand for (level - zero point) * scale, and
+/// floats for level * scale.
 ///
 /// It is cut into panels of `low_bit_vectors` vectors of columns, of which the last is filled out with zeros.
 /// A panel holds each group of rows in turn: a row of float scales, perhaps a row of float zero points, and
-/// then rows of words. A word has consecutive levels of one column, from its lowest bits up.
+/// then the levels. Integers lie in rows of words. A word has consecutive levels of one column, from its
+/// lowest bits up. So do bfloat16's, while float16's lie in plain rows.
+///
+/// A slab of E3M2 has three planes, each two rows of 16-bit fields. A field of plane p holds a level of row
+/// 4p or 4p + 1 in its low byte, and the one two rows below in its high byte. Each byte is laid out as a
+/// float16's first, and so has two spare bits. Those of the three planes make up a fourth: bits 0 to 4 and
+/// then 7 of each of its bytes.
 struct LowBitMatrix {
   const std::uint32_t* words = nullptr;
-  Index group = 0;  ///< a multiple of 8
+  Index group = 0;  ///< a multiple of 8, or for floats of `narrow_slab`
   Index groups = 0;
+  Index group_words = 0;
+  Index panel_words = 0;
+  Levels levels = Levels::integers;
+  /// For each level. E3M2 takes 6, or 7 where each slab ends in a row of 16-bit fields. Each of those has
+  /// four fractions f, lowest first, which multiply `fp6_block` levels each by 1 + f / 16.
+  int bits = 4;
   bool has_zero_points = false;  ///< otherwise each is 8 or 128
+  /// For integers. The scales are then float16, and each panel starts with a row of floats that multiply
+  /// them.
+  bool has_half_scales = false;
   /// For the `coded` kernels: 16 numbers, with which a 4-bit level stands for codebook[level] * scale.
   const float* codebook = nullptr;
 };
+inline constexpr Index narrow_slab = 16;
+inline constexpr Index fp6_block = 4;
 inline constexpr int low_bit_vectors = 4;
 
 /// Kernels leave each field of a word but the last in its place. This factor makes up for that.
@@ -229,7 +249,7 @@ struct LowBitBlock {
   Index m = 0;
   Index n = 0;
   /// Dense, filled out with zeros to whole groups, and each element times its field's `low_bit_factor`.
-  /// The `coded` kernels need neither those factors nor the sums.
+  /// The `coded` and `narrow_floats` kernels need neither those factors nor the sums.
   const float* a = nullptr;
   const float* negated_sums = nullptr;  ///< of each group in each row of A, without those factors
   LowBitMatrix b{};
@@ -436,6 +456,7 @@ struct KernelTable : LayerKernels<float> {
   LowBitKernels four_bit{};
   LowBitKernels eight_bit{};
   LowBitKernels coded{};
+  LowBitKernels narrow_floats{};
   /// Null where the ISA has none.
   const BlockDotKernels* block_dots = nullptr;
   /// For a key-value cache. Null on an ISA that cannot load float16.

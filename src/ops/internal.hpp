@@ -54,7 +54,7 @@ struct LowBitParameters {
   Index n;
   bool transposed;
   Index block;  ///< how many of the k rows share a scale; 0 for all
-  int bits;
+  int bits;     ///< of integers, or 6 for E3M2
   bool is_signed;
   std::string source;  ///< the DequantizeLinear, for messages
   float alpha = 1;

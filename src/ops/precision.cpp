@@ -16,6 +16,13 @@ bool is_half(DataType type) { return type == DataType::float16 || type == DataTy
 
 bool is_other_float(DataType type) { return is_floating(type) && type != DataType::float32; }
 
+bool is_product(const Node& node) {
+  if (node.domain.empty()) return node.op == "MatMul" || node.op == "Gemm";
+  return node.domain == "com.microsoft" && node.op == "FusedMatMul";
+}
+
+bool is_large_matrix(const Shape& shape) { return shape.size() == 2 && std::min(shape[0], shape[1]) >= 32; }
+
 const Value& layer_input(const OpContext& op, std::size_t index) {
   return in_float64(op) ? real_input(op, index) : op.float_input(index);
 }

@@ -15,6 +15,15 @@ bool is_other_float(DataType type);
 /// Whether the type is float16 or bfloat16.
 bool is_half(DataType type);
 
+/// As the parameters of a product: its B has 16 bits, but stands for its cast to float32.
+struct HalfWeights {};
+
+/// Whether the node is a MatMul, a Gemm or a FusedMatMul.
+bool is_product(const Node& node);
+
+/// Whether weights of this shape gain by a smaller type. A thinner matrix would mostly be padding.
+bool is_large_matrix(const Shape& shape);
+
 /// Whether the node's first input is float64, so that it must compute in float64.
 inline bool in_float64(const OpContext& op) { return op.input(0).type == DataType::float64; }
 

@@ -59,7 +59,7 @@ bool is_discontinuous(const Node& node) {
 
 bool is_exact_layer(const Graph& graph, const Node& node) {
   const Tensor* weights = weights_of(graph, node);
-  return weights != nullptr && sums_exactly(weights->values<float>());
+  return weights != nullptr && sums_exactly(*weights);
 }
 
 std::vector<bool> find_fragile_values(const Graph& graph) {

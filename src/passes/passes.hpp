@@ -18,6 +18,9 @@ void unfuse_quantized(Graph& graph);
 /// Merges the DequantizeLinear of constant weights into each product of floats that reads them.
 void pack_low_bit_weights(Graph& graph);
 
+/// Lets products read a 16-bit matrix in place of its cast to float32.
+void keep_half_weights(Graph& graph);
+
 /// Computes what depends on constants alone. A node that fails is left for `infer_shapes` to report.
 void fold_constants(Graph& graph, Environment& environment);
 

@@ -47,6 +47,7 @@ void settle_weights(Graph& graph, Environment& environment, WeightIds& ids, std:
   if (has_quantization) unfuse_quantized(graph);
   list_operators(graph, operators);
   if constexpr (keeps("DequantizeLinear") || keeps("GatherBlockQuantized")) pack_low_bit_weights(graph);
+  if constexpr (has_compression) keep_half_weights(graph);
   fold_constants(graph, environment);
   if constexpr (has_trees) compile_trees(graph, environment);
   const std::vector<bool> weights = find_weights(graph);

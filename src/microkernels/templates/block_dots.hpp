@@ -45,18 +45,23 @@ void quantize_strips(const float* a, Index m, Index k, const BlockDotMatrix& mat
     const Index stride = lesser(StripRows, m - first) * dot_step;
     const Index group_bytes = (1 + b.group / dot_step) * stride;
     for (Index row = 0; row < stride; row += dot_step, a += k) {
-      for_each_dot_group(a, k, b.group, to + row, group_bytes, [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
-        // With a lower peak, the scale would be a denormal.
-        constexpr auto least = __builtin_bit_cast(std::int32_t, 0x1p-119F);
-        const std::int32_t bits = Q::peak(x);
-        const float peak = __builtin_bit_cast(float, bits > least ? bits : least);
-        const float scales[] = {127 / peak, peak * (1 / 127.0F) + peak * 0};  // the last term is for infinity
-        __builtin_memcpy(header, scales, sizeof scales);
-      });
-      for_each_dot_group(a, k, b.group, to + row, group_bytes, [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
-        const std::int32_t correction = factor * Q::round(x, load_word<float>(header), header + stride, stride, b.group / dot_step);
-        __builtin_memcpy(header, &correction, sizeof correction);
-      });
+      for_each_dot_group(a, k, b.group, to + row, group_bytes,
+                         [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
+                           // With a lower peak, the scale would be a denormal.
+                           constexpr auto least = __builtin_bit_cast(std::int32_t, 0x1p-119F);
+                           const std::int32_t bits = Q::peak(x);
+                           const float peak = __builtin_bit_cast(float, bits > least ? bits : least);
+                           const float scales[] = {
+                               127 / peak, peak * (1 / 127.0F) + peak * 0};  // the last term is for infinity
+                           __builtin_memcpy(header, scales, sizeof scales);
+                         });
+      for_each_dot_group(a, k, b.group, to + row, group_bytes,
+                         [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
+                           const std::int32_t correction =
+                               factor * Q::round(x, load_word<float>(header), header + stride, stride,
+                                                 b.group / dot_step);
+                           __builtin_memcpy(header, &correction, sizeof correction);
+                         });
     }
     to += b.groups * group_bytes;
   }
@@ -104,11 +109,11 @@ class BlockDotTile {
       const std::int8_t* const a_header = a;
       if constexpr (sums_narrowly) {
         add_steps(sums...);
-        const auto widen = [&](auto... corrections) TILEFOLD_INLINE_LAMBDA {
-          ((sums = D::add_narrow(corrections, sums)), ...);
-        };
+        const auto widen = [&](auto... corrections)
+                               TILEFOLD_INLINE_LAMBDA { ((sums = D::add_narrow(corrections, sums)), ...); };
         if (b.has_zero_points) {
-          widen(D::times_zero_points(D::correction(a_header + row_of(I) * dot_step), header + D::width() * sizeof(Half), I % D::parts)...);
+          widen(D::times_zero_points(D::correction(a_header + row_of(I) * dot_step),
+                                     header + D::width() * sizeof(Half), I % D::parts)...);
         } else {
           widen(D::correction(a_header + row_of(I) * dot_step)...);
         }
@@ -145,7 +150,8 @@ class BlockDotTile {
 
 struct BlockDotTileEntry {
   Index rows;
-  void (*multiply)(const BlockDotMatrix&, const std::byte* blocks, const std::int8_t* a, Index stride, float* to);
+  void (*multiply)(const BlockDotMatrix&, const std::byte* blocks, const std::int8_t* a, Index stride,
+                   float* to);
 };
 
 template <class S, int StripRows>
@@ -161,8 +167,8 @@ template <class S, int StripRows>
       const BlockDotTileEntry* tile = tiles;
       for (Index row = 0; row < rows; row += tile->rows) {
         while (tile->rows > rows - row) ++tile;
-        tile->multiply(product.b, panel + width * sizeof(float), product.a + first * row_bytes + row * dot_step,
-                       rows * dot_step, totals + row * width);
+        tile->multiply(product.b, panel + width * sizeof(float),
+                       product.a + first * row_bytes + row * dot_step, rows * dot_step, totals + row * width);
       }
       for_each_vector<S>(lesser(width, product.n - column), [&](Index j, auto lanes) TILEFOLD_INLINE_LAMBDA {
         const Vec<S> factor = S::load(reinterpret_cast<const float*>(panel) + j);
@@ -195,15 +201,17 @@ const BlockDotKernels* make_block_dots() {
       .has_signed_bytes = D<8>::has_signed_bytes,
       .strip_rows = Tallest,
       .quantize = &quantize_strips<Q, Tallest>,
-      .multiply_four_bit = &multiply_by_tiles<S, BlockDotTile<D<4>, Tallest>, BlockDotTile<D<4>, Others>..., BlockDotTile<Single<4>, 1>>,
-      .multiply_eight_bit = &multiply_by_tiles<S, BlockDotTile<D<8>, Tallest>, BlockDotTile<D<8>, Others>..., BlockDotTile<Single<8>, 1>>};
+      .multiply_four_bit = &multiply_by_tiles<S, BlockDotTile<D<4>, Tallest>, BlockDotTile<D<4>, Others>...,
+                                              BlockDotTile<Single<4>, 1> >,
+      .multiply_eight_bit = &multiply_by_tiles<S, BlockDotTile<D<8>, Tallest>, BlockDotTile<D<8>, Others>...,
+                                               BlockDotTile<Single<8>, 1> >};
   return &kernels;
 #endif
 }
 
 /// What D has where a sum is a vector of S's floats, and a word of levels meets four of a row's. The class W
-/// has `Sum`, `has_signed_bytes`, `broadcast`, `load`, `low_halves`, `high_halves`, `dot`, `load_zero_points`, `multiply`
-/// and `to_floats`.
+/// has `Sum`, `has_signed_bytes`, `broadcast`, `load`, `low_halves`, `high_halves`, `dot`,
+/// `load_zero_points`, `multiply` and `to_floats`.
 template <class S, class W, int Bits>
 struct WordDots : W {
   using Sum = typename W::Sum;
@@ -214,8 +222,12 @@ struct WordDots : W {
 
   TILEFOLD_INLINE static constexpr Index width() { return parts * S::lanes(); }
   TILEFOLD_INLINE static Total zero_total() { return S::broadcast(0); }
-  TILEFOLD_INLINE static void store(float* to, int part, Total total) { S::store(to + part * S::lanes(), total); }
-  TILEFOLD_INLINE static Sum correction(const std::int8_t* a) { return W::broadcast(load_word<std::int32_t>(a)); }
+  TILEFOLD_INLINE static void store(float* to, int part, Total total) {
+    S::store(to + part * S::lanes(), total);
+  }
+  TILEFOLD_INLINE static Sum correction(const std::int8_t* a) {
+    return W::broadcast(load_word<std::int32_t>(a));
+  }
   TILEFOLD_INLINE static Sum times_zero_points(Sum sum, const std::byte* from, int part) {
     return W::multiply(sum, W::load_zero_points(from + part * S::lanes()));
   }
@@ -233,7 +245,8 @@ struct WordDots : W {
     }
   }
 
-  TILEFOLD_INLINE static Total add_scaled(Total total, Sum sum, const std::int8_t* a, const Half* scales, int part) {
+  TILEFOLD_INLINE static Total add_scaled(Total total, Sum sum, const std::int8_t* a, const Half* scales,
+                                          int part) {
     const Vec<S> scale = S::broadcast(load_word<float>(a + offsetof(DotGroupHeader, scale)));
     return accumulate<S>(W::to_floats(sum), S::mul(scale, S::load_halves(scales + part * S::lanes())), total);
   }

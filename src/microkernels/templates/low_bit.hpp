@@ -3,7 +3,9 @@
 
 #include <cstdint>
 
-#include "microkernels/templates/epilogue.hpp"
+#include "core/build.hpp"
+#include "microkernels/templates/few_rows.hpp"
+#include "microkernels/templates/narrow_loads.hpp"
 
 namespace tilefold::kernels {
 
@@ -18,28 +20,47 @@ TILEFOLD_INLINE Vec<S> look_up_lanes(const std::uint32_t* words, int shift, cons
   return S::load(numbers);
 }
 
-template <class S, int Bits, int MostRows, bool Coded>
+template <class S, int Bits, bool Coded>
 class LowBit {
  public:
-  static void multiply(const LowBitBlock& block) {
-    const Index width = vectors * S::lanes();
-    for (Index column = 0; column < block.n; column += width) {
-      const Index columns = lesser(width, block.n - column);
-      for (Index row = 0; row < block.m; row += MostRows) tile_of<MostRows>(block, row, column, columns);
-      activate_outputs<S>(block.epilogue.activation, column,
-                          {block.c + column, block.c_stride, block.m, columns});
+  static constexpr int fewer_rows(int rows) { return Bits == 4 && !Coded ? rows - 1 : (rows + 1) / 2; }
+
+  /// Each group is summed in registers, then scaled and added to `totals`.
+  template <int... I>
+  [[gnu::noinline]] static void sum_tile(const LowBitBlock& block, Index row, Index column, float* totals,
+                                         Indices<I...> all) {
+    const LowBitMatrix b = block.b;
+    const Index lanes = S::lanes();
+    const std::uint32_t* const panel = b.words + column / width() * b.panel_words;
+    const std::uint32_t* header = first_group(b, panel);
+    const float* a = block.a + row * b.groups * b.group;
+    const float* negated_sums = Coded ? nullptr : block.negated_sums + row * b.groups;
+    (S::store(totals + I * lanes, S::broadcast(0)), ...);
+    for (Index g = 0; g < b.groups; ++g, header += b.group_words, a += b.group) {
+      for (Index i = 0; i < header_words(b); i += floats_per_line) prefetch_weights(header + i, 1);
+      float widened[vectors * S::max_lanes];
+      const float* scales = floats(header);
+      if (has_half_scales(b)) {
+        for (Index j = 0; j < width(); j += lanes) S::store(widened + j, half_scales(panel, header, j));
+        scales = widened;
+      }
+      sum_group(b, header + header_words(b), scales, a, totals, all,
+                Coded ? S::broadcast(0)
+                      : S::mul(S::broadcast(negated_sums[I / vectors * b.groups + g]),
+                               zero_points(b, header, I % vectors * lanes))...);
     }
   }
 
   static void expand(const LowBitMatrix& b, Index first_row, Index first_column, const Block& y) {
-    const Index width = vectors * S::lanes();
     for (Index j = 0; j < y.columns; j += S::lanes()) {
-      const Index column = first_column + j;
-      const std::uint32_t* from =
-          b.words + (column / width * b.groups + first_row / b.group) * group_words(b) + column % width;
-      for (Index row = 0; row < y.rows; row += b.group, from += group_words(b)) {
-        expand_group(b, from, y.data + row * y.row_stride + j, y.row_stride, lesser(b.group, y.rows - row),
-                     IndicesTo<fields>{});
+      const std::uint32_t* const panel = b.words + (first_column + j) / width() * b.panel_words;
+      const Index place = (first_column + j) % width();
+      const std::uint32_t* header = first_group(b, panel) + first_row / b.group * b.group_words;
+      for (Index row = 0; row < y.rows; row += b.group, header += b.group_words) {
+        expand_group(b, header + header_words(b) + place,
+                     has_half_scales(b) ? half_scales(panel, header, place) : S::load(floats(header) + place),
+                     zero_points(b, header, place), y.data + row * y.row_stride + j, y.row_stride,
+                     lesser(b.group, y.rows - row), IndicesTo<fields>{});
       }
     }
   }
@@ -64,26 +85,35 @@ class LowBit {
     }
   }
 
+  TILEFOLD_INLINE static Index width() { return vectors * S::lanes(); }
+  TILEFOLD_INLINE static const float* floats(const std::uint32_t* words) {
+    return reinterpret_cast<const float*>(words);
+  }
+  TILEFOLD_INLINE static bool has_half_scales(const LowBitMatrix& b) {
+    return has_compression && !Coded && b.has_half_scales;
+  }
+  TILEFOLD_INLINE static const std::uint32_t* first_group(const LowBitMatrix& b, const std::uint32_t* panel) {
+    return has_half_scales(b) ? panel + width() : panel;
+  }
   TILEFOLD_INLINE static Index header_words(const LowBitMatrix& b) {
-    return (b.has_zero_points ? 2 : 1) * vectors * S::lanes();
+    return b.group_words - b.group / fields * width();
   }
-  TILEFOLD_INLINE static Index group_words(const LowBitMatrix& b) {
-    return header_words(b) + b.group / fields * vectors * S::lanes();
+  TILEFOLD_INLINE static Vec<S> half_scales(const std::uint32_t* panel, const std::uint32_t* header,
+                                            Index place) {
+    return S::mul(NarrowLoads<S>::halves(reinterpret_cast<const Half*>(header) + place),
+                  S::load(floats(panel) + place));
   }
-  TILEFOLD_INLINE static Vec<S> scales(const std::uint32_t* header) {
-    return S::load(reinterpret_cast<const float*>(header));
-  }
-  TILEFOLD_INLINE static Vec<S> zero_points(const LowBitMatrix& b, const std::uint32_t* header) {
-    return b.has_zero_points ? scales(header + vectors * S::lanes()) : S::broadcast(1 << (Bits - 1));
+  TILEFOLD_INLINE static Vec<S> zero_points(const LowBitMatrix& b, const std::uint32_t* header, Index place) {
+    return b.has_zero_points ? S::load(floats(header) + header_words(b) - width() + place)
+                             : S::broadcast(1 << (Bits - 1));
   }
 
   template <int... F>
-  TILEFOLD_INLINE static void expand_group(const LowBitMatrix& b, const std::uint32_t* header, float* to,
-                                           Index stride, Index rows, Indices<F...> /*fields*/) {
+  TILEFOLD_INLINE static void expand_group(const LowBitMatrix& b, const std::uint32_t* words, Vec<S> scale,
+                                           Vec<S> zero_point, float* to, Index stride, Index rows,
+                                           Indices<F...> /*fields*/) {
     constexpr float factors[] = {low_bit_factor(Bits, F)...};
-    const Vec<S> scale = scales(header);
-    const Vec<S> offset = S::sub(S::broadcast(0), zero_points(b, header));
-    const std::uint32_t* words = header + header_words(b);
+    const Vec<S> offset = S::sub(S::broadcast(0), zero_point);
     for (; rows > 0; rows -= fields, words += vectors * S::lanes(), to += fields * stride) {
       ((F < rows ? S::store(to + F * stride,
                             S::mul(Coded ? field<F>(b, words)
@@ -94,47 +124,17 @@ class LowBit {
     }
   }
 
-  template <int Rows>
-  TILEFOLD_INLINE static void tile_of(const LowBitBlock& block, Index row, Index column, Index columns) {
-    if constexpr (Rows > 1) {
-      if (block.m - row < Rows) return tile_of<Rows - 1>(block, row, column, columns);
-    }
-    float totals[Rows * vectors * S::max_lanes];
-    sum_tile(block, row, column, totals, IndicesTo<Rows * vectors>{});
-    finish_tile(block, row, column, {totals, vectors * S::lanes(), Rows, columns});
-  }
-
-  /// Sum I is row I / vectors, vector I % vectors. Each group is summed in registers, then scaled and added
-  /// to `totals`.
-  template <int... I>
-  [[gnu::noinline]] static void sum_tile(const LowBitBlock& block, Index row, Index column, float* totals,
-                                         Indices<I...> all) {
-    const LowBitMatrix b = block.b;
-    const Index lanes = S::lanes();
-    const std::uint32_t* header = b.words + column / (vectors * lanes) * b.groups * group_words(b);
-    const float* a = block.a + row * b.groups * b.group;
-    const float* negated_sums = Coded ? nullptr : block.negated_sums + row * b.groups;
-    (S::store(totals + I * lanes, S::broadcast(0)), ...);
-    for (Index g = 0; g < b.groups; ++g, header += group_words(b), a += b.group) {
-      prefetch_ahead(header, header_words(b));
-      sum_group(b, header, a, totals, all,
-                Coded ? S::broadcast(0)
-                      : S::mul(S::broadcast(negated_sums[I / vectors * b.groups + g]),
-                               zero_points(b, header + I % vectors * lanes))...);
-    }
-  }
-
   template <int... I, class... Sums>
-  TILEFOLD_INLINE static void sum_group(const LowBitMatrix& b, const std::uint32_t* header, const float* a,
-                                        float* totals, Indices<I...> all, Sums... sums) {
+  TILEFOLD_INLINE static void sum_group(const LowBitMatrix& b, const std::uint32_t* words,
+                                        const float* scales, const float* a, float* totals, Indices<I...> all,
+                                        Sums... sums) {
     const Index lanes = S::lanes();
-    const std::uint32_t* words = header + header_words(b);
-    for (const float* end = a + b.group; a != end; a += fields, words += vectors * lanes) {
-      prefetch_ahead(words, vectors * lanes);
+    for (const float* end = a + b.group; a != end; a += fields, words += width()) {
+      prefetch_weights(words, width());
       add_fields<0>(b, a, b.groups * b.group, words, all, sums...);
     }
     (S::store(totals + I * lanes,
-              S::fma(sums, scales(header + I % vectors * lanes), S::load(totals + I * lanes))),
+              S::fma(sums, S::load(scales + I % vectors * lanes), S::load(totals + I * lanes))),
      ...);
   }
 
@@ -146,33 +146,14 @@ class LowBit {
      ...);
     if constexpr (Field + 1 < fields) add_fields<Field + 1>(b, a, a_stride, words, all, sums...);
   }
-
-  TILEFOLD_INLINE static void prefetch_ahead(const std::uint32_t* words, Index count) {
-    constexpr Index distance = 1024;
-    TILEFOLD_UNROLL
-    for (Index i = 0; i < count; i += floats_per_line)
-      prefetch(address_of(reinterpret_cast<const float*>(words), distance + i));
-  }
-
-  [[gnu::noinline]] static void finish_tile(const LowBitBlock& block, Index row, Index column,
-                                            const Block& totals) {
-    for_each_vector<S>(totals.columns, [&](Index j, auto lanes) TILEFOLD_INLINE_LAMBDA {
-      for (Index i = 0; i < totals.rows; ++i) {
-        store_pixels<S>(block.epilogue, row + i, column + j, 1, block.c, block.c_stride, lanes, Indices<0>{},
-                        S::add(S::load(totals.data + i * totals.row_stride + j),
-                               load_bias<S>(block.epilogue, column + j, lanes)));
-      }
-    });
-  }
 };
 
-/// `Sums` is the float GEMM's count of accumulators. A third of those registers hold words and masks here.
 template <class S, int Bits, int Sums, bool Coded = false>
 LowBitKernels make_low_bit_kernels() {
   // Looking up lane by lane takes much code, of which each further row would need a copy.
-  constexpr int rows = Coded && !LooksUp<S> ? 1 : greater(1, Sums * 2 / 3 / low_bit_vectors);
-  using Kernels = LowBit<S, Bits, rows, Coded>;
-  return {&Kernels::multiply, &Kernels::expand};
+  constexpr int rows = Coded && !LooksUp<S> ? 1 : most_low_bit_rows(Sums);
+  using Kernels = LowBit<S, Bits, Coded>;
+  return {&FewRows<S, Kernels, rows>::multiply, &Kernels::expand};
 }
 
 }  // namespace tilefold::kernels

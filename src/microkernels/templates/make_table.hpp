@@ -7,6 +7,7 @@
 #include "microkernels/templates/low_bit.hpp"
 #include "microkernels/templates/make_arrays.hpp"
 #include "microkernels/templates/make_layers.hpp"
+#include "microkernels/templates/narrow_floats.hpp"
 #include "microkernels/templates/planar.hpp"
 #include "microkernels/templates/reductions.hpp"
 #include "microkernels/templates/transpose.hpp"
@@ -33,6 +34,9 @@ KernelTable make_table(const IntegerKernel& integer) {
   table.four_bit = make_low_bit_kernels<S, 4, Usual::rows * Usual::vectors>();
   table.eight_bit = make_low_bit_kernels<S, 8, Usual::rows * Usual::vectors>();
   table.coded = make_low_bit_kernels<S, 4, Usual::rows * Usual::vectors, true>();
+#endif
+#ifndef TILEFOLD_WITHOUT_COMPRESSION
+  table.narrow_floats = make_narrow_float_kernels<S, Usual::rows * Usual::vectors>();
 #endif
 #ifndef TILEFOLD_WITHOUT_REUSE
   table.distances = &distances<S>;

@@ -26,7 +26,9 @@ struct Avx2Nibbles : Avx2Words {
 struct Avx2SignedBytes : Avx2Words {
   static constexpr bool has_signed_bytes = true;
 
-  TILEFOLD_INLINE static Sum load_zero_points(const std::byte* from) { return _mm256_cvtepi8_epi32(_mm_loadu_si64(from)); }
+  TILEFOLD_INLINE static Sum load_zero_points(const std::byte* from) {
+    return _mm256_cvtepi8_epi32(_mm_loadu_si64(from));
+  }
   TILEFOLD_INLINE static Sum dot(Sum sum, Sum levels, Sum a) {
     return Avx2Bytes::dot(sum, _mm256_abs_epi8(levels), _mm256_sign_epi8(a, levels));
   }

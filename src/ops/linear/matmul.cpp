@@ -1,11 +1,15 @@
 #include <algorithm>
 
+#include "core/build.hpp"
 #include "core/memory_account.hpp"
+#include "gemm/compression.hpp"
+#include "gemm/copy.hpp"
 #include "gemm/exactness.hpp"
 #include "gemm/half_gemm.hpp"
 #include "ops/engines/batched_gemm.hpp"
 #include "ops/engines/convert.hpp"
 #include "ops/engines/fused_epilogue.hpp"
+#include "ops/engines/staging.hpp"
 #include "ops/engines/strided_copy.hpp"
 #include "ops/environment.hpp"
 #include "ops/operators.hpp"
@@ -18,15 +22,74 @@ double flops_of(GemmShape shape) {
   return 2 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k);
 }
 
-/// Packs B now if it is constant. `b` gives only its strides.
-std::shared_ptr<const Gemm> prepare_product(OpContext& op, GemmShape shape, MatrixView b) {
+bool is_weight_matrix(const OpContext& op) {
+  const Value& b = op.input(1);
+  return has_compression && b.constant && b.weight_id != 0 && is_large_matrix(b.shape);
+}
+
+/// Constants are folded exactly.
+WeightFormat format_of_weights(const OpContext& op) {
+  return is_weight_matrix(op) && !op.input(0).constant ? op.environment().options().weights
+                                                       : WeightFormat::stored;
+}
+
+bool has_few_bits(WeightFormat format) {
+  return format != WeightFormat::stored && format != WeightFormat::float16;
+}
+
+bool stands_for_float32(const OpContext& op) {
+  return has_compression && is_half(op.input(1).type) &&
+         std::any_cast<HalfWeights>(&op.node().parameters) != nullptr;
+}
+
+/// Asks for a B that `stands_for_float32` to be converted, unless the product is better off with it as it is.
+void settle_half_weights(const OpContext& op, bool is_one_product) {
+  const Options& options = op.environment().options();
+  const WeightFormat format = format_of_weights(op);
+  const bool may_compute_halves = options.precision == Precision::float16 &&
+                                  op.environment().for_layers->backend().kernels->half.lanes > 0;
+  const bool is_wanted =
+      format != WeightFormat::stored || (options.optimize && options.gemm == GemmProvider::native);
+  const bool keeps =
+      is_one_product && is_weight_matrix(op) && is_wanted && (has_few_bits(format) || !may_compute_halves);
+  if (!keeps) static_cast<void>(op.float_input(1));
+}
+
+bool may_compute_in_halves(const OpContext& op) {
+  return !stands_for_float32(op) && !has_few_bits(format_of_weights(op));
+}
+
+/// Its arguments' C is dense.
+using Multiply = SharedFunction<void(const GemmArgs&, const RunContext&)>;
+
+Multiply prepare_compressed(OpContext& op, GemmShape shape, MatrixView a, MatrixView b, float alpha) {
+  const Environment& environment = op.environment();
+  const Value& stored = op.input(1);
+  const Weights weights{stored.constant->bytes().data(), op.node().fusion.scale, environment.cache(),
+                        stored.weight_id, stored.type};
+  const LowBitProduct product = make_compressed_product(
+      *environment.backend().kernels, shape, weights, b.row_stride, b.column_stride, alpha,
+      format_of_weights(op), environment.options().activations == Activations::int8);
+  op.info = {product.workspace_bytes, product.packed_bytes, product.algorithm, flops_of(shape)};
+  const bool is_dense = a.column_stride == 1 && (a.row_stride == shape.k || shape.m == 1);
+  const Scratch<float> dense(op, is_dense ? 0 : shape.m * shape.k);
+  return [=, multiply = product.run](const GemmArgs& args, const RunContext& run) {
+    if (!is_dense) copy_block(run.kernels, args.a, {dense.data(run), shape.k, shape.m, shape.k});
+    multiply(is_dense ? args.a.data : dense.data(run), args.c, args.epilogue, run.workers);
+  };
+}
+
+/// Packs B now if it is constant. `a` and `b` give only their strides, and runs must repeat `alpha`.
+Multiply prepare_product(OpContext& op, GemmShape shape, MatrixView a, MatrixView b, float alpha) {
+  if (has_compression && (stands_for_float32(op) || format_of_weights(op) != WeightFormat::stored))
+    return prepare_compressed(op, shape, a, b, alpha);
   const Backend& backend = op.environment().backend();
-  const bool packs = op.input(1).constant.has_value();
-  auto product =
-      packs ? std::make_shared<const Gemm>(backend, shape, op.weights(1), b.row_stride, b.column_stride)
-            : std::make_shared<const Gemm>(backend, shape);
-  op.info = {product->workspace_bytes(), product->packed_bytes(), product->algorithm(), flops_of(shape)};
-  return product;
+  Gemm product = op.input(1).constant ? Gemm(backend, shape, op.weights(1), b.row_stride, b.column_stride)
+                                      : Gemm(backend, shape);
+  op.info = {product.workspace_bytes(), product.packed_bytes(), product.algorithm(), flops_of(shape)};
+  return [product = std::move(product)](const GemmArgs& args, const RunContext& run) {
+    product.run(args, run.workers);
+  };
 }
 
 MatrixView at(MatrixView matrix, const float* data) {
@@ -49,10 +112,10 @@ Kernel single_product(OpContext& op, GemmShape shape, MatrixView a, MatrixView b
                       const std::vector<double>& bias) {
   if (is_float16(op.input(0).type)) return half_product(op, shape, b, bias);
   const FusedEpilogue epilogue(op.node().fusion, bias, shape.n);
-  return [=, product = prepare_product(op, shape, b)](const RunContext& run) {
-    product->run(
+  return [=, product = prepare_product(op, shape, a, b, alpha)](const RunContext& run) {
+    product(
         {shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, epilogue.bind(run)},
-        run.workers);
+        run);
   };
 }
 
@@ -60,9 +123,9 @@ Kernel single_product(OpContext& op, GemmShape shape, MatrixView a, MatrixView b
 /// which is read in place.
 Kernel column_product(OpContext& op, GemmShape shape, MatrixView a, float alpha) {
   const MatrixView transposed{nullptr, a.column_stride, a.row_stride};
-  return [=, product = prepare_product(op, {1, shape.m, shape.k}, transposed)](const RunContext& run) {
-    product->run({1, {run.input(1), shape.k}, at(transposed, run.input(0)), run.output(), shape.m, alpha},
-                 run.workers);
+  return [=, product = prepare_product(op, {1, shape.m, shape.k}, {nullptr, shape.k}, transposed, alpha)](
+             const RunContext& run) {
+    product({1, {run.input(1), shape.k}, at(transposed, run.input(0)), run.output(), shape.m, alpha}, run);
   };
 }
 
@@ -85,7 +148,7 @@ std::optional<std::vector<double>> column_bias(const OpContext& op, Index column
 bool must_scale_last(const OpContext& op, float alpha) {
   if (is_power_of_two(alpha)) return false;
   const std::optional<Tensor>& b = op.input(1).constant;
-  return !b || sums_exactly(b->values<float>());
+  return !b || sums_exactly(*b);
 }
 
 /// Each of A's consecutive matrices times B. `a` and `b` give only their strides.
@@ -133,7 +196,9 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
   View b = permuted(op.input_view(1), b_order);
   const bool was_halved =
       !op.shapes_only() && is_float16(op.input(0).type) && op.input(1).type == DataType::float32;
-  const DataType type = was_halved ? DataType::float32 : product_type(op);
+  const bool has_half_weights = stands_for_float32(op);
+  if (has_half_weights) static_cast<void>(op.float_input(0));
+  const DataType type = was_halved || has_half_weights ? DataType::float32 : product_type(op);
   require(a.rank() > 0 && b.rank() > 0, "cannot multiply a scalar");
   // A vector is a row on the left and a column on the right, and its axis is absent from the result.
   const bool a_is_matrix = a.rank() > 1;
@@ -156,11 +221,12 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
   // Where all rows of A meet the same B, they make one matrix.
   const bool is_single =
       type == DataType::float32 && checked_product(b_batch) == 1 && (reads_rows || a.rank() == 2);
+  if (has_half_weights) settle_half_weights(op, is_single);
   if (!is_single) op.traits.layout = Layout::strided;
   if (is_single) op.traits.packed_inputs = {1};
   if (is_single && b_is_matrix && op.input(1).constant) {
     op.traits.fusable.channel_axis = result.size() - 1;
-    if (reads_rows && alpha == 1) op.traits.halves = Halves::computes;
+    if (reads_rows && alpha == 1 && may_compute_in_halves(op)) op.traits.halves = Halves::computes;
   }
   if (op.shapes_only()) return {};
 
@@ -192,7 +258,9 @@ AxisOrder operand_order(OpContext& op, std::size_t input, const char* name) {
 
 Kernel gemm(OpContext& op) {
   const Shape& a_shape = (in_float64(op) ? op.input(0) : op.float_or_half_input(0)).shape;
-  const Shape& b_shape = same_input(op, 1).shape;
+  const bool has_half_weights = stands_for_float32(op) && !in_float64(op);
+  if (has_half_weights) settle_half_weights(op, true);
+  const Shape& b_shape = (has_half_weights ? op.input(1) : same_input(op, 1)).shape;
   require(!a_shape.empty() && b_shape.size() == 2, "cannot multiply ", a_shape, " by ", b_shape);
   const bool transpose_a = op.flag("transA") && a_shape.size() > 1;
   const bool transpose_b = op.flag("transB");
@@ -218,11 +286,11 @@ Kernel gemm(OpContext& op) {
   op.traits.packed_inputs = {1};
   if (matrices != 1 || must_scale_last(op, alpha)) {
     if (op.shapes_only()) return {};
-    const auto multiply = [=, product = prepare_product(op, shape, b)](const RunContext& run) {
+    const auto multiply = [=, product = prepare_product(op, shape, a, b, 1)](const RunContext& run) {
       for (Index i = 0; i < matrices; ++i) {
-        product->run({shape.m, at(a, run.input(0) + i * shape.m * shape.k), at(b, run.input(1)),
-                      run.output() + i * shape.m * shape.n, shape.n},
-                     run.workers);
+        product({shape.m, at(a, run.input(0) + i * shape.m * shape.k), at(b, run.input(1)),
+                 run.output() + i * shape.m * shape.n, shape.n},
+                run);
       }
     };
     return scale_and_add<float>(op, multiply, alpha, beta);
@@ -232,18 +300,18 @@ Kernel gemm(OpContext& op) {
   if (bias && op.input(1).constant) {
     op.traits.fusable = {.channel_axis = result.size() - 1,
                          .row_reshapes = !transpose_a && !(op.has_input(2) && varies_by_row(op.input(2)))};
-    if (!transpose_a && alpha == 1 && std::abs(beta) <= 1) op.traits.halves = Halves::computes;
+    if (!transpose_a && alpha == 1 && std::abs(beta) <= 1 && may_compute_in_halves(op))
+      op.traits.halves = Halves::computes;
   }
   if (op.shapes_only()) return {};
   if (bias) return single_product(op, shape, a, b, alpha, *bias);
 
   const StridedCopy spread_c({result, broadcast_strides(op.input(2), result)}, planar_view(result),
                              DataType::float32);
-  return [=, product = prepare_product(op, shape, b)](const RunContext& run) {
+  return [=, product = prepare_product(op, shape, a, b, alpha)](const RunContext& run) {
     spread_c.run(run.inputs[2], run.outputs[0], run);
     const Epilogue add_c{nullptr, run.output(), shape.n, beta};
-    product->run({shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, add_c},
-                 run.workers);
+    product({shape.m, at(a, run.input(0)), at(b, run.input(1)), run.output(), shape.n, alpha, add_c}, run);
   };
 }
 

@@ -3,7 +3,9 @@
 #include <bit>
 #include <cmath>
 
+#include "core/build.hpp"
 #include "core/denormals.hpp"
+#include "core/float16.hpp"
 #include "core/memory_account.hpp"
 #include "core/scales.hpp"
 #include "gemm/low_bit_gemm.hpp"
@@ -37,6 +39,21 @@ const float* constant_floats(const OpContext& op, std::size_t index) {
   return op.constant(index).values<float>().data();
 }
 
+/// Float16 scales stay so where the layer has a use for them.
+const Value& scales_input(const OpContext& op, bool takes_halves) {
+  const Value& scales = op.input(low_bit_input::scales);
+  return has_compression && takes_halves && scales.type == DataType::float16
+             ? scales
+             : op.float_input(low_bit_input::scales);
+}
+
+void set_scales(const OpContext& op, LowBitWeights& b, Index row_stride, Index column_stride) {
+  b.scales = {constant_floats(op, low_bit_input::scales), row_stride, column_stride};
+  b.has_half_scales = op.input(low_bit_input::scales).type == DataType::float16;
+  if (b.has_half_scales)
+    b.half_scales = reinterpret_cast<const Half*>(constant_bytes(op, low_bit_input::scales));
+}
+
 /// Older files flatten the tensor.
 void require_block_shape(const Value& input, const Shape& shape) {
   if (input.shape != Shape{checked_product(shape)}) require_shape(input, shape);
@@ -63,7 +80,11 @@ struct LowBitLayer {
 
 void check_low_bit_numbers(const OpContext& op, const LowBitLayer& layer) {
   if (layer.omitted) return;
-  for (const float scale : op.constant(low_bit_input::scales).values<float>()) {
+  const Value& scales = op.input(low_bit_input::scales);
+  const Half* const halves = layer.weights.half_scales;
+  const float* const floats = layer.weights.scales.data;
+  for (Index i = 0, count = scales.count(); i < count; ++i) {
+    const float scale = halves != nullptr ? std::bit_cast<Float16<10>>(halves[i]).single() : floats[i];
     if (!std::isfinite(scale)) fail(layer.scales_source, "a scale must be finite, but one is ", scale);
   }
   if (layer.weights.real_zero_points.data == nullptr) return;
@@ -240,7 +261,7 @@ Kernel matmul_nbits(OpContext& op) {
   const Index per_byte = 8 / bits;
   const Value& levels = op.input(input::levels);
   const Shape packed_shape{layer.n, blocks, block / per_byte};
-  const Value& scales = op.float_input(input::scales);
+  const Value& scales = scales_input(op, !op.has_own_input(input::group_indices));
   if (op.has_own_input(input::bias)) require_shape(op.float_input(input::bias), {layer.n});
   layer.weights.block = block;
   layer.omitted = is_stand_in(levels, packed_shape);
@@ -260,7 +281,7 @@ Kernel matmul_nbits(OpContext& op) {
   }
   b.bits = static_cast<int>(bits);
   b.levels = {constant_bytes(op, input::levels), 1, blocks * block};
-  b.scales = {constant_floats(op, input::scales), 1, blocks};
+  set_scales(op, b, 1, blocks);
   b.zero_point = 1 << (bits - 1);
   if (op.has_own_input(input::group_indices)) read_group_indices(op, layer);
   return multiply_low_bit(op, layer);
@@ -306,6 +327,7 @@ Kernel dequantizing_matmul(OpContext& op) {
   LowBitWeights& b = layer.weights;
   b.bits = given.bits;
   b.is_signed = given.is_signed;
+  if (given.bits == 6) b.kind = Levels::e3m2;
   b.block = given.block > 0 ? given.block : given.k;
   b.factor = given.alpha;
 
@@ -314,8 +336,9 @@ Kernel dequantizing_matmul(OpContext& op) {
   };
   b.levels = strides_for(layer.k);
   b.levels.data = constant_bytes(op, input::levels);
-  if (op.float_input(input::scales).count() > 1) b.zero_points = strides_for(ceil_div(layer.k, b.block));
-  b.scales = {constant_floats(op, input::scales), b.zero_points.row_stride, b.zero_points.column_stride};
+  if (scales_input(op, b.kind == Levels::integers).count() > 1)
+    b.zero_points = strides_for(ceil_div(layer.k, b.block));
+  set_scales(op, b, b.zero_points.row_stride, b.zero_points.column_stride);
   if (op.has_own_input(input::zero_points)) b.zero_points.data = constant_bytes(op, input::zero_points);
   if (op.has_own_input(input::bias)) static_cast<void>(op.float_input(input::bias));
   return multiply_low_bit(op, layer);

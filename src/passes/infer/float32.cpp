@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/build.hpp"
 #include "graph/custom_nodes.hpp"
 #include "graph/nesting.hpp"
 #include "ops/precision.hpp"
@@ -24,19 +25,36 @@ bool Float32Rewriter::helps(const Node& node) const {
          !is_discontinuous(node);
 }
 
+std::optional<std::size_t> Float32Rewriter::half_weights_of(const Node& node) const {
+  const bool is_low_bit = node.op == "MatMulNBits" || node.op == "LowBitMatMul";
+  const std::size_t index = is_low_bit ? 2 : 1;
+  if ((!is_low_bit && !is_product(node)) || node.input(index) == no_value) return {};
+  const Value& value = graph_.values[node.inputs[index]];
+  return value.constant && is_half(value.type) ? std::optional(index) : std::nullopt;
+}
+
 bool Float32Rewriter::rewrite(const Node& node, Description::Lack lacked) {
   // Doubles are converted only for an operator that cannot take them.
   const bool every_float = lacked == Description::Lack::float32;
   if (!every_float && (node.deferred || !helps(node))) return false;
   Node wide = node;
   wide.deferred = false;
-  for (ValueId& id : wide.inputs) {
-    if (id != no_value && (every_float ? is_other_float : is_half)(graph_.values[id].type)) id = twin_of(id);
+  const std::optional<std::size_t> spared = has_compression ? half_weights_of(node) : std::nullopt;
+  for (std::size_t index = 0; index < wide.inputs.size(); ++index) {
+    ValueId& id = wide.inputs[index];
+    if (id != no_value && index != spared && (every_float ? is_other_float : is_half)(graph_.values[id].type))
+      id = twin_of(id);
   }
   for (ValueId& id : wide.outputs) {
     if (id != no_value) id = graph_.add_value(graph_.values[id].name);
   }
-  auto [lacks, traits] = describe(wide, operands_of(graph_, wide), environment_);
+  if (spared && is_product(node)) wide.parameters = HalfWeights{};
+  Description description = describe(wide, operands_of(graph_, wide), environment_);
+  if (spared && description.lacks == Description::Lack::float32) {
+    wide.inputs[*spared] = twin_of(wide.inputs[*spared]);
+    description = describe(wide, operands_of(graph_, wide), environment_);
+  }
+  auto& [lacks, traits] = description;
   if (lacks != Description::Lack::nothing) return false;
   wide.traits = std::move(traits);
   const std::vector<ValueId> drafts = wide.outputs;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "ops/environment.hpp"
@@ -22,6 +23,8 @@ class Float32Rewriter {
  private:
   /// Whether a node that could take its 16-bit inputs as they are is better off with float32.
   [[nodiscard]] bool helps(const Node& node) const;
+  /// Which input holds weights or scales that the operator may be able to take in 16 bits.
+  [[nodiscard]] std::optional<std::size_t> half_weights_of(const Node& node) const;
   ValueId twin_of(ValueId id);
   void add_cast(ValueId from, ValueId to, DataType type);
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/build.hpp"
 #include "graph/nesting.hpp"
 #include "onnx/narrow_types.hpp"
 #include "ops/engines/convert.hpp"
@@ -16,7 +17,7 @@
 namespace tilefold {
 namespace {
 
-/// A constant of integers of 2, 4 or 8 bits.
+/// A constant of integers of 2, 4 or 8 bits, or of 6-bit floats in E3M2.
 struct StoredLevels {
   ValueId bytes;
   Shape shape;
@@ -120,13 +121,24 @@ class LowBitFuser : Patterns {
   [[nodiscard]] std::optional<StoredLevels> levels_of(ValueId id) const {
     if (const Node* unpack = producer(id, "UnpackNarrow")) {
       const NarrowForm& form = form_of(*unpack);
-      if (!form.type.is_integer()) return {};
+      const bool is_e3m2 = has_compression && form.type.bits == 6 && form.type.exponent_bits == 3;
+      if (!form.type.is_integer() && !is_e3m2) return {};
       return StoredLevels{unpack->inputs[0], form.shape, form.type.bits, form.type.is_signed};
     }
     if (id == no_value || !value(id).constant) return {};
     const DataType type = value(id).type;
     if (type != DataType::int8 && type != DataType::uint8) return {};
     return StoredLevels{id, shape(id), 8, type == DataType::int8};
+  }
+
+  /// The type and shape of constant scales. Those in E8M0, as microscaling formats have, are yet to be
+  /// unpacked.
+  [[nodiscard]] std::optional<Value> scales_of(ValueId id) const {
+    Value scales = value(id);
+    const Node* unpack = has_compression ? producer(id, "UnpackNarrow") : nullptr;
+    if (unpack != nullptr) scales.set_shape(form_of(*unpack).type.widened(), form_of(*unpack).shape);
+    if ((unpack == nullptr && !scales.constant) || !is_floating(scales.type)) return {};
+    return scales;
   }
 
   /// Adds the weights to `node`'s inputs, if the kernel supports the blocks that their scales cover.
@@ -136,8 +148,9 @@ class LowBitFuser : Patterns {
     if (!levels || levels->shape.size() != 2 || std::ranges::count(levels->shape, 0) > 0 ||
         scale_id == no_value)
       return {};
-    const Value& scales = value(scale_id);
-    if (!scales.constant || !is_floating(scales.type)) return {};
+    const std::optional<Value> stored_scales = scales_of(scale_id);
+    if (!stored_scales) return {};
+    const Value& scales = *stored_scales;
 
     AttributeReader attributes{dequantize.attributes};
     const std::int64_t axis = attributes.take("axis", 1);
@@ -157,17 +170,22 @@ class LowBitFuser : Patterns {
     const auto depth = static_cast<Index>(std::clamp<std::int64_t>(block, 1, k));
     Shape blocks = levels->shape;
     blocks[depth_axis] = ceil_div(k, depth);
-    const bool fits =
-        block == 0
-            ? is_single(scales.shape) || (is_along(1 - depth_axis) && scales.shape == Shape{n})
-            : block > 0 && is_along(depth_axis) && scales.shape == blocks && (depth == k || depth % 8 == 0);
+    const bool fits = block == 0
+                          ? is_single(scales.shape) || (is_along(1 - depth_axis) && scales.shape == Shape{n})
+                          : block > 0 && is_along(depth_axis) && scales.shape == blocks &&
+                                (depth == k || depth % (levels->bits == 6 ? narrow_slab : 8) == 0);
     if (!fits) return {};
 
-    const std::optional<StoredLevels> zeros = levels_of(dequantize.input(2));
+    std::optional<StoredLevels> zeros = levels_of(dequantize.input(2));
     const bool zeros_fit =
         zeros && zeros->bits == levels->bits && zeros->is_signed == levels->is_signed &&
         (zeros->shape == scales.shape || (is_single(zeros->shape) && is_single(scales.shape)));
     if (dequantize.input(2) != no_value && !zeros_fit) return {};
+    if (zeros && levels->bits == 6) {
+      const auto is_set = [](std::byte byte) { return byte != std::byte{}; };
+      if (std::ranges::any_of(value(zeros->bytes).constant->bytes(), is_set)) return {};
+      zeros.reset();
+    }
 
     node.inputs.insert(node.inputs.end(), {levels->bytes, scale_id, zeros ? zeros->bytes : no_value});
     return LowBitParameters{

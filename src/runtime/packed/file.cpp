@@ -41,7 +41,9 @@ enum : std::uint8_t {
   choice,
   shape,
   float32_layer,
-  float16
+  float16,
+  weights,
+  activations
 };
 }
 namespace entry_field {
@@ -66,6 +68,8 @@ class DirectoryReader {
     packing.allow_float = find_integer(directory, directory_field::allow_float).value_or(0) != 0;
     if (find_integer(directory, directory_field::float16).value_or(0) != 0)
       packing.precision = Precision::float16;
+    packing.weights = choice(directory, directory_field::weights, WeightFormat::int4);
+    packing.activations = choice(directory, directory_field::activations, Activations::int8);
     packing.is_borrowed = !sections_.owner;
     // Bytes in memory may start anywhere, and kernels need their elements aligned.
     const bool has_forms = find_integer(directory, directory_field::revision) == forms_revision &&
@@ -96,6 +100,14 @@ class DirectoryReader {
  private:
   static std::uint64_t number(Message entry, std::uint32_t field) {
     return static_cast<std::uint64_t>(find_integer(entry, field).value_or(0));
+  }
+
+  template <class Enum>
+  static Enum choice(Message directory, std::uint32_t field, Enum last) {
+    const std::uint64_t code = number(directory, field);
+    if (code > static_cast<std::uint64_t>(last))
+      fail(ErrorCode::unsupported, "its weights are in a format that this release does not know");
+    return static_cast<Enum>(code);
   }
 
   static Shape axes(Message entry) {
@@ -183,6 +195,8 @@ void write_packed_file(const std::string& path, const OnnxSource& source, const 
   fields.add_bool(directory_field::no_optimize, !packing.optimize);
   fields.add_bool(directory_field::allow_float, packing.allow_float);
   if (packing.precision == Precision::float16) fields.add_bool(directory_field::float16, true);
+  fields.add_int64(directory_field::weights, static_cast<std::int64_t>(packing.weights));
+  fields.add_int64(directory_field::activations, static_cast<std::int64_t>(packing.activations));
   for (const std::string& layer : packing.float32_layers) add_entry(directory_field::float32_layer, layer);
   for (const auto& [layer, algorithm] : packing.choices) add_entry(directory_field::choice, layer, algorithm);
   for (const auto& [input, shape] : packing.shapes) {

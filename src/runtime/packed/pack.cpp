@@ -45,7 +45,9 @@ void pack_model(const std::shared_ptr<const LoadedModel>& model, const OnnxSourc
                   .optimize = program.options.optimize,
                   .allow_float = program.options.allow_float,
                   .precision = program.precision,
-                  .float32_layers = options.float32_layers};
+                  .float32_layers = options.float32_layers,
+                  .weights = program.options.weights,
+                  .activations = program.options.activations};
   if (model->packing)
     std::ranges::copy(model->packing->float32_layers, std::back_inserter(packing.float32_layers));
   for (const Port& input : program.graph.inputs)
@@ -70,13 +72,18 @@ void map_in(std::span<const StoredForm> forms, const Options& options) {
 void find_kernels(Packing& packing, const std::string& name) {
   const KernelTable* kernels = find_target(packing.target);
   if (kernels == nullptr) {
+    constexpr std::string_view weight_flags[] = {"", " --weights float16", " --weights int8",
+                                                 " --weights fp6", " --weights int4"};
+    constexpr std::string_view activation_flags[] = {"", " --activations float32", " --activations int8"};
     const std::string best = target_name(select_kernels());
     fail(ErrorCode::wrong_cpu, "cannot load ", quote(name), ": it was packed for ", quote(packing.target),
          ", which this CPU and build cannot run. Repack it, or its ONNX file, here or on another machine, "
          "with: ",
          "tilefold pack FILE --isa ", best,
          packing.precision == Precision::float16 ? " --precision float16" : "",
-         packing.float32_layers.empty() ? "" : " --keep-float32 LAYER...", " --output NEW_FILE");
+         packing.float32_layers.empty() ? "" : " --keep-float32 LAYER...",
+         weight_flags[static_cast<std::size_t>(packing.weights)],
+         activation_flags[static_cast<std::size_t>(packing.activations)], " --output NEW_FILE");
   }
   packing.isa = kernels->isa;
 }

@@ -21,6 +21,8 @@ struct Packing {
   bool allow_float = false;
   Precision precision = Precision::float32;
   std::vector<std::string> float32_layers{};
+  WeightFormat weights = WeightFormat::stored;
+  Activations activations = Activations::automatic;
   bool is_borrowed = false;  ///< whether its weights lie in the caller's bytes
 
   /// Adds to what the caller has asked for.
@@ -30,6 +32,8 @@ struct Packing {
     options.allow_float = options.allow_float || allow_float;
     options.precision = std::max(options.precision, precision);
     options.float32_layers.insert(options.float32_layers.end(), float32_layers.begin(), float32_layers.end());
+    if (options.weights == WeightFormat::stored) options.weights = weights;
+    if (options.activations == Activations::automatic) options.activations = activations;
     if (!options.tune) loaded.insert(choices.begin(), choices.end());
   }
 };
