@@ -97,8 +97,6 @@ if(TILEFOLD_GENERATOR)
   target_link_libraries(tilefold_cold PRIVATE tilefold_json)
   target_sources(tilefold PRIVATE ${sampler} ${score_loops})
   set_source_files_properties(${sampler} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-  # GCC vectorises a choice between floats only if it may ignore their exceptions.
-  set_source_files_properties(${score_loops} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 endif()
 add_subdirectory(microkernels)
 include(${PROJECT_SOURCE_DIR}/cmake/small_builds.cmake)

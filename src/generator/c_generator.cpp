@@ -2,6 +2,11 @@
 #include <tilefold/generator.hpp>
 
 #include "api/c_handles.hpp"
+#include "core/function_ref.hpp"
+
+struct tilefold_generator {  // NOLINT(readability-identifier-naming): the C header names it
+  tilefold::Generator generator;
+};
 
 namespace tilefold::c {
 namespace {
@@ -27,6 +32,11 @@ GeneratorOptions generator_options_of(const tilefold_generator_options* from) {
   return options;
 }
 
+/// As `attempt`, with one copy of its code for all calls.
+tilefold_error* with(tilefold_generator* generator, FunctionRef<Result<>(Generator&)> call) {
+  return attempt([&] { unwrap(call(given(generator, "generator")->generator)); });
+}
+
 const Token* list_tokens(std::span<const Token> tokens, std::size_t* count) {
   give(count, tokens.size());
   return tokens.data();
@@ -36,10 +46,8 @@ const Token* list_tokens(std::span<const Token> tokens, std::size_t* count) {
 }  // namespace tilefold::c
 
 namespace c = tilefold::c;
-
-struct tilefold_generator {  // NOLINT(readability-identifier-naming): the C header names it
-  tilefold::Generator generator;
-};
+using tilefold::Generator;
+using tilefold::Result;
 
 tilefold_error* tilefold_generator_open(const char* folder, const tilefold_generator_options* options,
                                         tilefold_generator** generator) {
@@ -50,32 +58,32 @@ tilefold_error* tilefold_generator_open(const char* folder, const tilefold_gener
 
 void tilefold_generator_free(tilefold_generator* generator) { delete generator; }
 
-tilefold_error* tilefold_generator_append(tilefold_generator* generator, const int32_t* tokens,
-                                          size_t count) {
-  return c::attempt([&] {
-    c::unwrap(c::given(generator, "generator")->generator.append(c::array_of(tokens, count, "tokens")));
-  });
+tilefold_error* tilefold_generator_append(tilefold_generator* generator, const int32_t* tokens, size_t count) {
+  return c::with(generator, [&](Generator& own) { return own.append(c::array_of(tokens, count, "tokens")); });
 }
 
 tilefold_error* tilefold_generator_next(tilefold_generator* generator, int32_t* token) {
   c::give(token, 0);
-  return c::attempt([&] { c::give(token, c::unwrap(c::given(generator, "generator")->generator.next())); });
+  return c::with(generator, [&](Generator& own) {
+    c::give(token, c::unwrap(own.next()));
+    return Result<>();
+  });
 }
 
 tilefold_error* tilefold_generator_scores(tilefold_generator* generator, const float** scores) {
   c::give(scores, nullptr);
-  return c::attempt(
-      [&] { c::give(scores, c::unwrap(c::given(generator, "generator")->generator.scores()).data()); });
+  return c::with(generator, [&](Generator& own) {
+    c::give(scores, c::unwrap(own.scores()).data());
+    return Result<>();
+  });
 }
 
 tilefold_error* tilefold_generator_rewind(tilefold_generator* generator, ptrdiff_t length) {
-  return c::attempt([&] { c::unwrap(c::given(generator, "generator")->generator.rewind(length)); });
+  return c::with(generator, [&](Generator& own) { return own.rewind(length); });
 }
 
-tilefold_error* tilefold_generator_set_sampling(tilefold_generator* generator,
-                                                const tilefold_sampling* sampling) {
-  return c::attempt(
-      [&] { c::unwrap(c::given(generator, "generator")->generator.set_sampling(c::sampling_of(sampling))); });
+tilefold_error* tilefold_generator_set_sampling(tilefold_generator* generator, const tilefold_sampling* sampling) {
+  return c::with(generator, [&](Generator& own) { return own.set_sampling(c::sampling_of(sampling)); });
 }
 
 void tilefold_generator_cancel(tilefold_generator* generator) {

@@ -12,64 +12,91 @@
 namespace tilefold {
 namespace {
 
-/// Takes the events of nlohmann's SAX parser, which does not recurse.
+/// Lists the values that nlohmann's lexer finds. Its parsers would double the size of the code.
 class Flattener {
  public:
   Flattener(const std::string& path, std::string_view text, std::vector<ConfigFile::Entry>& entries)
-      : path_(path), text_(text), entries_(entries) {}
+      : path_(path), lexer_(nlohmann::detail::input_adapter(text.data(), text.data() + text.size())), entries_(entries) {}
 
-  static bool null() { return true; }
-  bool boolean(bool value) { return string(value ? "true" : "false"); }
-  bool number_integer(std::int64_t value) { return string(concat(value)); }
-  bool number_unsigned(std::uint64_t value) { return string(concat(value)); }
-  bool number_float(double /*value*/, std::string_view text) { return string(text); }
-  static bool binary(const nlohmann::json::binary_t& /*bytes*/) { return true; }
-  bool string(std::string_view text) {
-    // No key that we look for is as long, and a copy for each value could exhaust the memory.
-    constexpr std::size_t longest_key = 100;
-    if (key_.size() <= longest_key) entries_.push_back({key_, std::string(text)});
-    return true;
-  }
-
-  static bool start_array(std::size_t /*size*/) { return true; }
-  static bool end_array() { return true; }
-  bool start_object(std::size_t /*size*/) {
-    key_lengths_.push_back(key_.size());
-    return true;
-  }
-  bool key(std::string_view name) {
-    key_.resize(key_lengths_.back());
-    key_.append(key_.empty() ? "" : ".").append(name);
-    return true;
-  }
-  bool end_object() {
-    key_.resize(key_lengths_.back());
-    key_lengths_.pop_back();
-    return true;
-  }
-
-  [[noreturn]] bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                                const std::exception& error) {
-    fail(quote(path_), " is not valid JSON: ", quote(error.what()));
+  void read_file() {
+    advance();
+    expect(kind_ == Kind::begin_object);
+    read_value(0);
+    expect(kind_ == Kind::end_of_input);
   }
 
  private:
+  using Lexer = nlohmann::detail::lexer<nlohmann::json, nlohmann::detail::iterator_input_adapter<const char*>>;
+  using Kind = Lexer::token_type;
+
+  // Past these, a hostile file could exhaust the stack or the memory. No key that we look for is as long.
+  static constexpr int deepest = 100;
+  static constexpr std::size_t longest_key = 100;
+
+  void advance() { kind_ = lexer_.scan(); }
+
+  [[noreturn]] void refuse(const char* reason) const {
+    fail(quote(path_), " is not valid JSON: line ", lexer_.get_position().lines_read + 1, ": ", reason);
+  }
+
+  void expect(bool holds) const {
+    if (holds) return;
+    if (kind_ == Kind::parse_error) refuse(lexer_.get_error_message());
+    refuse(concat("unexpected ", Lexer::token_type_name(kind_)).c_str());
+  }
+
+  void skip(Kind kind) {
+    expect(kind_ == kind);
+    advance();
+  }
+
+  void read_items(int depth) {
+    if (depth > deepest) refuse("it is nested too deeply");
+    const Kind end = kind_ == Kind::begin_object ? Kind::end_object : Kind::end_array;
+    const std::size_t own_key = key_.size();
+    advance();
+    for (bool first = true; kind_ != end; first = false) {
+      if (!first) skip(Kind::value_separator);
+      if (end == Kind::end_object) {
+        key_.append(own_key == 0 ? "" : ".").append(lexer_.get_string());
+        skip(Kind::value_string);
+        skip(Kind::name_separator);
+      }
+      read_value(depth + 1);
+      key_.erase(own_key);
+    }
+  }
+
+  void read_value(int depth) {
+    switch (kind_) {
+      case Kind::begin_object:
+      case Kind::begin_array:
+        read_items(depth);
+        break;
+      case Kind::value_string:
+      case Kind::value_unsigned:
+      case Kind::value_integer:
+      case Kind::value_float:
+        if (key_.size() <= longest_key) entries_.push_back({key_, lexer_.get_string()});
+        break;
+      default:
+        expect(kind_ == Kind::literal_true || kind_ == Kind::literal_false || kind_ == Kind::literal_null);
+    }
+    advance();
+  }
+
   const std::string& path_;
-  std::string_view text_;
-  std::vector<ConfigFile::Entry>& entries_;
+  Lexer lexer_;
+  Kind kind_{};
   std::string key_;
-  std::vector<std::size_t> key_lengths_;  ///< those of the open objects' own keys
+  std::vector<ConfigFile::Entry>& entries_;
 };
 
 }  // namespace
 
 ConfigFile::ConfigFile(std::string path) : path_(std::move(path)) {
   const FileContents file = read_file(path_);
-  const std::string_view text = file.text();
-  Flattener flattener(path_, text, entries_);
-  // `json::sax_parse` would bring in the readers of five binary formats too.
-  auto input = nlohmann::detail::input_adapter(text.begin(), text.end());
-  nlohmann::detail::parser<nlohmann::json, decltype(input)>(std::move(input)).sax_parse(&flattener);
+  Flattener(path_, file.text(), entries_).read_file();
 }
 
 const ConfigFile::Entry* ConfigFile::find(Keys keys) const {

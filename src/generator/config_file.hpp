@@ -14,8 +14,8 @@ namespace tilefold {
 /// A JSON file as a flat list of its values. Every failure throws an `Error` that names the file.
 class ConfigFile {
  public:
-  /// A key joins the names of nested objects with dots. The items of an array share its key, and a null is
-  /// left out.
+  /// A key joins the names of nested objects with dots. The items of an array share its key. Only
+  /// strings and numbers are kept.
   struct Entry {
     std::string key;
     std::string text;

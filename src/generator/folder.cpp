@@ -1,5 +1,6 @@
 #include "generator/folder.hpp"
 
+#include <cstring>
 #include <filesystem>
 #include <limits>
 
@@ -8,13 +9,9 @@
 namespace tilefold {
 namespace {
 
-/// What stands for "%d" in the pattern to give the name; empty if no number does.
-std::string_view layer_number(std::string_view pattern, std::string_view name) {
-  const std::size_t place = pattern.find("%d");
-  if (place == std::string_view::npos || !name.starts_with(pattern.substr(0, place))) return {};
-  name.remove_prefix(place);
-  const std::string_view number = name.substr(0, name.find_first_not_of("0123456789"));
-  return name.substr(number.size()) == pattern.substr(place + 2) ? number : std::string_view();
+std::string with_layer(std::string pattern, std::string_view layer) {
+  if (const std::size_t place = pattern.find("%d"); place != std::string::npos) pattern.replace(place, 2, layer.data(), layer.size());
+  return pattern;
 }
 
 }  // namespace
@@ -87,22 +84,21 @@ std::string_view ModelFolder::output_name(std::string_view usual) const {
   return config_.text_or(concat("model.decoder.outputs.", usual), usual);
 }
 
-ModelFolder::State ModelFolder::state_of(std::string_view input) const {
+ModelFolder::State ModelFolder::state_of(const std::string& input) const {
   // onnxruntime-genai pairs patterns, such as past_key_names with present_key_names.
   constexpr std::string_view past = "model.decoder.inputs.past_";
-  for (const ConfigFile::Entry& entry : config_.entries()) {
-    const std::string_view layer = layer_number(entry.text, input);
-    if (layer.empty() || !entry.key.starts_with(past)) continue;
-    const std::string_view kind = std::string_view(entry.key).substr(past.size());
-    std::string output = config_.at({concat("model.decoder.outputs.present_", kind)}).text;
-    if (const std::size_t place = output.find("%d"); place != std::string::npos)
-      output.replace(place, 2, layer);
-    return {output, kind == "key_names" || kind == "value_names"};
+  for (const auto& [key, pattern] : config_.entries()) {
+    const std::size_t place = pattern.find("%d");
+    if (place >= input.size() || !key.starts_with(past)) continue;
+    const std::string_view layer(&input[place], std::strspn(&input[place], "0123456789"));
+    if (with_layer(pattern, layer) != input) continue;
+    const char* kind = &key[past.size()];
+    return {with_layer(config_.at({concat("model.decoder.outputs.present_", kind)}).text, layer),
+            key.ends_with("_key_names") || key.ends_with("_value_names")};
   }
   for (const std::string_view prefix : {"past_key_values", "past"}) {
     if (input.starts_with(prefix))
-      return {concat("present", input.substr(prefix.size())),
-              input.ends_with("key") || input.ends_with("value")};
+      return {concat("present", &input[prefix.size()]), input.ends_with("key") || input.ends_with("value")};
   }
   return {};
 }

@@ -34,7 +34,7 @@ class ModelFolder {
     std::string output;  ///< the input's next value; empty if the input is no state
     bool keys_or_values = false;
   };
-  [[nodiscard]] State state_of(std::string_view input) const;
+  [[nodiscard]] State state_of(const std::string& input) const;
 
  private:
   [[nodiscard]] bool has(std::string_view file) const;

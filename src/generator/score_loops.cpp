@@ -48,8 +48,9 @@ std::uint64_t weigh(std::span<const float> scores, float largest, float scale, s
   constexpr float shifter = 0x1.8p23F;
   std::uint64_t total = 0;
   for (std::size_t i = 0; i < scores.size(); ++i) {
-    const float exact = (scores[i] - largest) * scale;
-    const float exponent = exact > -32 ? exact : -32;
+    // A weight is 0 by 2^-32. The limit is put on the bits, as GCC vectorises only an integer minimum.
+    const std::int32_t distance = std::bit_cast<std::int32_t>((largest - scores[i]) * scale) & 0x7fffffff;
+    const float exponent = -std::bit_cast<float>(std::min(distance, std::bit_cast<std::int32_t>(32.0F)));
     const float shifted = exponent + shifter;
     const float x = exponent - (shifted - shifter);
     // Taylor's series of 2^x, as the C library's `exp` differs among platforms.
