@@ -58,7 +58,8 @@ tilefold_error* tilefold_generator_open(const char* folder, const tilefold_gener
 
 void tilefold_generator_free(tilefold_generator* generator) { delete generator; }
 
-tilefold_error* tilefold_generator_append(tilefold_generator* generator, const int32_t* tokens, size_t count) {
+tilefold_error* tilefold_generator_append(tilefold_generator* generator, const int32_t* tokens,
+                                          size_t count) {
   return c::with(generator, [&](Generator& own) { return own.append(c::array_of(tokens, count, "tokens")); });
 }
 
@@ -82,7 +83,8 @@ tilefold_error* tilefold_generator_rewind(tilefold_generator* generator, ptrdiff
   return c::with(generator, [&](Generator& own) { return own.rewind(length); });
 }
 
-tilefold_error* tilefold_generator_set_sampling(tilefold_generator* generator, const tilefold_sampling* sampling) {
+tilefold_error* tilefold_generator_set_sampling(tilefold_generator* generator,
+                                                const tilefold_sampling* sampling) {
   return c::with(generator, [&](Generator& own) { return own.set_sampling(c::sampling_of(sampling)); });
 }
 

@@ -16,7 +16,9 @@ namespace {
 class Flattener {
  public:
   Flattener(const std::string& path, std::string_view text, std::vector<ConfigFile::Entry>& entries)
-      : path_(path), lexer_(nlohmann::detail::input_adapter(text.data(), text.data() + text.size())), entries_(entries) {}
+      : path_(path),
+        lexer_(nlohmann::detail::input_adapter(text.data(), text.data() + text.size())),
+        entries_(entries) {}
 
   void read_file() {
     advance();
@@ -26,7 +28,8 @@ class Flattener {
   }
 
  private:
-  using Lexer = nlohmann::detail::lexer<nlohmann::json, nlohmann::detail::iterator_input_adapter<const char*>>;
+  using Lexer =
+      nlohmann::detail::lexer<nlohmann::json, nlohmann::detail::iterator_input_adapter<const char*>>;
   using Kind = Lexer::token_type;
 
   // Past these, a hostile file could exhaust the stack or the memory. No key that we look for is as long.
@@ -70,9 +73,7 @@ class Flattener {
   void read_value(int depth) {
     switch (kind_) {
       case Kind::begin_object:
-      case Kind::begin_array:
-        read_items(depth);
-        break;
+      case Kind::begin_array: read_items(depth); break;
       case Kind::value_string:
       case Kind::value_unsigned:
       case Kind::value_integer:

@@ -10,7 +10,8 @@ namespace tilefold {
 namespace {
 
 std::string with_layer(std::string pattern, std::string_view layer) {
-  if (const std::size_t place = pattern.find("%d"); place != std::string::npos) pattern.replace(place, 2, layer.data(), layer.size());
+  if (const std::size_t place = pattern.find("%d"); place != std::string::npos)
+    pattern.replace(place, 2, layer.data(), layer.size());
   return pattern;
 }
 

@@ -67,6 +67,71 @@ class CApi : public testing::Test {
   const tilefold_tensor* outputs = nullptr;
 };
 
+TEST_F(CApi, HoldsState) {
+  // A running sum, and a cache of the inputs, which the result averages.
+  Builder stream;
+  const Name item = stream.random_input({1, 1, 2});
+  stream.node("Add", {item, stream.random_input({1, 1, 2})}, {"sum"});
+  stream.node("Concat", {stream.input(counting({1, 1, 2}), {1, -1, 2}), item}, {"items"}, {{"axis", 1}});
+  for (const Name& name : {stream.op("ReduceMean", {"items", stream.list({1})}), Name("sum"), Name("items")})
+    stream.output(name);
+  file = stream.file();
+  tilefold_state_binding state[] = {{"x1", "sum", false, 0, 0, nullptr},
+                                    {"x2", "items", true, 1, 0, nullptr}};
+  tilefold_load_options loading{};
+  loading.state = state;
+  loading.state_count = 2;
+  tilefold_plan_options options{};
+  options.context = 2;
+  ASSERT_EQ(open(options, loading), "");
+  EXPECT_FALSE(tilefold_plan_caches_in_place(plan));
+
+  const Tensor first = floats({1, 1, 2}, {1, 2}), second = floats({1, 1, 2}, {3, 8});
+  const tilefold_tensor start = as_c(second);
+  ASSERT_EQ(message_of(tilefold_session_set_state(session, "x1", &start)), "");
+  ASSERT_EQ(run(as_c(first)), "");
+  ASSERT_EQ(run(as_c(second)), "");
+  EXPECT_TRUE(agree(from_c(outputs[0]), floats({1, 1, 2}, {2, 5})));
+  EXPECT_NE(run(as_c(first)), "") << "the context is full";
+  EXPECT_EQ(tilefold_session_positions(session), 2);
+  tilefold_tensor sum{};
+  ASSERT_EQ(message_of(tilefold_session_state(session, "x1", &sum)), "");
+  EXPECT_TRUE(agree(from_c(sum), floats({1, 1, 2}, {7, 18})));
+
+  EXPECT_NE(message_of(tilefold_session_rewind(session, 1)), "") << "the sum cannot go back";
+  EXPECT_EQ(message_of(tilefold_session_rewind(session, 0)), "");
+  ASSERT_EQ(run(as_c(first)), "");
+  tilefold_session_reset_state(session);
+  EXPECT_EQ(tilefold_session_positions(session), 0);
+  EXPECT_TRUE(says(message_of(tilefold_session_state(session, "other", &sum)), {"'other'"}));
+  EXPECT_EQ(sum.data, nullptr);
+  EXPECT_TRUE(says(message_of(tilefold_session_set_state(session, "x1", nullptr)), {"'value' is NULL"}));
+
+  const char* const unknown = "other";
+  loading.last_position = &unknown;
+  loading.last_position_count = 1;
+  EXPECT_TRUE(says(open({}, loading), {"'other'"}));
+  loading.last_position_count = 0;
+  loading.attention_mask = unknown;
+  EXPECT_TRUE(says(open({}, loading), {"'other'"}));
+  state[1].axis = -1;
+  EXPECT_TRUE(says(open({}, loading), {"'axis' cannot be -1"}));
+}
+
+TEST_F(CApi, ChecksTheFormsOfWeightsActivationsAndCaches) {
+  for (const auto& [field, name] : {std::pair{&tilefold_plan_options::weights, "'weights'"},
+                                    {&tilefold_plan_options::activations, "'activations'"},
+                                    {&tilefold_plan_options::cache, "'cache'"}}) {
+    tilefold_plan_options options{};
+    options.*field = 5;
+    EXPECT_TRUE(says(open(options), {name, "cannot be 5"}));
+  }
+  static_assert(TILEFOLD_WEIGHTS_FP6 == static_cast<int>(WeightFormat::fp6) &&
+                TILEFOLD_WEIGHTS_INT4 == static_cast<int>(WeightFormat::int4) &&
+                TILEFOLD_ACTIVATIONS_INT8 == static_cast<int>(Activations::int8) &&
+                TILEFOLD_CACHE_FLOAT16 == static_cast<int>(CachePrecision::float16));
+}
+
 TEST_F(CApi, RunsAsTheCppApiDoesWithoutAllocating) {
   const TemporaryFile saved(file);
   ASSERT_EQ(message_of(tilefold_model_load(saved.path().c_str(), nullptr, &model)), "");
