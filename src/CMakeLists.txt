@@ -46,7 +46,7 @@ endif()
 tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/* camera/*
   core/cpu core/error core/known_cores core/platform/* core/settings_file core/shared_function microkernels/targets gemm/weights conv/planner conv/tuning_file reuse/options
   ops/context ops/conv_layer ops/custom ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
-  ops/attention/attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
+  ops/attention/attention ops/attention/cached_attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
   ops/convolution/conv ops/convolution/conv_transpose
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize
   ops/ml/attributes ops/ml/ensemble ops/ml/forest_builder)

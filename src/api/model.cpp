@@ -12,6 +12,8 @@
 #include "runtime/channels_last.hpp"
 #include "runtime/packed/pack.hpp"
 #include "runtime/quantized_inputs.hpp"
+#include "runtime/state/binding.hpp"
+#include "runtime/state/session_state.hpp"
 
 namespace tilefold {
 namespace {
@@ -19,7 +21,7 @@ namespace {
 /// Gives the shapes that the graph has worked out, and the declared ones elsewhere.
 std::vector<ValueInfo> value_infos(const Graph& graph, const std::vector<Port>& ports) {
   std::vector<ValueInfo> infos;
-  for (const Port& port : ports) {
+  for (const Port& port : callers_ports(ports)) {
     if (port.value != no_value && graph.values[port.value].has_shape) {
       const Value& value = graph.values[port.value];
       infos.push_back({port.name, value.type, value.shape});
@@ -76,6 +78,10 @@ Graph read_graph(OnnxSource& source, const LoadOptions& options) {
   Graph graph = read_onnx_model(source, options);
   if (has_integer_layers && options.quantized_inputs) expose_quantized_inputs(graph);
   expose_channels_last(graph, options.channels_last);
+  require(
+      has_state || (options.state.empty() && options.attention_mask.empty() && options.last_position.empty()),
+      ErrorCode::unsupported, "this build has no state, as TILEFOLD_STATE is off");
+  if constexpr (has_state) bind_state(graph, options);
   return graph;
 }
 
@@ -103,7 +109,10 @@ struct Model::Impl {
   }
 
   Impl(OnnxSource opened, const LoadOptions& options)
-      : source(std::move(opened)), model(source.name, read_graph(source, options), options.limits) {}
+      : source(std::move(opened)), model(source.name, read_graph(source, options), options.limits) {
+    if constexpr (has_state) keep_last_positions(model.graph, options.last_position);
+    outputs = value_infos(model.graph, model.graph.outputs);
+  }
 
   OnnxSource source;
   LoadedModel model;
@@ -111,7 +120,7 @@ struct Model::Impl {
   std::string packed_for;
   std::vector<StoredForm> stored_forms;  ///< those of a packed file
   std::vector<ValueInfo> inputs = value_infos(model.graph, model.graph.inputs);
-  std::vector<ValueInfo> outputs = value_infos(model.graph, model.graph.outputs);
+  std::vector<ValueInfo> outputs;
   std::vector<ValueInfo> overridable = value_infos(model.graph, model.overridable);
 };
 
@@ -120,6 +129,7 @@ Plan::Impl::Impl(Program compiled)
       inputs(value_infos(program.graph, program.graph.inputs)),
       outputs(value_infos(program.graph, program.graph.outputs)) {
   memory.arena = program.session_bytes.arena;
+  if constexpr (has_state) memory.arena += SessionState::bytes_for(program);
   memory.workspace = program.session_bytes.workspace;
   memory.complete = !program.reuse;
   list_layers(program, {}, layers, memory);
@@ -176,6 +186,7 @@ const std::vector<LayerInfo>& Plan::layers() const { return impl_->layers; }
 MemoryInfo Plan::memory() const { return impl_->memory; }
 std::string Plan::isa() const { return impl_->program.backend.kernels->isa; }
 Precision Plan::precision() const { return impl_->program.precision; }
+bool Plan::caches_in_place() const { return !impl_->program.cache_windows.empty(); }
 int Plan::threads() const { return impl_->program.options.threads; }
 
 Result<> Plan::save_tuning(const std::string& path) const {

@@ -7,7 +7,7 @@
 namespace tilefold {
 namespace {
 
-std::size_t index_of(const std::vector<Port>& ports, std::string_view name, const char* kind) {
+std::size_t index_of(std::span<const Port> ports, std::string_view name, const char* kind) {
   const auto found = std::ranges::find(ports, name, &Port::name);
   if (found != ports.end()) return static_cast<std::size_t>(found - ports.begin());
   std::string names;
@@ -23,7 +23,7 @@ void refer(Tensor& view, const Tensor& tensor) {
 
 }  // namespace
 
-std::span<const Tensor> NamedRun::order_inputs(const std::vector<Port>& ports,
+std::span<const Tensor> NamedRun::order_inputs(std::span<const Port> ports,
                                                std::span<const NamedInput> inputs) {
   inputs_.resize(ports.size());
   for (const NamedInput& input : inputs) refer(inputs_[index_of(ports, input.name, "input")], input.tensor);
@@ -36,7 +36,7 @@ std::span<const Tensor> NamedRun::order_inputs(const std::vector<Port>& ports,
   return inputs_;
 }
 
-void NamedRun::choose_outputs(const std::vector<Port>& ports, std::span<const std::string_view> names) {
+void NamedRun::choose_outputs(std::span<const Port> ports, std::span<const std::string_view> names) {
   chosen_.clear();
   for (const std::string_view name : names) chosen_.push_back(index_of(ports, name, "output"));
 }

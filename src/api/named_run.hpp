@@ -15,8 +15,8 @@ namespace tilefold {
 class NamedRun {
  public:
   /// Both throw if a name is not the model's, or if an input is missing or repeated.
-  std::span<const Tensor> order_inputs(const std::vector<Port>& ports, std::span<const NamedInput> inputs);
-  void choose_outputs(const std::vector<Port>& ports, std::span<const std::string_view> names);
+  std::span<const Tensor> order_inputs(std::span<const Port> ports, std::span<const NamedInput> inputs);
+  void choose_outputs(std::span<const Port> ports, std::span<const std::string_view> names);
 
   /// The chosen outputs, or all if none was.
   std::span<const Tensor> pick(std::span<const Tensor> outputs);

@@ -9,10 +9,12 @@
 #include "api/named_run.hpp"
 #include "api/plan_impl.hpp"
 #include "api/traced_values.hpp"
+#include "core/build.hpp"
 #include "core/random.hpp"
 #include "graph/containers.hpp"
 #include "runtime/execution.hpp"
 #include "runtime/memory_fit.hpp"
+#include "runtime/state/session_state.hpp"
 
 namespace tilefold {
 
@@ -92,7 +94,9 @@ struct Session::Impl {
     if (timed != nullptr) extras.milliseconds = *timed = std::vector<double>(entry.plan->layers.size());
     extras.cancelled = &cancelled;
     extras.random = &random;
-    const std::span<const Tensor> outputs = entry.execution.run(inputs, extras);
+    if (has_state && state) extras.state = state->buffers(entry.plan->program);
+    std::span<const Tensor> outputs = entry.execution.run(inputs, extras);
+    if (has_state && state) outputs = state->advance(outputs);
     // Each plan has reuse state of its own, and together they would pass its limit. The older had to outlast
     // the run, as its outputs may be the inputs.
     while (entries.size() > 1 && entry.plan->program.reuse) entries.pop_back();
@@ -103,7 +107,7 @@ struct Session::Impl {
   std::span<const Tensor> run(std::span<const Tensor> inputs, const RunExtras& extras = {},
                               std::vector<double>* timed = nullptr) {
     const ChargeTo charge(account);
-    check(inputs);
+    inputs = checked(inputs);
     const RandomStream untouched = random;
     try {
       return attempt(inputs, extras, timed);
@@ -116,9 +120,16 @@ struct Session::Impl {
     return attempt(start_afresh(inputs), extras, timed);
   }
 
-  void check(std::span<const Tensor> inputs) const {
+  /// Returns them with the state.
+  [[nodiscard]] std::span<const Tensor> checked(std::span<const Tensor> inputs) const {
     require(!cancelled, ErrorCode::cancelled, latest->program.name, ": the run was cancelled");
     check_inputs(latest->program.model->graph, inputs);
+    return has_state && state ? state->added_to(inputs) : inputs;
+  }
+
+  [[nodiscard]] SessionState& bound_state() const {
+    require(has_state && state, ErrorCode::invalid_argument, "the model was loaded with no state");
+    return *state;
   }
 
   /// That of the latest run, if it has any.
@@ -132,6 +143,8 @@ struct Session::Impl {
   std::list<Entry> entries;
   RandomStream random;
   NamedRun named;
+  /// Null if there is none. A unique_ptr would link its code into builds that never make one.
+  std::shared_ptr<SessionState> state;
   std::atomic<bool> cancelled = false;
 };
 
@@ -143,6 +156,9 @@ Result<Session> Plan::session() const {
     session->random.seed = impl_->program.options.seed;
     const ChargeTo charge(session->account);
     session->add_entry(impl_);
+    const std::vector<Port>& inputs = impl_->program.graph.inputs;
+    if (has_state && callers_ports(inputs).size() < inputs.size())
+      session->state = std::make_shared<SessionState>(impl_->program);
     return Session(std::move(session));
   });
 }
@@ -160,7 +176,7 @@ Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs,
                                              std::span<const std::span<std::byte>> outputs) {
   return guarded(ErrorCode::run_failed, [&] {
     const Graph& graph = impl_->latest->program.graph;
-    check_outputs(graph, inputs.first(std::min(inputs.size(), graph.inputs.size())), outputs);
+    check_outputs(graph, inputs.first(std::min(inputs.size(), callers_ports(graph.inputs).size())), outputs);
     return impl_->run(inputs, {.outputs = outputs});
   });
 }
@@ -170,8 +186,8 @@ Result<std::span<const Tensor>> Session::run_named(std::span<const NamedInput> i
   return guarded(ErrorCode::run_failed, [&] {
     const Graph& graph = impl_->latest->program.graph;
     NamedRun& named = impl_->named;
-    named.choose_outputs(graph.outputs, outputs);
-    return named.pick(impl_->run(named.order_inputs(graph.inputs, inputs)));
+    named.choose_outputs(callers_ports(graph.outputs), outputs);
+    return named.pick(impl_->run(named.order_inputs(callers_ports(graph.inputs), inputs)));
   });
 }
 
@@ -190,7 +206,7 @@ Result<std::vector<double>> Session::profile(std::span<const Tensor> inputs) {
 Result<std::vector<TracedValue>> Session::trace(std::span<const Tensor> inputs) {
   return guarded(ErrorCode::run_failed, [&] {
     const ChargeTo charge(impl_->account);
-    impl_->check(inputs);
+    inputs = impl_->checked(inputs);
     Impl::Entry& entry = impl_->entry_for(inputs);
     return traced_values(entry.plan->program, entry.execution, inputs, {.random = &impl_->random});
   });
@@ -217,6 +233,24 @@ Result<std::vector<LayerReuse>> Session::reuse_statistics() const {
       layers[own[layer].position] = reuse->statistics(layer);
     return layers;
   });
+}
+
+Index Session::positions() const { return impl_->state ? impl_->state->positions() : 0; }
+
+Result<> Session::rewind(Index positions) {
+  return guarded([&] { impl_->bound_state().rewind(positions); });
+}
+
+void Session::reset_state() {
+  if (has_state && impl_->state) impl_->state->reset();
+}
+
+Result<Tensor> Session::state(std::string_view input) const {
+  return guarded([&] { return impl_->bound_state().copy_of(input); });
+}
+
+Result<> Session::set_state(std::string_view input, const Tensor& value) {
+  return guarded([&] { impl_->bound_state().set(input, value); });
 }
 
 Plan Session::plan() const { return Plan(impl_->latest); }

@@ -10,6 +10,16 @@
 
 namespace tilefold {
 
+/// Runs the variant that suits the core which the calling thread is on.
+template <class T>
+void multiply_on_this_core(const GemmKernelOf<T>& kernel, const GemmBlockOf<T>& block) {
+  if (kernel.multiply_on_a55 == nullptr) return kernel.multiply(block);
+  const CoreKind core = current_core_kind();
+  if (core == CoreKind::cortex_a55) return kernel.multiply_on_a55(block);
+  if (core == CoreKind::cortex_a53 && kernel.multiply_on_a53 != nullptr) return kernel.multiply_on_a53(block);
+  kernel.multiply(block);
+}
+
 /// The packed form of a k by n matrix B: blocks of depth, one after another, each laid out as `GemmBlock::b`.
 /// It depends on neither the rows of A nor the threads, so one copy serves every plan, with the same results.
 class Panels {
@@ -48,16 +58,9 @@ class Panels {
   /// those.
   void pack(MatrixView b, Range columns, std::span<const float> scale, std::byte* to) const;
 
-  /// Runs the kernel that suits the core which the calling thread is on.
   template <class T = float>
   void multiply(const GemmBlockOf<T>& block) const {
-    const GemmKernelOf<T>& kernel = kernels_for<T>(*kernels_).gemm[kernel_];
-    if (kernel.multiply_on_a55 == nullptr) return kernel.multiply(block);
-    const CoreKind core = current_core_kind();
-    if (core == CoreKind::cortex_a55) return kernel.multiply_on_a55(block);
-    if (core == CoreKind::cortex_a53 && kernel.multiply_on_a53 != nullptr)
-      return kernel.multiply_on_a53(block);
-    kernel.multiply(block);
+    multiply_on_this_core(kernels_for<T>(*kernels_).gemm[kernel_], block);
   }
 
   /// Names this form for the weight cache.

@@ -45,6 +45,11 @@ std::string mention(const Node& node) {
   return concat("node ", quote(node.name), " (", op.substr(1, op.size() - 2), ")");
 }
 
+std::span<const Port> callers_ports(const std::vector<Port>& ports) {
+  return {ports.begin(),
+          std::ranges::find_if(ports, [](const Port& port) { return port.role != PortRole::caller; })};
+}
+
 void sort_nodes(Graph& graph) {
   enum class State : std::uint8_t { unseen, open, done };
   struct Visit {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -90,6 +91,17 @@ struct Node {
   }
 };
 
+/// Who supplies an input, or takes an output. A graph lists its ports in this order, and the nth output that
+/// is state or a cache is bound to the nth such input.
+enum class PortRole : std::uint8_t {
+  caller,
+  state,     ///< the session, which starts it as zeros
+  cache,     ///< the same, but it starts empty and grows
+  mask,      ///< the session, which fills it with ones
+  store,     ///< the bytes in which attention keeps all caches in place
+  position,  ///< how many positions the store holds
+};
+
 /// An input or output of a graph, as its file declares it.
 struct Port {
   ValueId value = no_value;
@@ -98,7 +110,12 @@ struct Port {
   std::optional<Shape> shape;                  ///< -1 on a free axis
   std::vector<std::string> axis_names{};       ///< one for each axis, empty unless it is free and has a name
   std::optional<Quantization> quantization{};  ///< for an input that the file has in float
+  PortRole role = PortRole::caller;
+  std::uint8_t axis = 0;  ///< along which a cache grows
 };
+
+/// The first ports, which are those that the caller of a run sees.
+std::span<const Port> callers_ports(const std::vector<Port>& ports);
 
 struct Graph {
   /// A deque, so that adding a value moves no other.

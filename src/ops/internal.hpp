@@ -1,6 +1,8 @@
 // What passes and the internal operators that they make agree on.
 #pragma once
 
+#include <array>
+
 #include "ops/operators.hpp"
 
 namespace tilefold {
@@ -20,6 +22,57 @@ struct AttentionParameters {
   /// For operands of three axes, whose first joins a batch and the heads while the masks keep those apart.
   Index batch = 1;
 };
+
+/// How the store holds all caches of a model. Positions are cut into *tiles*, so that the store fills from
+/// its start. A tile has each layer in turn, and a layer each batch entry's heads. A head has its keys,
+/// transposed, and then its values, both as the panels of the usual GEMM kernel.
+struct CacheFormat {
+  CacheFormat(const KernelTable& kernels, DataType element_type)
+      : type(element_type), lanes(kernels.lanes), tile(round_up(128, kernels.gemm[0].tile.nr)) {}
+
+  [[nodiscard]] Index head_size(Index key_features, Index value_features) const {
+    return checked_product({tile, key_features + round_up(value_features, lanes)});
+  }
+
+  DataType type;
+  Index lanes;
+  Index tile;           ///< in positions
+  Index tile_size = 0;  ///< in elements
+  Index context = 0;
+};
+
+/// For CachedAttention, which appends its keys and values to the store, and attends causally to all there.
+/// Its operands have four axes, or three with the heads side by side.
+struct CachedAttentionParameters {
+  CacheFormat format;
+  Index offset = 0;  ///< of the layer within a tile, in elements
+  Index heads = 0;
+  Shape keys{};  ///< [batch, heads, new positions, features], as is the next
+  Shape values{};
+  bool is_packed = false;  ///< whether one operand has the queries, keys and values side by side
+  double scale = 1;
+  float softcap = 0;
+  Index window = max_size;  ///< how many keys a query sees, with its own
+  bool is_smooth = false;   ///< whether the softmax has a sink of 0
+  bool interleaved = false;
+  std::array<float, 2> epsilons{};  ///< for the RMS norms of queries and of keys
+};
+namespace cached_input {
+enum : std::uint8_t {
+  queries,
+  keys,
+  values,
+  store,
+  position,
+  cosines,  // this and those after it may be omitted
+  sines,
+  position_ids,
+  sinks,
+  query_gain,
+  key_gain,
+  count
+};
+}
 
 /// The inputs of SelfAttention, which has the attributes and outputs of com.microsoft's Attention. The first
 /// holds the queries, keys and values side by side. The last two are there only to be checked.

@@ -18,9 +18,10 @@ Operator custom;
 // A family is cold, and so compiled for size, if its operators leave all loops over data to their kernels.
 
 // attention/
-[[gnu::cold]] Operator attention, causal_conv_with_state, contrib_rotary_embedding, decomposed_attention,
-    decomposed_rotary_embedding, embed_layer_normalization, group_query_attention, linear_attention,
-    multi_head_attention, quantized_embed_layer_norm, rotary_embedding, self_attention, tensor_scatter;
+[[gnu::cold]] Operator attention, cached_attention, causal_conv_with_state, contrib_rotary_embedding,
+    decomposed_attention, decomposed_rotary_embedding, embed_layer_normalization, group_query_attention,
+    linear_attention, multi_head_attention, quantized_embed_layer_norm, rotary_embedding, self_attention,
+    tensor_scatter;
 // control/
 Operator branch, concat_from_sequence, loop, make_optional, optional_get_element, optional_has_element, scan,
     sequence_at, sequence_construct, sequence_empty, sequence_erase, sequence_insert, sequence_length,

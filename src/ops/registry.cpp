@@ -304,6 +304,7 @@ consteval Operator* made_from(std::string_view op, Operator* function) {
 constexpr Definition internal_definitions[] = {
     {"Attention", "", {}, {3, any}, strided, made_from("Softmax", decomposed_attention)},
     {"ByteMatMul", "", {}, {2, 2}, strided, has_fast_bytes ? byte_matmul : nullptr},
+    {"CachedAttention", "", {}, {11, 11}, strided, has_state ? cached_attention : nullptr},
     {"GroupMoments", "", {}, {3, 3}, strided, has_group_normalization ? group_moments : nullptr},
     {"IntegerConv", "", {}, {6, 6}, channels_last, has_integer_layers ? scaled_conv_integer : nullptr},
     {"IntegerMatMul", "", {}, {6, 6}, planar, has_integer_layers ? scaled_matmul_integer : nullptr},

@@ -6,6 +6,8 @@
 
 namespace tilefold {
 
+struct CacheFormat;
+
 /// Takes the projection out of com.microsoft's Attention and QAttention, and decomposes FlexAttention.
 void unfuse_attention(Graph& graph);
 
@@ -48,6 +50,11 @@ void recognize_activations(Graph& graph);
 void fuse_normalizations(Graph& graph);
 void fuse_rotations(Graph& graph);
 void fuse_attention(Graph& graph);
+
+/// Lets each attention that extends a cache of `past` positions keep that in a store, which joins the graph's
+/// inputs with a position. False, leaving the graph unusable, if any cache is needed otherwise. It follows
+/// `fuse_attention`.
+bool cache_attention(Graph& graph, Index past, CacheFormat format);
 
 /// Splits each instance or group normalisation into its moments and a formula, which later steps can join.
 void split_group_normalizations(Graph& graph);

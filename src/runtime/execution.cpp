@@ -117,7 +117,7 @@ std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, const Run
   has_started_ = false;
   if (has_bodies && bodies_) release_results(inputs);
   for (std::size_t index = 0; index < inputs.size(); ++index) bind_input(index, inputs[index]);
-  bind_outputs(extras.outputs);
+  bind_outputs(extras);
   has_started_ = true;
   try {
     const auto pass = [&](bool sparse) {
@@ -133,7 +133,7 @@ std::span<const Tensor> Execution::run(std::span<const Tensor> inputs, const Run
     if (reuse_) reuse_->reset();  // later steps have missed this run's changes
     throw;
   }
-  collect_outputs(extras.outputs);
+  collect_outputs(extras);
   return outputs_;
 }
 
@@ -223,13 +223,20 @@ void Execution::check_room(std::size_t index, std::span<std::byte> buffer, const
   }
 }
 
-void Execution::bind_outputs(std::span<const std::span<std::byte>> buffers) {
+const std::span<std::byte>* Execution::buffer_for(std::size_t output, const RunExtras& extras) const {
+  if (output < extras.outputs.size()) return &extras.outputs[output];
+  const std::size_t first_state = outputs_.size() - extras.state.size();
+  return output >= first_state ? &extras.state[output - first_state] : nullptr;
+}
+
+void Execution::bind_outputs(const RunExtras& extras) {
   for (std::size_t index = 0; index < outputs_.size(); ++index) {
     const Value& output = program_->graph.values[program_->graph.outputs[index].value];
-    if (!buffers.empty() && output.has_shape) check_room(index, buffers[index], outputs_[index]);
+    const std::span<std::byte>* buffer = buffer_for(index, extras);
+    if (buffer != nullptr && output.has_shape) check_room(index, *buffer, outputs_[index]);
     if (!can_lie_outside(output)) continue;
     roots_[output.root] =
-        buffers.empty() ? arena_.data() + program_->arena.offsets[output.root] : buffers[index].data();
+        buffer != nullptr ? buffer->data() : arena_.data() + program_->arena.offsets[output.root];
   }
 }
 
@@ -304,7 +311,7 @@ void Execution::run_deferred(const Node& node, const RunExtras& extras) {
   }
 }
 
-void Execution::collect_outputs(std::span<const std::span<std::byte>> buffers) {
+void Execution::collect_outputs(const RunExtras& extras) {
   for (std::size_t index = 0; index < outputs_.size(); ++index) {
     const ValueId id = program_->graph.outputs[index].value;
     Tensor& output = outputs_[index];
@@ -314,11 +321,11 @@ void Execution::collect_outputs(std::span<const std::span<std::byte>> buffers) {
       output = results_[id];
       if (!is_body_) require_tensor(output.type(), "output ", program_->graph.outputs[index].name);
     }
-    if (buffers.empty()) continue;
-    check_room(index, buffers[index], output);
-    if (output.bytes().data() != buffers[index].data())
-      std::ranges::copy(output.bytes(), buffers[index].data());
-    output.point_at(buffers[index].first(output.bytes().size()));
+    const std::span<std::byte>* buffer = buffer_for(index, extras);
+    if (buffer == nullptr) continue;
+    check_room(index, *buffer, output);
+    if (output.bytes().data() != buffer->data()) std::ranges::copy(output.bytes(), buffer->data());
+    output.point_at(buffer->first(output.bytes().size()));
   }
 }
 

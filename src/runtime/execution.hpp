@@ -22,6 +22,8 @@ struct RunExtras {
   const std::atomic<bool>* cancelled = nullptr;
   /// Needed if the program has random nodes.
   RandomStream* random = nullptr;
+  /// Buffers for the outputs that are a session's state.
+  std::span<const std::span<std::byte>> state{};
 };
 
 /// The memory for running one program, which must outlive it.
@@ -74,12 +76,14 @@ class Execution {
   void choose_steps(bool sparse);
   void bind_input(std::size_t index, const Tensor& input);
   void release_results(std::span<const Tensor> inputs);
-  void bind_outputs(std::span<const std::span<std::byte>> buffers);
+  /// Null for an output that is to lie in the execution.
+  [[nodiscard]] const std::span<std::byte>* buffer_for(std::size_t output, const RunExtras& extras) const;
+  void bind_outputs(const RunExtras& extras);
   void run_steps(const RunExtras& extras);
   void run_step(const Step& step, const RunExtras& extras);
   bool run_tail(const RunExtras& extras);
   void run_deferred(const Node& node, const RunExtras& extras);
-  void collect_outputs(std::span<const std::span<std::byte>> buffers);
+  void collect_outputs(const RunExtras& extras);
 
   const Program* program_;
   bool is_body_;

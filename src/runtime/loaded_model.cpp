@@ -117,14 +117,15 @@ void check_shape(const Port& input, const Shape& shape) {
 }
 
 void check_inputs(const Graph& graph, std::span<const Tensor> inputs) {
-  if (inputs.size() != graph.inputs.size()) {
+  const std::span<const Port> ports = callers_ports(graph.inputs);
+  if (inputs.size() != ports.size()) {
     std::string names;
-    for (const Port& input : graph.inputs) names += concat(names.empty() ? "" : ", ", quote(input.name));
-    fail(ErrorCode::invalid_argument, "the model takes ", graph.inputs.size(), " input(s) (", names,
-         "), not ", inputs.size());
+    for (const Port& input : ports) names += concat(names.empty() ? "" : ", ", quote(input.name));
+    fail(ErrorCode::invalid_argument, "the model takes ", ports.size(), " input(s) (", names, "), not ",
+         inputs.size());
   }
   for (std::size_t index = 0; index < inputs.size(); ++index) {
-    const Port& port = graph.inputs[index];
+    const Port& port = ports[index];
     const Tensor& tensor = inputs[index];
     if (tensor.type() != port.type)
       fail(ErrorCode::invalid_argument, "input ", quote(port.name), " must be ", port.type, ", not ",
@@ -150,8 +151,9 @@ bool share_bytes(std::span<const std::byte> a, std::span<const std::byte> b) {
 
 void check_outputs(const Graph& graph, std::span<const Tensor> inputs,
                    std::span<const std::span<std::byte>> buffers) {
-  require(buffers.size() == graph.outputs.size(), ErrorCode::invalid_argument, "the model has ",
-          graph.outputs.size(), " output(s), not ", buffers.size());
+  const std::size_t outputs = callers_ports(graph.outputs).size();
+  require(buffers.size() == outputs, ErrorCode::invalid_argument, "the model has ", outputs,
+          " output(s), not ", buffers.size());
   for (std::size_t index = 0; index < buffers.size(); ++index) {
     const auto check_apart = [&](std::span<const std::byte> other, const Port& port) {
       if (share_bytes(buffers[index], other))

@@ -10,6 +10,7 @@
 #include "runtime/build_program.hpp"
 #include "runtime/memory_fit.hpp"
 #include "runtime/released_weights.hpp"
+#include "runtime/state/planning.hpp"
 #include "runtime/steady_shapes.hpp"
 
 namespace tilefold {
@@ -61,22 +62,11 @@ InputShapes choose_shapes(const LoadedModel& model, const Options& options, Inde
   InputShapes shapes;
   for (const Port& input : model.graph.inputs) {
     std::optional<Shape> shape = wanted_shape(input, model, options);
-    if (shape) std::ranges::replace(*shape, -1, free_size);
+    if (shape) std::ranges::replace(*shape, -1, input.role == PortRole::caller ? free_size : 1);
     shapes.push_back(shape && std::ranges::count(*shape, -1) == 0 ? shape : std::nullopt);
   }
+  if constexpr (has_state) set_positions(model.graph, 0, shapes);
   return shapes;
-}
-
-Graph with_shapes(Graph graph, const InputShapes& shapes, Environment& environment) {
-  for (std::size_t index = 0; index < shapes.size(); ++index) {
-    const Port& input = graph.inputs[index];
-    if (const std::optional<Shape>& shape = shapes[index]) {
-      check_shape(input, *shape);
-      graph.values[input.value].set_shape(input.type, *shape);
-    }
-  }
-  infer_shapes(graph, environment);
-  return graph;
 }
 
 Graph with_default_shapes(const LoadedModel& model, Environment& environment) {
@@ -155,6 +145,18 @@ bool Program::suits(std::span<const Tensor> inputs) const {
   });
 }
 
+Graph with_shapes(Graph graph, const InputShapes& shapes, Environment& environment) {
+  for (std::size_t index = 0; index < shapes.size(); ++index) {
+    const Port& input = graph.inputs[index];
+    if (const std::optional<Shape>& shape = shapes[index]) {
+      check_shape(input, *shape);
+      graph.values[input.value].set_shape(input.type, *shape);
+    }
+  }
+  infer_shapes(graph, environment);
+  return graph;
+}
+
 Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& options) {
   // Such a plan must not refer to packed weights in the caller's bytes.
   WeightCache own;
@@ -174,10 +176,17 @@ Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& 
   if constexpr (has_float16)
     resolved.float32_layers = with_inner_layers(model->graph, resolved.float32_layers);
 
+  std::vector<Index> windows;
   const auto shaped_graph = [&](Environment& environment) {
     require(model->unsupported.empty(), ErrorCode::unsupported, model->refusal());
     check_shape_names(model->graph, options);
-    Graph graph = with_default_shapes(*model, environment);
+    std::optional<Graph> in_place;
+    if constexpr (has_state) {
+      const InputShapes shapes = choose_shapes(*model, options, 1);
+      windows = find_cache_windows(model->graph, shapes, environment);
+      if (!windows.empty()) in_place = with_caches_in_place(model->graph, shapes, windows, environment);
+    }
+    Graph graph = in_place ? std::move(*in_place) : with_default_shapes(*model, environment);
     if (options.release_weights) check_shapes_known(graph, "the weights can be released");
     if (kernels != nullptr) check_shapes_known(graph, "the model can be packed");
     return graph;
@@ -185,6 +194,7 @@ Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& 
   Program program = build_within_limit({model, quote(model->name), resolved,
                                         std::make_shared<const ConvChoices>(std::move(choices)), shaped_graph,
                                         cache, model->packing.has_value(), kernels});
+  program.cache_windows = std::move(windows);
   if (options.release_weights) release_model(program);
   return program;
 }
@@ -202,6 +212,11 @@ Program recompile(const Program& earlier, std::span<const Tensor> inputs, bool m
   std::shared_ptr<const SteadyShapes> steady;
   const auto shaped_graph = [&](Environment& environment) {
     const Graph& model = earlier.model->graph;
+    if (has_state && !earlier.cache_windows.empty()) {
+      InputShapes all = choose_shapes(*earlier.model, earlier.options, 1);
+      std::copy_n(shapes.begin(), callers_ports(model.inputs).size(), all.begin());
+      return with_caches_in_place(model, all, earlier.cache_windows, environment);
+    }
     auto guessed = earlier.steady ? with_steady_shapes(*earlier.steady, shapes, environment) : std::nullopt;
     Graph graph = guessed ? std::move(*guessed) : with_shapes(model, shapes, environment);
     steady =
@@ -212,6 +227,7 @@ Program recompile(const Program& earlier, std::span<const Tensor> inputs, bool m
                       choices_after(earlier), shaped_graph, earlier.model->packed_weights};
   Program program = may_shrink ? build_within_limit(recipe) : build_program(recipe);
   program.steady = std::move(steady);
+  if constexpr (has_state) program.cache_windows = earlier.cache_windows;
   return program;
 }
 
@@ -219,6 +235,7 @@ Program without_layers(const Program& program) {
   Program bare{program.model, program.options, program.backend, choices_after(program), {}, {}, {}, {}};
   bare.name = program.name;
   bare.precision = program.precision;
+  if constexpr (has_state) bare.cache_windows = program.cache_windows;
   bare.graph.values.resize(program.model->graph.values.size());
   bare.graph.inputs = program.model->graph.inputs;
   bare.graph.outputs = program.model->graph.outputs;

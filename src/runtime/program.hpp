@@ -92,6 +92,8 @@ struct Program {
   SessionBytes session_bytes{};
   Precision precision = Precision::float32;    ///< as `Plan::precision`
   std::vector<PackedWeights> weight_ranges{};  ///< see `Float16Pass`
+  /// If its caches lie in place: the window of each layer that has one.
+  std::vector<Index> cache_windows{};
 
   [[nodiscard]] const Node& node_of(std::size_t layer) const { return graph.nodes[layers[layer].node]; }
   /// Of an entry for each listed layer: those of these layers and their bodies.
@@ -100,6 +102,9 @@ struct Program {
   /// Whether it was planned for the shapes of these inputs, which have passed `check_inputs`.
   [[nodiscard]] bool suits(std::span<const Tensor> inputs) const;
 };
+
+/// Gives the inputs of a model's graph these shapes, and infers the rest.
+Graph with_shapes(Graph graph, const InputShapes& shapes, Environment& environment);
 
 /// Plans for the shapes in the options, with 1 on every other free axis. If the model cannot be that small,
 /// those inputs are left open until a run gives their shapes.

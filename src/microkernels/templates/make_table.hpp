@@ -3,6 +3,7 @@
 #include "microkernels/templates/bytes.hpp"
 #include "microkernels/templates/distances.hpp"
 #include "microkernels/templates/gemv_unpacked.hpp"
+#include "microkernels/templates/half_panel.hpp"
 #include "microkernels/templates/integer_gemm.hpp"
 #include "microkernels/templates/low_bit.hpp"
 #include "microkernels/templates/make_arrays.hpp"
@@ -41,8 +42,13 @@ KernelTable make_table(const IntegerKernel& integer) {
 #ifndef TILEFOLD_WITHOUT_FAST_PATHS
   table.row_winograd = {&RowWinograd<S>::input, &RowWinograd<S>::output};
   table.filter_planes = &filter_planes<S>;
-  table.exponentiate = &exponentiate_rows<S>;
   table.bytes.look_up = &look_up<S>;
+#endif
+#if !defined(TILEFOLD_WITHOUT_FAST_PATHS) || !defined(TILEFOLD_WITHOUT_STATE)
+  table.exponentiate = &exponentiate_rows<S>;
+#endif
+#ifndef TILEFOLD_WITHOUT_STATE
+  if constexpr (ConvertsHalves<S>) table.multiply_half_panel = &HalfPanel<S, Usual::vectors>::multiply;
 #endif
   return table;
 }

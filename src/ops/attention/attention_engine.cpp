@@ -7,6 +7,7 @@
 
 #include "gemm/copy.hpp"
 #include "gemm/driver.hpp"
+#include "ops/attention/scores.hpp"
 #include "ops/engines/batched_gemm.hpp"
 #include "ops/environment.hpp"
 
@@ -141,7 +142,8 @@ void Attention::run_block(const Rows& rows, const Head& head) const {
   if (scored.size() > 0) score(rows, head, scored);
   output_scores(rows, ScoreStage::product);
   const Range capped = shape_.output_stage == ScoreStage::capped ? scored : seen;
-  if (shape_.softcap > 0 && capped.size() > 0) apply_softcap(rows.context.kernels, rows.scores_of(capped));
+  if (shape_.softcap > 0 && capped.size() > 0)
+    apply_softcap(rows.context.kernels, shape_.softcap, rows.scores_of(capped));
   output_scores(rows, ScoreStage::capped);
   for (const AttentionMask& mask : shape_.masks) {
     mask.apply(rows.context, rows.offset_in(mask.view), rows.sequence.first_column + seen.begin,
@@ -204,13 +206,6 @@ void Attention::output_scores(const Rows& rows, ScoreStage stage) const {
     fill_outside(to + row * keys, {0, keys}, visible_keys(rows, row).clamped(keys),
                  stage == ScoreStage::masked ? shape_.hidden_score : 0);
   }
-}
-
-void Attention::apply_softcap(const KernelTable& kernels, const Block& scores) const {
-  const MatrixView limit{&shape_.softcap, 0, 0};
-  kernels.binary(BinaryOp::divide, view_of(scores), limit, scores);
-  kernels.activate({Activation::Kind::tanh}, scores.data, scores.row_stride, scores);
-  scale_block(kernels, limit, scores);
 }
 
 bool Attention::is_wholly_masked(const Rows& rows, Index row) const {

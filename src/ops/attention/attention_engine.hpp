@@ -66,7 +66,6 @@ class Attention {
   [[nodiscard]] Block scaled_queries(const Rows& rows) const;
   void score(const Rows& rows, const Head& head, Range keys) const;
   void output_scores(const Rows& rows, ScoreStage stage) const;
-  void apply_softcap(const KernelTable& kernels, const Block& scores) const;
   [[nodiscard]] bool is_wholly_masked(const Rows& rows, Index row) const;
   void softmax(const Rows& rows, Range part, Range keys) const;
   void softmax(const Rows& rows, Range keys) const;

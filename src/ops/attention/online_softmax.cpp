@@ -1,8 +1,4 @@
 // Attention a tile of keys at a time, so that neither scores nor keys outgrow the cache on a long sequence.
-//
-// Each query keeps its *peak*, the largest score so far, and the *total* of exp(score - peak). Its output
-// gathers the values with those same weights, is scaled down whenever the peak rises, and is divided by the
-// total at the end.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -10,6 +6,7 @@
 
 #include "gemm/copy.hpp"
 #include "ops/attention/attention_engine.hpp"
+#include "ops/attention/scores.hpp"
 
 namespace tilefold {
 
@@ -70,25 +67,15 @@ void Attention::stream_keys(const Rows& rows, const Head& head, Range keys, cons
        .b_stationary = true});
 
   const Block scores{rows.scores.data + (seen.begin - scored.begin), stride, count, seen.size()};
-  if (shape_.softcap > 0) apply_softcap(kernels, scores);
+  if (shape_.softcap > 0) apply_softcap(kernels, shape_.softcap, scores);
   for (const AttentionMask& mask : shape_.masks)
     mask.apply(rows.context, rows.offset_in(mask.view), rows.sequence.first_column + seen.begin, scores);
   hide_unseen_keys(rows, seen, scores);
 
-  std::array<float, tile_queries> factors{};
-  std::array<float, tile_queries> sums{};
-  std::copy_n(peaks, count, factors.begin());
-  kernels.exponentiate(scores, peaks, sums.data());
   const Block output = output_of(rows);
   const bool is_first = seen.begin == visible.begin;
-  if (!is_first) {
-    const Block as_row{factors.data(), 0, 1, count};
-    kernels.binary(BinaryOp::subtract, view_of(as_row), {peaks, 0, 1}, as_row);
-    kernels.activate({Activation::Kind::exp}, factors.data(), 0, as_row);
-    scale_block(kernels, {factors.data(), 1, 0}, output);
-  }
-  for (Index row = 0; row < count; ++row)
-    totals[row] = is_first ? sums[row] : totals[row] * factors[row] + sums[row];
+  std::array<float, 2 * tile_queries> spare{};
+  weigh_scores(kernels, scores, {peaks, totals, output}, is_first, spare.data());
   weigh_packed(rows, head, seen, view_of(scores), output, !is_first);
 }
 
