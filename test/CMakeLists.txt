@@ -69,7 +69,7 @@ if(NOT TILEFOLD_ALL_TESTS)
   return()
 endif()
 
-foreach(folder IN ITEMS ops passes runtime reuse embedding)
+foreach(folder IN ITEMS ops passes runtime reuse embedding state)
   tilefold_test_suite(${folder} test_allocations test_builder test_float16)
 endforeach()
 tilefold_test_suite(threads test_builder)
