@@ -60,7 +60,8 @@ void store(std::vector<std::byte>& bytes, std::size_t index, T value) {
 }  // namespace
 
 Decoder::Decoder(const ModelFolder& folder, const GeneratorOptions& options)
-    : piece_(std::min(options.piece, options.plan.context)),
+    : piece_(std::clamp<Index>(options.plan.context - 1, 1,
+                               options.piece)),  // a prompt leaves room for an answer
       later_piece_(piece_),
       session_(start(folder, options)) {
   // The session starts with the plan for a whole piece. This adds the one for a single token.
