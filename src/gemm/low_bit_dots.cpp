@@ -115,7 +115,6 @@ void LowBitDots::run(const float* a, float* c, const Epilogue& epilogue, const W
 
 void LowBitDots::multiply(const float* a, float* c, const Epilogue& epilogue, Range rows, Range columns,
                           std::int8_t* quantized) const {
-  dots().quantize(a + rows.begin * shape_.k, rows.size(), shape_.k, b_, quantized);
   BlockDotProduct product{rows.size(),
                           columns.size(),
                           quantized,
@@ -124,6 +123,10 @@ void LowBitDots::multiply(const float* a, float* c, const Epilogue& epilogue, Ra
                           shape_.n,
                           shifted(epilogue, rows.begin, columns.begin)};
   product.b.panels += columns.begin / panel_width_ * b_.panel_bytes;
+  // The kernels only fetch ahead of where they are.
+  const Index bytes = std::min(dot_prefetch_bytes, ceil_div(product.n, panel_width_) * b_.panel_bytes);
+  for (Index i = 0; i < bytes; i += Index{cache_line}) __builtin_prefetch(product.b.panels + i);
+  dots().quantize(a + rows.begin * shape_.k, rows.size(), shape_.k, b_, quantized);
   (bits_ == 4 ? dots().multiply_four_bit : dots().multiply_eight_bit)(product);
   const Activation& activation = product.epilogue.activation;
   if (activation.kind != Activation::Kind::identity && activation.kind != Activation::Kind::clamp)

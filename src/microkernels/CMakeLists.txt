@@ -36,7 +36,7 @@ elseif(architecture STREQUAL "aarch64")
   tilefold_isa(neon_fp16 arm/neon_fp16.cpp FLOAT16 FLAGS -march=armv8.2-a+fp16 HEADER arm_neon.h
     PROBE "vaddq_f16(float16x8_t{}, float16x8_t{})"
     CLANG_FLAGS "SHELL:-mllvm -enable-misched=false")
-  tilefold_isa(neon_i8mm arm/neon_i8mm.cpp FLAGS -march=armv8.2-a+i8mm HEADER arm_neon.h
+  tilefold_isa(neon_i8mm arm/neon_i8mm.cpp FLAGS -march=armv8.2-a+dotprod+i8mm HEADER arm_neon.h
     PROBE "vmmlaq_s32(int32x4_t{}, int8x16_t{}, int8x16_t{})"
     CLANG_FLAGS "SHELL:-mllvm -enable-misched=false")
 elseif(architecture STREQUAL "arm")

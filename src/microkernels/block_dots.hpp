@@ -58,7 +58,7 @@ struct BlockDotKernels {
   Index strip_rows = 0;
   /// Rounds m dense rows of k floats to levels from -127 to 127, for a product with `b`. They are written in
   /// strips of `strip_rows`, or fewer in the last, whose rows take turns with each header and each step. A
-  /// group with a number that is not finite gets the scale NaN.
+  /// group with a number that is not finite gets the scale NaN. `to` is aligned to a step.
   void (*quantize)(const float* a, Index m, Index k, const BlockDotMatrix& b, std::int8_t* to) = nullptr;
   void (*multiply_four_bit)(const BlockDotProduct&) = nullptr;
   void (*multiply_eight_bit)(const BlockDotProduct&) = nullptr;

@@ -37,8 +37,19 @@ constexpr BaseTable all_bases[] = {
   table.bytes = other.bytes;
 }
 
+/// Takes nothing else from the patch.
+template <void (*Patch)(KernelTable&)>
+void borrow_block_dots(KernelTable& table) {
+  KernelTable other;
+  Patch(other);
+  table.block_dots = other.block_dots;
+}
+
 // A base's patches accumulate in this order, so the best comes last.
 constexpr TablePatch all_patches[] = {
+    {ISA(
+         avx2, +[](KernelTable& table) { table.block_dots = avx2_table().block_dots; }),
+     .base = "avx512", .in_place = true},
     {ISA(avx512_bw, avx512_bw_patch), .base = "avx512", .in_place = true},
     {ISA(avx512_vnni, avx512_vnni_patch), .base = "avx512"},
     {ISA(avx2_vnni, avx2_vnni_patch), .base = "avx2"},
@@ -47,6 +58,8 @@ constexpr TablePatch all_patches[] = {
     {ISA(neon_i8mm, neon_i8mm_patch), .base = "neon"},
     {ISA(sve_fp16, sve_fp16_patch), .base = "sve", .in_place = true},
     {ISA(rvv_zvfh, rvv_zvfh_patch), .base = "rvv", .in_place = true},
+    {ISA(neon_dot, &borrow_block_dots<neon_dot_patch>), .base = "sve", .in_place = true},
+    {ISA(neon_i8mm, &borrow_block_dots<neon_i8mm_patch>), .base = "sve", .in_place = true},
     // At 128 bits, NEON's kernels have the same tiles as SVE's, and take fewer instructions.
     {ISA(
          neon, +[](KernelTable& table) { adopt(neon_table(), table); }),

@@ -66,7 +66,7 @@ CpuFeatures detect_features() {
   const bool sve = hwcap(22);
   return {.neon = true,
           .neon_dot = hwcap(20),
-          .neon_i8mm = hwcap(13, true),
+          .neon_i8mm = hwcap(20) && hwcap(13, true),  // its kernels take the dot product too
           .sve = sve,
           .neon_fp16 = hwcap(9) && hwcap(10),  // scalars and vectors
           .sve_fp16 = sve};

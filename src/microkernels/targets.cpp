@@ -3,6 +3,7 @@
 #include "core/build.hpp"
 #include "core/error.hpp"
 #include "core/float16.hpp"
+#include "microkernels/block_dots.hpp"
 #include "microkernels/dispatch.hpp"
 
 namespace tilefold {
@@ -77,6 +78,20 @@ IntegerKernel kernel_of(const IntegerTiles& tiles) {
   return {{registers.rows, registers.vectors * lanes}, lanes, group, a_type, speed};
 }
 
+template <Index Width, bool HasSignedBytes>
+constexpr BlockDotKernels dot_panels{[] { return Width; }, HasSignedBytes, 1};
+
+const BlockDotKernels* block_dots_of(const Target& target) {
+  const std::string_view isa = target.isa;
+  if (isa == "avx512_vnni") return &dot_panels<32, false>;
+  if (isa == "avx2_vnni") return &dot_panels<16, false>;
+  if (isa.starts_with("avx")) return &dot_panels<16, true>;
+  if (isa.starts_with("neon_") || isa == "sve") return &dot_panels<8, true>;
+  if (isa != "rvv") return nullptr;
+  if (target.lanes <= 16) return target.lanes == 8 ? &dot_panels<16, true> : &dot_panels<32, true>;
+  return target.lanes == 32 ? &dot_panels<64, true> : &dot_panels<128, true>;
+}
+
 /// The same registers hold twice as many halves. A device that turns out to lack the extension packs again.
 void add_halves(KernelTable& table) {
   table.half.lanes = 2 * table.lanes;
@@ -122,6 +137,7 @@ KernelTable packing_table(std::string_view name) {
     if (has_float16 && (is_arm || is_rvv) && target.name != "neon_armv7") add_halves(table);
     if (target.has_grouped) table.grouped = [](const DepthwiseRow&, Index) {};
     table.integer = kernel_of(target.integer);
+    table.block_dots = block_dots_of(target);
     if (has_fast_paths && target.saturating.lanes > 0) {
       table.saturating = kernel_of(target.saturating);
       table.saturating.saturates = true;

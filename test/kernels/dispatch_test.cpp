@@ -9,6 +9,7 @@
 
 #include "core/cpu.hpp"
 #include "kernels/cases.hpp"
+#include "microkernels/block_dots.hpp"
 #include "microkernels/targets.hpp"
 
 namespace tilefold::test {
@@ -69,6 +70,9 @@ TEST(Dispatch, PackingTablesHaveTheTilesOfTheRealOnes) {
                      integer.a_type, integer.saturates ? " saturates" : "");
     }
     text += concat(" depthwise ", Shape{table.integer_depthwise.lanes, table.integer_depthwise.group});
+    if (table.block_dots != nullptr)
+      text += concat(" dots ", table.block_dots->panel_width(),
+                     table.block_dots->has_signed_bytes ? " signed" : "");
     const auto costs = std::bit_cast<std::array<double, sizeof(Costs) / sizeof(double)>>(table.costs);
     return std::tuple(text, table.integer.speed, table.saturating.speed, costs);
   };
@@ -138,7 +142,7 @@ class TableAssembly : public testing::Test {
 TEST_F(TableAssembly, ListsTheIsasOfTheCpuBestFirst) {
   EXPECT_EQ(tables_for({}), "scalar");
   EXPECT_EQ(tables_for({.sse2 = true, .avx2 = true}), "avx2 sse2 scalar");
-  EXPECT_EQ(tables_for(full_x86), "avx512_vnni+1 avx512 avx2_vnni+1 avx2 sse2 scalar");
+  EXPECT_EQ(tables_for(full_x86), "avx512_vnni+11 avx512+1 avx2_vnni+1 avx2 sse2 scalar");
   EXPECT_EQ(tables_for({.neon = true, .neon_dot = true}), "neon_dot+1 neon scalar");
   EXPECT_EQ(tables_for({.rvv = true}), "rvv scalar");
   EXPECT_EQ(tables_for({.vsx = true}), "vsx scalar");
@@ -151,12 +155,12 @@ TEST_F(TableAssembly, AccumulatesTheSupportedPatchesInOrder) {
   EXPECT_EQ(tables_for({.neon = true, .neon_i8mm = true}), "neon_i8mm+2 neon scalar");
 }
 
-TEST_F(TableAssembly, GivesSveTheKernelsOfNeonOnlyAt128Bits) {
+TEST_F(TableAssembly, GivesSveAllTheKernelsOfNeonOnlyAt128Bits) {
   replace(patches, "neon_i8mm", stub_patch<2>);
-  EXPECT_EQ(tables_for(full_arm), "sve+112 neon_i8mm+12 neon_dot+1 neon scalar");
+  EXPECT_EQ(tables_for(full_arm), "sve+12112 neon_i8mm+12 neon_dot+1 neon scalar");
   EXPECT_EQ(tables_for({.neon = true, .sve = true}), "sve+1 neon scalar");
   replace(bases, "sve", stub_base<8>);
-  EXPECT_EQ(tables_for(full_arm), "sve neon_i8mm+12 neon_dot+1 neon scalar");
+  EXPECT_EQ(tables_for(full_arm), "sve+12 neon_i8mm+12 neon_dot+1 neon scalar");
 }
 
 TEST_F(TableAssembly, AddsFloat16ToEveryTableOfItsBaseUnderTheSameName) {
@@ -166,25 +170,25 @@ TEST_F(TableAssembly, AddsFloat16ToEveryTableOfItsBaseUnderTheSameName) {
   replace(patches, "rvv_zvfh", stub_patch<5>);
   CpuFeatures arm = full_arm;
   arm.neon_fp16 = true;
-  EXPECT_EQ(tables_for(arm), "sve+1312 neon_i8mm+312 neon_dot+31 neon+3 scalar");
+  EXPECT_EQ(tables_for(arm), "sve+121312 neon_i8mm+312 neon_dot+31 neon+3 scalar");
   arm.sve_fp16 = true;
-  EXPECT_EQ(tables_for(arm), "sve+41312 neon_i8mm+312 neon_dot+31 neon+3 scalar");
+  EXPECT_EQ(tables_for(arm), "sve+4121312 neon_i8mm+312 neon_dot+31 neon+3 scalar");
   replace(bases, "sve", stub_base<8>);
-  EXPECT_EQ(tables_for(arm), "sve+4 neon_i8mm+312 neon_dot+31 neon+3 scalar");
+  EXPECT_EQ(tables_for(arm), "sve+412 neon_i8mm+312 neon_dot+31 neon+3 scalar");
   EXPECT_EQ(tables_for({.rvv = true, .rvv_zvfh = true}), "rvv+5 scalar");
   EXPECT_EQ(tables_for({.rvv_zvfh = true}), "scalar");
 }
 
 TEST_F(TableAssembly, SkipsAPatchThatIsNotBuilt) {
   replace(patches, "neon_i8mm", nullptr);
-  EXPECT_EQ(tables_for(full_arm), "sve+11 neon_dot+1 neon scalar");
+  EXPECT_EQ(tables_for(full_arm), "sve+111 neon_dot+1 neon scalar");
 }
 
 TEST_F(TableAssembly, SkipsABaseThatIsNotBuiltAndItsPatches) {
   replace(bases, "avx512", nullptr);
   EXPECT_EQ(tables_for(full_x86), "avx2_vnni+1 avx2 sse2 scalar");
   replace(bases, "neon", nullptr);
-  EXPECT_EQ(tables_for(full_arm), "sve+111 scalar");
+  EXPECT_EQ(tables_for(full_arm), "sve+11111 scalar");
 }
 
 TEST_F(TableAssembly, PassesAnInPlacePatchOnToLaterTablesOnly) {

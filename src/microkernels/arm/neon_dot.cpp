@@ -1,5 +1,6 @@
 // The integer kernels for Arm's dot product extension.
 #include "microkernels/arm/byte_depthwise.hpp"
+#include "microkernels/arm/neon_block_dots.hpp"
 #include "microkernels/isas.hpp"
 
 namespace tilefold::kernels {
@@ -60,6 +61,7 @@ struct DepthwiseSdot : EightSums {
 
 void neon_dot_patch(KernelTable& table) {
   table.integer = make_integer_kernel<Sdot, 5, 4>();
+  table.block_dots = make_block_dots<Neon, NeonQuantizer, SdotBlockDots, SdotBlockDots, 5, 2>();
   if constexpr (has_fast_bytes) table.integer_depthwise = make_byte_depthwise<DepthwiseSdot>();
 }
 

@@ -1,5 +1,6 @@
 // RVV 1.0, for any vector length.
 #include "microkernels/isas.hpp"
+#include "microkernels/riscv/rvv_block_dots.hpp"
 #include "microkernels/riscv/rvv_vectors.hpp"
 #include "microkernels/templates/make_table.hpp"
 
@@ -32,7 +33,9 @@ struct RvvDot {
 }  // namespace
 
 KernelTable rvv_table() {
-  return make_table<Rvv, Registers<6, 2>, Registers<4, 3>>(make_integer_kernel<RvvDot, 6, 2>());
+  KernelTable table = make_table<Rvv, Registers<6, 2>, Registers<4, 3>>(make_integer_kernel<RvvDot, 6, 2>());
+  table.block_dots = make_block_dots<Rvv, RvvQuantizer, RvvBlockDots, RvvBlockDots, 3>();
+  return table;
 }
 
 }  // namespace tilefold::kernels

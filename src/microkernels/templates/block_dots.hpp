@@ -3,17 +3,19 @@
 // An ISA describes a tile's arithmetic in a class, called D here. A vector of sums covers `rows` rows and one
 // of a panel's `parts`.
 //   bits, rows, parts, width()             the last is the panel's
-//   Sum, Total                             vectors of integers and of floats
-//   zero_total(), store(to, part, total)   into rows of `width()` floats
+//   has_signed_bytes                       as in `BlockDotKernels`
+//   zero_sum(), zero_total()               vectors of integers and of floats
+//   store(to, part, total)                 into rows of `width()` floats
 //   correction(a)                          from the `DotGroupHeader` of each row
 //   times_zero_points(sum, from, part)
 //   add_step(levels, a, sums...)
 //   add_scaled(total, sum, a, scales, part)   total + sum * (the row's scale * the column's), fused
-// Where a group is summed in narrower numbers, it also has `zero_sum()` and `add_narrow(sum, narrow)`.
+// Where a group is summed in narrower numbers, it also has `add_narrow(sum, narrow)`.
 //
 // The quantizer's class, Q, works on `longest_dot_group` floats:
 //   peak(x)                                the greatest of their bits without the signs
-//   round(x, factor, to, stride)           writes the steps of x * factor, with ties to even; gives their sum
+//   round(x, factor, to, stride, steps)    writes so many steps of x * factor, with ties to even; gives their
+//   sum
 #pragma once
 
 #include "microkernels/block_dots.hpp"
@@ -21,7 +23,7 @@
 
 namespace tilefold::kernels {
 
-/// Calls `body(x, header, is_whole)` on each group of a row. A short group is filled out with zeros.
+/// Calls `body(x, header)` on each group of a row. A short group is filled out with zeros.
 template <class Body>
 TILEFOLD_INLINE void for_each_dot_group(const float* a, Index k, Index group, std::int8_t* header,
                                         Index group_bytes, const Body& body) {
@@ -45,24 +47,29 @@ void quantize_strips(const float* a, Index m, Index k, const BlockDotMatrix& mat
     const Index stride = lesser(StripRows, m - first) * dot_step;
     const Index group_bytes = (1 + b.group / dot_step) * stride;
     for (Index row = 0; row < stride; row += dot_step, a += k) {
-      for_each_dot_group(a, k, b.group, to + row, group_bytes, [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
-        // With a lower peak, the scale would be a denormal.
-        constexpr auto least = __builtin_bit_cast(std::int32_t, 0x1p-119F);
-        const std::int32_t bits = Q::peak(x);
-        const float peak = __builtin_bit_cast(float, bits > least ? bits : least);
-        const float scales[] = {127 / peak, peak * (1 / 127.0F) + peak * 0};  // the last term is for infinity
-        __builtin_memcpy(header, scales, sizeof scales);
-      });
-      for_each_dot_group(a, k, b.group, to + row, group_bytes, [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
-        const std::int32_t correction = factor * Q::round(x, load_word<float>(header), header + stride, stride, b.group / dot_step);
-        __builtin_memcpy(header, &correction, sizeof correction);
-      });
+      for_each_dot_group(a, k, b.group, to + row, group_bytes,
+                         [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
+                           // With a lower peak, the scale would be a denormal.
+                           constexpr auto least = __builtin_bit_cast(std::int32_t, 0x1p-119F);
+                           const std::int32_t bits = Q::peak(x);
+                           const float peak = __builtin_bit_cast(float, bits > least ? bits : least);
+                           const float scales[] = {
+                               127 / peak, peak * (1 / 127.0F) + peak * 0};  // the last term is for infinity
+                           __builtin_memcpy(header, scales, sizeof scales);
+                         });
+      for_each_dot_group(a, k, b.group, to + row, group_bytes,
+                         [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
+                           const std::int32_t correction =
+                               factor * Q::round(x, load_word<float>(header), header + stride, stride,
+                                                 b.group / dot_step);
+                           __builtin_memcpy(header, &correction, sizeof correction);
+                         });
     }
     to += b.groups * group_bytes;
   }
 }
 
-/// A panel times some rows of a strip, whose steps are `stride` apart.
+/// A panel's blocks times some rows of a strip, whose steps are `stride` apart.
 template <class D, int Rows>
 class BlockDotTile {
  public:
@@ -74,7 +81,10 @@ class BlockDotTile {
   }
 
  private:
-  TILEFOLD_INLINE static constexpr Index row_of(int sum) { return sum / D::parts * D::rows; }
+  static constexpr bool sums_narrowly = requires { &D::add_narrow; };
+
+  /// Where the first row of a sum lies, within a header or a step.
+  TILEFOLD_INLINE static constexpr Index offset_of(int sum) { return sum / D::parts * D::rows * dot_step; }
 
   template <int... I>
   TILEFOLD_INLINE static void start(const BlockDotMatrix& b, const std::byte* blocks, const std::int8_t* a,
@@ -84,68 +94,65 @@ class BlockDotTile {
 
   template <int... I, class... Totals>
   TILEFOLD_INLINE static void add_groups(BlockDotMatrix b, const std::byte* levels, const std::int8_t* a,
-                                         Index stride, float* to, Indices<I...> /*all*/, Totals... totals) {
+                                         Index stride, float* to, Indices<I...> all, Totals... totals) {
     const std::byte* header = nullptr;
-    const auto correct = [&](auto&... sums) TILEFOLD_INLINE_LAMBDA {
-      if (b.has_zero_points)
-        ((sums = D::times_zero_points(sums, header + D::width() * sizeof(Half), I % D::parts)), ...);
-    };
-    const auto add_steps = [&](auto&... sums) TILEFOLD_INLINE_LAMBDA {
-      const std::byte* const end = levels + b.group / dot_step * D::bits * D::width();
-      do {
-        a += stride;
-        prefetch_ahead(levels, D::bits * D::width());
-        D::add_step(levels, a, sums...);
-        levels += D::bits * D::width();
-      } while (levels != end);
-      a += stride;
-    };
     const auto add_group = [&](auto... sums) TILEFOLD_INLINE_LAMBDA {
       const std::int8_t* const a_header = a;
-      if constexpr (sums_narrowly) {
-        add_steps(sums...);
-        const auto widen = [&](auto... corrections) TILEFOLD_INLINE_LAMBDA {
-          ((sums = D::add_narrow(corrections, sums)), ...);
-        };
-        if (b.has_zero_points) {
-          widen(D::times_zero_points(D::correction(a_header + row_of(I) * dot_step), header + D::width() * sizeof(Half), I % D::parts)...);
-        } else {
-          widen(D::correction(a_header + row_of(I) * dot_step)...);
-        }
-      } else {
-        correct(sums...);
-        add_steps(sums...);
+      if constexpr (!sums_narrowly) correct(b, header, a_header, all, sums...);
+      const std::byte* const end = levels + b.group / dot_step * D::bits * D::width();
+      for (a += stride; levels != end; a += stride, levels += D::bits * D::width()) {
+        prefetch_ahead(levels, D::bits * D::width());
+        D::add_step(levels, a, sums...);
       }
-      ((totals = D::add_scaled(totals, sums, a_header + row_of(I) * dot_step,
-                               reinterpret_cast<const Half*>(header), I % D::parts)),
-       ...);
+      if constexpr (sums_narrowly) correct(b, header, a_header, all, sums...);
+      const auto* const scales = reinterpret_cast<const Half*>(header);
+      ((totals = D::add_scaled(totals, sums, a_header + offset_of(I), scales, I % D::parts)), ...);
     };
+    if (b.group < dot_step) __builtin_unreachable();
     for (Index left = 0; b.groups > 0; --b.groups, --left) {
       if (left == 0) {
         left = b.groups_per_block;
         header = levels;
         levels += D::width() * (b.has_zero_points ? 3 : 2);
-        prefetch_ahead(header, D::width() * 3);
+        prefetch_ahead(header, D::width() * 2);
       }
-      if constexpr (sums_narrowly) {
-        add_group((void(I), D::zero_sum())...);
-      } else {
-        add_group(D::correction(a + row_of(I) * dot_step)...);
-      }
+      add_group((void(I), D::zero_sum())...);
     }
-    (D::store(to + row_of(I) * D::width(), I % D::parts, totals), ...);
+    (D::store(to + I / D::parts * D::rows * D::width(), I % D::parts, totals), ...);
   }
 
-  static constexpr bool sums_narrowly = requires { D::zero_sum(); };
+  /// Allows for the zero points: by starting the sums with that, or by adding it as narrow sums are widened.
+  template <int... I, class... Sums>
+  TILEFOLD_INLINE static void correct(const BlockDotMatrix& b, const std::byte* header, const std::int8_t* a,
+                                      Indices<I...> /*all*/, Sums&... sums) {
+    const auto take = [](auto& sum, auto correction) TILEFOLD_INLINE_LAMBDA {
+      if constexpr (sums_narrowly) {
+        sum = D::add_narrow(correction, sum);
+      } else {
+        sum = correction;
+      }
+    };
+    if (b.has_zero_points) {
+      const std::byte* const zero_points = header + D::width() * sizeof(Half);
+      (take(sums, D::times_zero_points(D::correction(a + offset_of(I)), zero_points, I % D::parts)), ...);
+    } else {
+      (take(sums, D::correction(a + offset_of(I))), ...);
+    }
+  }
 
   TILEFOLD_INLINE static void prefetch_ahead(const std::byte* from, Index bytes) {
-    for (Index i = 0; i < bytes; i += line_bytes) prefetch(address_of(from, dot_prefetch_bytes + i));
+    TILEFOLD_UNROLL
+    for (Index i = 0; i < bytes; i += line_bytes) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(reinterpret_cast<const void*>(address_of(from, dot_prefetch_bytes + i)));
+    }
   }
 };
 
 struct BlockDotTileEntry {
   Index rows;
-  void (*multiply)(const BlockDotMatrix&, const std::byte* blocks, const std::int8_t* a, Index stride, float* to);
+  void (*multiply)(const BlockDotMatrix&, const std::byte* blocks, const std::int8_t* a, Index stride,
+                   float* to);
 };
 
 template <class S, int StripRows>
@@ -161,8 +168,8 @@ template <class S, int StripRows>
       const BlockDotTileEntry* tile = tiles;
       for (Index row = 0; row < rows; row += tile->rows) {
         while (tile->rows > rows - row) ++tile;
-        tile->multiply(product.b, panel + width * sizeof(float), product.a + first * row_bytes + row * dot_step,
-                       rows * dot_step, totals + row * width);
+        tile->multiply(product.b, panel + width * sizeof(float),
+                       product.a + first * row_bytes + row * dot_step, rows * dot_step, totals + row * width);
       }
       for_each_vector<S>(lesser(width, product.n - column), [&](Index j, auto lanes) TILEFOLD_INLINE_LAMBDA {
         const Vec<S> factor = S::load(reinterpret_cast<const float*>(panel) + j);
@@ -195,15 +202,17 @@ const BlockDotKernels* make_block_dots() {
       .has_signed_bytes = D<8>::has_signed_bytes,
       .strip_rows = Tallest,
       .quantize = &quantize_strips<Q, Tallest>,
-      .multiply_four_bit = &multiply_by_tiles<S, BlockDotTile<D<4>, Tallest>, BlockDotTile<D<4>, Others>..., BlockDotTile<Single<4>, 1>>,
-      .multiply_eight_bit = &multiply_by_tiles<S, BlockDotTile<D<8>, Tallest>, BlockDotTile<D<8>, Others>..., BlockDotTile<Single<8>, 1>>};
+      .multiply_four_bit = &multiply_by_tiles<S, BlockDotTile<D<4>, Tallest>, BlockDotTile<D<4>, Others>...,
+                                              BlockDotTile<Single<4>, 1> >,
+      .multiply_eight_bit = &multiply_by_tiles<S, BlockDotTile<D<8>, Tallest>, BlockDotTile<D<8>, Others>...,
+                                               BlockDotTile<Single<8>, 1> >};
   return &kernels;
 #endif
 }
 
 /// What D has where a sum is a vector of S's floats, and a word of levels meets four of a row's. The class W
-/// has `Sum`, `has_signed_bytes`, `broadcast`, `load`, `low_halves`, `high_halves`, `dot`, `load_zero_points`, `multiply`
-/// and `to_floats`.
+/// has `Sum`, `has_signed_bytes`, `broadcast`, `load`, `low_halves`, `high_halves`, `dot`,
+/// `load_zero_points`, `multiply` and `to_floats`. In place of `dot`, it may have `load_step` and `dot_lane`.
 template <class S, class W, int Bits>
 struct WordDots : W {
   using Sum = typename W::Sum;
@@ -213,9 +222,14 @@ struct WordDots : W {
   static constexpr int parts = 2;
 
   TILEFOLD_INLINE static constexpr Index width() { return parts * S::lanes(); }
+  TILEFOLD_INLINE static Sum zero_sum() { return W::broadcast(0); }
   TILEFOLD_INLINE static Total zero_total() { return S::broadcast(0); }
-  TILEFOLD_INLINE static void store(float* to, int part, Total total) { S::store(to + part * S::lanes(), total); }
-  TILEFOLD_INLINE static Sum correction(const std::int8_t* a) { return W::broadcast(load_word<std::int32_t>(a)); }
+  TILEFOLD_INLINE static void store(float* to, int part, Total total) {
+    S::store(to + part * S::lanes(), total);
+  }
+  TILEFOLD_INLINE static Sum correction(const std::int8_t* a) {
+    return W::broadcast(load_word<std::int32_t>(a));
+  }
   TILEFOLD_INLINE static Sum times_zero_points(Sum sum, const std::byte* from, int part) {
     return W::multiply(sum, W::load_zero_points(from + part * S::lanes()));
   }
@@ -225,27 +239,34 @@ struct WordDots : W {
     const auto left = W::load(levels);
     const auto right = W::load(levels + 2 * width());
     if constexpr (Bits == 4) {
-      add_words(a, W::low_halves(left), W::low_halves(right), sums...);
-      add_words(a + 4, W::high_halves(left), W::high_halves(right), sums...);
+      add_words<0>(a, W::low_halves(left), W::low_halves(right), sums...);
+      add_words<1>(a, W::high_halves(left), W::high_halves(right), sums...);
     } else {
-      add_words(a, left, right, sums...);
-      add_words(a + 4, W::load(levels + 4 * width()), W::load(levels + 6 * width()), sums...);
+      add_words<0>(a, left, right, sums...);
+      add_words<1>(a, W::load(levels + 4 * width()), W::load(levels + 6 * width()), sums...);
     }
   }
 
-  TILEFOLD_INLINE static Total add_scaled(Total total, Sum sum, const std::int8_t* a, const Half* scales, int part) {
+  TILEFOLD_INLINE static Total add_scaled(Total total, Sum sum, const std::int8_t* a, const Half* scales,
+                                          int part) {
     const Vec<S> scale = S::broadcast(load_word<float>(a + offsetof(DotGroupHeader, scale)));
     return accumulate<S>(W::to_floats(sum), S::mul(scale, S::load_halves(scales + part * S::lanes())), total);
   }
 
  private:
-  template <class Levels, class... Sums>
+  template <int Word, class Levels, class... Sums>
   TILEFOLD_INLINE static void add_words(const std::int8_t* a, Levels left, Levels right, Sum& left_sum,
                                         Sum& right_sum, Sums&... others) {
-    const auto word = W::broadcast(load_word<std::int32_t>(a));
-    left_sum = W::dot(left_sum, left, word);
-    right_sum = W::dot(right_sum, right, word);
-    if constexpr (sizeof...(others) > 0) add_words(a + dot_step, left, right, others...);
+    if constexpr (requires { W::load_step(a); }) {
+      const auto step = W::load_step(a);
+      left_sum = W::template dot_lane<Word>(left_sum, left, step);
+      right_sum = W::template dot_lane<Word>(right_sum, right, step);
+    } else {
+      const auto word = W::broadcast(load_word<std::int32_t>(a + Word * sizeof(std::int32_t)));
+      left_sum = W::dot(left_sum, left, word);
+      right_sum = W::dot(right_sum, right, word);
+    }
+    if constexpr (sizeof...(others) > 0) add_words<Word>(a + dot_step, left, right, others...);
   }
 };
 

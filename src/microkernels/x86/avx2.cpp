@@ -12,7 +12,6 @@ namespace {
 
 /// Sums in 16 bits. A group puts 16 products of at most 15 * 127 in each.
 struct Avx2Nibbles : Avx2Words {
-  TILEFOLD_INLINE static Sum zero_sum() { return _mm256_setzero_si256(); }
   TILEFOLD_INLINE static Sum dot(Sum sum, Sum levels, Sum a) {
     asm("vpaddw %1, %0, %0" : "+x"(sum) : "x"(_mm256_maddubs_epi16(levels, a)));
     return sum;
@@ -26,7 +25,9 @@ struct Avx2Nibbles : Avx2Words {
 struct Avx2SignedBytes : Avx2Words {
   static constexpr bool has_signed_bytes = true;
 
-  TILEFOLD_INLINE static Sum load_zero_points(const std::byte* from) { return _mm256_cvtepi8_epi32(_mm_loadu_si64(from)); }
+  TILEFOLD_INLINE static Sum load_zero_points(const std::byte* from) {
+    return _mm256_cvtepi8_epi32(_mm_loadu_si64(from));
+  }
   TILEFOLD_INLINE static Sum dot(Sum sum, Sum levels, Sum a) {
     return Avx2Bytes::dot(sum, _mm256_abs_epi8(levels), _mm256_sign_epi8(a, levels));
   }
