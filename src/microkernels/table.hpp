@@ -388,6 +388,8 @@ struct HalfPanelProduct {
   Index k = 0;
   const Half* b = nullptr;
   Block c{};  ///< as wide as the tile
+  /// The bytes from B to as many more, which are fetched meanwhile. Only a hint.
+  std::uintptr_t ahead = 0;
 };
 
 struct BlockDotKernels;

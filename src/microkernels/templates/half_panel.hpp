@@ -32,14 +32,14 @@ class HalfPanel {
   template <int... I, class... Sums>
   TILEFOLD_INLINE static void sum_tile(const HalfPanelProduct& product, Index row, Indices<I...> /*all*/,
                                        Sums... sums) {
-    constexpr Index distance = 4096 / sizeof(Half);
+    const std::uintptr_t ahead = product.ahead;
     const Index lanes = S::lanes();
     const Index a_stride = product.a_stride;
     const float* a = product.a + row * a_stride;
     const Half* b = product.b;
     for (const float* end = a + product.k; a != end; ++a, b += Vectors * lanes) {
       for (Index i = 0; i < Vectors * lanes; i += line_bytes / Index{sizeof(Half)})
-        prefetch(address_of(b, distance + i));
+        prefetch(address_of(b, i) + ahead);
       ((sums =
             S::fma(S::broadcast(a[I / Vectors * a_stride]), S::load_halves(b + I % Vectors * lanes), sums)),
        ...);

@@ -97,9 +97,19 @@ void exponentiate_rows(const Block& shared_x, float* peaks, float* sums) {
       const float peak = largest<S>(x.data + row * x.row_stride, x.columns);
       if (peak > peaks[row]) peaks[row] = peak;
     }
+    // Rows are short, so a call of `exponentiate` for each would spend its time loading constants.
     for (Index row = first; row < end; ++row) {
       float* numbers = x.data + row * x.row_stride;
-      sums[row] = exponentiate<S>(numbers, peaks[row], numbers, x.columns);
+      const Vec<S> peak = S::broadcast(peaks[row]);
+      Vec<S> total = S::broadcast(0);
+      Index i = 0;
+      for (; i + S::lanes() <= x.columns; i += S::lanes()) {
+        const Vec<S> weights = exp_of_negative<S>(S::sub(S::load(numbers + i), peak));
+        S::store(numbers + i, weights);
+        total = S::add(total, weights);
+      }
+      sums[row] = sum_lanes<S>(total);
+      if (i < x.columns) sums[row] += exponentiate<S>(numbers + i, peaks[row], numbers + i, x.columns - i);
     }
   }
 }

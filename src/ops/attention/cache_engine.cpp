@@ -24,13 +24,14 @@ constexpr Index most_rows_on_halves = 8;
 std::byte* bytes_of(float* numbers) { return reinterpret_cast<std::byte*>(numbers); }
 
 /// By one panel. If that holds halves, `block.b` points at those, and there is no residual.
-void multiply_panel(const KernelTable& kernels, bool is_half, const GemmBlock& block) {
-  if (!is_half) return multiply_on_this_core(kernels.gemm[0], block);
+void multiply_panel(const KernelTable& kernels, const auto& data, const GemmBlock& block) {
+  if (!data.is_half) return multiply_on_this_core(kernels.gemm[0], block);
   kernels.multiply_half_panel({block.a,
                                block.a_stride,
                                block.k,
                                reinterpret_cast<const Half*>(block.b),
-                               {block.c, block.c_stride, block.m, block.n}});
+                               {block.c, block.c_stride, block.m, block.n},
+                               data.ahead});
 }
 
 }  // namespace
@@ -128,7 +129,8 @@ void CacheEngine::read_row(const Task& task, std::size_t input, Index head, Inde
   const Index batch = task.line / layer_.keys[1];
   const float* from = run.input(input) + view.offset + batch * view.strides[0] + head * view.strides[1] +
                       position * view.strides[2];
-  copy_block(run.kernels, {from, 0, view.strides[3]}, {row, 0, 1, view.shape[3]});
+  for (Index i = 0, count = view.shape[3], stride = view.strides[3]; i < count; ++i)
+    row[i] = from[i * stride];
   if (input == cached_input::values) return;
   if (const float* gain = run.input(cached_input::query_gain + input))
     run.kernels.normalize({false, layer_.epsilons[input], gain}, row, row, depth_);
@@ -193,7 +195,11 @@ CacheEngine::TileData CacheEngine::load_tile(const Task& task, Index tile) const
   const std::byte* data = tile_at(task, tile);
   const Index keys = depth_ * layer_.format.tile;
   if (layer_.format.type == DataType::float16) {
-    if (reads_halves_) return {data, element_at(data, keys, sizeof(Half)), true};
+    if (reads_halves_) {
+      const Index next =
+          head_size_ + (task.line + 1 < lines_ ? 0 : layer_.format.tile_size - lines_ * head_size_);
+      return {data, element_at(data, keys, sizeof(Half)), true, next * sizeof(Half)};
+    }
     float* floats = expanded_.data(task.run, task.worker);
     if (const auto from_halves = task.run.kernels.arrays.from_halves) {
       from_halves(reinterpret_cast<const Half*>(data), floats, head_size_);
@@ -242,7 +248,7 @@ void CacheEngine::attend_tile(const Task& task, const TileData& data, Index tile
   const Index row = part * rows_ + first_row(task);
   float* const all_scores = scores_.data(task.run, task.worker);
   for_each_block(seen.blocks(nr).scaled(nr), nr, [&](Range panel) {
-    multiply_panel(kernels, data.is_half,
+    multiply_panel(kernels, data,
                    {.m = rows,
                     .n = nr,
                     .k = depth_,
@@ -270,7 +276,7 @@ void CacheEngine::attend_tile(const Task& task, const TileData& data, Index tile
                spare_.data(task.run, task.worker));
   for_each_block({0, width_}, nr, [&](Range panel) {
     float* const c = sums.data + panel.begin;
-    multiply_panel(kernels, data.is_half,
+    multiply_panel(kernels, data,
                    {.m = rows,
                     .n = panel.size(),
                     .k = seen.size(),

@@ -42,6 +42,7 @@ class CacheEngine {
     const std::byte* keys;
     const std::byte* values;
     bool is_half;
+    std::uintptr_t ahead = 0;  ///< for halves: the bytes from here to what the next task reads
   };
 
   [[nodiscard]] std::int64_t rotary_position(const RunContext& run, Index past, Index batch,

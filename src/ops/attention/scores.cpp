@@ -19,9 +19,10 @@ void weigh_scores(const KernelTable& kernels, const Block& scores, const OnlineS
   float* const added = spare + scores.rows;
   std::copy_n(softmax.peaks, scores.rows, factors.data);
   kernels.exponentiate(scores, softmax.peaks, added);
+  const bool has_risen = !std::equal(softmax.peaks, softmax.peaks + scores.rows, factors.data);
   kernels.binary(BinaryOp::subtract, view_of(factors), {softmax.peaks, 0, 1}, factors);
   kernels.activate({Activation::Kind::exp}, factors.data, 0, factors);
-  scale_block(kernels, {factors.data, 1, 0}, softmax.sums);
+  if (has_risen) scale_block(kernels, {factors.data, 1, 0}, softmax.sums);
   for (Index row = 0; row < scores.rows; ++row)
     softmax.totals[row] = softmax.totals[row] * factors.data[row] + added[row];
 }
