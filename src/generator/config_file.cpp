@@ -1,6 +1,7 @@
 #include "generator/config_file.hpp"
 
 #include <charconv>
+#include <cstdio>
 #include <limits>
 #include <utility>
 
@@ -12,13 +13,21 @@
 namespace tilefold {
 namespace {
 
+/// A type of this file's own, so that the compiler may merge the lexer's functions.
+struct JsonText {
+  using char_type = char;  // NOLINT(readability-identifier-naming): the lexer names it
+
+  int get_character() { return next < text.size() ? static_cast<unsigned char>(text[next++]) : EOF; }
+
+  std::string_view text;
+  std::size_t next = 0;
+};
+
 /// Lists the values that nlohmann's lexer finds. Its parsers would double the size of the code.
 class Flattener {
  public:
   Flattener(const std::string& path, std::string_view text, std::vector<ConfigFile::Entry>& entries)
-      : path_(path),
-        lexer_(nlohmann::detail::input_adapter(text.data(), text.data() + text.size())),
-        entries_(entries) {}
+      : path_(path), lexer_(JsonText{text}), entries_(entries) {}
 
   void read_file() {
     advance();
@@ -28,8 +37,7 @@ class Flattener {
   }
 
  private:
-  using Lexer =
-      nlohmann::detail::lexer<nlohmann::json, nlohmann::detail::iterator_input_adapter<const char*>>;
+  using Lexer = nlohmann::detail::lexer<nlohmann::json, JsonText>;
   using Kind = Lexer::token_type;
 
   // Past these, a hostile file could exhaust the stack or the memory. No key that we look for is as long.

@@ -53,15 +53,15 @@ LoadOptions load_options_of(const std::string& path, const ModelFolder& folder, 
 }
 
 template <class T>
-void store(std::vector<std::byte>& bytes, std::size_t index, T value) {
-  std::memcpy(bytes.data() + index * sizeof(T), &value, sizeof(T));
+void store(std::byte* bytes, std::size_t index, T value) {
+  std::memcpy(bytes + index * sizeof(T), &value, sizeof(T));
 }
 
 }  // namespace
 
 Decoder::Decoder(const ModelFolder& folder, const GeneratorOptions& options)
-    : piece_(std::clamp<Index>(options.plan.context - 1, 1,
-                               options.piece)),  // a prompt leaves room for an answer
+    // A prompt leaves room for an answer, so a plan for the whole context would go unused.
+    : piece_(std::clamp<Index>(options.plan.context - 1, 1, options.piece)),
       later_piece_(piece_),
       session_(start(folder, options)) {
   // The session starts with the plan for a whole piece. This adds the one for a single token.
@@ -95,9 +95,10 @@ Session Decoder::start(const ModelFolder& folder, const GeneratorOptions& option
            ", which the generator cannot supply");
     const Shape shape = role == Role::use_cache_branch ? Shape{1} : Shape{1, piece_};
     planning.shapes[input.name] = shape;
-    feeds_.push_back({role, std::vector<std::byte>(static_cast<std::size_t>(piece_) * sizeof(std::int64_t))});
+    roles_.at(inputs_.size()) = role;
     inputs_.emplace_back(input.type, shape, std::span<const std::byte>());
   }
+  elements_.resize(inputs_.size() * static_cast<std::size_t>(piece_) * sizeof(std::int64_t));
   if (!takes_tokens) fail(quote(path), " lacks the input ", quote(folder.input_name("input_ids")));
 
   // Loading has checked that it is there.
@@ -108,12 +109,13 @@ Session Decoder::start(const ModelFolder& folder, const GeneratorOptions& option
 }
 
 void Decoder::fill_inputs(std::span<const Token> tokens) {
-  for (std::size_t index = 0; index < feeds_.size(); ++index) {
-    auto& [role, bytes] = feeds_[index];
+  for (std::size_t index = 0; index < inputs_.size(); ++index) {
+    const Role role = roles_[index];
+    std::byte* bytes = &elements_[elements_.size() / inputs_.size() * index];
     Tensor& input = inputs_[index];
     if (role == Role::use_cache_branch) {
       store(bytes, 0, length_ > 0);
-      input.point_at({bytes.data(), 1});
+      input.point_at({bytes, 1});
       continue;
     }
     for (std::size_t i = 0; i < tokens.size(); ++i) {
@@ -126,7 +128,7 @@ void Decoder::fill_inputs(std::span<const Token> tokens) {
       }
     }
     if (input.shape()[1] != std::ssize(tokens)) input = {input.type(), {1, std::ssize(tokens)}, {}};
-    input.point_at({bytes.data(), tokens.size() * size_of(input.type())});
+    input.point_at({bytes, tokens.size() * size_of(input.type())});
   }
 }
 

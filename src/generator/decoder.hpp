@@ -1,6 +1,7 @@
 // A language model in a session that holds its state.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -32,12 +33,6 @@ class Decoder {
  private:
   enum class Role : std::uint8_t { tokens, positions, use_cache_branch };
 
-  /// An input that we supply.
-  struct Feed {
-    Role role;
-    std::vector<std::byte> bytes;  ///< with room for a piece
-  };
-
   Session start(const ModelFolder& folder, const GeneratorOptions& options);
   void fill_inputs(std::span<const Token> tokens);
   void take_scores(const Tensor& logits);
@@ -46,10 +41,12 @@ class Decoder {
   Index later_piece_;  ///< after the first
   Index length_ = 0;
   Index vocabulary_size_ = 0;
-  std::vector<Feed> feeds_;
-  std::vector<Tensor> inputs_;  ///< one for each feed
-  std::size_t logits_ = 0;      ///< among the outputs
-  std::vector<float> widened_;  ///< for scores of 16 bits
+  /// Those of the inputs that we supply, of which no two have the same.
+  std::array<Role, 3> roles_{};
+  std::vector<Tensor> inputs_;
+  std::vector<std::byte> elements_;  ///< of each input in turn, with room for a piece of int64
+  std::size_t logits_ = 0;           ///< among the outputs
+  std::vector<float> widened_;       ///< for scores of 16 bits
   std::span<const float> scores_;
   Session session_;  ///< last, as `start` sets the others
 };

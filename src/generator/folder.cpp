@@ -9,16 +9,16 @@
 namespace tilefold {
 namespace {
 
-std::string with_layer(std::string pattern, std::string_view layer) {
-  if (const std::size_t place = pattern.find("%d"); place != std::string::npos)
-    pattern.replace(place, 2, layer.data(), layer.size());
-  return pattern;
+std::string with_layer(const std::string& pattern, std::string_view layer) {
+  const std::size_t place = pattern.find("%d");
+  if (place == std::string::npos) return pattern;
+  return concat(std::string_view(pattern.data(), place), layer, &pattern[place + 2]);
 }
 
 }  // namespace
 
 ModelFolder::ModelFolder(const std::string& path)
-    : path_(path.empty() || path.ends_with('/') ? path : path + '/'),
+    : path_(concat(path, path.empty() || path.ends_with('/') ? "" : "/")),
       genai_(has("genai_config.json")),
       config_(config_path()) {}
 
@@ -28,8 +28,8 @@ bool ModelFolder::has(std::string_view file) const {
 }
 
 std::string ModelFolder::config_path() const {
-  if (genai_) return path_ + "genai_config.json";
-  if (has("config.json")) return path_ + "config.json";
+  if (genai_) return concat(path_, "genai_config.json");
+  if (has("config.json")) return concat(path_, "config.json");
   fail(ErrorCode::file, quote(path_),
        has("") ? " has neither genai_config.json nor config.json" : " is not a folder");
 }

@@ -230,5 +230,16 @@ TEST_F(Reports, InspectAndProfilesSeeInsideAnIf) {
       failed(tilefold({"inspect", model, "--shape", "batch=4", "--shape", "batch=2"}), {"more than one"}));
 }
 
+TEST_F(Cli, NamesTheFormOfTheWeights) {
+  const Words bench = {"bench", fashion_model, "--runs", "1"};
+  EXPECT_TRUE(contains(output_of(bench + Words{"--json"}), {R"("weights":"stored")"}));
+  for (const std::string form : {"float16", "int8", "fp6", "int4"}) {
+    EXPECT_TRUE(contains(output_of(bench + Words{"--json", "--weights", form}), {R"("weights":")" + form}));
+    EXPECT_TRUE(contains(output_of({"inspect", fashion_model, "--weights", form, "--activations", "int8"}),
+                         {form + " weights"}));
+  }
+  EXPECT_TRUE(failed(tilefold(bench + Words{"--weights", "int3"}), {"--weights", "fp6"}, 2));
+}
+
 }  // namespace
 }  // namespace tilefold::test
