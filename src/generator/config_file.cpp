@@ -13,21 +13,21 @@
 namespace tilefold {
 namespace {
 
-/// A type of this file's own, so that the compiler may merge the lexer's functions.
+/// The lexer's input.
 struct JsonText {
   using char_type = char;  // NOLINT(readability-identifier-naming): the lexer names it
 
-  int get_character() { return next < text.size() ? static_cast<unsigned char>(text[next++]) : EOF; }
+  int get_character() { return read < text.size() ? static_cast<unsigned char>(text[read++]) : EOF; }
 
   std::string_view text;
-  std::size_t next = 0;
+  std::size_t& read;
 };
 
 /// Lists the values that nlohmann's lexer finds. Its parsers would double the size of the code.
 class Flattener {
  public:
   Flattener(const std::string& path, std::string_view text, std::vector<ConfigFile::Entry>& entries)
-      : path_(path), lexer_(JsonText{text}), entries_(entries) {}
+      : path_(path), text_(text), lexer_(JsonText{text, read_}), entries_(entries) {}
 
   void read_file() {
     advance();
@@ -44,7 +44,16 @@ class Flattener {
   static constexpr int deepest = 100;
   static constexpr std::size_t longest_key = 100;
 
-  void advance() { kind_ = lexer_.scan(); }
+  void advance() {
+    kind_ = lexer_.scan();
+    // Python writes these into some models' files, although JSON lacks them. The lexer stops at their first
+    // letter.
+    for (const std::string_view word : {"Infinity", "NaN"}) {
+      if (kind_ != Kind::parse_error || !text_.substr(read_ - 1).starts_with(word)) continue;
+      read_ += word.size() - 1;
+      kind_ = Kind::literal_null;
+    }
+  }
 
   [[noreturn]] void refuse(const char* reason) const {
     fail(quote(path_), " is not valid JSON: line ", lexer_.get_position().lines_read + 1, ": ", reason);
@@ -95,6 +104,8 @@ class Flattener {
   }
 
   const std::string& path_;
+  std::string_view text_;
+  std::size_t read_ = 0;
   Lexer lexer_;
   Kind kind_{};
   std::string key_;
@@ -142,7 +153,7 @@ std::int32_t ConfigFile::integer(const Entry& entry, std::int32_t least) const {
   std::int32_t value = 0;
   const char* end = entry.text.data() + entry.text.size();
   const auto [rest, error] = std::from_chars(entry.text.data(), end, value);
-  if (error != std::errc() || rest != end || value < least)
+  if (error != std::errc() || (rest != end && std::string_view(rest, end) != ".0") || value < least)
     fail(quote(path_), ": '", entry.key, "' is ", quote(entry.text), ", which is no integer from ", least,
          " to ", std::numeric_limits<std::int32_t>::max());
   return value;

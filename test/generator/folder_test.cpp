@@ -51,7 +51,8 @@ TEST(Folders, PreferTheEndTokensOfTheGenerationConfig) {
 TEST(Folders, SpellTheirLengthInSeveralWays) {
   const std::vector<std::pair<std::string, Index>> cases = {
       {R"({"n_ctx": 9, "n_positions": 20})", 20},
-      {R"({"max_seq_len": 21})", 21},
+      {R"({"max_seq_len": 21.0})", 21},
+      {R"({"time_step_limit": [-Infinity, Infinity], "x": NaN, "n_ctx": 25})", 25},
       {R"({"text_config": {"max_position_embeddings": 22}})", 22},
       {R"({"vision": [{"n_positions": 5}], "n_positions": 23, "x": {"n_positions": 6}})", 23},
       {R"({"n_\u0070ositions": 24})", 24},
@@ -100,6 +101,7 @@ TEST(Folders, NameWhatIsWrongWithTheirJson) {
       {R"({1: 1})", "unexpected number"},
       {R"({"a": "b)", "missing closing quote"},
       {"{\"a\": \"\xff\"}", "UTF-8"},
+      {R"({"a": Infinite})", "invalid literal"},
       {"{} {}", "unexpected '{'"},
       {"{\"a\":" + std::string(1'000'000, '['), "nested too deeply"}};
   for (const auto& [config, reason] : cases)
