@@ -21,7 +21,7 @@ std::vector<double> probabilities(Scores scores, const Sampling& sampling, const
   }
   std::vector<std::size_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) { return scores[a] > scores[b]; });
+  std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(-scores[i], i); });
   if (sampling.top_k > 0) order.resize(std::min(order.size(), static_cast<std::size_t>(sampling.top_k)));
   const auto weight = [&](std::size_t i) {
     return std::exp((double{scores[i]} - scores[order[0]]) / sampling.temperature);
