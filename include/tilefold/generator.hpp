@@ -28,7 +28,7 @@ struct Sampling {
 };
 
 struct GeneratorOptions {
-  /// An `Options::context` of 0 takes the model's length here, up to 8,192.
+  /// An `Options::context` of 0 is 8,192 here. Either way, the model's own length caps it.
   Options plan{};
   Limits limits{};
   Sampling sampling{};

@@ -152,6 +152,17 @@ TEST(Caches, ARunThatFailsChangesNothing) {
   }
 }
 
+TEST(Caches, OneRunMayFillTheContext) {
+  for (const CacheKind kind : {group_query, standard, concat}) {
+    for (const Index context : {1, 2, 9}) {
+      Decoder decoder({kind});
+      const Tensor text = decoder.text(context);
+      Session session = session_of(decoder, {.context = context});
+      EXPECT_TRUE(agree(feed(session, text, context), decoder.expected(text)));
+    }
+  }
+}
+
 TEST(Caches, APositionPastTheRotaryTableFails) {
   Decoder decoder({});
   Session session = session_of(decoder, {.context = 2 * Decoder::longest});

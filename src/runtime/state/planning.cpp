@@ -66,10 +66,11 @@ std::vector<CachedAttentionParameters*> cached_layers(Graph& graph) {
 
 /// A short probe shows only so much of a window. False if that is not the start of the given one.
 bool widen_windows(Graph& graph, const std::vector<Index>& windows) {
-  return std::ranges::equal(
-      cached_layers(graph), windows, [](CachedAttentionParameters* layer, Index window) {
-        return std::exchange(layer->window, window) == std::min(window, layer->keys[2] + 1);
-      });
+  const auto widen = [](CachedAttentionParameters* layer, Index window) {
+    const Index shown = std::min(layer->keys[2] + 1, layer->format.context);
+    return std::min(std::exchange(layer->window, window), shown) == std::min(window, shown);
+  };
+  return std::ranges::equal(cached_layers(graph), windows, widen);
 }
 
 bool are_alike(const Value& a, const Value& b) {
