@@ -46,7 +46,7 @@ endif()
 tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/* camera/*
   core/cpu core/error core/known_cores core/platform/* core/settings_file core/shared_function microkernels/targets gemm/weights conv/planner conv/tuning_file reuse/options
   ops/context ops/conv_layer ops/custom ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
-  ops/attention/attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
+  ops/attention/attention ops/attention/cached_attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
   ops/convolution/conv ops/convolution/conv_transpose
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize
   ops/ml/attributes ops/ml/ensemble ops/ml/forest_builder)
@@ -84,21 +84,22 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(tilefold PRIVATE -fno-align-functions -fno-align-jumps -fno-ipa-cp-clone
     -fno-reorder-blocks-and-partition)
 endif()
+# -O3 would unroll their short loops, to three times the size. GCC vectorises a choice only if it cannot trap.
+tilefold_sources(compressors gemm/compression gemm/narrow_floats)
+set_source_files_properties(${compressors} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
+  "-O2;-ftree-vectorize;-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>")
 # In objects of their own, these are linked only into a program that converts frames.
 tilefold_sources(frame_api api/frame api/c_frames)
 set_source_files_properties(${frame_api} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TILEFOLD_GENERATOR)
   # A unity build merges by folder, so these too are linked only into a program that calls them.
   tilefold_sources(generator generator/*)
-  tilefold_sources(sampler generator/sampler)
-  tilefold_sources(score_loops generator/score_loops)
-  list(REMOVE_ITEM generator ${sampler} ${score_loops})
+  tilefold_sources(sampler generator/sampler generator/score_loops)
+  list(REMOVE_ITEM generator ${sampler})
   target_sources(tilefold_cold PRIVATE ${generator})
   target_link_libraries(tilefold_cold PRIVATE tilefold_json)
-  target_sources(tilefold PRIVATE ${sampler} ${score_loops})
-  set_source_files_properties(${sampler} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-  # GCC vectorises a choice between floats only if it may ignore their exceptions.
-  set_source_files_properties(${score_loops} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+  target_sources(tilefold PRIVATE ${sampler})
+  set_source_files_properties(${sampler} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
 endif()
 add_subdirectory(microkernels)
 include(${PROJECT_SOURCE_DIR}/cmake/small_builds.cmake)

@@ -195,8 +195,9 @@ class Compressor {
       const float inverse = 1 / factor;
       for (std::size_t j = 0; j < strip_width; ++j) {
         float squares = 0x1p-60F;  // never a denormal, which would be flushed
-        for (const StripRow<float>& some : magnitudes) {
-          const float wanted = some[j] * inverse;
+#pragma GCC unroll 4
+        for (Index i = 0; i < fp6_block; ++i) {
+          const float wanted = magnitudes[i][j] * inverse;
           const float error = round_to_e3m2(wanted) - wanted;
           squares += error * error;
         }
@@ -231,7 +232,7 @@ LowBitWeights description_of(WeightFormat format, Index k) {
 
 }  // namespace
 
-LowBitProduct make_compressed_product(const KernelTable& kernels, GemmShape shape, const Weights& b,
+[[gnu::cold]] LowBitProduct make_compressed_product(const KernelTable& kernels, GemmShape shape, const Weights& b,
                                       Index row_stride, Index column_stride, float factor,
                                       WeightFormat format, bool allows_int8) {
   static constexpr float one = 1;

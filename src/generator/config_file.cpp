@@ -1,6 +1,7 @@
 #include "generator/config_file.hpp"
 
 #include <charconv>
+#include <cstdio>
 #include <limits>
 #include <utility>
 
@@ -12,64 +13,110 @@
 namespace tilefold {
 namespace {
 
-/// Takes the events of nlohmann's SAX parser, which does not recurse.
+/// The lexer's input.
+struct JsonText {
+  using char_type = char;  // NOLINT(readability-identifier-naming): the lexer names it
+
+  int get_character() { return read < text.size() ? static_cast<unsigned char>(text[read++]) : EOF; }
+
+  std::string_view text;
+  std::size_t& read;
+};
+
+/// Lists the values that nlohmann's lexer finds. Its parsers would double the size of the code.
 class Flattener {
  public:
   Flattener(const std::string& path, std::string_view text, std::vector<ConfigFile::Entry>& entries)
-      : path_(path), text_(text), entries_(entries) {}
+      : path_(path), text_(text), lexer_(JsonText{text, read_}), entries_(entries) {}
 
-  static bool null() { return true; }
-  bool boolean(bool value) { return string(value ? "true" : "false"); }
-  bool number_integer(std::int64_t value) { return string(concat(value)); }
-  bool number_unsigned(std::uint64_t value) { return string(concat(value)); }
-  bool number_float(double /*value*/, std::string_view text) { return string(text); }
-  static bool binary(const nlohmann::json::binary_t& /*bytes*/) { return true; }
-  bool string(std::string_view text) {
-    // No key that we look for is as long, and a copy for each value could exhaust the memory.
-    constexpr std::size_t longest_key = 100;
-    if (key_.size() <= longest_key) entries_.push_back({key_, std::string(text)});
-    return true;
-  }
-
-  static bool start_array(std::size_t /*size*/) { return true; }
-  static bool end_array() { return true; }
-  bool start_object(std::size_t /*size*/) {
-    key_lengths_.push_back(key_.size());
-    return true;
-  }
-  bool key(std::string_view name) {
-    key_.resize(key_lengths_.back());
-    key_.append(key_.empty() ? "" : ".").append(name);
-    return true;
-  }
-  bool end_object() {
-    key_.resize(key_lengths_.back());
-    key_lengths_.pop_back();
-    return true;
-  }
-
-  [[noreturn]] bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                                const std::exception& error) {
-    fail(quote(path_), " is not valid JSON: ", quote(error.what()));
+  void read_file() {
+    advance();
+    expect(kind_ == Kind::begin_object);
+    read_value(0);
+    expect(kind_ == Kind::end_of_input);
   }
 
  private:
+  using Lexer = nlohmann::detail::lexer<nlohmann::json, JsonText>;
+  using Kind = Lexer::token_type;
+
+  // Past these, a hostile file could exhaust the stack or the memory. No key that we look for is as long.
+  static constexpr int deepest = 100;
+  static constexpr std::size_t longest_key = 100;
+
+  void advance() {
+    kind_ = lexer_.scan();
+    // Python writes these into some models' files, although JSON lacks them. The lexer stops at their first
+    // letter.
+    for (const std::string_view word : {"Infinity", "NaN"}) {
+      if (kind_ != Kind::parse_error || !text_.substr(read_ - 1).starts_with(word)) continue;
+      read_ += word.size() - 1;
+      kind_ = Kind::literal_null;
+    }
+  }
+
+  [[noreturn]] void refuse(const char* reason) const {
+    fail(quote(path_), " is not valid JSON: line ", lexer_.get_position().lines_read + 1, ": ", reason);
+  }
+
+  void expect(bool holds) const {
+    if (holds) return;
+    if (kind_ == Kind::parse_error) refuse(lexer_.get_error_message());
+    refuse(concat("unexpected ", Lexer::token_type_name(kind_)).c_str());
+  }
+
+  void skip(Kind kind) {
+    expect(kind_ == kind);
+    advance();
+  }
+
+  void read_items(int depth) {
+    if (depth > deepest) refuse("it is nested too deeply");
+    const Kind end = kind_ == Kind::begin_object ? Kind::end_object : Kind::end_array;
+    const std::size_t own_key = key_.size();
+    advance();
+    for (bool first = true; kind_ != end; first = false) {
+      if (!first) skip(Kind::value_separator);
+      if (end == Kind::end_object) {
+        key_.append(own_key == 0 ? "" : ".").append(lexer_.get_string());
+        skip(Kind::value_string);
+        skip(Kind::name_separator);
+      }
+      read_value(depth + 1);
+      key_.erase(own_key);
+    }
+  }
+
+  void read_value(int depth) {
+    switch (kind_) {
+      case Kind::begin_object:
+      case Kind::begin_array: read_items(depth); break;
+      case Kind::value_string:
+      case Kind::value_unsigned:
+      case Kind::value_integer:
+      case Kind::value_float:
+        if (key_.size() <= longest_key) entries_.push_back({key_, lexer_.get_string()});
+        break;
+      default:
+        expect(kind_ == Kind::literal_true || kind_ == Kind::literal_false || kind_ == Kind::literal_null);
+    }
+    advance();
+  }
+
   const std::string& path_;
   std::string_view text_;
-  std::vector<ConfigFile::Entry>& entries_;
+  std::size_t read_ = 0;
+  Lexer lexer_;
+  Kind kind_{};
   std::string key_;
-  std::vector<std::size_t> key_lengths_;  ///< those of the open objects' own keys
+  std::vector<ConfigFile::Entry>& entries_;
 };
 
 }  // namespace
 
 ConfigFile::ConfigFile(std::string path) : path_(std::move(path)) {
   const FileContents file = read_file(path_);
-  const std::string_view text = file.text();
-  Flattener flattener(path_, text, entries_);
-  // `json::sax_parse` would bring in the readers of five binary formats too.
-  auto input = nlohmann::detail::input_adapter(text.begin(), text.end());
-  nlohmann::detail::parser<nlohmann::json, decltype(input)>(std::move(input)).sax_parse(&flattener);
+  Flattener(path_, file.text(), entries_).read_file();
 }
 
 const ConfigFile::Entry* ConfigFile::find(Keys keys) const {
@@ -106,7 +153,7 @@ std::int32_t ConfigFile::integer(const Entry& entry, std::int32_t least) const {
   std::int32_t value = 0;
   const char* end = entry.text.data() + entry.text.size();
   const auto [rest, error] = std::from_chars(entry.text.data(), end, value);
-  if (error != std::errc() || rest != end || value < least)
+  if (error != std::errc() || (rest != end && std::string_view(rest, end) != ".0") || value < least)
     fail(quote(path_), ": '", entry.key, "' is ", quote(entry.text), ", which is no integer from ", least,
          " to ", std::numeric_limits<std::int32_t>::max());
   return value;

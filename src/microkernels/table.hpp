@@ -259,8 +259,10 @@ struct LowBitBlock {
 };
 
 struct LowBitKernels {
+  /// Null where the ISA decodes the levels so slowly that storing them adds little.
   void (*multiply)(const LowBitBlock&) = nullptr;
   /// y = the part of B that starts here. `row` starts a group; `column` and y's columns are whole vectors.
+  /// y has room for whole groups.
   void (*expand)(const LowBitMatrix& b, Index row, Index column, const Block& y) = nullptr;
 };
 
@@ -408,6 +410,8 @@ struct HalfPanelProduct {
   Index k = 0;
   const Half* b = nullptr;
   Block c{};  ///< as wide as the tile
+  /// The bytes from B to as many more, which are fetched meanwhile. Only a hint.
+  std::uintptr_t ahead = 0;
 };
 
 struct BlockDotKernels;

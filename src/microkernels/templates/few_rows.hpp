@@ -50,7 +50,7 @@ class FewRows {
   template <int Rows>
   TILEFOLD_INLINE static Index sum_rows(const LowBitBlock& block, Index row, Index column, float* totals) {
     if constexpr (Rows > 1) {
-      if (block.m - row < Rows) return sum_rows<Format::fewer_rows(Rows)>(block, row, column, totals);
+      if (block.m - row < Rows) return sum_rows<(Rows + 1) / 2>(block, row, column, totals);
     }
     Format::sum_tile(block, row, column, totals, IndicesTo<Rows * low_bit_vectors>{});
     return Rows;

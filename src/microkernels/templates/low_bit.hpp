@@ -23,8 +23,6 @@ TILEFOLD_INLINE Vec<S> look_up_lanes(const std::uint32_t* words, int shift, cons
 template <class S, int Bits, bool Coded>
 class LowBit {
  public:
-  static constexpr int fewer_rows(int rows) { return Bits == 4 && !Coded ? rows - 1 : (rows + 1) / 2; }
-
   /// Each group is summed in registers, then scaled and added to `totals`.
   template <int... I>
   [[gnu::noinline]] static void sum_tile(const LowBitBlock& block, Index row, Index column, float* totals,
@@ -115,12 +113,7 @@ class LowBit {
     constexpr float factors[] = {low_bit_factor(Bits, F)...};
     const Vec<S> offset = S::sub(S::broadcast(0), zero_point);
     for (; rows > 0; rows -= fields, words += vectors * S::lanes(), to += fields * stride) {
-      ((F < rows ? S::store(to + F * stride,
-                            S::mul(Coded ? field<F>(b, words)
-                                         : S::fma(field<F>(b, words), S::broadcast(factors[F]), offset),
-                                   scale))
-                 : void()),
-       ...);
+      (S::store(to + F * stride, S::mul(Coded ? field<F>(b, words) : S::fma(field<F>(b, words), S::broadcast(factors[F]), offset), scale)), ...);
     }
   }
 
@@ -150,10 +143,12 @@ class LowBit {
 
 template <class S, int Bits, int Sums, bool Coded = false>
 LowBitKernels make_low_bit_kernels() {
-  // Looking up lane by lane takes much code, of which each further row would need a copy.
-  constexpr int rows = Coded && !LooksUp<S> ? 1 : most_low_bit_rows(Sums);
-  using Kernels = LowBit<S, Bits, Coded>;
-  return {&FewRows<S, Kernels, rows>::multiply, &Kernels::expand};
+  using Format = LowBit<S, Bits, Coded>;
+  if constexpr (Coded && !LooksUp<S>) {
+    return {nullptr, &Format::expand};
+  } else {
+    return {&FewRows<S, Format, most_low_bit_rows(Sums)>::multiply, &Format::expand};
+  }
 }
 
 }  // namespace tilefold::kernels

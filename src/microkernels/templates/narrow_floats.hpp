@@ -11,8 +11,6 @@ namespace tilefold::kernels {
 template <class S>
 class NarrowFloats {
  public:
-  static constexpr int fewer_rows(int rows) { return (rows + 1) / 2; }
-
   template <int... I>
   [[gnu::noinline]] static void sum_tile(const LowBitBlock& block, Index row, Index column, float* totals,
                                          Indices<I...> all) {
@@ -20,8 +18,11 @@ class NarrowFloats {
     const std::uint32_t* header = b.words + column / width() * b.panel_words;
     const float* a = block.a + row * b.groups * b.group;
     (S::store(totals + I * S::lanes(), S::broadcast(0)), ...);
-    for (Index g = 0; g < b.groups; ++g, header += b.group_words, a += b.group)
-      sum_group(b, header, a, totals, all, (void(I), S::broadcast(0))...);
+    for (Index g = 0; g < b.groups; ++g, header += b.group_words) {
+      prefetch_weights(header, width());
+      for (const std::uint32_t* slab = header + width(); slab != header + b.group_words; slab += slab_words(b), a += narrow_slab)
+        add_slab(b, slab, reinterpret_cast<const float*>(header), a, totals, all, (void(I), S::broadcast(0))...);
+    }
   }
 
   static void expand(const LowBitMatrix& b, Index first_row, Index first_column, const Block& y) {
@@ -61,7 +62,7 @@ class NarrowFloats {
   TILEFOLD_INLINE static Index slab_words(const LowBitMatrix& b) { return b.bits * width() / 2; }
 
   /// Works on two 16-bit fields in each word. `LowBitMatrix` describes the bits.
-  TILEFOLD_INLINE static void unpack(const LowBitMatrix& b, const std::uint32_t* slab, Unpacked& to) {
+  [[gnu::noinline]] static void unpack(const LowBitMatrix& b, const std::uint32_t* slab, Unpacked& to) {
     const auto store = [](Half* halves, Words words)
                            TILEFOLD_INLINE_LAMBDA { __builtin_memcpy(halves, &words, sizeof words); };
     for (Index i = 0; i < width(); i += Loads::chunk) {
@@ -104,31 +105,28 @@ class NarrowFloats {
   }
 
   template <int... I, class... Sums>
-  TILEFOLD_INLINE static void sum_group(const LowBitMatrix& b, const std::uint32_t* header, const float* a,
+  TILEFOLD_INLINE static void add_slab(const LowBitMatrix& b, const std::uint32_t* words, const float* scales, const float* a,
                                         float* totals, Indices<I...> /*sums*/, Sums... sums) {
     const Index lanes = S::lanes();
     const Index a_stride = b.groups * b.group;
-    const float* const end = a + b.group;
+    const float* const end = a + narrow_slab;
     // Multiplies the next column of A with a row of B, which is given as a function of the vector.
     const auto add_row = [&](const auto& vector) TILEFOLD_INLINE_LAMBDA {
       ((sums = accumulate<S>(S::broadcast(a[I / vectors * a_stride]), vector(I % vectors), sums)), ...);
       ++a;
     };
 
-    const std::uint32_t* words = header + width();
-    prefetch_weights(header, width());
     if (b.levels == Levels::e3m2) {
-      for (Unpacked unpacked; a != end; words += slab_words(b)) {
-        unpack(b, words, unpacked);
-        const Half* levels = unpacked.levels;
-        for (Index block = 0; block < narrow_slab / fp6_block; ++block) {
-          prefetch_weights(words + block * width(), width());
-          const Half* const fractions = unpacked.fractions + block * width();
-          for (Index p = 0; p < fp6_block; ++p, levels += width()) {
-            add_row([&](int v) TILEFOLD_INLINE_LAMBDA {
-              return S::mul(Loads::halves(levels + v * lanes), Loads::halves(fractions + v * lanes));
-            });
-          }
+      Unpacked unpacked;
+      unpack(b, words, unpacked);
+      const Half* levels = unpacked.levels;
+      for (const Half* fractions = unpacked.fractions; a != end; fractions += width(), words += width()) {
+        prefetch_weights(words, width());
+        #pragma GCC unroll 1
+        for (Index p = 0; p < fp6_block; ++p, levels += width()) {
+          add_row([&](int v) TILEFOLD_INLINE_LAMBDA {
+            return S::mul(Loads::halves(levels + v * lanes), Loads::halves(fractions + v * lanes));
+          });
         }
       }
     } else if (b.levels == Levels::float16) {
@@ -147,7 +145,6 @@ class NarrowFloats {
                     TILEFOLD_INLINE_LAMBDA { return Loads::template bfloats<true>(words + v * lanes); });
       }
     }
-    const auto* const scales = reinterpret_cast<const float*>(header);
     (S::store(totals + I * lanes,
               S::fma(sums, S::load(scales + I % vectors * lanes), S::load(totals + I * lanes))),
      ...);
@@ -156,7 +153,11 @@ class NarrowFloats {
 
 template <class S, int Sums>
 LowBitKernels make_narrow_float_kernels() {
-  return {&FewRows<S, NarrowFloats<S>, most_low_bit_rows(Sums)>::multiply, &NarrowFloats<S>::expand};
+  if constexpr (ConvertsHalves<S>) {
+    return {&FewRows<S, NarrowFloats<S>, most_low_bit_rows(Sums)>::multiply, &NarrowFloats<S>::expand};
+  } else {
+    return {nullptr, &NarrowFloats<S>::expand};
+  }
 }
 
 }  // namespace tilefold::kernels
