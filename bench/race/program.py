@@ -20,17 +20,20 @@ from race.turns import PATIENCE_SECONDS
 LONGEST_REPORT = 1 << 16
 
 
-def build_program() -> Path:
+def build_targets(*targets: str) -> None:
     commands = [
         ["cmake", "--preset", "release"],
-        # To Ninja this target is the program's file, whatever CMake calls it.
-        ["cmake", "--build", str(BUILD / "release"), "--target", "tilefold_cli"],
+        ["cmake", "--build", str(BUILD / "release"), "--target", *targets],
     ]
     if (installer := ROOT / "scripts/install-packages").exists():
         commands.insert(0, [str(installer), "release"])
     for command in commands:
         if subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=False).returncode:
             raise RaceError(f"cannot build Tilefold: {' '.join(command)} failed")
+
+
+def build_program() -> Path:
+    build_targets("tilefold_cli")
     return BUILD / "release" / "tilefold"
 
 
