@@ -28,10 +28,12 @@ target_link_libraries(reuse_turns PRIVATE tilefold::tilefold tilefold_exceptions
 target_compile_options(reuse_turns PRIVATE -O1)
 
 # bench/generate runs these two.
-add_executable(generate_turns generate_turns.cpp)
-target_link_libraries(generate_turns PRIVATE tilefold::tilefold tilefold_exceptions)
-target_compile_options(generate_turns PRIVATE -O1)
+if(TILEFOLD_GENERATOR)
+  add_executable(generate_turns generate_turns.cpp)
+  target_link_libraries(generate_turns PRIVATE tilefold::tilefold tilefold_exceptions)
+  target_compile_options(generate_turns PRIVATE -O1)
 
-find_package(Threads REQUIRED)
-add_executable(bandwidth_turns bandwidth_turns.cpp)
-target_link_libraries(bandwidth_turns PRIVATE Threads::Threads)
+  find_package(Threads REQUIRED)
+  add_executable(bandwidth_turns bandwidth_turns.cpp)
+  target_link_libraries(bandwidth_turns PRIVATE Threads::Threads)
+endif()

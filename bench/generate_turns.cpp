@@ -95,6 +95,7 @@ void serve(Generator& generator) {
     } else if (request == "decode" && prompt_length > 0 && numbers.size() == 1 && numbers[0] > 0) {
       const Token first = generator.tokens()[static_cast<std::size_t>(prompt_length)];
       checked(generator.rewind(prompt_length));
+      checked(generator.scores());  // or the prompt's last token would be read again in the timed part
       generate(generator, {&first, 1}, numbers[0]);
     } else if (request == "score") {
       checked(generator.rewind(0));

@@ -1,13 +1,32 @@
-foreach(example IN ITEMS classify convolution custom_operator video detect generate)
+foreach(example IN ITEMS classify convolution custom_operator video detect)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE tilefold::tilefold)
 endforeach()
 target_link_libraries(classify PRIVATE tilefold_stb)
 target_compile_options(classify PRIVATE $<$<CONFIG:Release>:-O1>)
-target_sources(generate PRIVATE bpe.cpp)
-target_link_libraries(generate PRIVATE tilefold_json)
-tilefold_sources(bpe bpe)
-set_source_files_properties(${bpe} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
+# Only the tokenizer needs these two, so a target that lacks them goes without the text examples.
+find_path(TILEFOLD_PCRE2_INCLUDE_DIR pcre2.h)
+find_library(TILEFOLD_PCRE2_LIBRARY pcre2-8)
+find_path(TILEFOLD_UTF8PROC_INCLUDE_DIR utf8proc.h)
+find_library(TILEFOLD_UTF8PROC_LIBRARY utf8proc)
+if(TILEFOLD_GENERATOR AND TILEFOLD_PCRE2_INCLUDE_DIR AND TILEFOLD_PCRE2_LIBRARY
+    AND TILEFOLD_UTF8PROC_INCLUDE_DIR AND TILEFOLD_UTF8PROC_LIBRARY)
+  tilefold_sources(text_sources text/*)
+  add_library(example_text STATIC ${text_sources})
+  target_include_directories(example_text PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_include_directories(example_text SYSTEM PRIVATE
+    "${TILEFOLD_PCRE2_INCLUDE_DIR}" "${TILEFOLD_UTF8PROC_INCLUDE_DIR}")
+  target_link_libraries(example_text PRIVATE
+    tilefold::tilefold tilefold_json "${TILEFOLD_PCRE2_LIBRARY}" "${TILEFOLD_UTF8PROC_LIBRARY}")
+  target_compile_options(example_text PRIVATE $<$<CONFIG:Release>:-O1>)
+  foreach(example IN ITEMS generate chat)
+    add_executable(${example} ${example}.cpp)
+    target_link_libraries(${example} PRIVATE example_text tilefold::tilefold)
+  endforeach()
+elseif(TILEFOLD_GENERATOR)
+  message(STATUS "Tilefold: no text examples, as they need PCRE2 and utf8proc (libpcre2-dev, libutf8proc-dev)")
+endif()
 
 if(TILEFOLD_TESTS)
   add_test(NAME Examples.Classify WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/fashion"

@@ -6,11 +6,13 @@ It needs the onnxruntime-genai of bench/requirements-generate.txt.
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from data_folders import replacing
+from huggingface_hub import hf_hub_download
 from huggingface_hub.constants import HF_HUB_CACHE
 
 MODELS = {
@@ -32,6 +34,8 @@ def write_folder(repository: str, precision: str, folder: Path) -> None:
         stdout=sys.stderr,
         check=True,
     )
+    # The builder's copy has lost the step that splits digits.
+    shutil.copyfile(hf_hub_download(repository, "tokenizer.json"), folder / "tokenizer.json")
 
 
 def main() -> int:

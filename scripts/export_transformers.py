@@ -88,7 +88,7 @@ def write_gpt2(folder: Path, seen: int, count: int) -> Inputs:
 
     # Traced with several tokens of each kind, as a size of 0 or 1 takes short cuts.
     export_decoder(decoder, step(3, 5), folder / "model.onnx")
-    for name in ("vocab.json", "merges.txt"):
+    for name in ("config.json", "tokenizer.json"):
         shutil.copyfile(hf_hub_download(GPT2, name), folder / name)
     return step(seen, seen + count)
 

@@ -77,7 +77,7 @@ target_compile_definitions(threads_test PRIVATE
   "TILEFOLD_HAS_OPENMP=$<AND:$<BOOL:${TILEFOLD_OPENMP}>,$<BOOL:${OpenMP_CXX_FLAGS}>>")
 add_subdirectory(backend)
 add_subdirectory(mcu)
-if(TILEFOLD_SANITIZER STREQUAL "asan" AND TILEFOLD_CLI)
+if(TILEFOLD_SANITIZER STREQUAL "asan" AND TARGET example_text)
   add_subdirectory(fuzz)
 endif()
 
@@ -89,11 +89,12 @@ if(TILEFOLD_CLI)
   target_compile_definitions(cli_test PRIVATE TILEFOLD_PROGRAM="$<TARGET_FILE:tilefold_cli>"
     TILEFOLD_DETECT="$<TARGET_FILE:detect>"
     TILEFOLD_EMULATOR="${emulator}" TILEFOLD_VERSION="${PROJECT_VERSION}")
-
-  add_dependencies(runtime_test generate)
-  tilefold_sources(generate_test runtime/generate_test)
-  set_source_files_properties(${generate_test} PROPERTIES
-    COMPILE_DEFINITIONS "TILEFOLD_GENERATE=\"${emulator} '$<TARGET_FILE:generate>'\"")
+endif()
+if(TARGET example_text)
+  tilefold_test_suite(examples example_text test_builder)
+  add_dependencies(examples_test generate chat)
+  target_compile_definitions(examples_test PRIVATE TILEFOLD_EMULATOR="${emulator}"
+    TILEFOLD_GENERATE="$<TARGET_FILE:generate>" TILEFOLD_CHAT="$<TARGET_FILE:chat>")
 endif()
 
 add_test(NAME Layers.TheCheckCanFail COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_layers_test.sh")

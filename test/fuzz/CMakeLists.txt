@@ -4,10 +4,11 @@ target_include_directories(fuzz_model PRIVATE "${PROJECT_SOURCE_DIR}/src")
 set(cli_parsers input/crc input/elements input/files input/jpeg input/jpeg_scan input/jpeg_tables input/labels
   input/npy input/picture output/text values)
 list(TRANSFORM cli_parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/\\0.cpp")
-add_executable(fuzz_parsers parsers.cpp ${cli_parsers} "${PROJECT_SOURCE_DIR}/examples/bpe.cpp")
-target_include_directories(fuzz_parsers PRIVATE "${PROJECT_SOURCE_DIR}/cli" "${PROJECT_SOURCE_DIR}/examples")
+add_executable(fuzz_parsers parsers.cpp ${cli_parsers})
+target_include_directories(fuzz_parsers PRIVATE "${PROJECT_SOURCE_DIR}/cli")
 target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer-no-link)
-target_link_libraries(fuzz_parsers PRIVATE tilefold_json tilefold_stb tilefold_utfcpp)
+target_compile_options(example_text PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+target_link_libraries(fuzz_parsers PRIVATE example_text tilefold_json tilefold_stb tilefold_utfcpp)
 
 # The harness is not under test, and should cost little.
 set_target_properties(fuzz_model PROPERTIES UNITY_BUILD OFF)

@@ -8,12 +8,12 @@
 
 #include <tilefold/tilefold.hpp>
 
-#include "bpe.hpp"
 #include "input/labels.hpp"
 #include "input/npy.hpp"
 #include "input/picture.hpp"
 #include "input/stb_image.hpp"
 #include "output/text.hpp"
+#include "text/tokenizer.hpp"
 #include "values.hpp"
 
 // The pixels are stb's work and not ours, so every picture that passes our checks is 3 by 2.
@@ -101,16 +101,15 @@ void reuse_settings(std::string_view content) {
   expect(save_reuse_options(copy, *options) && load_reuse_options(copy));
 }
 
-/// The content is the list of merges, a token, and the text to encode.
+/// The content is more fields of the file, which replace those before them, or else the text to encode.
 void tokenizer(std::string_view content) {
   content = content.substr(0, 256);
-  std::string vocabulary = R"({"a":0,"b":1,"ab":2,"\u0120":3,"'":4,"s":5,"1":6)";
-  if (content.starts_with('"')) vocabulary.append(",").append(content).append("\":7");
-  static_cast<void>(folder().write("vocab.json", vocabulary + "}"));
-  static_cast<void>(folder().write("merges.txt", content));
-  const Tokenizer words(folder().path);
-  if (content.starts_with('"')) static_cast<void>(words.decode(7));
-  static_cast<void>(words.encode(content));
+  std::string file = R"({"pre_tokenizer":{"type":"ByteLevel"},"normalizer":{"type":"NFC"},)"
+                     R"("added_tokens":[{"id":7,"content":"s1"}],"model":{"merges":["a b"],)"
+                     R"("vocab":{"a":0,"b":1,"ab":2,"\u0120":3,"'":4,"s":5,"1":6}})";
+  if (content.starts_with(',')) file.append(content);
+  const Tokenizer words(folder().write("tokenizer.json", file + "}"));
+  static_cast<void>(words.encode(content, SpecialNames::are_tokens));
 }
 
 using Parser = void (*)(std::string_view);

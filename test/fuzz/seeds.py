@@ -83,7 +83,10 @@ def parser_seeds() -> Iterator[bytes]:
             b"tilefold reuse 1\nmode: cluster\ntolerance: 0.5\nmemory limit: 9\nadaptive: no\nhash bits: 8\n"
             b"granularity: 4\nscope: runs\nverified: yes\nconvolution 0: 0.1\nconvolution 1: exact\nend\n"
         ],
-        [b"a b\nab's 1", '"a\u0120'.encode()],
+        [
+            b"a b ab's1",
+            b',"model":{"vocab":{"a":0,"aa":1},"merges":[["a","a"]]},"decoder":{"type":"ByteLevel"}',
+        ],
         [b"3"],
         [b"1/255,0.5,2e3"],
         [b"1.5 MiB"],
