@@ -81,6 +81,7 @@ class Llama:
             raise OSError(f"cannot load {model}")
         running = api.llama_context_default_params()
         running.n_ctx = running.n_batch = context
+        running.n_ubatch = 128  # on long prompts it is faster than the default of 512, and takes less memory
         running.n_outputs_max = 1
         running.n_threads = running.n_threads_batch = threads
         running.flash_attn_type = int(self._flash_attention)
