@@ -9,7 +9,6 @@
 #include <csignal>
 #include <cstdio>
 #include <deque>
-#include <iostream>
 
 #include <tilefold/tilefold.hpp>
 
@@ -153,11 +152,25 @@ class Chat {
   std::deque<Index> exchanges_;  ///< their lengths, oldest first
 };
 
+/// Nothing at the end of the input. A line ends in LF, CR or both.
+std::optional<std::string> read_line() {
+  static int previous = 0;
+  std::string line;
+  for (int c = 0; (c = std::getchar()) != EOF;) {
+    if (std::exchange(previous, c) == '\r' && c == '\n') continue;
+    if (c == '\n' || c == '\r') return line;
+    // UTF-16 has such bytes, and is otherwise often valid as UTF-8.
+    if (c == 0) fail("the input has a zero byte, so it is not text in UTF-8");
+    line += static_cast<char>(c);
+  }
+  return line.empty() ? std::nullopt : std::optional(line);
+}
+
 /// Without the blanks around it, or the byte-order mark with which a file may start.
 std::string trimmed(std::string line) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
-  line.erase(line.find_last_not_of(" \t\r") + 1);
+  line.erase(line.find_last_not_of(" \t") + 1);
   return line.erase(0, line.find_first_not_of(" \t"));
 }
 
@@ -166,11 +179,9 @@ int converse(Chat& chat) {
   int status = 0;
   for (long number = 1;; ++number) {
     if (is_typed) std::fputs("> ", stderr);
-    std::string line;
-    if (!std::getline(std::cin, line)) return status;
-    // UTF-16 has such bytes, and is otherwise often valid as UTF-8.
-    if (line.find('\0') != std::string::npos) fail("the input has a zero byte, so it is not text in UTF-8");
-    const std::string message = trimmed(line);
+    const std::optional<std::string> line = read_line();
+    if (!line) return status;
+    const std::string message = trimmed(*line);
     if (message.empty()) continue;
     if (const Result<> done = chat.reply(message); !done) {
       note("line " + std::to_string(number) + " is left out: " + done.error());

@@ -48,7 +48,7 @@ class TokenizerFile {
     std::ifstream stream(path_, std::ios::binary);
     if (!stream || std::filesystem::is_directory(path_, unknown)) fail("cannot read " + quote(path_));
     const Json file = Json::parse(stream, nullptr, false);
-    if (!file.is_object()) refuse("it is not a JSON object in UTF-8");
+    if (!file.is_object()) refuse("it is not valid JSON in UTF-8, or is no object");
     read_model(field(file, "model"));
     read_normalizer(file);
     read_pre_tokenizer(file);
