@@ -10,6 +10,9 @@
 #include "ops/engines/broadcast.hpp"
 
 namespace tilefold {
+
+constexpr auto name_in = [](const Definition& definition) { return definition.name.view(); };
+
 namespace ops {
 namespace {
 
@@ -285,9 +288,9 @@ constexpr Definition definitions[] = {
     {"Xor", "", {1, latest}, {2, 2}, follows, logical_xor},
     {"ZipMap", "ai.onnx.ml", {1, 5}, {1, 1}, view, zip_map},
 };
-static_assert(std::ranges::is_sorted(definitions, {}, &Definition::name));
+static_assert(std::ranges::is_sorted(definitions, {}, name_in));
 
-constexpr bool is_kept(const Definition& definition) { return keeps(definition.name); }
+constexpr bool is_kept(const Definition& definition) { return keeps(definition.name.view()); }
 
 /// Only this table reaches the program, so the linker drops the functions that it lacks.
 constexpr auto kept_definitions = [] {
@@ -367,12 +370,12 @@ const Definition* find_definition(const Node& node) {
   if (!node.formula.empty()) return &ops::formula_definition;
   if (node.internal) {
     if (custom_operator_of(node) != nullptr) return &ops::custom_definition;
-    const auto* found = std::ranges::find(ops::internal_definitions, node.op, &Definition::name);
+    const auto* found = std::ranges::find(ops::internal_definitions, node.op, name_in);
     return found != std::end(ops::internal_definitions) ? found : nullptr;
   }
   for (const Definition& entry :
-       std::ranges::equal_range(ops::kept_definitions, node.op, {}, &Definition::name)) {
-    if (entry.domain == node.domain && entry.opsets.contains(node.opset)) return &entry;
+       std::ranges::equal_range(ops::kept_definitions, node.op, {}, name_in)) {
+    if (entry.domain.view() == node.domain && entry.opsets.contains(node.opset)) return &entry;
   }
   return nullptr;
 }

@@ -16,9 +16,24 @@ struct Bounds {
   [[nodiscard]] constexpr bool contains(std::int64_t value) const { return value >= least && value <= most; }
 };
 
+/// Text that lies in its table. A pointer to it would need a relocation, which is larger than most names.
+template <std::size_t MostLetters>
+class InlineText {
+ public:
+  constexpr InlineText() = default;
+  consteval InlineText(const char* text) {
+    for (; text[size_] != 0; ++size_) letters_[size_] = text[size_];
+  }
+  [[nodiscard]] constexpr std::string_view view() const { return {letters_, size_}; }
+
+ private:
+  char letters_[MostLetters]{};
+  std::uint8_t size_ = 0;
+};
+
 struct Definition {
-  std::string_view name;
-  std::string_view domain;
+  InlineText<35> name;
+  InlineText<15> domain;
   Bounds opsets;
   Bounds inputs;
   /// The function may choose another for a node, through `Traits::layout`.

@@ -15,8 +15,8 @@ namespace {
 std::string operator_table() {
   std::map<std::tuple<std::string_view, int, int>, std::string> rows;
   for (const Definition& definition : all_definitions()) {
-    std::string& names = rows[{definition.domain, definition.opsets.least, definition.opsets.most}];
-    names += concat(names.empty() ? "`" : ", `", definition.name, "`");
+    std::string& names = rows[{definition.domain.view(), definition.opsets.least, definition.opsets.most}];
+    names += concat(names.empty() ? "`" : ", `", definition.name.view(), "`");
   }
   std::string table = "| Domain | Opsets | Operators |\n|---|---|---|\n";
   for (const auto& [key, names] : rows) {
