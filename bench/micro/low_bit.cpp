@@ -1,7 +1,8 @@
 // Products with 4-bit and 8-bit weights, in turns with the same product in float32. All weights are cold.
 #include <vector>
 
-#include "gemm/low_bit_gemm.hpp"
+#include "gemm/gemm.hpp"
+#include "gemm/low_bit_product.hpp"
 #include "harness.hpp"
 #include "suites.hpp"
 
@@ -9,15 +10,18 @@ namespace tilefold::bench {
 namespace {
 
 /// A language model's layer, from one token to a prompt, and a small model's.
-constexpr GemmShape low_bit_shapes[] = {{1, 4096, 4096},  {4, 4096, 4096},   {16, 4096, 4096},
-                                        {17, 4096, 4096}, {128, 4096, 4096}, {1, 3072, 768}};
+constexpr GemmShape low_bit_shapes[] = {
+    {1, 4096, 4096}, {4, 4096, 4096}, {16, 4096, 4096}, {17, 4096, 4096}, {128, 4096, 4096},
+    {1, 3072, 768},  {1, 1536, 576},  {128, 1536, 576}, {1, 576, 1536},   {128, 576, 1536}};
 constexpr Index weights_per_scale = 32;
+
+std::size_t bytes_of(const Gemm& layer) { return layer.packed_bytes(); }
+std::size_t bytes_of(const LowBitProduct& layer) { return layer.packed_bytes; }
 
 template <class Layer>
 class ColdCopies {
  public:
-  explicit ColdCopies(FunctionRef<Layer()> prepare)
-      : copies_{prepare()}, rotation_(true, get().packed_bytes()) {
+  explicit ColdCopies(FunctionRef<Layer()> prepare) : copies_{prepare()}, rotation_(true, bytes_of(get())) {
     while (copies_.size() < rotation_.copies()) copies_.push_back(prepare());
   }
 
@@ -30,7 +34,8 @@ class ColdCopies {
   Rotation rotation_;
 };
 
-void time_beside_float(State& state, const Options& options, GemmShape shape, int bits, bool zero_points) {
+void time_beside_float(State& state, const Options& options, GemmShape shape, int bits, bool zero_points,
+                       bool allows_int8) {
   const Backend backend = select_backend(options);
   const Floats a(shape.m * shape.k), b(shape.k * shape.n), c(shape.m * shape.n);
   // Any bytes serve as levels.
@@ -42,9 +47,10 @@ void time_beside_float(State& state, const Options& options, GemmShape shape, in
                               .levels = {bytes, 1, shape.k},
                               .scales = {b.data(), 1, blocks},
                               .zero_points = {zero_points ? bytes : nullptr, 1, blocks}};
-  ColdCopies<LowBitGemm> low([&] { return LowBitGemm(*backend.kernels, shape, weights); });
+  ColdCopies<LowBitProduct> low(
+      [&] { return make_low_bit_product(*backend.kernels, shape, weights, allows_int8); });
   ColdCopies<Gemm> full([&] { return Gemm(backend, shape, {.data = b.data()}, shape.n, 1); });
-  const Workers workers(options.threads, std::max(low.get().workspace_bytes(), full.get().workspace_bytes()));
+  const Workers workers(options.threads, std::max(low.get().workspace_bytes, full.get().workspace_bytes()));
   const GemmArgs args{.m = shape.m, .a = {a.data(), shape.k}, .c = c.data(), .c_stride = shape.n};
 
   const std::vector<double> seconds = take_turns(state,
@@ -56,20 +62,23 @@ void time_beside_float(State& state, const Options& options, GemmShape shape, in
                                                  });
   report_flops(state, options, 2.0 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k),
                seconds[0]);
-  report_bytes(state, static_cast<double>(low.get().packed_bytes()), seconds[0]);
+  report_bytes(state, static_cast<double>(low.get().packed_bytes), seconds[0]);
   state.counters["over_float32"] = seconds[1] / seconds[0];
-  state.counters["packed_bytes"] = static_cast<double>(low.get().packed_bytes());
-  state.SetLabel(low.get().algorithm());
+  state.counters["packed_bytes"] = static_cast<double>(low.get().packed_bytes);
+  state.SetLabel(low.get().algorithm);
 }
 
 }  // namespace
 
 void add_low_bit_benchmarks(const Options& options) {
   for (const GemmShape shape : low_bit_shapes) {
-    const std::string name = concat("low_bit/", Shape{shape.m, shape.n, shape.k});
-    add(name + "/int4", [=](State& state) { time_beside_float(state, options, shape, 4, false); });
-    add(name + "/int4_zero_points", [=](State& state) { time_beside_float(state, options, shape, 4, true); });
-    add(name + "/int8", [=](State& state) { time_beside_float(state, options, shape, 8, false); });
+    for (const bool int8 : {false, true}) {
+      const std::string name = concat(int8 ? "low_bit_dots/" : "low_bit/", Shape{shape.m, shape.n, shape.k});
+      add(name + "/int4", [=](State& state) { time_beside_float(state, options, shape, 4, false, int8); });
+      add(name + "/int4_zero_points",
+          [=](State& state) { time_beside_float(state, options, shape, 4, true, int8); });
+      add(name + "/int8", [=](State& state) { time_beside_float(state, options, shape, 8, false, int8); });
+    }
   }
 }
 

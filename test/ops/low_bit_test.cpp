@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "microkernels/dispatch.hpp"
 #include "support/allocations.hpp"
 #include "support/single_node.hpp"
 
@@ -118,7 +119,7 @@ TEST(MatMulNBits, TakesFlatScalesABiasAndWeightsThatComeWithTheRun) {
   NBits b(40, 6, 4, 16, Zeros::packed);
   Builder net;
   const Tensor a = net.random({3, 40}), bias = net.random({6});
-  b.attrs.emplace_back("accuracy_level", 4);
+  b.attrs.emplace_back("accuracy_level", 1);
   const Names inputs{net.input(a),
                      net.input(b.inputs[0]),
                      net.input(relabelled(b.inputs[1], DataType::float32, {18})),
@@ -160,6 +161,62 @@ TEST(MatMulNBits, FusesWhatFollowsAndAllocatesNothing) {
     const std::size_t before = allocation_count();
     EXPECT_TRUE(session.run(net.samples()));
     EXPECT_EQ(allocation_count(), before);
+  }
+}
+
+/// Whether the only output is that of int8 activations. It must be near the exact one either way.
+bool rounds_activations(const Builder& net, const Tensor& exact, const Options& options) {
+  const Tensor y = net.run(options)[0];
+  EXPECT_TRUE(agree(y, exact, 0.01));
+  const Plan plan = checked(net.model().plan(options));
+  const bool says_so = plan.layers().back().algorithm.ends_with("int8 activations");
+  EXPECT_NE(says_so, static_cast<bool>(agree(y, exact)));
+  return says_so;
+}
+
+TEST(MatMulNBits, RoundsActivationsWhereTheModelOrTheUserAsks) {
+  const bool has_kernels = select_kernels().block_dots != nullptr;
+  for (const int level : {0, 3, 4}) {
+    for (const Zeros zeros : {Zeros::absent, Zeros::packed, Zeros::real}) {
+      NBits b(75, 21, level == 3 ? 8 : 4, 32, zeros);
+      b.attrs.emplace_back("accuracy_level", level);
+      Builder net;
+      net.output(b.add_to(net, net.random_input({7, b.k})));
+      const Tensor exact = b.product_with(net.samples()[0]);
+      const bool can = has_kernels && zeros != Zeros::real;
+      EXPECT_EQ(rounds_activations(net, exact, {}), can && level == 4);
+      EXPECT_EQ(rounds_activations(net, exact, {.activations = Activations::int8}), can);
+      EXPECT_FALSE(rounds_activations(net, exact, {.activations = Activations::float32}));
+      EXPECT_FALSE(rounds_activations(net, exact, {.isa = "scalar", .activations = Activations::int8}));
+    }
+  }
+}
+
+TEST(MatMulNBits, Int8ActivationsFollowTheOrderOfGroupIndicesAndAllocateNothing) {
+  NBits b(64, 20, 4, 16, Zeros::packed);
+  std::vector<std::int64_t> groups;
+  for (Index row = 0; row < b.k; ++row) groups.push_back(row % 4);
+  b.inputs.push_back(integers({b.k}, groups));
+  Builder net;
+  net.output(net.op("Tanh", {net.op("Mul", {b.add_to(net, net.random_input({9, b.k})), net.scalar(0.01F)})}));
+  Session session = checked(checked(net.model().plan({.activations = Activations::int8})).session());
+  EXPECT_TRUE(agree(checked(session.run(net.samples()))[0], net.run()[0], 0.01));
+  const std::size_t before = allocation_count();
+  EXPECT_TRUE(session.run(net.samples()));
+  EXPECT_EQ(allocation_count(), before);
+}
+
+TEST(DequantizedWeights, TakeInt8ActivationsIfTheUserAsks) {
+  for (const float scale : {1.0F, 0x1p-135F}) {
+    Builder net(21);
+    const Name levels = net.constant(draw_levels(net, DataType::int8, {50, 9}).tensor);
+    const Name b = net.op("DequantizeLinear", {levels, net.scalar(scale)});
+    net.output(net.op("MatMul", {net.input(net.random({3, 50}, -1e6F, 1e6F)), b}));
+    const Tensor exact = net.run()[0];
+    EXPECT_NE(exact.values<float>()[0], 0);
+    EXPECT_FALSE(rounds_activations(net, exact, {}));
+    EXPECT_EQ(rounds_activations(net, exact, {.activations = Activations::int8}),
+              select_kernels().block_dots != nullptr);
   }
 }
 

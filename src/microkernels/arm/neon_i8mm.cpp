@@ -99,7 +99,7 @@ struct SmmlaBlockDots {
 
 void neon_i8mm_patch(KernelTable& table) {
   table.integer = make_integer_kernel<Smmla, 4, 6>();
-  table.block_dots = make_block_dots<Neon, NeonQuantizer, SdotBlockDots, SmmlaBlockDots, 4, 2>();
+  table.block_dots = make_block_dots<Neon, NeonQuantizer, SdotBlockDots, SmmlaBlockDots, 6, 2>();
 }
 
 }  // namespace tilefold::kernels

@@ -82,6 +82,7 @@ class BlockDotTile {
 
  private:
   static constexpr bool sums_narrowly = requires { &D::add_narrow; };
+  static constexpr bool has_fixed_width = requires { typename std::integer_sequence<Index, D::width()>; };
 
   /// Where the first row of a sum lies, within a header or a step.
   TILEFOLD_INLINE static constexpr Index offset_of(int sum) { return sum / D::parts * D::rows * dot_step; }
@@ -108,7 +109,7 @@ class BlockDotTile {
       const auto* const scales = reinterpret_cast<const Half*>(header);
       ((totals = D::add_scaled(totals, sums, a_header + offset_of(I), scales, I % D::parts)), ...);
     };
-    if (b.group < dot_step) __builtin_unreachable();
+    if (b.group < dot_step) __builtin_unreachable();  // spares a test before each group's steps
     for (Index left = 0; b.groups > 0; --b.groups, --left) {
       if (left == 0) {
         left = b.groups_per_block;
@@ -141,6 +142,7 @@ class BlockDotTile {
   }
 
   TILEFOLD_INLINE static void prefetch_ahead(const std::byte* from, Index bytes) {
+    if constexpr (!has_fixed_width) return;  // as on RVV, which has no instruction for this
     TILEFOLD_UNROLL
     for (Index i = 0; i < bytes; i += line_bytes) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr)

@@ -72,6 +72,16 @@ void check_low_bit_numbers(const OpContext& op, const LowBitLayer& layer) {
   }
 }
 
+/// The answer is kept with the packed weights, so that a later plan need not page the scales in again.
+bool has_tiny_scales(const OpContext& op) {
+  const std::uint64_t id = op.input(low_bit_input::scales).weight_id;
+  const Weights scales{.cache = id != 0 ? op.environment().cache() : nullptr, .id = id};
+  const PackedWeights answer = scales.packed("are tiny", 1, [&](const Buffer& to) {
+    *to.data() = static_cast<std::byte>(are_tiny_scales(op.constant(low_bit_input::scales).values<float>()));
+  });
+  return answer->data() != nullptr && *answer->data() != std::byte{};
+}
+
 using LayerProduct = SharedFunction<void(const RunContext&, const Epilogue&)>;
 
 /// Describes the kernel in `op.info`.
@@ -149,9 +159,10 @@ Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
   }
   std::vector<double> bias;
   if (op.has_own_input(input::bias)) bias = op.constant_reals(input::bias);
-  const bool is_tiny = are_tiny_scales(op.constant(input::scales).values<float>());
+  static_cast<void>(op.constant(input::scales));  // defers the node if they are not constant
   if (op.shapes_only()) return {};
 
+  const bool is_tiny = has_tiny_scales(op);
   require_room(shape.n, sizeof(double));
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(shape.n), bias[0]);
   for (double& value : bias) value *= layer.bias_factor;
