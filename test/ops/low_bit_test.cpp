@@ -169,7 +169,8 @@ bool rounds_activations(const Builder& net, const Tensor& exact, const Options& 
   const Tensor y = net.run(options)[0];
   EXPECT_TRUE(agree(y, exact, 0.01));
   const Plan plan = checked(net.model().plan(options));
-  const bool says_so = plan.layers().back().algorithm.ends_with("int8 activations");
+  const bool says_so = std::ranges::any_of(
+      plan.layers(), [](const auto& layer) { return layer.algorithm.ends_with("int8 activations"); });
   EXPECT_NE(says_so, static_cast<bool>(agree(y, exact)));
   return says_so;
 }
@@ -211,7 +212,8 @@ TEST(DequantizedWeights, TakeInt8ActivationsIfTheUserAsks) {
     Builder net(21);
     const Name levels = net.constant(draw_levels(net, DataType::int8, {50, 9}).tensor);
     const Name b = net.op("DequantizeLinear", {levels, net.scalar(scale)});
-    net.output(net.op("MatMul", {net.input(net.random({3, 50}, -1e6F, 1e6F)), b}));
+    const Name y = net.op("MatMul", {net.input(net.random({3, 50}, -1e6F, 1e6F)), b});
+    net.output(net.op("Mul", {y, net.input(floats({}, {scale < 1 ? 0x1p120F : 1}))}));
     const Tensor exact = net.run()[0];
     EXPECT_NE(exact.values<float>()[0], 0);
     EXPECT_FALSE(rounds_activations(net, exact, {}));
