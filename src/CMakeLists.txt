@@ -49,7 +49,7 @@ tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/* camera/*
   ops/attention/attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
   ops/convolution/conv ops/convolution/conv_transpose
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize
-  ops/ml/attributes ops/ml/ensemble ops/ml/forest_builder)
+  ops/ml/attributes ops/ml/ensemble ops/ml/forest_builder gemm/low_bit_dots gemm/low_bit_product)
 tilefold_sources(in_every_run runtime/execution runtime/deferred_step runtime/groups/group runtime/groups/sweep
   runtime/reuse/sparse_pass camera/conversion)
 list(REMOVE_ITEM cold ${in_every_run})

@@ -101,11 +101,15 @@ void LowBitDots::run(const float* a, float* c, const Epilogue& epilogue, const W
   const auto [m, n, k] = shape_;
   if (m == 0 || n == 0) return;
   // Quantizing a row takes as long as so many columns do, and reading a column from memory as so many rows.
-  constexpr double row_overhead = 32;
-  constexpr double column_overhead = 8;
-  const double cycles = (static_cast<double>(m) + column_overhead) * static_cast<double>(n) *
+  constexpr double columns_to_quantize = 48;
+  constexpr double rows_to_read = 8;
+  const double cycles = (static_cast<double>(m) + rows_to_read) * static_cast<double>(n) *
                         static_cast<double>(k) / static_cast<double>(2 * panel_width_);
-  const Grid grid(m, n, panel_width_, workers.worth_using(cycles), row_overhead, column_overhead);
+  const int used = workers.worth_using(cycles);
+  // Enough rows hide that reading. Workers then share out the rows, and so each is quantized only once.
+  constexpr Index rows_to_hide = 24;
+  const Grid grid(m, n, panel_width_, used, columns_to_quantize,
+                  m >= used * rows_to_hide ? 0.5 : rows_to_read);
   grid.run(workers, cycles, [&](Range rows, Range columns, int worker) {
     for_each_block(rows, even_block(rows.size(), rows_at_once_, dots().strip_rows), [&](Range some_rows) {
       multiply(a, c, epilogue, some_rows, columns, workers.scratch<std::int8_t>(worker));

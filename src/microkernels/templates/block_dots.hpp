@@ -9,13 +9,12 @@
 //   correction(a)                          from the `DotGroupHeader` of each row
 //   times_zero_points(sum, from, part)
 //   add_step(levels, a, sums...)
-//   add_scaled(total, sum, a, scales, part)   total + sum * (the row's scale * the column's), fused
+//   add_scaled(total, sum, a, scales, part), which is total + sum * (row's scale * column's scale), fused
 // Where a group is summed in narrower numbers, it also has `add_narrow(sum, narrow)`.
 //
 // The quantizer's class, Q, works on `longest_dot_group` floats:
 //   peak(x)                                the greatest of their bits without the signs
-//   round(x, factor, to, stride, steps)    writes so many steps of x * factor, with ties to even; gives their
-//   sum
+//   round(x, factor, to, stride, steps)    writes x * factor, with ties to even, and gives the sum of that
 #pragma once
 
 #include "microkernels/block_dots.hpp"
@@ -23,51 +22,55 @@
 
 namespace tilefold::kernels {
 
-/// Calls `body(x, header)` on each group of a row. A short group is filled out with zeros.
-template <class Body>
-TILEFOLD_INLINE void for_each_dot_group(const float* a, Index k, Index group, std::int8_t* header,
-                                        Index group_bytes, const Body& body) {
-  for (Index first = 0; first < k; first += group, header += group_bytes) {
-    const float* x = a + first;
-    float padded[longest_dot_group];
-    if (const Index count = lesser(group, k - first); count < longest_dot_group) [[unlikely]] {
-      for (Index i = 0; i < longest_dot_group; ++i) padded[i] = i < count ? x[i] : 0;
-      x = padded;
-    }
-    body(x, header);
-  }
-}
-
-/// Finding all of a row's scales first shortens the chains of operations that wait for each other.
 template <class Q, int StripRows>
-void quantize_strips(const float* a, Index m, Index k, const BlockDotMatrix& matrix, std::int8_t* to) {
-  const BlockDotMatrix b = matrix;
-  const std::int32_t factor = b.has_zero_points ? -1 : -b.zero_point;
-  for (Index first = 0; first < m; first += StripRows) {
-    const Index stride = lesser(StripRows, m - first) * dot_step;
-    const Index group_bytes = (1 + b.group / dot_step) * stride;
-    for (Index row = 0; row < stride; row += dot_step, a += k) {
-      for_each_dot_group(a, k, b.group, to + row, group_bytes,
-                         [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
-                           // With a lower peak, the scale would be a denormal.
-                           constexpr auto least = __builtin_bit_cast(std::int32_t, 0x1p-119F);
-                           const std::int32_t bits = Q::peak(x);
-                           const float peak = __builtin_bit_cast(float, bits > least ? bits : least);
-                           const float scales[] = {
-                               127 / peak, peak * (1 / 127.0F) + peak * 0};  // the last term is for infinity
-                           __builtin_memcpy(header, scales, sizeof scales);
-                         });
-      for_each_dot_group(a, k, b.group, to + row, group_bytes,
-                         [&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
-                           const std::int32_t correction =
-                               factor * Q::round(x, load_word<float>(header), header + stride, stride,
-                                                 b.group / dot_step);
-                           __builtin_memcpy(header, &correction, sizeof correction);
-                         });
+class BlockDotQuantizer {
+ public:
+  static void quantize(const float* a, Index m, Index k, const BlockDotMatrix& b, std::int8_t* to) {
+    for (Index first = 0; first < m; first += StripRows) {
+      const Index rows = lesser(StripRows, m - first);
+      for (Index row = 0; row < rows; ++row, a += k)
+        quantize_row(a, k, b, to + row * dot_step, rows * dot_step);
+      to += rows * b.groups * (b.group + dot_step);
     }
-    to += b.groups * group_bytes;
   }
-}
+
+ private:
+  /// Finding all the scales first shortens the chains of operations that wait for each other. Meanwhile each
+  /// header holds its scale's inverse, in place of the correction.
+  TILEFOLD_INLINE static void quantize_row(const float* a, Index k, BlockDotMatrix b, std::int8_t* to,
+                                           Index stride) {
+    const Index steps = b.group / dot_step;
+    const auto for_each_group = [&](const auto& body) TILEFOLD_INLINE_LAMBDA {
+      std::int8_t* header = to;
+      for (Index first = 0; first < k; first += b.group, header += (1 + steps) * stride) {
+        float padded[longest_dot_group];
+        const Index count = lesser(b.group, k - first);
+        body(count == longest_dot_group ? a + first : pad(a + first, count, padded), header);
+      }
+    };
+    for_each_group([](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
+      // With a lower peak, the scale would be a denormal.
+      constexpr auto least = __builtin_bit_cast(std::int32_t, 0x1p-119F);
+      const std::int32_t bits = Q::peak(x);
+      const auto peak = __builtin_bit_cast(float, bits > least ? bits : least);
+      const float zero_if_finite = peak * 0;
+      const float scales[] = {127 / peak, peak * (1 / 127.0F) + zero_if_finite};
+      __builtin_memcpy(header, scales, sizeof scales);
+    });
+    const std::int32_t factor = b.has_zero_points ? -1 : -b.zero_point;
+    for_each_group([&](const float* x, std::int8_t* header) TILEFOLD_INLINE_LAMBDA {
+      const std::int32_t correction =
+          factor * Q::round(x, load_word<float>(header), header + stride, stride, steps);
+      __builtin_memcpy(header, &correction, sizeof correction);
+    });
+  }
+
+  /// Fills out a short group with zeros.
+  TILEFOLD_INLINE static const float* pad(const float* x, Index count, float* padded) {
+    for (Index i = 0; i < longest_dot_group; ++i) padded[i] = i < count ? x[i] : 0;
+    return padded;
+  }
+};
 
 /// A panel's blocks times some rows of a strip, whose steps are `stride` apart.
 template <class D, int Rows>
@@ -203,7 +206,7 @@ const BlockDotKernels* make_block_dots() {
       .panel_width = []() -> Index { return 2 * S::lanes(); },
       .has_signed_bytes = D<8>::has_signed_bytes,
       .strip_rows = Tallest,
-      .quantize = &quantize_strips<Q, Tallest>,
+      .quantize = &BlockDotQuantizer<Q, Tallest>::quantize,
       .multiply_four_bit = &multiply_by_tiles<S, BlockDotTile<D<4>, Tallest>, BlockDotTile<D<4>, Others>...,
                                               BlockDotTile<Single<4>, 1> >,
       .multiply_eight_bit = &multiply_by_tiles<S, BlockDotTile<D<8>, Tallest>, BlockDotTile<D<8>, Others>...,
