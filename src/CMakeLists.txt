@@ -46,7 +46,7 @@ endif()
 tilefold_sources(cold graph/* onnx/* passes/* runtime/* api/* camera/*
   core/cpu core/error core/known_cores core/platform/* core/settings_file core/shared_function microkernels/targets gemm/weights conv/planner conv/tuning_file reuse/options
   ops/context ops/conv_layer ops/custom ops/invoke ops/registry ops/sequence_parts ops/control/* ops/engines/sliding
-  ops/attention/attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
+  ops/attention/attention ops/attention/cached_attention ops/attention/group_query ops/attention/kv_cache ops/attention/multi_head
   ops/convolution/conv ops/convolution/conv_transpose
   ops/convolution/conv_volume ops/linear/einsum ops/linear/matmul ops/movement/pad ops/movement/views ops/vision/resize
   ops/ml/attributes ops/ml/ensemble ops/ml/forest_builder gemm/low_bit_dots gemm/low_bit_product)
@@ -87,6 +87,17 @@ endif()
 # In objects of their own, these are linked only into a program that converts frames.
 tilefold_sources(frame_api api/frame api/c_frames)
 set_source_files_properties(${frame_api} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(TILEFOLD_GENERATOR)
+  # A unity build merges by folder, so these too are linked only into a program that calls them.
+  tilefold_sources(generator generator/*)
+  tilefold_sources(sampler generator/sampler)
+  tilefold_sources(score_loops generator/score_loops)
+  list(REMOVE_ITEM generator ${sampler} ${score_loops})
+  target_sources(tilefold_cold PRIVATE ${generator})
+  target_link_libraries(tilefold_cold PRIVATE tilefold_json)
+  target_sources(tilefold PRIVATE ${sampler} ${score_loops})
+  set_source_files_properties(${sampler} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+endif()
 add_subdirectory(microkernels)
 include(${PROJECT_SOURCE_DIR}/cmake/small_builds.cmake)
 

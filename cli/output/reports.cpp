@@ -12,9 +12,14 @@ using Json = nlohmann::ordered_json;
 /// In ASCII, so that no name can command a terminal.
 void print(const Json& json) { print_line(json.dump(-1, ' ', true, Json::error_handler_t::replace)); }
 
+std::string weights_of(const Setup& setup) {
+  return weight_format_names[static_cast<std::size_t>(setup.weights)];
+}
+
 Json object_of(const Setup& setup) {
   return {{"isa", setup.isa},
           {"precision", setup.precision == Precision::float16 ? "float16" : "float32"},
+          {"weights", weights_of(setup)},
           {"threads", setup.threads},
           {"load_ms", setup.load_ms}};
 }
@@ -56,6 +61,7 @@ std::string describe(const LayerInfo& layer) {
 
 std::string describe(const Setup& setup) {
   return setup.isa + (setup.precision == Precision::float16 ? ", float16, " : ", ") +
+         (setup.weights == WeightFormat::stored ? "" : weights_of(setup) + " weights, ") +
          counted(static_cast<std::size_t>(setup.threads), "thread");
 }
 
@@ -98,6 +104,19 @@ void print_json(const BenchReport& report) {
     json["layers"] = Json::array();
     for (const LayerTime& time : *report.layers) json["layers"].push_back(object_of(time));
   }
+  print(json);
+}
+
+void print_json(const GenerateReport& report) {
+  constexpr std::array stops = {"tokens", "end", "context"};
+  Json json = object_of(report.setup);
+  json["caches_in_place"] = report.caches_in_place;
+  json["context"] = report.context;
+  json["prompt_tokens"] = report.prompt_tokens;
+  json["tokens"] = report.tokens;
+  json["prompt_ms"] = report.prompt_ms;
+  json["decode_ms"] = report.decode_ms;
+  json["stop"] = stops[static_cast<std::size_t>(report.stop)];
   print(json);
 }
 
