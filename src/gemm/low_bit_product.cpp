@@ -1,5 +1,6 @@
 #include "gemm/low_bit_product.hpp"
 
+#include "core/build.hpp"
 #include "gemm/low_bit_dots.hpp"
 #include "gemm/low_bit_gemm.hpp"
 
@@ -14,7 +15,7 @@ LowBitProduct make_low_bit_product(const KernelTable& kernels, GemmShape shape, 
             },
             method.algorithm(), method.packed_bytes(), method.workspace_bytes()};
   };
-  if (allows_int8 && LowBitDots::takes(kernels, b))
+  if (has_compression && allows_int8 && LowBitDots::takes(kernels, b))
     return product_of(LowBitDots(kernels, shape, b, shared, origin, check));
   return product_of(LowBitGemm(kernels, shape, b, shared, origin, check));
 }

@@ -1,5 +1,6 @@
 #include "microkernels/dispatch.hpp"
 
+#include "core/build.hpp"
 #include "core/error.hpp"
 #include "microkernels/isas.hpp"
 
@@ -40,15 +41,20 @@ constexpr BaseTable all_bases[] = {
 /// Takes nothing else from the patch.
 template <void (*Patch)(KernelTable&)>
 void borrow_block_dots(KernelTable& table) {
-  KernelTable other;
-  Patch(other);
-  table.block_dots = other.block_dots;
+  if constexpr (has_compression) {
+    KernelTable other;
+    Patch(other);
+    table.block_dots = other.block_dots;
+  }
 }
 
 // A base's patches accumulate in this order, so the best comes last.
 constexpr TablePatch all_patches[] = {
     {ISA(
-         avx2, +[](KernelTable& table) { table.block_dots = avx2_table().block_dots; }),
+         avx2,
+         +[](KernelTable& table) {
+           if (has_compression) table.block_dots = avx2_table().block_dots;
+         }),
      .base = "avx512", .in_place = true},
     {ISA(avx512_bw, avx512_bw_patch), .base = "avx512", .in_place = true},
     {ISA(avx512_vnni, avx512_vnni_patch), .base = "avx512"},

@@ -66,11 +66,16 @@ inline NamedNetworks narrow_layers() {
       {nibbles.random_input({2, 64}), random_bytes(nibbles, {20, 2, 16}, 640), nibbles.weights({40})},
       {{"K", 64}, {"N", 20}, {"bits", 4}, {"block_size", 32}}));
 
+  Builder dots;
+  dots.output(dots.op("com.microsoft:MatMulNBits",
+                      {dots.random_input({2, 64}), random_bytes(dots, {20, 2, 32}, 1280), dots.weights({40})},
+                      {{"K", 64}, {"N", 20}, {"bits", 8}, {"block_size", 32}, {"accuracy_level", 4}}));
+
   Builder halves;
   const auto halved = [&](const Name& name) { return halves.op("Cast", {name}, {{"to", 10}}); };
   halves.output(
       halves.op("Conv", {halved(halves.random_input({1, 8, 4, 4})), halved(halves.weights({8, 8, 3, 3}))}));
-  return {{"int8", bytes}, {"4-bit", nibbles}, {"float16", halves}};
+  return {{"int8", bytes}, {"4-bit", nibbles}, {"int8 activations", dots}, {"float16", halves}};
 }
 
 /// A copy of some bytes that starts `shift` bytes after a cache line.

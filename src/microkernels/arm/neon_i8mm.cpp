@@ -86,12 +86,17 @@ struct SmmlaBlockDots {
         vreinterpretq_s32_s8(Bits == 4 ? SdotWords::high_halves(bytes) : SdotWords::load(levels + 32));
     const int8x16_t left = vreinterpretq_s8_s32(vzip1q_s32(early, late));
     const int8x16_t right = vreinterpretq_s8_s32(vzip2q_s32(early, late));
-    [&]<int... I>(Indices<I...>) TILEFOLD_INLINE_LAMBDA {
-      ((sums = (I & 2) == Part
-                   ? Smmla::dot(sums, vld1q_s8(a + I / parts * rows * dot_step), I % 2 == 0 ? left : right)
-                   : sums),
-       ...);
-    }(IndicesTo<sizeof...(sums)>{});
+    add_rows<Part>(a, left, right, sums...);
+  }
+
+  template <int Part, class... Sums>
+  TILEFOLD_INLINE static void add_rows(const std::int8_t* a, int8x16_t left, int8x16_t right, Sum& first,
+                                       Sum& second, Sum& third, Sum& fourth, Sums&... others) {
+    Sum& left_sum = Part == 0 ? first : third;
+    Sum& right_sum = Part == 0 ? second : fourth;
+    left_sum = Smmla::dot(left_sum, vld1q_s8(a), left);
+    right_sum = Smmla::dot(right_sum, vld1q_s8(a), right);
+    if constexpr (sizeof...(others) > 0) add_rows<Part>(a + rows * dot_step, left, right, others...);
   }
 };
 

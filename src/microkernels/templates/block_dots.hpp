@@ -199,7 +199,7 @@ void multiply_by_tiles(const BlockDotProduct& product) {
 /// `Single` computes the tile of one row, and `D` those of `Tallest` and `Others`.
 template <class S, class Q, template <int> class Single, template <int> class D, int Tallest, int... Others>
 const BlockDotKernels* make_block_dots() {
-#ifdef TILEFOLD_WITHOUT_LOW_BIT
+#if defined(TILEFOLD_WITHOUT_LOW_BIT) || defined(TILEFOLD_WITHOUT_COMPRESSION)
   return nullptr;
 #else
   static constexpr BlockDotKernels kernels{
