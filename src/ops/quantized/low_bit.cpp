@@ -72,14 +72,14 @@ void check_low_bit_numbers(const OpContext& op, const LowBitLayer& layer) {
   }
 }
 
-/// The answer is kept with the packed weights, so that a later plan need not page the scales in again.
-bool has_tiny_scales(const OpContext& op) {
+/// A byte that says whether the scales are tiny. It is kept with the packed weights, so that a later plan
+/// need not page the scales in again.
+PackedWeights examine_scales(const OpContext& op) {
   const std::uint64_t id = op.input(low_bit_input::scales).weight_id;
   const Weights scales{.cache = id != 0 ? op.environment().cache() : nullptr, .id = id};
-  const PackedWeights answer = scales.packed("are tiny", 1, [&](const Buffer& to) {
+  return scales.packed("are tiny", 1, [&](const Buffer& to) {
     *to.data() = static_cast<std::byte>(are_tiny_scales(op.constant(low_bit_input::scales).values<float>()));
   });
-  return answer->data() != nullptr && *answer->data() != std::byte{};
 }
 
 using LayerProduct = SharedFunction<void(const RunContext&, const Epilogue&)>;
@@ -162,11 +162,13 @@ Kernel multiply_low_bit(OpContext& op, const LowBitLayer& layer) {
   static_cast<void>(op.constant(input::scales));  // defers the node if they are not constant
   if (op.shapes_only()) return {};
 
-  const bool is_tiny = has_tiny_scales(op);
+  // The kernel holds this, as the cache drops what no plan holds.
+  const PackedWeights verdict = examine_scales(op);
+  const bool is_tiny = verdict->data() != nullptr && *verdict->data() != std::byte{};
   require_room(shape.n, sizeof(double));
   if (bias.size() == 1) bias = std::vector(static_cast<std::size_t>(shape.n), bias[0]);
   for (double& value : bias) value *= layer.bias_factor;
-  return [is_tiny, product = prepare_product(op, layer, shape, is_tiny),
+  return [verdict, is_tiny, product = prepare_product(op, layer, shape, is_tiny),
           epilogue = FusedEpilogue(op.node().fusion, bias, shape.n)](const RunContext& run) {
     if (is_tiny) keep_denormals();
     product(run, epilogue.bind(run));
