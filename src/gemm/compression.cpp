@@ -28,13 +28,15 @@ float with_half_precision(float number) {
   return std::bit_cast<float>((std::bit_cast<std::uint32_t>(number) + 0x1000U) & ~0x1fffU);
 }
 
-/// The nearest magnitude of E3M2 to one from 0 to 28. Floats near the shifter are as far apart as those are.
-float round_to_e3m2(float magnitude) {
-  const float shifter = std::max(magnitude, 0.25F) * 0x1p21F;
-  return (magnitude + shifter) - shifter;
+/// The magnitude of E3M2 that is nearest to `magnitude / factor`, which is from 0 to 28. Floats near the
+/// shifter are as far apart as those magnitudes are.
+float round_to_e3m2(float magnitude, float factor) {
+  const float inverse = 1 / factor;
+  const float shifter = std::max(magnitude, 0.25F * factor) * (inverse * 0x1p21F);
+  return (magnitude * inverse + shifter) - shifter;
 }
 
-/// Its code. Adding 0.25 to a subnormal gives the number whose code is 4 more.
+/// The code of such a magnitude. Adding 0.25 to a subnormal gives the number whose code is 4 more.
 std::uint32_t e3m2_code(float magnitude) {
   const std::uint32_t is_subnormal =
       std::bit_cast<std::int32_t>(magnitude) < std::bit_cast<std::int32_t>(0.25F) ? ~0U : 0U;
@@ -176,7 +178,7 @@ class Compressor {
       for (Index i = 0; i < fp6_block; ++i) {
         StripRow<std::uint8_t> codes;
         for (std::size_t j = 0; j < strip_width; ++j) {
-          const float level = round_to_e3m2(magnitudes[i][j] * 16 / static_cast<float>(16 + best[j]));
+          const float level = round_to_e3m2(magnitudes[i][j], 1 + static_cast<float>(best[j]) / 16);
           const std::uint32_t sign = std::bit_cast<std::uint32_t>(row(p + i)[j]) >> 31U;
           codes[j] = static_cast<std::uint8_t>(sign << 5U | e3m2_code(level));
         }
@@ -197,8 +199,7 @@ class Compressor {
         float squares = 0x1p-60F;  // never a denormal, which would be flushed
 #pragma GCC unroll 4
         for (Index i = 0; i < fp6_block; ++i) {
-          const float wanted = magnitudes[i][j] * inverse;
-          const float error = round_to_e3m2(wanted) - wanted;
+          const float error = round_to_e3m2(magnitudes[i][j], factor) - magnitudes[i][j] * inverse;
           squares += error * error;
         }
         const auto error = std::bit_cast<std::int32_t>(squares * (factor * factor));
@@ -232,9 +233,9 @@ LowBitWeights description_of(WeightFormat format, Index k) {
 
 }  // namespace
 
-[[gnu::cold]] LowBitProduct make_compressed_product(const KernelTable& kernels, GemmShape shape, const Weights& b,
-                                      Index row_stride, Index column_stride, float factor,
-                                      WeightFormat format, bool allows_int8) {
+[[gnu::cold]] LowBitProduct make_compressed_product(const KernelTable& kernels, GemmShape shape,
+                                                    const Weights& b, Index row_stride, Index column_stride,
+                                                    float factor, WeightFormat format, bool allows_int8) {
   static constexpr float one = 1;
   const bool is_exact =
       b.type != DataType::float32 && (format == WeightFormat::stored || format == WeightFormat::float16);

@@ -79,7 +79,8 @@ void spread_over_fields(const float* a, Index k, const LowBitMatrix& b, float* t
 }  // namespace
 
 [[gnu::cold]] LowBitGemm::LowBitGemm(const KernelTable& kernels, GemmShape shape, const LowBitWeights& b,
-                       const Weights& shared, const std::string& origin, FunctionRef<void()> check)
+                                     const Weights& shared, const std::string& origin,
+                                     FunctionRef<void()> check)
     : m_(shape.m),
       b_(low_bit_layout(shape.k, low_bit_vectors * kernels.lanes, b)),
       panels_(kernels, shape.k, shape.n, b_.group) {
@@ -107,7 +108,8 @@ const LowBitKernels& LowBitGemm::kernels() const {
 
 /// The float GEMM is also the one that keeps a deep sum accurate.
 bool LowBitGemm::expands_blocks() const {
-  return (m_ > most_rows_in_registers && panels_.k() > 0) || is_deep(panels_.k()) || kernels().multiply == nullptr;
+  return (m_ > most_rows_in_registers && panels_.k() > 0) || is_deep(panels_.k()) ||
+         kernels().multiply == nullptr;
 }
 
 void LowBitGemm::pack_panel(const LowBitWeights& from, std::span<const float> scale, Range columns,

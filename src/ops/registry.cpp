@@ -373,8 +373,7 @@ const Definition* find_definition(const Node& node) {
     const auto* found = std::ranges::find(ops::internal_definitions, node.op, name_in);
     return found != std::end(ops::internal_definitions) ? found : nullptr;
   }
-  for (const Definition& entry :
-       std::ranges::equal_range(ops::kept_definitions, node.op, {}, name_in)) {
+  for (const Definition& entry : std::ranges::equal_range(ops::kept_definitions, node.op, {}, name_in)) {
     if (entry.domain.view() == node.domain && entry.opsets.contains(node.opset)) return &entry;
   }
   return nullptr;

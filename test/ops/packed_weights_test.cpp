@@ -311,6 +311,49 @@ TEST(NarrowTypes, InitializersStandForTheirNumbers) {
   check(onnx_type::uint2, 2, {3, 2, 1}, {3, 2, 1});
 }
 
+void check_e3m2_product(Index m, Index block, bool transposed, int zero_code) {
+  SCOPED_TRACE(testing::Message() << m << " rows, blocks of " << block << ", zero point " << zero_code);
+  constexpr Index k = 75, n = 21;
+  Builder net(28);
+  const Index blocks = block == 0 ? 1 : (k + block - 1) / block;
+  const std::vector<int> codes = draw_codes(net, k * n, 6);
+  const std::vector<int> exponents = draw_codes(net, blocks * n, 3);
+  std::vector<int> scale_codes = exponents;
+  for (int& code : scale_codes) code += 120;
+  const Shape scale_shape = block == 0 ? Shape{n} : transposed ? Shape{n, blocks} : Shape{blocks, n};
+  Names inputs{net.constant(bit_stream(onnx_type::e3m2, transposed ? Shape{n, k} : Shape{k, n}, 6, codes)),
+               net.constant(bit_stream(onnx_type::e8m0, scale_shape, 8, scale_codes))};
+  if (zero_code >= 0)
+    inputs.push_back(
+        net.constant(bit_stream(onnx_type::e3m2, scale_shape, 6, std::vector(exponents.size(), zero_code))));
+  const Name b = net.op("DequantizeLinear", inputs,
+                        {{"axis", (block == 0) == transposed ? 0 : 1},
+                         {"block_size", static_cast<int>(block)},
+                         {"output_dtype", 1}});
+  net.output(net.op("Gemm", {net.random_input({m, k}), b}, {{"transB", transposed ? 1 : 0}}));
+
+  const auto number = [](int code) {
+    const int exponent = code / 4 % 8;
+    return std::ldexp((exponent > 0 ? 4 : 0) + code % 4, std::max(exponent, 1) - 5) * (code >= 32 ? -1 : 1);
+  };
+  const Tensor expected = product_by_definition(net.samples()[0], n, [&](Index p, Index j) {
+    const Index group = block == 0 ? 0 : p / block;
+    const int exponent = exponents[static_cast<std::size_t>(transposed ? j * blocks + group : group * n + j)];
+    const int code = codes[static_cast<std::size_t>(transposed ? j * k + p : p * n + j)];
+    return std::ldexp(number(code) - number(std::max(zero_code, 0)), exponent - 7);
+  });
+  const CpuInfo cpu = checked(cpu_info());
+  for (const std::string& isa : cpu.available) EXPECT_TRUE(agree(net.run({.isa = isa})[0], expected)) << isa;
+  EXPECT_EQ(last_algorithm(net).starts_with("FP6 weights"), block % 16 == 0 && zero_code <= 0);
+}
+
+TEST(NarrowTypes, E3m2WeightsStaySixBit) {
+  for (const Index m : {1, 19}) {
+    for (const Index block : {0, 8, 32, 48}) check_e3m2_product(m, block, m == 1 || block == 0, -1);
+    for (const int zero_code : {0, 12}) check_e3m2_product(m, 16, false, zero_code);
+  }
+}
+
 TEST(NarrowTypes, MayComeFromConstantNodesAndThroughViews) {
   for (const int type : {onnx_type::int4, onnx_type::e2m1}) {
     Builder net(28);

@@ -113,7 +113,10 @@ class LowBit {
     constexpr float factors[] = {low_bit_factor(Bits, F)...};
     const Vec<S> offset = S::sub(S::broadcast(0), zero_point);
     for (; rows > 0; rows -= fields, words += vectors * S::lanes(), to += fields * stride) {
-      (S::store(to + F * stride, S::mul(Coded ? field<F>(b, words) : S::fma(field<F>(b, words), S::broadcast(factors[F]), offset), scale)), ...);
+      (S::store(to + F * stride, S::mul(Coded ? field<F>(b, words)
+                                              : S::fma(field<F>(b, words), S::broadcast(factors[F]), offset),
+                                        scale)),
+       ...);
     }
   }
 

@@ -20,8 +20,10 @@ class NarrowFloats {
     (S::store(totals + I * S::lanes(), S::broadcast(0)), ...);
     for (Index g = 0; g < b.groups; ++g, header += b.group_words) {
       prefetch_weights(header, width());
-      for (const std::uint32_t* slab = header + width(); slab != header + b.group_words; slab += slab_words(b), a += narrow_slab)
-        add_slab(b, slab, reinterpret_cast<const float*>(header), a, totals, all, (void(I), S::broadcast(0))...);
+      for (const std::uint32_t* slab = header + width(); slab != header + b.group_words;
+           slab += slab_words(b), a += narrow_slab)
+        add_slab(b, slab, reinterpret_cast<const float*>(header), a, totals, all,
+                 (void(I), S::broadcast(0))...);
     }
   }
 
@@ -104,9 +106,18 @@ class NarrowFloats {
     return p % 2 == 0 ? Loads::template bfloats<false>(pairs) : Loads::template bfloats<true>(pairs);
   }
 
+  /// The products of the levels that share a fraction.
+  TILEFOLD_INLINE static Vec<S> sum_block(const float* a, const Half* levels) {
+    Vec<S> sum = S::mul(S::broadcast(a[0]), Loads::halves(levels));
+    TILEFOLD_UNROLL
+    for (Index p = 1; p < fp6_block; ++p)
+      sum = S::fma(S::broadcast(a[p]), Loads::halves(levels + p * width()), sum);
+    return sum;
+  }
+
   template <int... I, class... Sums>
-  TILEFOLD_INLINE static void add_slab(const LowBitMatrix& b, const std::uint32_t* words, const float* scales, const float* a,
-                                        float* totals, Indices<I...> /*sums*/, Sums... sums) {
+  TILEFOLD_INLINE static void add_slab(const LowBitMatrix& b, const std::uint32_t* words, const float* scales,
+                                       const float* a, float* totals, Indices<I...> /*sums*/, Sums... sums) {
     const Index lanes = S::lanes();
     const Index a_stride = b.groups * b.group;
     const float* const end = a + narrow_slab;
@@ -120,14 +131,14 @@ class NarrowFloats {
       Unpacked unpacked;
       unpack(b, words, unpacked);
       const Half* levels = unpacked.levels;
-      for (const Half* fractions = unpacked.fractions; a != end; fractions += width(), words += width()) {
+      for (const Half* fractions = unpacked.fractions; a != end; a += fp6_block) {
         prefetch_weights(words, width());
-        #pragma GCC unroll 1
-        for (Index p = 0; p < fp6_block; ++p, levels += width()) {
-          add_row([&](int v) TILEFOLD_INLINE_LAMBDA {
-            return S::mul(Loads::halves(levels + v * lanes), Loads::halves(fractions + v * lanes));
-          });
-        }
+        ((sums = accumulate<S>(sum_block(a + I / vectors * a_stride, levels + I % vectors * lanes),
+                               Loads::halves(fractions + I % vectors * lanes), sums)),
+         ...);
+        words += width();
+        levels += fp6_block * width();
+        fractions += width();
       }
     } else if (b.levels == Levels::float16) {
       for (; a != end; words += width() / 2) {
