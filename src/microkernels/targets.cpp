@@ -137,6 +137,8 @@ KernelTable packing_table(std::string_view name) {
     if (has_float16 && (is_arm || is_rvv) && target.name != "neon_armv7") add_halves(table);
     if (target.has_grouped) table.grouped = [](const DepthwiseRow&, Index) {};
     table.integer = kernel_of(target.integer);
+    if (has_compression && !lists("sse2,neon_armv7,vsx,", target.name))
+      table.narrow_floats.multiply = [](const LowBitBlock&) {};
     if (has_compression) table.block_dots = block_dots_of(target);
     if (has_fast_paths && target.saturating.lanes > 0) {
       table.saturating = kernel_of(target.saturating);

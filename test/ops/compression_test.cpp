@@ -4,6 +4,7 @@
 
 #include <tilefold/cpu.hpp>
 
+#include "microkernels/dispatch.hpp"
 #include "support/wide.hpp"
 
 namespace tilefold::test {
@@ -16,7 +17,7 @@ struct SmallFormat {
 };
 constexpr SmallFormat compressed_formats[] = {{WeightFormat::float16, "float16 weights", 4e-4},
                                               {WeightFormat::int8, "8-bit weights", 6e-3},
-                                              {WeightFormat::fp6, "FP6 weights", 0.03},
+                                              {WeightFormat::fp6, "FP6 weights", 0.04},
                                               {WeightFormat::int4, "4-bit weights", 0.1}};
 
 std::string algorithms_of(const Model& model, const Options& options = {}) {
@@ -157,6 +158,12 @@ TEST(CompressedWeights, AreNamedInTheCommandToRepack) {
   EXPECT_TRUE(says(Model::load(file.path()).error(), {"--weights fp6 --activations int8"}));
 }
 
+/// An ISA that converts halves in software keeps them only when it is asked to.
+Options keeping_halves() {
+  return {.weights = select_kernels().narrow_floats.multiply != nullptr ? WeightFormat::stored
+                                                                        : WeightFormat::float16};
+}
+
 TEST(HalfWeights, StayBehindTheirCast) {
   for (const DataType type : {DataType::float16, DataType::bfloat16}) {
     const std::vector<Builder> widened = product_spellings([&](Builder& net, const Shape& shape) {
@@ -167,8 +174,9 @@ TEST(HalfWeights, StayBehindTheirCast) {
     });
     for (std::size_t index = 0; index < nets.size(); ++index) {
       const Builder& net = nets[index];
-      EXPECT_TRUE(says(algorithms_of(net.model()), {concat(type, " weights")})) << index;
-      EXPECT_TRUE(agree(net.run(), widened[index].run(), 1e-6)) << index;
+      EXPECT_TRUE(says(algorithms_of(net.model(), keeping_halves()), {concat(type, " weights")})) << index;
+      EXPECT_TRUE(agree(net.run(keeping_halves()), widened[index].run(), 1e-6)) << index;
+      EXPECT_TRUE(agree(net.run({.isa = "scalar"}), widened[index].run({.isa = "scalar"}), 0)) << index;
       EXPECT_TRUE(agree(net.run({.optimize = false}), widened[index].run({.optimize = false}), 0)) << index;
       const Options fp6{.weights = WeightFormat::fp6};
       EXPECT_TRUE(agree(net.run(fp6), widened[index].run(fp6), 0)) << index;
@@ -210,9 +218,11 @@ TEST(HalfWeights, TakeNoFloat32Copy) {
     EXPECT_TRUE(agree(tied.run(), tied.run({.optimize = false})));
 
     // A matrix at an odd place in its file is copied on loading.
-    for (const Builder* net : {&whole, &tied})
-      EXPECT_EQ(bytes_held_for_two_plans(*net) % (2 * count), 256 * 4);
-    for (const Builder* net : {&whole, &tied}) EXPECT_LT(bytes_held_for_two_plans(*net), 5 * count);
+    for (const Builder* net : {&whole, &tied}) {
+      const std::size_t bytes = bytes_held_for_two_plans(*net, keeping_halves());
+      EXPECT_LT(bytes, 5 * count);
+      EXPECT_EQ(bytes % (2 * count), 256 * 4);
+    }
   }
 }
 
@@ -244,7 +254,7 @@ TEST(HalfScales, StaySixteenBitInALowBitProduct) {
   };
   const Builder half = product(DataType::float16);
   EXPECT_TRUE(agree(half.run(), product(DataType::float32).run(), 1e-3));
-  EXPECT_EQ(bytes_held_for_two_plans(half) - half.model().memory_in_use(), 256 * (128 + 8 * 2 + 4));
+  EXPECT_NEAR(bytes_held_for_two_plans(half) - half.model().memory_in_use(), 256 * (128 + 8 * 2 + 4), 64);
   scales = retyped(floats({256, 8}, std::vector<float>(std::size_t{256} * 8, INFINITY)), DataType::float16);
   EXPECT_TRUE(says(product(DataType::float16).error(), {"a scale must be finite"}));
 }

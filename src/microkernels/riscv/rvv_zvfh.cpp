@@ -3,6 +3,7 @@
 #include "microkernels/riscv/rvv_vectors.hpp"
 #include "microkernels/templates/halves.hpp"
 #include "microkernels/templates/make_layers.hpp"
+#include "microkernels/templates/narrow_floats.hpp"
 
 namespace tilefold::kernels {
 namespace {
@@ -75,6 +76,9 @@ void rvv_zvfh_patch(KernelTable& table) {
   table.half = make_layer_kernels<RvvHalves, Registers<6, 2>, Registers<4, 3>>();
   table.arrays.from_halves = &from_halves<RvvConverting>;
   table.arrays.to_halves = &to_halves<RvvConverting>;
+#ifndef TILEFOLD_WITHOUT_COMPRESSION
+  table.narrow_floats = make_narrow_float_kernels<RvvConverting, 12>();
+#endif
 }
 
 }  // namespace tilefold::kernels

@@ -46,10 +46,12 @@ bool stands_for_float32(const OpContext& op) {
 void settle_half_weights(const OpContext& op, bool is_one_product) {
   const Options& options = op.environment().options();
   const WeightFormat format = format_of_weights(op);
-  const bool may_compute_halves = options.precision == Precision::float16 &&
-                                  op.environment().for_layers->backend().kernels->half.lanes > 0;
-  const bool is_wanted =
-      format != WeightFormat::stored || (options.optimize && options.gemm == GemmProvider::native);
+  const Backend& backend = op.environment().for_layers->backend();
+  const bool may_compute_halves = options.precision == Precision::float16 && backend.kernels->half.lanes > 0;
+  // Where the ISA converts halves in software, that takes longer than reading twice the bytes.
+  const bool is_faster =
+      backend.provider == GemmProvider::native && backend.kernels->narrow_floats.multiply != nullptr;
+  const bool is_wanted = format != WeightFormat::stored || (options.optimize && is_faster);
   const bool keeps =
       is_one_product && is_weight_matrix(op) && is_wanted && (has_few_bits(format) || !may_compute_halves);
   if (!keeps) static_cast<void>(op.float_input(1));
