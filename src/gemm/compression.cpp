@@ -198,8 +198,8 @@ class Compressor {
       for (std::size_t j = 0; j < strip_width; ++j) {
         float squares = 0x1p-60F;  // never a denormal, which would be flushed
 #pragma GCC unroll 4
-        for (Index i = 0; i < fp6_block; ++i) {
-          const float error = round_to_e3m2(magnitudes[i][j], factor) - magnitudes[i][j] * inverse;
+        for (const StripRow<float>& some : magnitudes) {
+          const float error = round_to_e3m2(some[j], factor) - some[j] * inverse;
           squares += error * error;
         }
         const auto error = std::bit_cast<std::int32_t>(squares * (factor * factor));

@@ -103,7 +103,8 @@ class NarrowFloats {
     if (b.levels == Levels::float16)
       return Loads::halves(reinterpret_cast<const Half*>(slab) + p * width() + place);
     const std::uint32_t* pairs = slab + p / 2 * width() + place;
-    return p % 2 == 0 ? Loads::template bfloats<false>(pairs) : Loads::template bfloats<true>(pairs);
+    if (p % 2 == 0) return Loads::template bfloats<false>(pairs);
+    return Loads::template bfloats<true>(pairs);
   }
 
   /// The products of the levels that share a fraction.
@@ -141,14 +142,14 @@ class NarrowFloats {
         fractions += width();
       }
     } else if (b.levels == Levels::float16) {
-      for (; a != end; words += width() / 2) {
+      for (Index p = 0; p < narrow_slab; ++p, words += width() / 2) {
         prefetch_weights(words, width() / 2);
         add_row([&](int v) TILEFOLD_INLINE_LAMBDA {
           return Loads::halves(reinterpret_cast<const Half*>(words) + v * lanes);
         });
       }
     } else {
-      for (; a != end; words += width()) {
+      for (Index p = 0; p < narrow_slab; p += 2, words += width()) {
         prefetch_weights(words, width());
         add_row([&](int v)
                     TILEFOLD_INLINE_LAMBDA { return Loads::template bfloats<false>(words + v * lanes); });
