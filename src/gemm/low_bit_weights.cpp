@@ -22,6 +22,16 @@ unsigned unsigned_level(const LowBitWeights& b, SmallIntegers matrix, Index row,
   return (stored ^ level_bias(b)) + level_offset(b);
 }
 
+std::uint32_t gather_word(const LowBitWeights& b, Index row, Index column, Index count) {
+  std::uint32_t word = 0;
+#pragma GCC unroll 1
+  for (Index i = 0; i < count; ++i) {
+    const Index stored_row = b.row_order != nullptr ? b.row_order[row + i] : row + i;
+    word |= unsigned_level(b, b.levels, stored_row, column) << i * packed_bits(b);
+  }
+  return word;
+}
+
 }  // namespace
 
 int packed_bits(const LowBitWeights& b) {
@@ -54,18 +64,14 @@ float unit_of_scales(float largest) {
 std::uint32_t word_of_levels(const LowBitWeights& b, Index row, Index column, Index k) {
   const Index fields = 32 / packed_bits(b);
   const Index first = row + column * b.levels.column_stride;
-  std::uint32_t word = 0;
   const bool are_adjacent = b.levels.row_stride == 1 && b.row_order == nullptr;
   if (are_adjacent && row + fields <= k && (b.bits == 8 || (b.bits == 4 && first % 2 == 0))) {
+    std::uint32_t word = 0;
     std::memcpy(&word, b.levels.data + (b.bits == 8 ? first : first / 2), sizeof word);
     if (b.codebook != nullptr) return (word & 0x0f0f0f0fU) << 4U | (word >> 4U & 0x0f0f0f0fU);
     return word ^ level_bias(b) * (b.bits == 8 ? 0x01010101U : 0x11111111U);
   }
-  for (Index i = 0; i < std::min(fields, k - row); ++i) {
-    const Index stored_row = b.row_order != nullptr ? b.row_order[row + i] : row + i;
-    word |= unsigned_level(b, b.levels, stored_row, column) << i * packed_bits(b);
-  }
-  return word;
+  return gather_word(b, row, column, std::min(fields, k - row));
 }
 
 }  // namespace tilefold

@@ -150,7 +150,8 @@ LowBitKernels make_low_bit_kernels() {
   if constexpr (Coded && !LooksUp<S>) {
     return {nullptr, &Format::expand};
   } else {
-    return {&FewRows<S, Format, most_low_bit_rows(Sums)>::multiply, &Format::expand};
+    // Looking up takes much code, of which each size of tile needs a copy.
+    return {&FewRows<S, Format, most_low_bit_rows(Coded ? Sums / 2 : Sums)>::multiply, &Format::expand};
   }
 }
 
