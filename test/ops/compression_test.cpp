@@ -128,7 +128,7 @@ Name rows_of_256(Builder& net, DataType type = DataType::float32) {
 TEST(CompressedWeights, AreHeldOnceForAllPlans) {
   Builder net;
   net.output(net.op("MatMul", {rows_of_256(net), net.weights({256, 256})}));
-  EXPECT_EQ(bytes_held_for_two_plans(net, {.weights = WeightFormat::fp6}), 256 * 256 * 7 / 8 + 256 * 4);
+  EXPECT_EQ(bytes_held_for_two_plans(net, {.weights = WeightFormat::fp6}), 256U * 256 * 7 / 8 + 256 * 4);
 }
 
 TEST(CompressedWeights, AreRememberedByAPackedFile) {
@@ -221,7 +221,7 @@ TEST(HalfWeights, TakeNoFloat32Copy) {
     for (const Builder* net : {&whole, &tied}) {
       const std::size_t bytes = bytes_held_for_two_plans(*net, keeping_halves());
       EXPECT_LT(bytes, 5 * count);
-      EXPECT_EQ(bytes % (2 * count), 256 * 4);
+      EXPECT_EQ(bytes % (2 * count), 256U * 4);
     }
   }
 }
