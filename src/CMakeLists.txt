@@ -80,6 +80,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Their loops keep all of -O3, but the containers in their set-up are not inlined over and over.
   target_compile_options(tilefold_operators PRIVATE
     --param=max-inline-insns-auto=15 --param=max-inline-insns-single=40 --param=early-inlining-insns=6)
+  # These make a private clone of a template's function in each object, where the linker could keep one copy.
+  foreach(target IN ITEMS tilefold_cold tilefold_operators)
+    target_compile_options(${target} PRIVATE -fno-ipa-sra -fno-partial-inlining)
+  endforeach()
   # No loop gains by these, which pad and copy the code around it.
   target_compile_options(tilefold PRIVATE -fno-align-functions -fno-align-jumps -fno-ipa-cp-clone
     -fno-reorder-blocks-and-partition)
