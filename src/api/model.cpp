@@ -186,7 +186,7 @@ const std::vector<LayerInfo>& Plan::layers() const { return impl_->layers; }
 MemoryInfo Plan::memory() const { return impl_->memory; }
 std::string Plan::isa() const { return impl_->program.backend.kernels->isa; }
 Precision Plan::precision() const { return impl_->program.precision; }
-bool Plan::caches_in_place() const { return !impl_->program.cache_windows.empty(); }
+bool Plan::caches_in_place() const { return !impl_->program.caches.windows.empty(); }
 int Plan::threads() const { return impl_->program.options.threads; }
 
 Result<> Plan::save_tuning(const std::string& path) const {

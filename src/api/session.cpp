@@ -29,7 +29,12 @@ struct Session::Impl {
 
   void add_entry(const std::shared_ptr<const Plan::Impl>& plan, Buffer spare = {}) {
     try {
+      const std::vector<Port>& inputs = plan->program.graph.inputs;
+      const bool lacks_state = has_state && !state && callers_ports(inputs).size() < inputs.size();
+      // It is kept only with the entry, so that a message about both does not count it twice.
+      auto made = lacks_state ? std::make_shared<SessionState>(plan->program) : state;
       entries.emplace_front(plan, std::move(spare));
+      state = std::move(made);
     } catch (const Error& error) {
       const Program& program = plan->program;
       if (error.code() != ErrorCode::out_of_memory ||
@@ -156,9 +161,6 @@ Result<Session> Plan::session() const {
     session->random.seed = impl_->program.options.seed;
     const ChargeTo charge(session->account);
     session->add_entry(impl_);
-    const std::vector<Port>& inputs = impl_->program.graph.inputs;
-    if (has_state && callers_ports(inputs).size() < inputs.size())
-      session->state = std::make_shared<SessionState>(impl_->program);
     return Session(std::move(session));
   });
 }

@@ -44,20 +44,40 @@ std::uint32_t e3m2_code(float magnitude) {
   return (std::bit_cast<std::uint32_t>(normal) >> 21U) - ((127 - 3) << 2U) - (is_subnormal & 4U);
 }
 
+/// The bytes of each buffer in which a matrix is rounded, before it is packed.
+struct Staging {
+  Staging(const LowBitWeights& to, Index k, Index n)
+      : width(round_up(n, strip_width)),
+        depth(round_up(k, to.block)),
+        levels(static_cast<std::size_t>(checked_product({depth * to.bits / 8, width}))),
+        scales(static_cast<std::size_t>(depth / to.block * width) * sizeof(float)),
+        fractions(to.has_fractions ? static_cast<std::size_t>(depth / narrow_slab * width) * 2 : 0),
+        strip(static_cast<std::size_t>(to.block) * sizeof(StripRow<float>)) {}
+
+  [[nodiscard]] std::size_t bytes() const { return levels + scales + fractions + strip; }
+
+  Index width;  ///< n in whole strips
+  Index depth;  ///< k in whole blocks
+  std::size_t levels;
+  std::size_t scales;
+  std::size_t fractions;
+  std::size_t strip;
+};
+
 /// Rounds a matrix a strip at a time: one block of rows, in a few columns.
 class Compressor {
  public:
   /// Makes room for the levels and scales that `to` describes, and points it at them.
-  Compressor(LowBitWeights& to, Index k, Index n)
+  Compressor(LowBitWeights& to, Index k, Index n, const Staging& staging)
       : to_(to),
         k_(k),
         n_(n),
-        width_(round_up(n, strip_width)),
-        depth_(round_up(k, to.block)),
-        levels_(static_cast<std::size_t>(checked_product({depth_ * to.bits / 8, width_}))),
-        scales_(static_cast<std::size_t>(depth_ / to.block * width_) * sizeof(float)),
-        fractions_(to.has_fractions ? static_cast<std::size_t>(depth_ / narrow_slab * width_) * 2 : 0),
-        strip_(static_cast<std::size_t>(to.block) * sizeof(StripRow<float>)) {
+        width_(staging.width),
+        depth_(staging.depth),
+        levels_(staging.levels),
+        scales_(staging.scales),
+        fractions_(staging.fractions),
+        strip_(staging.strip) {
     // Integers are packed a column at a time, and floats a row at a time.
     to.levels = {levels_.data<std::uint8_t>(), width_, 1};
     if (to.kind == Levels::integers) to.levels = {levels_.data<std::uint8_t>(), 1, depth_};
@@ -214,8 +234,8 @@ class Compressor {
   const LowBitWeights& to_;
   Index k_;
   Index n_;
-  Index width_;  ///< n in whole strips
-  Index depth_;  ///< k in whole blocks
+  Index width_;
+  Index depth_;
   Buffer levels_;
   Buffer scales_;
   Buffer fractions_;
@@ -251,10 +271,16 @@ LowBitWeights description_of(WeightFormat format, Index k) {
   std::optional<Compressor> compressor;
   const std::string origin =
       concat(is_exact ? "kept" : "compressed", " from strides ", row_stride, " ", column_stride);
-  return make_low_bit_product(kernels, shape, weights, allows_int8, b, origin, [&] {
-    if (!is_exact)
-      compressor.emplace(weights, shape.k, shape.n).compress(kernels, b, row_stride, column_stride);
+  const std::size_t counted = b.cache != nullptr ? b.cache->counted_bytes() : 0;
+  LowBitProduct product = make_low_bit_product(kernels, shape, weights, allows_int8, b, origin, [&] {
+    if (is_exact) return;
+    compressor.emplace(weights, shape.k, shape.n, Staging(weights, shape.k, shape.n));
+    compressor->compress(kernels, b, row_stride, column_stride);
   });
+  // The count rises only where a plan is being measured, and this form would have to be made.
+  if (!is_exact && b.cache != nullptr && b.cache->counted_bytes() > counted)
+    b.cache->count_staging(Staging(weights, shape.k, shape.n).bytes());
+  return product;
 }
 
 }  // namespace tilefold

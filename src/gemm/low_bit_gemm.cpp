@@ -14,13 +14,11 @@
 #include "gemm/copy.hpp"
 #include "gemm/driver.hpp"
 #include "gemm/long_sums.hpp"
+#include "gemm/low_bit_product.hpp"
 #include "gemm/narrow_floats.hpp"
 
 namespace tilefold {
 namespace {
-
-/// With more rows, expanding each weight once pays for storing it.
-constexpr Index most_rows_in_registers = 16;
 
 Index group_of(Index k, const LowBitWeights& b) {
   // A group's sum cancels against its zero point's, so a longer one would lose more digits.

@@ -11,6 +11,9 @@
 
 namespace tilefold {
 
+/// With more rows, expanding each weight once pays for storing it.
+inline constexpr Index most_rows_in_registers = 16;
+
 /// A product of floats with weights that stay low-bit in memory, by whichever method suits.
 struct LowBitProduct {
   /// A and C are dense, with the rows that were planned for.

@@ -1,5 +1,7 @@
 #include "gemm/weights.hpp"
 
+#include <utility>
+
 #include "core/denormals.hpp"
 #include "core/error.hpp"
 
@@ -42,6 +44,10 @@ PackedWeights WeightCache::find_or_pack(const Weights& weights, const std::strin
       real_ != nullptr ? std::make_shared<const PackedBytes>(nullptr, bytes, nullptr) : pack();
   forms_.emplace(std::move(key), Entry{packed, added_++, false});
   return packed;
+}
+
+void WeightCache::count_staging(std::size_t bytes) {
+  if (bytes > staging_bytes_) counted_bytes_ += bytes - std::exchange(staging_bytes_, bytes);
 }
 
 void WeightCache::drop_unused() {

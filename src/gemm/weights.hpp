@@ -93,6 +93,8 @@ class WeightCache {
   [[nodiscard]] std::size_t size() const;
   /// What a cache that packs nothing has counted.
   [[nodiscard]] std::size_t counted_bytes() const { return counted_bytes_; }
+  /// Lets it count memory that a form needs only while it is being packed, which serves each form in turn.
+  void count_staging(std::size_t bytes);
 
   /// In the order in which they were first needed. They refer to the cache.
   [[nodiscard]] std::vector<StoredForm> stored_forms() const;
@@ -114,6 +116,7 @@ class WeightCache {
   std::map<Key, Entry> forms_;
   std::size_t added_ = 0;
   std::size_t counted_bytes_ = 0;
+  std::size_t staging_bytes_ = 0;  ///< the most so far, which is among those
 };
 
 }  // namespace tilefold

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "api/guarded.hpp"
 #include "core/error.hpp"
@@ -62,8 +63,13 @@ void store(std::byte* bytes, std::size_t index, T value) {
 Decoder::Decoder(const ModelFolder& folder, const GeneratorOptions& options)
     // A prompt leaves room for an answer, so a plan for the whole context would go unused.
     : piece_(std::clamp<Index>(options.plan.context - 1, 1, options.piece)),
-      later_piece_(piece_),
       session_(start(folder, options)) {
+  // Such a model may depend on the prompt's whole length, as LongRoPE does, and pieces would hide that.
+  if (!session_.plan().caches_in_place()) piece_ = options.plan.context;
+  // A merged decoder's branch with a cache was exported for one token, and may have no causal mask.
+  later_piece_ = std::ranges::count(roles_, Role::use_cache_branch) > 0 ? 1 : piece_;
+  elements_.resize(inputs_.size() * static_cast<std::size_t>(piece_) * sizeof(std::int64_t));
+
   // The session starts with the plan for a whole piece. This adds the one for a single token.
   const Token any = 0;
   read_piece({&any, 1});
@@ -87,8 +93,6 @@ Session Decoder::start(const ModelFolder& folder, const GeneratorOptions& option
     } else {
       role = Role::use_cache_branch;
       suits = input.name == "use_cache_branch" && input.type == DataType::boolean;
-      // The branch with a cache was exported for one token, and may have no causal mask.
-      later_piece_ = 1;
     }
     if (!suits)
       fail(ErrorCode::unsupported, quote(path), " has the ", input.type, " input ", quote(input.name),
@@ -98,7 +102,6 @@ Session Decoder::start(const ModelFolder& folder, const GeneratorOptions& option
     roles_.at(inputs_.size()) = role;
     inputs_.emplace_back(input.type, shape, std::span<const std::byte>());
   }
-  elements_.resize(inputs_.size() * static_cast<std::size_t>(piece_) * sizeof(std::int64_t));
   if (!takes_tokens) fail(quote(path), " lacks the input ", quote(folder.input_name("input_ids")));
 
   // Loading has checked that it is there.
@@ -159,8 +162,8 @@ void Decoder::read_piece(std::span<const Token> tokens) {
 
 void Decoder::rewind(Index length) {
   scores_ = {};
-  length_ = length;
-  if (length > 0 && session_.rewind(length)) return;
+  const bool has_every_position = session_.positions() == std::exchange(length_, length);
+  if (length > 0 && has_every_position && session_.rewind(length)) return;
   session_.reset_state();
   length_ = 0;
 }

@@ -30,8 +30,8 @@ bool ModelFolder::has(std::string_view file) const {
 std::string ModelFolder::config_path() const {
   if (genai_) return concat(path_, "genai_config.json");
   if (has("config.json")) return concat(path_, "config.json");
-  fail(ErrorCode::file, quote(path_),
-       has("") ? " has neither genai_config.json nor config.json" : " is not a folder");
+  if (has("")) fail(ErrorCode::file, quote(path_), " has neither genai_config.json nor config.json");
+  fail(ErrorCode::file, quote(path_.substr(0, path_.size() - 1)), " is not a folder");
 }
 
 std::string ModelFolder::model_path() const {

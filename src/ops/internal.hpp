@@ -41,6 +41,15 @@ struct CacheFormat {
   Index context = 0;
 };
 
+/// For `cache_attention`.
+struct CachingRequest {
+  CacheFormat format;
+  Index past;        ///< the length that the graph's caches have
+  ValueId position;  ///< an int64 scalar, for the length that they have in a run
+  /// Otherwise masks are dropped unread, and windows are left at 0 for the caller to set.
+  bool reads_masks;
+};
+
 /// For CachedAttention, which appends its keys and values to the store, and attends causally to all there.
 /// Its operands have four axes, or three with the heads side by side.
 struct CachedAttentionParameters {
@@ -52,8 +61,8 @@ struct CachedAttentionParameters {
   bool is_packed = false;  ///< whether one operand has the queries, keys and values side by side
   double scale = 1;
   float softcap = 0;
-  Index window = max_size;  ///< how many keys a query sees, with its own
-  bool is_smooth = false;   ///< whether the softmax has a sink of 0
+  Index window = 0;        ///< how many keys a query sees, with its own
+  bool is_smooth = false;  ///< whether the softmax has a sink of 0
   bool interleaved = false;
   std::array<float, 2> epsilons{};  ///< for the RMS norms of queries and of keys
 };

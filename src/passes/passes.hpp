@@ -6,7 +6,7 @@
 
 namespace tilefold {
 
-struct CacheFormat;
+struct CachingRequest;
 
 /// Takes the projection out of com.microsoft's Attention and QAttention, and decomposes FlexAttention.
 void unfuse_attention(Graph& graph);
@@ -54,10 +54,10 @@ void fuse_normalizations(Graph& graph);
 void fuse_rotations(Graph& graph);
 void fuse_attention(Graph& graph);
 
-/// Lets each attention that extends a cache of `past` positions keep that in a store, which joins the graph's
-/// inputs with a position. False, leaving the graph unusable, if any cache is needed otherwise. It follows
+/// Lets each attention that extends a cache keep it in a store, which joins the graph's inputs with the
+/// position. False, leaving the graph unusable, if any cache is needed otherwise. It follows
 /// `fuse_attention`.
-bool cache_attention(Graph& graph, Index past, CacheFormat format);
+bool cache_attention(Graph& graph, const CachingRequest& request);
 
 /// Splits each instance or group normalisation into its moments and a formula, which later steps can join.
 void split_group_normalizations(Graph& graph);

@@ -9,6 +9,7 @@
 #include "passes/passes.hpp"
 #include "runtime/groups/planner.hpp"
 #include "runtime/released_weights.hpp"
+#include "runtime/state/session_state.hpp"
 
 namespace tilefold {
 namespace {
@@ -174,6 +175,7 @@ Program build_program(const Recipe& recipe, const Economy& economy, WeightCache*
         recipe.model, recipe.options, {}, recipe.choices, {}, recipe.shaped_graph(environment), {}, {}};
     program.name = recipe.name;
     ProgramBuilder{environment, economy}.finish(program);
+    if (has_state && recipe.starts_sessions) program.session_bytes.state = SessionState::bytes_for(program);
     program.choices = for_layers.conv_planner().choices();
     return program;
   } catch (const Error& error) {

@@ -21,6 +21,7 @@ struct Recipe {
   bool prefers_packed = true;
   /// Null for those that the options ask for.
   const KernelTable* kernels = nullptr;
+  bool starts_sessions = false;  ///< whether its sessions have yet to allocate their state
 };
 
 /// What a program gives up to fit a memory limit.

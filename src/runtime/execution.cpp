@@ -214,8 +214,10 @@ bool Execution::can_lie_outside(const Value& output) const {
 void Execution::check_room(std::size_t index, std::span<std::byte> buffer, const Tensor& output) const {
   const std::string& name = program_->graph.outputs[index].name;
   if (buffer.size() < output.bytes().size()) {
-    fail(ErrorCode::invalid_argument, "the buffer for output ", quote(name), " holds ", buffer.size(),
-         " bytes, but ", output.type(), " ", output.shape(), " takes ", output.bytes().size());
+    const bool is_state = program_->graph.outputs[index].role != PortRole::caller;
+    fail(ErrorCode::invalid_argument,
+         is_state ? "the state that is bound to output " : "the buffer for output ", quote(name), " holds ",
+         buffer.size(), " bytes, but ", output.type(), " ", output.shape(), " takes ", output.bytes().size());
   }
   if (reinterpret_cast<std::uintptr_t>(buffer.data()) % size_of(output.type()) != 0) {
     fail(ErrorCode::invalid_argument, "the buffer for output ", quote(name), " is not aligned to its ",

@@ -79,6 +79,9 @@ std::string describe_need(const Program& program, std::size_t other_bytes) {
   const std::size_t total = other_bytes + session.total();
   constexpr std::size_t mebibyte = 1 << 20;
   return concat("needs ", total, " bytes (", other_bytes, " for weights and all else in use, ",
+                session.state > 0
+                    ? concat(session.state, " for a session's state, whose caches grow with the context, ")
+                    : "",
                 session.arena + session.reuse, " for a session's tensors, and ", session.workspace,
                 " for the workspace of ", program.options.threads, " thread(s)), and the limit is ",
                 memory_limit(), "; a limit of ", (total + mebibyte - 1) / mebibyte, " MiB would fit");

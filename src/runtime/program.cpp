@@ -170,21 +170,23 @@ Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& 
   Options resolved = options;
   const Threads threads(options);
   resolved.threads = threads.count;
+  if (has_state && std::ranges::count(model->graph.inputs, PortRole::cache, &Port::role) > 0)
+    resolved.context = context_of(options);
   if (options.gemm == GemmProvider::native) resolved.pool = threads.pool;
   ConvChoices choices = ConvPlanner(options).choices();
   if (has_packing && model->packing) model->packing->apply_to(resolved, choices);
   if constexpr (has_float16)
     resolved.float32_layers = with_inner_layers(model->graph, resolved.float32_layers);
 
-  std::vector<Index> windows;
+  InPlaceCaches caches;
   const auto shaped_graph = [&](Environment& environment) {
     require(model->unsupported.empty(), ErrorCode::unsupported, model->refusal());
     check_shape_names(model->graph, options);
     std::optional<Graph> in_place;
     if constexpr (has_state) {
       const InputShapes shapes = choose_shapes(*model, options, 1);
-      windows = find_cache_windows(model->graph, shapes, environment);
-      if (!windows.empty()) in_place = with_caches_in_place(model->graph, shapes, windows, environment);
+      caches = examine_caches(model->graph, shapes, environment);
+      if (!caches.windows.empty()) in_place = with_caches_in_place(model->graph, shapes, caches, environment);
     }
     Graph graph = in_place ? std::move(*in_place) : with_default_shapes(*model, environment);
     if (options.release_weights) check_shapes_known(graph, "the weights can be released");
@@ -193,8 +195,8 @@ Program compile(const std::shared_ptr<const LoadedModel>& model, const Options& 
   };
   Program program = build_within_limit({model, quote(model->name), resolved,
                                         std::make_shared<const ConvChoices>(std::move(choices)), shaped_graph,
-                                        cache, model->packing.has_value(), kernels});
-  program.cache_windows = std::move(windows);
+                                        cache, model->packing.has_value(), kernels, true});
+  program.caches = std::move(caches);
   if (options.release_weights) release_model(program);
   return program;
 }
@@ -212,10 +214,10 @@ Program recompile(const Program& earlier, std::span<const Tensor> inputs, bool m
   std::shared_ptr<const SteadyShapes> steady;
   const auto shaped_graph = [&](Environment& environment) {
     const Graph& model = earlier.model->graph;
-    if (has_state && !earlier.cache_windows.empty()) {
+    if (has_state && !earlier.caches.windows.empty()) {
       InputShapes all = choose_shapes(*earlier.model, earlier.options, 1);
       std::copy_n(shapes.begin(), callers_ports(model.inputs).size(), all.begin());
-      return with_caches_in_place(model, all, earlier.cache_windows, environment);
+      return with_caches_in_place(model, all, earlier.caches, environment);
     }
     auto guessed = earlier.steady ? with_steady_shapes(*earlier.steady, shapes, environment) : std::nullopt;
     Graph graph = guessed ? std::move(*guessed) : with_shapes(model, shapes, environment);
@@ -227,7 +229,7 @@ Program recompile(const Program& earlier, std::span<const Tensor> inputs, bool m
                       choices_after(earlier), shaped_graph, earlier.model->packed_weights};
   Program program = may_shrink ? build_within_limit(recipe) : build_program(recipe);
   program.steady = std::move(steady);
-  if constexpr (has_state) program.cache_windows = earlier.cache_windows;
+  if constexpr (has_state) program.caches = earlier.caches;
   return program;
 }
 
@@ -235,7 +237,7 @@ Program without_layers(const Program& program) {
   Program bare{program.model, program.options, program.backend, choices_after(program), {}, {}, {}, {}};
   bare.name = program.name;
   bare.precision = program.precision;
-  if constexpr (has_state) bare.cache_windows = program.cache_windows;
+  if constexpr (has_state) bare.caches = program.caches;
   bare.graph.values.resize(program.model->graph.values.size());
   bare.graph.inputs = program.model->graph.inputs;
   bare.graph.outputs = program.model->graph.outputs;

@@ -62,8 +62,18 @@ struct SessionBytes {
   std::size_t arena = 0;
   std::size_t workspace = 0;
   std::size_t reuse = 0;
+  std::size_t state = 0;  ///< 0 in a session's later plans, which find it in use
 
-  [[nodiscard]] std::size_t total() const { return arena + workspace + reuse; }
+  [[nodiscard]] std::size_t total() const { return arena + workspace + reuse + state; }
+};
+
+/// What a model's first plan has found out about its key-value caches. See state/planning.hpp.
+struct InPlaceCaches {
+  /// That of each layer which has a cache. Empty if they do not lie in place.
+  std::vector<Index> windows;
+  /// Whether the model counts its positions from the caches' length, and is given the store's position
+  /// instead.
+  bool counts_positions = false;
 };
 
 /// All the decisions of a plan. Immutable once made.
@@ -92,8 +102,7 @@ struct Program {
   SessionBytes session_bytes{};
   Precision precision = Precision::float32;    ///< as `Plan::precision`
   std::vector<PackedWeights> weight_ranges{};  ///< see `Float16Pass`
-  /// If its caches lie in place: the window of each layer that has one.
-  std::vector<Index> cache_windows{};
+  InPlaceCaches caches{};
 
   [[nodiscard]] const Node& node_of(std::size_t layer) const { return graph.nodes[layers[layer].node]; }
   /// Of an entry for each listed layer: those of these layers and their bodies.

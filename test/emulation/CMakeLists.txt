@@ -77,7 +77,11 @@ elseif(architecture STREQUAL "ppc64")
   emulate(Power9 CPU power9 ISA vsx LANES 4)
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   emulate(Nehalem CPU Nehalem ISA sse2 LANES 4 LACKS avx2)
-  emulate(Haswell CPU Haswell ISA avx2 LANES 8 LACKS avx512)
+  # QEMU 7.2's vcvtph2ps flushes subnormal halves where denormals are flushed, and a real one does not.
+  set(need_subnormal_halves BlockDots.TheLeastFloat16* Compression.EverySixteenBit* Compression.Float16Keeps*
+    Compression.Fp6HasTheLeast*)
+  list(JOIN need_subnormal_halves : need_subnormal_halves)
+  emulate(Haswell CPU Haswell ISA avx2 LANES 8 LACKS avx512 TESTS Dispatch.*:*/avx2-${need_subnormal_halves})
   emulate(HaswellWithoutXsave CPU Haswell,-xsave ISA sse2 LANES 4 LACKS avx2 TESTS Dispatch.*)
 endif()
 

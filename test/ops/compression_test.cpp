@@ -131,6 +131,35 @@ TEST(CompressedWeights, AreHeldOnceForAllPlans) {
   EXPECT_EQ(bytes_held_for_two_plans(net, {.weights = WeightFormat::fp6}), 256U * 256 * 7 / 8 + 256 * 4);
 }
 
+TEST(CompressedWeights, FitTheLimitThatAFailureSuggests) {
+  Builder net;
+  net.output(net.op("MatMul", {rows_of_256(net), net.weights({256, 8192})}));
+  const std::string file = net.file();
+  for (const SmallFormat& small : compressed_formats) {
+    const auto error_within = [&](std::size_t memory) {
+      const Model model =
+          checked(Model::load_from_memory(std::as_bytes(std::span(file)), {.limits = {memory}}));
+      return model.plan({.threads = 1, .weights = small.format}).error();
+    };
+    const std::string refusal = error_within(1 << 20);
+    const std::string lead = "; a limit of ";
+    ASSERT_TRUE(says(refusal, {lead}));
+    EXPECT_EQ(error_within(std::stoul(refusal.substr(refusal.find(lead) + lead.size())) << 20U), "");
+  }
+}
+
+TEST(HalfWeights, AreWidenedWhereManyRowsRepayThat) {
+  Builder net;
+  const Name b = net.constant(retyped(net.random({256, 256}), DataType::float16));
+  net.output(net.op("MatMul", {rows_of_256(net, DataType::float16), b}));
+  const Model model = net.model();
+  const auto packed = [&](Index rows) {
+    return checked(model.plan({.shapes = {{model.inputs()[0].name, {rows, 256}}}})).memory().packed_weights;
+  };
+  EXPECT_EQ(packed(17), 256U * 256 * 4);
+  EXPECT_EQ(packed(16) < 256U * 256 * 3, select_kernels().narrow_floats.multiply != nullptr);
+}
+
 TEST(CompressedWeights, AreRememberedByAPackedFile) {
   const Builder net = product_spellings(float_matrix).back();
   for (const SmallFormat& small : compressed_formats) {
@@ -161,7 +190,8 @@ TEST(CompressedWeights, AreNamedInTheCommandToRepack) {
 /// An ISA that converts halves in software keeps them only when it is asked to.
 Options keeping_halves() {
   return {.weights = select_kernels().narrow_floats.multiply != nullptr ? WeightFormat::stored
-                                                                        : WeightFormat::float16};
+                                                                        : WeightFormat::float16,
+          .context = 128};  // as a decoder has
 }
 
 TEST(HalfWeights, StayBehindTheirCast) {

@@ -80,12 +80,66 @@ TEST(Caches, AFloat16ModelKeepsItsCachesInPlace) {
   expect_pieces_agree({.kind = concat, .cache_type = DataType::float16}, {}, true, 1e-2);
 }
 
+TEST(Caches, PositionsMayBeCountedFromTheirLength) {
+  for (const int window : {-1, 7})
+    expect_pieces_agree({.kind = concat, .window = window, .quirk = Quirk::positions_from_shape}, {}, true);
+}
+
+TEST(Caches, ASlidingOneOfGroupQueryAttentionGrowsInstead) {
+  Decoder sliding({.window = 7, .quirk = Quirk::slides});
+  const Decoder growing({.window = 7});  // with the same weights
+  const Tensor text = sliding.text(20);
+  Session session = session_of(sliding);
+  EXPECT_TRUE(session.plan().caches_in_place());
+  feed(session, text, 12);
+  EXPECT_TRUE(agree(feed(session, text, 8), positions_of(growing.expected(text), 12, 20)));
+}
+
+TEST(Caches, OneThatHasDroppedPositionsCannotBeRewound) {
+  Decoder decoder({.kind = concat, .window = 7, .quirk = Quirk::slides});
+  const Tensor text = decoder.text(20);
+  Session session = session_of(decoder);
+  feed(session, text, 12);
+  EXPECT_TRUE(says(session.rewind(4).error(), {"does not keep every position"}));
+  EXPECT_TRUE(agree(feed(session, text, 8), positions_of(decoder.expected(text), 12, 20)));
+}
+
+TEST(Caches, CountAgainstTheMemoryLimit) {
+  Decoder decoder({});
+  const Tensor text = decoder.text(60);
+  const Tensor expected = decoder.expected(text);
+  int answers = 0, named = 0;
+  for (std::size_t limit = 300'000; limit < 1'200'000; limit += 10'000) {
+    LoadOptions options = decoder.bindings();
+    options.limits.memory = limit;
+    const auto plan = checked(decoder.load(options)).plan({.threads = 1, .context = 300});
+    auto session = plan ? plan->session() : Failure{plan.error(), plan.code()};
+    if (!session) {
+      EXPECT_EQ(session.code(), ErrorCode::out_of_memory);
+      named += says(session.error(), {"for a session's state", "would fit"}) ? 1 : 0;
+      continue;
+    }
+    for (const Index count : {1, 9, 20, 30}) {
+      const Index first = session->positions();
+      const auto outputs = session->run(positions_of(text, first, first + count));
+      EXPECT_TRUE(outputs || outputs.code() == ErrorCode::out_of_memory) << outputs.error();
+      if (!outputs) continue;
+      EXPECT_TRUE(agree(outputs->front(), positions_of(expected, first, first + count), 2e-5));
+      ++answers;
+    }
+  }
+  EXPECT_GT(answers, 0);
+  EXPECT_GT(named, 0);
+}
+
 TEST(Caches, AModelThatNeedsTheirLengthIsStillRight) {
-  for (const Quirk quirk : {Quirk::positions_from_shape, Quirk::distance_bias, Quirk::cache_read_again}) {
+  for (const Quirk quirk : {Quirk::distance_bias, Quirk::cache_read_again}) {
     SCOPED_TRACE(static_cast<int>(quirk));
     expect_pieces_agree({.kind = concat, .batch = 2, .quirk = quirk}, {}, false);
   }
   expect_pieces_agree({}, {.optimize = false}, false);
+  EXPECT_FALSE(
+      session_of(Decoder({.kind = concat, .quirk = Quirk::scale_from_length})).plan().caches_in_place());
 
   Decoder ahead({.kind = concat, .quirk = Quirk::sees_ahead});
   const Tensor text = ahead.text(6);

@@ -33,7 +33,11 @@ Decoder::Decoder(const DecoderShape& shape) : shape_(shape) {
   }
   output_ = net_.op("Mul", {project(x, shape.heads), net_.scalar(2)});
   net_.output(output_);
-  for (const Name& name : presents) net_.output(name);
+  for (std::size_t index = 0; Name name : presents) {
+    if (shape.quirk == Quirk::slides && shape.kind == CacheKind::concat)
+      name = net_.op("Slice", {name, net_.list({1 - shape.window}), net_.list({longest}), net_.list({2})});
+    net_.output(bindings_.state[index++].output = name);
+  }
   file_ = net_.file();
 }
 
@@ -133,6 +137,7 @@ Name Decoder::group_query(const Name& x, const Name& mask, const Names& past, co
              {"do_rotary", 1},
              {"rotary_interleaved", shape_.has_extras ? 1 : 0},
              {"local_window_size", shape_.window},
+             {"sliding_window_cache", shape_.quirk == Quirk::slides ? 1 : 0},
              {"softcap", shape_.has_extras ? 2.0 : 0.0}});
   return y;
 }
@@ -149,6 +154,8 @@ Name Decoder::decomposed(const Name& x, const Names& past, const Names& present)
         "Range", {before, net_.op("Add", {before, length_of(x, 1)}), net_.constant(integers({}, {1}))});
     queries = net_.op("Add", {queries, net_.op("Gather", {net_.weights({longest, shape_.features}), ids})});
   }
+  if (shape_.quirk == Quirk::scale_from_length)
+    queries = net_.op("Mul", {queries, as(length_of(past[0], 2), DataType::float32)});
   for (const std::size_t side : {0U, 1U})
     net_.node("Concat", {past[side], typed(split_heads(x, shape_.shared_heads))}, {present[side]},
               {{"axis", -2}});

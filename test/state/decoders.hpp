@@ -8,7 +8,15 @@ namespace tilefold::test {
 enum class CacheKind : std::uint8_t { group_query, packed_group_query, standard, concat };
 
 /// What makes a decoder depend on its caches' length, beyond a causal mask.
-enum class Quirk : std::uint8_t { none, positions_from_shape, distance_bias, sees_ahead, cache_read_again };
+enum class Quirk : std::uint8_t {
+  none,
+  positions_from_shape,
+  distance_bias,
+  scale_from_length,
+  sees_ahead,
+  cache_read_again,
+  slides
+};
 
 struct DecoderShape {
   CacheKind kind = CacheKind::group_query;

@@ -43,7 +43,7 @@ bool stands_for_float32(const OpContext& op) {
 }
 
 /// Asks for a B that `stands_for_float32` to be converted, unless the product is better off with it as it is.
-void settle_half_weights(const OpContext& op, bool is_one_product) {
+void settle_half_weights(const OpContext& op, bool is_one_product, Index rows) {
   const Options& options = op.environment().options();
   const WeightFormat format = format_of_weights(op);
   const Backend& backend = op.environment().for_layers->backend();
@@ -51,7 +51,9 @@ void settle_half_weights(const OpContext& op, bool is_one_product) {
   // Where the ISA converts halves in software, that takes longer than reading twice the bytes.
   const bool is_faster =
       backend.provider == GemmProvider::native && backend.kernels->narrow_floats.multiply != nullptr;
-  const bool is_wanted = format != WeightFormat::stored || (options.optimize && is_faster);
+  // A decoder's prompt shares its weights with the single tokens that follow.
+  const bool waits_on_memory = rows <= most_rows_in_registers || options.context > 0;
+  const bool is_wanted = format != WeightFormat::stored || (options.optimize && is_faster && waits_on_memory);
   const bool keeps =
       is_one_product && is_weight_matrix(op) && is_wanted && (has_few_bits(format) || !may_compute_halves);
   if (!keeps) static_cast<void>(op.float_input(1));
@@ -223,7 +225,7 @@ Kernel multiply_inputs(OpContext& op, const AxisOrder& a_order, const AxisOrder&
   // Where all rows of A meet the same B, they make one matrix.
   const bool is_single =
       type == DataType::float32 && checked_product(b_batch) == 1 && (reads_rows || a.rank() == 2);
-  if (has_half_weights) settle_half_weights(op, is_single);
+  if (has_half_weights) settle_half_weights(op, is_single, count_between(a.shape, 0, a.rank() - 1));
   if (!is_single) op.traits.layout = Layout::strided;
   if (is_single) op.traits.packed_inputs = {1};
   if (is_single && b_is_matrix && op.input(1).constant) {
@@ -261,7 +263,8 @@ AxisOrder operand_order(OpContext& op, std::size_t input, const char* name) {
 Kernel gemm(OpContext& op) {
   const Shape& a_shape = (in_float64(op) ? op.input(0) : op.float_or_half_input(0)).shape;
   const bool has_half_weights = stands_for_float32(op) && !in_float64(op);
-  if (has_half_weights) settle_half_weights(op, true);
+  if (has_half_weights && !a_shape.empty())
+    settle_half_weights(op, true, op.flag("transA") ? a_shape.back() : a_shape.front());
   const Shape& b_shape = (has_half_weights ? op.input(1) : same_input(op, 1)).shape;
   require(!a_shape.empty() && b_shape.size() == 2, "cannot multiply ", a_shape, " by ", b_shape);
   const bool transpose_a = op.flag("transA") && a_shape.size() > 1;

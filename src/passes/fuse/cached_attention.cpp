@@ -57,12 +57,12 @@ class Visibility {
 
 class AttentionCacher : Patterns {
  public:
-  AttentionCacher(Graph& graph, Index past, const CacheFormat& format)
-      : Patterns(graph), graph_(graph), past_(past), format_(format) {}
+  AttentionCacher(Graph& graph, const CachingRequest& request)
+      : Patterns(graph), graph_(graph), request_(request), format_(request.format) {}
 
   bool run() {
     const ValueId store = graph_.add_value("key-value caches");
-    const ValueId position = graph_.add_value("position");
+    const ValueId position = request_.position;
     std::vector<std::pair<Node*, Layer>> layers;
     for (Node& node : graph_.nodes) {
       Layer layer{{format_}, {node.input(0), node.input(1), node.input(2), store, position}};
@@ -79,7 +79,8 @@ class AttentionCacher : Patterns {
     }
     for (auto& [node, layer] : layers) {
       layer.format = format_;
-      make_internal(*node, "CachedAttention", layer.inputs, CachedAttentionParameters(std::move(layer)));
+      const CachedAttentionParameters& parameters = layer;
+      make_internal(*node, "CachedAttention", layer.inputs, parameters);
       node->outputs.resize(1);
       node->traits.layout = Layout::strided;
       if (value(node->outputs[0]).rank() == 4) node->traits.output_order = heads_within_positions();
@@ -131,7 +132,7 @@ class AttentionCacher : Patterns {
         value(present).type != DataType::float32 || value(present).rank() != 4 || value(present).count() == 0)
       return {};
     Shape added = shape(present);
-    added[2] -= past_;
+    added[2] -= request_.past;
     return added;
   }
 
@@ -177,7 +178,8 @@ class AttentionCacher : Patterns {
     if (given.transposed_keys || !reads_extended_caches(node, layer)) return false;
     layer.scale = given.scale;
     layer.softcap = given.softcap;
-    Visibility visibility(past_, layer.keys[2]);
+    if (!request_.reads_masks) return true;
+    Visibility visibility(request_.past, layer.keys[2]);
     for (std::size_t index = 0; index < given.masks.size(); ++index) {
       if (!visibility.apply(value(node.inputs[3 + index]), given.masks[index])) return false;
     }
@@ -198,7 +200,8 @@ class AttentionCacher : Patterns {
       return false;
     if (const float scale = attributes.take<float>("scale", NAN); !std::isnan(scale)) layer.scale = scale;
     layer.softcap = attributes.take<float>("softcap", 0);
-    Visibility visibility(past_, layer.keys[2]);
+    if (!request_.reads_masks) return true;
+    Visibility visibility(request_.past, layer.keys[2]);
     return (node.input(mask) == no_value || visibility.apply(value(node.inputs[mask]), {true, -INFINITY})) &&
            takes_window(visibility.causal_window(
                             is_causal, window_of(before < 0 || before > max_size ? -1 : before + 1)),
@@ -223,7 +226,7 @@ class AttentionCacher : Patterns {
     if (!extends_caches(node, past_keys, layer) || node.input(bias) != no_value ||
         node.input(query_lengths) != no_value || attributes.take("sliding_window_cache", 0) != 0)
       return false;
-    const Index all = past_ + layer.keys[2];
+    const Index all = request_.past + layer.keys[2];
     layer.is_packed = node.input(1) == no_value;
     if (layer.is_packed)
       layer.inputs[cached_input::keys] = layer.inputs[cached_input::values] = node.inputs[0];
@@ -272,14 +275,14 @@ class AttentionCacher : Patterns {
   }
 
   Graph& graph_;
-  Index past_;
+  const CachingRequest& request_;
   CacheFormat format_;
 };
 
 }  // namespace
 
-bool cache_attention(Graph& graph, Index past, CacheFormat format) {
-  return AttentionCacher(graph, past, format).run();
+bool cache_attention(Graph& graph, const CachingRequest& request) {
+  return AttentionCacher(graph, request).run();
 }
 
 }  // namespace tilefold

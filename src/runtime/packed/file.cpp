@@ -69,7 +69,10 @@ class DirectoryReader {
     if (find_integer(directory, directory_field::float16).value_or(0) != 0)
       packing.precision = Precision::float16;
     packing.weights = choice(directory, directory_field::weights, WeightFormat::int4);
-    packing.activations = choice(directory, directory_field::activations, Activations::int8);
+    // A file that does not say was packed for float32.
+    packing.activations = find_integer(directory, directory_field::activations)
+                              ? choice(directory, directory_field::activations, Activations::int8)
+                              : Activations::float32;
     packing.is_borrowed = !sections_.owner;
     // Bytes in memory may start anywhere, and kernels need their elements aligned.
     const bool has_forms = find_integer(directory, directory_field::revision) == forms_revision &&

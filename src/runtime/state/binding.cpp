@@ -49,6 +49,12 @@ void bind(Graph& graph, const StateBinding& binding, PortRole role) {
   require(declares(input, shape), ErrorCode::invalid_argument, "input ", quote(input.name),
           " cannot grow along axis ", binding.axis, ", whose size is fixed");
   input.shape = std::move(shape);
+  // A sliding cache has a fixed size. One that grows gives the same results, as the node keeps its window.
+  for (Node& node : graph.nodes) {
+    if (role != PortRole::cache || node.op != "GroupQueryAttention" || node.input(3) != input.value) continue;
+    const auto slides = std::ranges::find(node.attributes, "sliding_window_cache", &Attribute::name);
+    if (slides != node.attributes.end()) slides->value = std::int64_t{0};
+  }
 }
 
 /// Whether each position of the node's output is made from the same position of its first input alone.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/nesting.hpp"
 #include "ops/engines/convert.hpp"
 #include "ops/internal.hpp"
 #include "passes/attribute_reader.hpp"
@@ -36,10 +37,50 @@ CacheFormat cache_format(const Graph& model, Environment& environment) {
   return format;
 }
 
-/// The graph for one length of the caches. Nothing if attention cannot take them over.
-std::optional<Graph> probe(const Graph& model, InputShapes shapes, Index past, Environment& environment) {
+bool is_cache_length(const Graph& graph, const Links& links, ValueId id) {
+  constexpr int most_steps = 6;  // exporters pick the axis, and cast or reshape it
+  for (int step = 0; step < most_steps && id != no_value && links.producer[id] != Links::no_node; ++step) {
+    const Node& node = graph.nodes[links.producer[id]];
+    id = node.input(0);
+    if (node.op != "Shape") continue;
+    const auto input = std::ranges::find(graph.inputs, id, &Port::value);
+    return input != graph.inputs.end() && input->role == PortRole::cache;
+  }
+  return false;
+}
+
+/// Turns each Range that starts at a cache's length into (range - past) + position. The first term is folded,
+/// and is the same for every length.
+void count_from_position(Graph& graph, Index past, ValueId position) {
+  const Links links(graph);
+  const ValueId length = graph.add_value("past");
+  graph.values[length].set_constant(scalar_of(DataType::int64, static_cast<double>(past)));
+  for (std::size_t index = 0, count = graph.nodes.size(); index < count; ++index) {
+    Node& node = graph.nodes[index];
+    if (node.op != "Range" || node.outputs.size() != 1 || !is_cache_length(graph, links, node.input(0)))
+      continue;
+    const ValueId range = graph.add_value(node.name);
+    const ValueId result = std::exchange(node.outputs[0], range);
+    const auto add = [&](const char* op, ValueId a, ValueId b) {
+      graph.nodes.push_back(make_node(graph.values[range].name, op, {a, b}, graph.add_value(op)));
+      return graph.nodes.back().outputs[0];
+    };
+    const ValueId offsets = add("Sub", range, add("CastLike", length, range));
+    add("Add", offsets, add("CastLike", position, range));
+    graph.nodes.back().outputs[0] = result;
+  }
+  sort_nodes(graph);
+}
+
+/// The graph for one length of the caches. Nothing if attention cannot take them over. A model that
+/// `counts_positions` no longer has constant masks, so its windows must come from a probe without that.
+std::optional<Graph> probe(const Graph& model, InputShapes shapes, Index past, bool counts_positions,
+                           Environment& environment) {
   Graph graph = model;
   set_positions(graph, past, shapes);
+  const ValueId position = graph.add_value("position");
+  graph.values[position].set_shape(DataType::int64, {});
+  if (counts_positions) count_from_position(graph, past, position);
   // As a constant, the mask is folded into those of the layers.
   if (const Port& mask = graph.inputs.back(); mask.role == PortRole::mask) {
     const Shape shape = shapes.back().value_or(Shape{});
@@ -51,7 +92,8 @@ std::optional<Graph> probe(const Graph& model, InputShapes shapes, Index past, E
   graph = with_shapes(std::move(graph), shapes, environment);
   simplify(graph);
   fuse_attention(graph);
-  if (!cache_attention(graph, past, cache_format(model, environment))) return {};
+  if (!cache_attention(graph, {cache_format(model, environment), past, position, !counts_positions}))
+    return {};
   return graph;
 }
 
@@ -68,7 +110,8 @@ std::vector<CachedAttentionParameters*> cached_layers(Graph& graph) {
 bool widen_windows(Graph& graph, const std::vector<Index>& windows) {
   const auto widen = [](CachedAttentionParameters* layer, Index window) {
     const Index shown = std::min(layer->keys[2] + 1, layer->format.context);
-    return std::min(std::exchange(layer->window, window), shown) == std::min(window, shown);
+    const Index seen = std::exchange(layer->window, window);
+    return seen == 0 || std::min(seen, shown) == std::min(window, shown);
   };
   return std::ranges::equal(cached_layers(graph), windows, widen);
 }
@@ -136,8 +179,7 @@ void set_positions(const Graph& model, Index past, InputShapes& shapes) {
   }
 }
 
-std::vector<Index> find_cache_windows(const Graph& model, const InputShapes& shapes,
-                                      Environment& environment) {
+InPlaceCaches examine_caches(const Graph& model, const InputShapes& shapes, Environment& environment) {
   const Options& options = environment.options();
   if (std::ranges::count(model.inputs, PortRole::cache, &Port::role) == 0) return {};
   const Index context = context_of(options);
@@ -148,27 +190,33 @@ std::vector<Index> find_cache_windows(const Graph& model, const InputShapes& sha
     // Two positions show whether a mask is causal. One is probed too, as it simplifies a graph differently.
     const InputShapes two = with_new_positions(model, shapes, 2);
     const Index past = std::max<Index>(context - new_positions(two[0].value_or(Shape{})), 1);
-    std::optional<Graph> longest = probe(model, two, past, environment);
+    std::optional<Graph> longest = probe(model, two, past, false, environment);
     if (!longest) return {};
-    std::vector<Index> windows;
-    for (const CachedAttentionParameters* layer : cached_layers(*longest)) windows.push_back(layer->window);
-    for (const InputShapes& given : {two, with_new_positions(model, shapes, 1)}) {
-      std::optional<Graph> shortest = probe(model, given, 1, environment);
-      if (!shortest || !widen_windows(*shortest, windows) ||
-          (given == two && !are_alike(*shortest, *longest)))
-        return {};
-    }
-    return windows;
+    InPlaceCaches caches;
+    for (const CachedAttentionParameters* layer : cached_layers(*longest))
+      caches.windows.push_back(layer->window);
+    const auto shortest = [&](const InputShapes& given) {
+      return with_caches_in_place(model, given, caches, environment);
+    };
+    const InputShapes one = with_new_positions(model, shapes, 1);
+    shortest(one);
+    if (Graph graph = shortest(two); are_alike(graph, *longest)) return caches;
+
+    caches.counts_positions = true;
+    shortest(one);
+    longest = probe(model, two, past, true, environment);
+    if (Graph graph = shortest(two); longest && are_alike(graph, *longest)) return caches;
+    return {};
   } catch (const Error& error) {
     if (error.code() == ErrorCode::out_of_memory) throw;
     return {};  // an ordinary plan reports the fault, if the lengths that it is run with have it
   }
 }
 
-Graph with_caches_in_place(const Graph& model, const InputShapes& shapes, const std::vector<Index>& windows,
+Graph with_caches_in_place(const Graph& model, const InputShapes& shapes, const InPlaceCaches& caches,
                            Environment& environment) {
-  std::optional<Graph> graph = probe(model, shapes, 1, environment);
-  if (!graph || !widen_windows(*graph, windows)) {
+  std::optional<Graph> graph = probe(model, shapes, 1, caches.counts_positions, environment);
+  if (!graph || !widen_windows(*graph, caches.windows)) {
     fail(ErrorCode::unsupported,
          "its caches lie in place, but its attention takes another form for inputs of ",
          shapes[0].value_or(Shape{}));

@@ -22,13 +22,12 @@ Tensor ones(DataType type, const Shape& shape);
 /// Sizes the caches and the mask for a run that follows so many positions.
 void set_positions(const Graph& model, Index past, InputShapes& shapes);
 
-/// The window of each attention that has a cache. Empty if the caches cannot lie in place.
-std::vector<Index> find_cache_windows(const Graph& model, const InputShapes& shapes,
-                                      Environment& environment);
+/// Finds out whether the model's caches can lie in place.
+InPlaceCaches examine_caches(const Graph& model, const InputShapes& shapes, Environment& environment);
 
-/// As `with_shapes`, for a model that has those windows. Its caches and its mask give way to a store and a
+/// As `with_shapes`, for a model whose caches can. Its caches and its mask give way to a store and a
 /// position.
-Graph with_caches_in_place(const Graph& model, const InputShapes& shapes, const std::vector<Index>& windows,
+Graph with_caches_in_place(const Graph& model, const InputShapes& shapes, const InPlaceCaches& caches,
                            Environment& environment);
 
 }  // namespace tilefold

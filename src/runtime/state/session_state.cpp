@@ -56,10 +56,18 @@ SessionState::SessionState(const Program& program)
 std::size_t SessionState::bytes_for(const Program& program) {
   std::size_t bytes = 0;
   for (const Port& port : program.graph.inputs) {
-    if (is_bound(port) || port.role == PortRole::store)
+    if (program.graph.values[port.value].has_shape && (is_bound(port) || port.role == PortRole::store))
       bytes += (is_bound(port) ? 2 : 1) * most_bytes(program, port);
   }
   return bytes;
+}
+
+Index SessionState::longest_cache() const {
+  Index longest = 0;
+  for (const Bound& bound : bound_) {
+    if (bound.port.role == PortRole::cache) longest = std::max(longest, bound.shape[bound.port.axis]);
+  }
+  return longest;
 }
 
 void SessionState::require_room(Index used, Index added) const {
@@ -77,13 +85,13 @@ std::span<const Tensor> SessionState::added_to(std::span<const Tensor> inputs) {
     if (input.shape() != bound.shape) input = bound.tensor();
     input.point_at({bound.current.data(), input.bytes().size()});
   }
-  if (store_.size() == 0 && mask_type_ == DataType::undefined) return inputs_;
+  if (!counts_inputs()) return inputs_;
   const Shape& first = inputs[0].shape();
   require(new_positions(first) >= 0, ErrorCode::invalid_argument,
           "the first input must have a batch and positions, but is ", first);
   require_room(positions(), first[1]);
   if (mask_type_ != DataType::undefined)
-    inputs_.back() = ones(mask_type_, {first[0], positions() + first[1]});
+    inputs_.back() = ones(mask_type_, {first[0], longest_cache() + first[1]});
   return inputs_;
 }
 
@@ -112,14 +120,11 @@ std::span<const Tensor> SessionState::advance(std::span<const Tensor> outputs) {
     }
     ++result;
   }
-  // A cache that slides has dropped positions, which the longest has kept.
-  positions_ = store_.size() > 0 ? positions_ + new_positions(inputs_[0].shape()) : 0;
   for (const Tensor* result = results.data(); Bound & bound : bound_) {
     std::swap(bound.current, bound.next);
     bound.shape = (result++)->shape();
-    if (bound.port.role == PortRole::cache)
-      positions_ = std::max<std::int64_t>(positions_, bound.shape[bound.port.axis]);
   }
+  positions_ = counts_inputs() ? positions_ + new_positions(inputs_[0].shape()) : longest_cache();
   return outputs.first(outputs.size() - bound_.size());
 }
 

@@ -42,6 +42,9 @@ class SessionState {
     [[nodiscard]] Tensor tensor() const;
   };
 
+  /// Whether positions are counted in the first input. That is right even if the caches drop their oldest.
+  [[nodiscard]] bool counts_inputs() const { return store_.size() > 0 || mask_type_ != DataType::undefined; }
+  [[nodiscard]] Index longest_cache() const;
   void require_room(Index used, Index added) const;
   [[nodiscard]] const Bound& find_fixed(std::string_view input) const;
 
