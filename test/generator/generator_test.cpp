@@ -111,6 +111,15 @@ TEST(Generator, DecodesWithoutAllocating) {
   }
 }
 
+TEST(Generator, ReadsAPromptWholeIfTheModelMayDependOnItsLength) {
+  for (const bool in_place : {true, false}) {
+    Generator generator = prompted({}, {.plan = {.optimize = in_place}, .piece = 4});
+    checked(generator.scores());
+    EXPECT_EQ(generator.plan().caches_in_place(), in_place);
+    EXPECT_EQ(generator.plan().inputs()[0].shape[1] == std::ssize(prompt), !in_place);
+  }
+}
+
 TEST(Generator, ASeedRepeatsItsTextOnAnyThreads) {
   const Sampling sampling{.temperature = 2, .top_k = 0, .seed = 7};
   Generator generator = prompted({}, {.plan = {.threads = 1}, .sampling = sampling});
