@@ -148,6 +148,27 @@ TEST(Caches, AModelThatNeedsTheirLengthIsStillRight) {
   EXPECT_TRUE(agree(feed(session, text, 6), ahead.expected(text)));
 }
 
+// With no past of its own, Attention puts its query at position 0, and so it sees only the first two keys.
+TEST(Caches, AWindowToTheRightIsKept) {
+  Builder net(25);
+  const Name x = net.input(floats({1, 1, 1, 1}, {0}));
+  LoadOptions options;
+  Names operands{net.op("Mul", {x, net.scalar(0)})};
+  for (int side = 0; side < 2; ++side) {
+    const Name past = net.input(floats({1, 1, 0, 1}, {}), {1, 1, -1, 1});
+    operands.push_back(net.op("Concat", {past, x}, {{"axis", 2}}));
+    options.state.push_back({past, operands.back(), 2});
+  }
+  for (const Name& name :
+       {net.op("Attention", operands, {{"right_window_size", 1}}), operands[1], operands[2]})
+    net.output(name);
+  const std::string file = net.file();
+  const Model model = checked(Model::load_from_memory(std::as_bytes(std::span(file)), options));
+  Session session = checked(checked(model.plan()).session());
+  for (const float value : {2.0F, 4.0F}) checked(session.run(floats({1, 1, 1, 1}, {value})));
+  EXPECT_TRUE(agree(checked(session.run(floats({1, 1, 1, 1}, {60})))[0], floats({1, 1, 1, 1}, {3})));
+}
+
 TEST(Caches, ThreadsChangeNoBit) {
   Decoder decoder({.heads = 6, .features = 64});
   const Tensor text = decoder.text(text_length);

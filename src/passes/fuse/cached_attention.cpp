@@ -189,15 +189,14 @@ class AttentionCacher : Patterns {
   bool matches_standard(const Node& node, Layer& layer) const {
     enum : std::uint8_t { mask = 3, past_keys, past_values, lengths };
     AttributeReader attributes{node.attributes};
-    const bool is_causal =
-        attributes.take("is_causal", 0) != 0 || attributes.take("right_window_size", -1) == 0;
+    const std::int64_t after = attributes.take("right_window_size", -1);
+    const bool is_causal = attributes.take("is_causal", 0) != 0 || after == 0;
     const std::int64_t before = attributes.take("left_window_size", -1);
     // Without a past of its own, the operator takes its first query to be at position 0.
     const bool has_caches = node.input(past_keys) != no_value
                                 ? extends_caches(node, past_keys, layer)
                                 : !is_causal && before < 0 && reads_extended_caches(node, layer);
-    if (!has_caches || node.input(lengths) != no_value || attributes.take("right_window_size", -1) > 0)
-      return false;
+    if (!has_caches || node.input(lengths) != no_value || after > 0) return false;
     if (const float scale = attributes.take<float>("scale", NAN); !std::isnan(scale)) layer.scale = scale;
     layer.softcap = attributes.take<float>("softcap", 0);
     if (!request_.reads_masks) return true;
