@@ -1,8 +1,10 @@
 """Writes ONNX test-data folders, for the scripts that export and quantize the benchmark models."""
 
+import argparse
 import os
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,33 @@ def replacing(target: Path) -> Iterator[Path]:
         if (target / "model.onnx").exists():
             target.rename(Path(staging, "replaced"))
         fresh.rename(target)
+
+
+def export_named(
+    description: str,
+    known: Collection[str],
+    write_folder: Callable[[str, Path], None],
+    failures: tuple[type[Exception], ...],
+) -> int:
+    """Write the folders that the command line names. One of the failures does not cost the other models."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("out_dir", type=Path, help="gets one folder per model, replacing an earlier one")
+    parser.add_argument("names", nargs="*", help=f"default: {' '.join(known)}")
+    args = parser.parse_args()
+    if unknown := [name for name in args.names if name not in known]:
+        parser.error(f"unknown model {', '.join(unknown)}; choose from {', '.join(known)}")
+
+    status = 0
+    for name in args.names or known:
+        print(f"exporting {args.out_dir / name}", file=sys.stderr)
+        try:
+            args.out_dir.mkdir(parents=True, exist_ok=True)
+            with replacing(args.out_dir.resolve() / name) as folder:
+                write_folder(name, folder)
+        except failures as error:
+            print(f"{Path(parser.prog).stem}: {name}: {error}", file=sys.stderr)
+            status = 1
+    return status
 
 
 def write_data_sets(model: Path, data_sets: Mapping[Path, Arrays]) -> None:

@@ -4,14 +4,13 @@
 It needs the onnxruntime-genai of bench/requirements-generate.txt.
 """
 
-import argparse
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from data_folders import replacing
+from data_folders import export_named
 from huggingface_hub import hf_hub_download
 from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -26,7 +25,8 @@ BUILDER = "import torch, runpy; runpy.run_module('onnxruntime_genai.models.build
 EXTRA_OPTIONS = ["hf_token=false", "prune_lm_head=true"]
 
 
-def write_folder(repository: str, precision: str, folder: Path) -> None:
+def write_folder(name: str, folder: Path) -> None:
+    repository, precision = MODELS[name]
     arguments = ["-m", repository, "-p", precision, "-e", "cpu", "-o", str(folder), "-c", HF_HUB_CACHE]
     subprocess.run(
         [sys.executable, "-c", BUILDER, *arguments, "--extra_options", *EXTRA_OPTIONS],
@@ -38,26 +38,5 @@ def write_folder(repository: str, precision: str, folder: Path) -> None:
     shutil.copyfile(hf_hub_download(repository, "tokenizer.json"), folder / "tokenizer.json")
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out_dir", type=Path, help="gets one folder per model, replacing an earlier one")
-    parser.add_argument("names", nargs="*", help=f"default: {' '.join(MODELS)}")
-    args = parser.parse_args()
-    if unknown := [name for name in args.names if name not in MODELS]:
-        parser.error(f"unknown model {', '.join(unknown)}; choose from {', '.join(MODELS)}")
-
-    status = 0
-    for name in args.names or MODELS:
-        print(f"exporting {args.out_dir / name}", file=sys.stderr)
-        try:
-            args.out_dir.mkdir(parents=True, exist_ok=True)
-            with replacing(args.out_dir.resolve() / name) as folder:
-                write_folder(*MODELS[name], folder)
-        except (OSError, subprocess.CalledProcessError) as error:
-            print(f"export_language: {name}: {error}", file=sys.stderr)
-            status = 1
-    return status
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(export_named(__doc__, MODELS, write_folder, (OSError, subprocess.CalledProcessError)))

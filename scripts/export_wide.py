@@ -6,7 +6,6 @@ Expected outputs are ONNX Runtime's, with graph optimisations off. A folder's ch
 how to judge an answer, where the usual test would not do.
 """
 
-import argparse
 import contextlib
 import json
 import os
@@ -20,7 +19,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
 import torch
 import wide_detectors
 import wide_language
-from data_folders import Arrays, replacing, write_data_sets
+from data_folders import Arrays, export_named, write_data_sets
 
 # Each writes the model to an absolute path, and returns its inputs.
 WRITERS: dict[str, Callable[[Path], Arrays]] = {
@@ -52,26 +51,5 @@ def write_folder(name: str, folder: Path) -> None:
         (folder / "check.json").write_text(json.dumps(CHECKS[name]) + "\n")
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out_dir", type=Path, help="gets one folder per model, replacing an earlier one")
-    parser.add_argument("names", nargs="*", help=f"default: {' '.join(WRITERS)}")
-    args = parser.parse_args()
-    if unknown := [name for name in args.names if name not in WRITERS]:
-        parser.error(f"unknown model {', '.join(unknown)}; choose from {', '.join(WRITERS)}")
-
-    status = 0
-    for name in args.names or WRITERS:
-        print(f"exporting {args.out_dir / name}", file=sys.stderr)
-        try:
-            args.out_dir.mkdir(parents=True, exist_ok=True)
-            with replacing(args.out_dir.resolve() / name) as folder:
-                write_folder(name, folder)
-        except Exception as error:  # a failed download should not cost the other models
-            print(f"export_wide: {name}: {error}", file=sys.stderr)
-            status = 1
-    return status
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(export_named(__doc__, WRITERS, write_folder, (Exception,)))

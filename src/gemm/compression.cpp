@@ -12,6 +12,7 @@
 #include "core/float16.hpp"
 #include "gemm/copy.hpp"
 #include "gemm/low_bit_gemm.hpp"
+#include "gemm/narrow_floats.hpp"
 
 namespace tilefold {
 namespace {
@@ -107,11 +108,8 @@ class Compressor {
  private:
   static void widen(DataType type, HalfMatrixView from, const Block& to) {
     for (Index p = 0; p < to.rows; ++p) {
-      for (Index j = 0; j < to.columns; ++j) {
-        const Half half = *submatrix(from, p, j).data;
-        to.data[p * to.row_stride + j] = type == DataType::float16 ? std::bit_cast<Float16<10>>(half).single()
-                                                                   : std::bit_cast<Float16<7>>(half).single();
-      }
+      for (Index j = 0; j < to.columns; ++j)
+        to.data[p * to.row_stride + j] = widened(*submatrix(from, p, j).data, type);
     }
   }
 

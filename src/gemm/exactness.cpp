@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "core/build.hpp"
-#include "core/float16.hpp"
 #include "gemm/copy.hpp"
+#include "gemm/narrow_floats.hpp"
 
 namespace tilefold {
 namespace {
@@ -46,9 +46,7 @@ bool sums_exactly(const Tensor& weights) {
   if (!has_compression || (type != DataType::float16 && type != DataType::bfloat16))
     return sums_exactly(weights.values<float>());
   return span_few_bits(weights.bytes().size() / sizeof(Half), [&](std::size_t index) {
-    const Half half = reinterpret_cast<const Half*>(weights.bytes().data())[index];
-    return type == DataType::float16 ? std::bit_cast<Float16<10>>(half).single()
-                                     : std::bit_cast<Float16<7>>(half).single();
+    return widened(reinterpret_cast<const Half*>(weights.bytes().data())[index], type);
   });
 }
 

@@ -3,16 +3,10 @@
 
 #include "generator/folders.hpp"
 #include "support/allocations.hpp"
+#include "support/c_errors.hpp"
 
 namespace tilefold::test {
 namespace {
-
-/// Frees the error; empty if there is none.
-std::string message_of(tilefold_error* error) {
-  std::string text = tilefold_error_message(error);
-  tilefold_error_free(error);
-  return text;
-}
 
 class CGenerator : public testing::Test {
  protected:

@@ -6,16 +6,10 @@
 
 #include "support/allocations.hpp"
 #include "support/builder.hpp"
+#include "support/c_errors.hpp"
 
 namespace tilefold::test {
 namespace {
-
-/// Frees the error; empty if there is none.
-std::string message_of(tilefold_error* error) {
-  std::string text = tilefold_error_message(error);
-  tilefold_error_free(error);
-  return text;
-}
 
 tilefold_tensor as_c(const Tensor& tensor) {
   return {static_cast<int>(tensor.type()), static_cast<int>(tensor.shape().size()), tensor.shape().data(),

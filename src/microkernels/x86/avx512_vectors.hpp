@@ -1,14 +1,7 @@
 // AVX-512F's floats.
 #pragma once
 
-// GCC 12 warns of the lanes that its own intrinsics leave undefined on purpose.
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-#include <immintrin.h>
-#pragma GCC diagnostic pop
+#include "microkernels/x86/avx512_intrinsics.hpp"  // first, as it silences the intrinsics
 
 #include "microkernels/templates/xsimd_vectors.hpp"
 
