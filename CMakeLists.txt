@@ -20,6 +20,7 @@ option(TILEFOLD_FAST_PATHS "Add faster code for unusual layers, and for shapes t
 option(TILEFOLD_STATE "Let sessions hold state, such as a key-value cache" ${whole_library})
 option(TILEFOLD_COMPRESSION "Compress float weights, and multiply low-bit ones in int8" ${whole_library})
 option(TILEFOLD_FLOAT16 "Offer float16 arithmetic on the CPUs that have it" ${whole_library})
+option(TILEFOLD_LOOP_ORDERS "Offer the six loop orders of the BLIS family on the GEMM API" ${whole_library})
 set(TILEFOLD_ISAS "" CACHE STRING "Keep only these ISAs' kernels, besides the scalar ones")
 option(TILEFOLD_PORTABLE "Ask nothing of the system beyond standard C++" OFF)
 option(TILEFOLD_CLI "Build the command line and the examples" ${PROJECT_IS_TOP_LEVEL})

@@ -1,4 +1,4 @@
-# How each ISA's kernels are compiled: in one object, with flags that nothing else sees.
+# How each ISA's kernels are compiled: in objects of their own, with flags that nothing else sees.
 include(CheckCXXSourceCompiles)
 
 # Asks the compiler, as toolchain files spell CMAKE_SYSTEM_PROCESSOR in many ways.
@@ -38,12 +38,15 @@ function(tilefold_borrow_clang result target probe)
   endif()
 endfunction()
 
-# tilefold_isa(NAME SOURCE [FLOAT16] [FLAGS flags... HEADER header PROBE expression [CLANG_FLAGS flags...] [CLANG_TARGET triple]])
+# tilefold_isa(NAME SOURCE [BASE] [FLOAT16] [FLAGS flags... HEADER header PROBE expression [CLANG_FLAGS flags...] [CLANG_TARGET triple]])
 #
 # If the compiler cannot build the expression, Clang is tried where there is a CLANG_TARGET. Failing that, the
 # ISA is left out. The global property TILEFOLD_ISAS lists those built, and TILEFOLD_OBJECT_NAME has each object.
+#
+# A BASE has a whole table. Beside its source X.cpp lies X_resident.cpp, the micro-kernel of the loop orders, whose
+# object is TILEFOLD_RESIDENT_OBJECT_NAME.
 function(tilefold_isa name source)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "FLOAT16" "HEADER;PROBE;CLANG_TARGET" "FLAGS;CLANG_FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "BASE;FLOAT16" "HEADER;PROBE;CLANG_TARGET" "FLAGS;CLANG_FLAGS")
   set_property(GLOBAL APPEND PROPERTY TILEFOLD_KNOWN_ISAS ${name})
   if(arg_FLOAT16 AND NOT TILEFOLD_FLOAT16)
     return()
@@ -74,6 +77,11 @@ function(tilefold_isa name source)
     list(APPEND flags -fno-asynchronous-unwind-tables) # nothing throws through a kernel
   endif()
   set(includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+  set(sources ${source})
+  if(arg_BASE AND TILEFOLD_LOOP_ORDERS)
+    string(REPLACE .cpp _resident.cpp resident_source ${source})
+    list(APPEND sources ${resident_source})
+  endif()
 
   set(probe "#include <cstdint>\n#include <${arg_HEADER}>\nauto probe() { return ${arg_PROBE}; }")
   if(DEFINED arg_PROBE)
@@ -85,7 +93,7 @@ function(tilefold_isa name source)
   endif()
 
   if(NOT DEFINED arg_PROBE OR TILEFOLD_COMPILES_${name})
-    add_library(tilefold_${name} OBJECT ${source})
+    add_library(tilefold_${name} OBJECT ${sources})
     target_include_directories(tilefold_${name} PRIVATE ${includes})
     target_link_libraries(tilefold_${name} PRIVATE tilefold_xsimd)
     tilefold_compile_options(tilefold_${name} PRIVATE ${flags})
@@ -100,7 +108,7 @@ function(tilefold_isa name source)
     # Link-time optimisation would mix this ISA's code with the rest.
     set_target_properties(tilefold_${name} PROPERTIES UNITY_BUILD OFF
       POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)
-    set(object $<TARGET_OBJECTS:tilefold_${name}>)
+    set(objects $<TARGET_OBJECTS:tilefold_${name}>)
   else()
     set(clang "")
     if(arg_CLANG_TARGET)
@@ -111,27 +119,36 @@ function(tilefold_isa name source)
       message(NOTICE "Tilefold: this compiler lacks ${name}, so those kernels are left out${advice}")
       return()
     endif()
-    set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
     get_directory_property(warnings COMPILE_OPTIONS)
     list(FILTER warnings INCLUDE REGEX "^-W(all|extra|pedantic|shadow)$")
     list(TRANSFORM includes PREPEND -I)
-    add_custom_command(OUTPUT "${object}" DEPENDS ${source} DEPFILE "${object}.d" VERBATIM COMMAND_EXPAND_LISTS
-      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${clang} ${flags} ${includes} ${warnings}
-        $<$<BOOL:${TILEFOLD_WERROR}>:-Werror> -fPIC -fvisibility=hidden -MD -MF "${object}.d"
-        -c "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o "${object}"
-      COMMENT "Building ${source} with Clang")
-    add_custom_target(tilefold_${name} DEPENDS "${object}")
+    set(objects "")
+    foreach(file IN LISTS sources)
+      cmake_path(GET file FILENAME object)
+      set(object "${CMAKE_CURRENT_BINARY_DIR}/${object}.o")
+      add_custom_command(OUTPUT "${object}" DEPENDS ${file} DEPFILE "${object}.d" VERBATIM COMMAND_EXPAND_LISTS
+        COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${clang} ${flags} ${includes} ${warnings}
+          $<$<BOOL:${TILEFOLD_WERROR}>:-Werror> -fPIC -fvisibility=hidden -MD -MF "${object}.d"
+          -c "${CMAKE_CURRENT_SOURCE_DIR}/${file}" -o "${object}"
+        COMMENT "Building ${file} with Clang")
+      list(APPEND objects "${object}")
+    endforeach()
+    add_custom_target(tilefold_${name} DEPENDS ${objects})
     add_dependencies(tilefold tilefold_${name})
-    set_source_files_properties("${object}" TARGET_DIRECTORY tilefold PROPERTIES GENERATED ON)
+    set_source_files_properties(${objects} TARGET_DIRECTORY tilefold PROPERTIES GENERATED ON)
   endif()
 
-  target_sources(tilefold PRIVATE "${object}")
+  target_sources(tilefold PRIVATE ${objects})
   set_property(GLOBAL APPEND PROPERTY TILEFOLD_ISAS ${name})
-  set_property(GLOBAL PROPERTY TILEFOLD_OBJECT_${name} "${object}")
+  set(is_resident "_resident[.]cpp[.]o(bj)?$")
+  set_property(GLOBAL PROPERTY TILEFOLD_OBJECT_${name} "$<FILTER:${objects},EXCLUDE,${is_resident}>")
+  if(resident_source)
+    set_property(GLOBAL PROPERTY TILEFOLD_RESIDENT_OBJECT_${name} "$<FILTER:${objects},INCLUDE,${is_resident}>")
+  endif()
 
   # A comma on each side of every name lets dispatch.cpp tell avx2 from avx2_vnni.
   get_property(built GLOBAL PROPERTY TILEFOLD_ISAS)
   list(JOIN built "," built)
-  set_property(SOURCE dispatch.cpp TARGET_DIRECTORY tilefold
+  set_property(SOURCE dispatch.cpp resident.cpp TARGET_DIRECTORY tilefold
     PROPERTY COMPILE_DEFINITIONS "TILEFOLD_BUILT_ISAS=\",${built},\"")
 endfunction()

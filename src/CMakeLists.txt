@@ -61,7 +61,12 @@ tilefold_sources(operators ops/* runtime/* reuse/* camera/* gemm/compression gem
   gemm/integer/remainders conv/volume/* conv/integer/volume conv/timing)
 tilefold_sources(hot core/* gemm/* conv/*)
 list(REMOVE_ITEM operators ${cold})
-list(REMOVE_ITEM hot ${cold} ${operators})
+# A unity build merges by folder, so these are linked only into a program that asks for a loop order.
+tilefold_sources(loop_orders gemm/orders/*)
+list(REMOVE_ITEM hot ${cold} ${operators} ${loop_orders})
+if(TILEFOLD_LOOP_ORDERS)
+  list(APPEND cold ${loop_orders})
+endif()
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -97,9 +102,9 @@ tilefold_sources(compressors gemm/compression gemm/narrow_floats)
 set_source_files_properties(${compressors} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 tilefold_source_options(compressors -O2 -ftree-vectorize -fno-trapping-math
   $<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>)
-# In objects of their own, these are linked only into a program that converts frames.
-tilefold_sources(frame_api api/frame api/c_frames)
-set_source_files_properties(${frame_api} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# In objects of their own, these are linked only into a program that converts frames or names a loop order.
+tilefold_sources(optional_api api/frame api/c_frames api/loop_order)
+set_source_files_properties(${optional_api} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TILEFOLD_GENERATOR)
   # A unity build merges by folder, so these too are linked only into a program that calls them.
   tilefold_sources(generator generator/*)

@@ -2,6 +2,7 @@
 
 #include <tilefold/kernels.hpp>
 
+#include "api/gemm_call.hpp"
 #include "api/guarded.hpp"
 #include "core/error.hpp"
 #include "core/platform.hpp"
@@ -13,11 +14,14 @@ void check_matrix(std::string_view name, const float* data, Index rows, Index co
   require(checked_product({rows, columns}) == 0 || data != nullptr, "matrix ", name, " is null");
 }
 
-GemmArgs checked_args(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c) {
+void check_a_and_c(GemmShape shape, MatrixView a, GemmOutput c) {
   check_matrix("A", a.data, shape.m, shape.k);
   check_matrix("C", c.data, shape.m, shape.n);
   require(shape.m <= 1 || c.row_stride >= shape.n, "the rows of C overlap: its stride is ", c.row_stride,
           " and n is ", shape.n);
+}
+
+GemmArgs gemm_args(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c) {
   return {.m = shape.m,
           .a = a,
           .b = b,
@@ -31,15 +35,22 @@ GemmArgs checked_args(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c)
 
 }  // namespace
 
+void check_gemm_operands(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c) {
+  check_matrix("B", b.data, shape.k, shape.n);
+  check_a_and_c(shape, a, c);
+}
+
+Threads threads_for_one_call(const Options& options) {
+  Threads threads(options);
+  if (!options.pool && threads.pool) keep_while_thread_lives(threads.pool);
+  return threads;
+}
+
 Result<> gemm(GemmShape shape, MatrixView a, MatrixView b, GemmOutput c, const Options& options) {
   return guarded([&] {
-    check_matrix("B", b.data, shape.k, shape.n);
-    const GemmArgs args = checked_args(shape, a, b, c);
+    check_gemm_operands(shape, a, b, c);
     const Gemm product(select_backend(options), shape);
-    const Threads threads(options);
-    // The default pool ends with its last user, and starting it again would cost more than a small product.
-    if (!options.pool && threads.pool) keep_while_thread_lives(threads.pool);
-    product.run(args, Workers(threads, product.workspace_bytes()));
+    product.run(gemm_args(shape, a, b, c), Workers(threads_for_one_call(options), product.workspace_bytes()));
   });
 }
 
@@ -66,7 +77,9 @@ Result<PackedGemm> PackedGemm::create(GemmShape shape, MatrixView b, const Optio
 
 Result<> PackedGemm::run(Index m, MatrixView a, GemmOutput c) {
   return guarded([&] {
-    impl_->product.run(checked_args({m, impl_->shape.n, impl_->shape.k}, a, {}, c), impl_->workers);
+    const GemmShape shape{m, impl_->shape.n, impl_->shape.k};
+    check_a_and_c(shape, a, c);
+    impl_->product.run(gemm_args(shape, a, {}, c), impl_->workers);
   });
 }
 

@@ -6,56 +6,12 @@
 
 #include "gemm/half_gemm.hpp"
 #include "kernels/epilogue.hpp"
+#include "kernels/product.hpp"
 
 namespace tilefold::test {
 namespace {
 
 TILEFOLD_ISA_SUITE(Products);
-
-/// A matrix that is stored by rows or by columns, which may be spread out, repeated or in reverse.
-class Operand {
- public:
-  Operand(Random& random, Index rows, Index columns, bool exact = true) : storage_(0, 0) {
-    const bool transposed = random.chance();
-    const Index step = random.pick({1, 1, 1, 2});
-    const Index lines = transposed ? columns : rows;
-    const Index length = std::max<Index>(0, ((transposed ? rows : columns) - 1) * step + 1);
-    storage_ = exact ? random.exact(lines, length, random.gap()) : random.reals(lines, length, random.gap());
-    view_ = {storage_.data(), storage_.stride(), step};
-    const Index direction = lines > 0 ? random.pick({1, 1, 1, 1, 1, 1, 0, -1}) : 1;
-    if (direction < 0) view_.data += (lines - 1) * view_.row_stride;
-    view_.row_stride *= direction;
-    if (transposed) std::swap(view_.row_stride, view_.column_stride);
-  }
-
-  [[nodiscard]] const MatrixView& view() const { return view_; }
-
- private:
-  Matrix storage_;
-  MatrixView view_;
-};
-
-struct Product {
-  GemmShape shape;
-  Operand a;
-  Operand b;
-
-  Product(Random& random, GemmShape size, bool exact = true)
-      : shape(size), a(random, size.m, size.k, exact), b(random, size.k, size.n, exact) {}
-
-  [[nodiscard]] double at(Index i, Index j) const {
-    const MatrixView& left = a.view();
-    const MatrixView& right = b.view();
-    double sum = 0;
-    for (Index p = 0; p < shape.k; ++p) {
-      sum += double{left.data[i * left.row_stride + p * left.column_stride]} *
-             right.data[p * right.row_stride + j * right.column_stride];
-    }
-    return sum;
-  }
-
-  [[nodiscard]] std::string name() const { return concat("m, n, k = ", Shape{shape.m, shape.n, shape.k}); }
-};
 
 /// Mostly small; sometimes long enough on one axis to need several cache blocks.
 GemmShape draw_shape(Random& random) {
@@ -69,7 +25,7 @@ GemmShape draw_shape(Random& random) {
   }
 }
 
-Result<> multiply(const Product& product, bool prepacked, GemmOutput c, const Options& options,
+Result<> multiply(const RandomProduct& product, bool prepacked, GemmOutput c, const Options& options,
                   Index usual_m) {
   if (!prepacked) return gemm(product.shape, product.a.view(), product.b.view(), c, options);
   auto packed = PackedGemm::create({usual_m, product.shape.n, product.shape.k}, product.b.view(), options);
@@ -78,7 +34,7 @@ Result<> multiply(const Product& product, bool prepacked, GemmOutput c, const Op
 }
 
 void check_public(Random& random, GemmShape shape, bool prepacked, const Options& options) {
-  const Product product(random, shape);
+  const RandomProduct product(random, shape);
   SCOPED_TRACE(product.name());
   const float alpha = random.pick({1.0F, 1.0F, -0.5F, 0.0F});
   const float beta = random.pick({0.0F, 0.0F, 1.0F, -2.0F});
@@ -170,7 +126,7 @@ TEST_P(Products, PackedGemmKeepsItsOwnB) {
 TEST_P(Products, ThreadsDoNotChangeABit) {
   Random random;
   for (const GemmShape shape : {GemmShape{301, 17, 150}, {13, 401, 150}, {1, 701, 1100}, {31, 37, 1100}}) {
-    const Product product(random, shape, false);
+    const RandomProduct product(random, shape, false);
     SCOPED_TRACE(product.name());
     for (const bool prepacked : {false, true}) {
       const auto result_on = [&](int threads) {
@@ -188,7 +144,7 @@ TEST_P(Products, ThreadsDoNotChangeABit) {
 
 void check_driver(Random& random, const Backend& backend) {
   const GemmShape shape = draw_shape(random);
-  const Product product(random, shape);
+  const RandomProduct product(random, shape);
   SCOPED_TRACE(product.name());
   const MatrixView& b = product.b.view();
   const bool constant = random.chance();
@@ -257,7 +213,7 @@ TEST_F(Blis, ServesTheDriver) {
 
 TEST_F(Blis, AgreesWithTheNativeKernelsOnALargeProduct) {
   Random random;
-  const Product product(random, {391, 1103, 1201}, false);
+  const RandomProduct product(random, {391, 1103, 1201}, false);
   const Matrix expected(391, 1103);
   ASSERT_TRUE(multiply(product, false, {expected.data(), expected.stride()}, blis_, 391));
   for (const bool prepacked : {false, true}) {

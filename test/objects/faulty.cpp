@@ -1,5 +1,6 @@
 // An object with each fault that the checks look for. It is never linked.
 #include "microkernels/templates/gemm_tile.hpp"
+#include "microkernels/templates/resident_tile.hpp"
 
 namespace tilefold::kernels {
 
@@ -22,5 +23,7 @@ struct Faulty {
 // More sums than any CPU has registers, and too few to hide their latency.
 template void GemmTile<Faulty, RowMode::strided, 9, 8>::multiply(const GemmBlock&, TilePlace<float>&);
 template void GemmTile<Faulty, RowMode::strided, 1, 1>::multiply(const GemmBlock&, TilePlace<float>&);
+// A larger tile of B than any CPU has registers.
+template void ResidentTile<Faulty, 24, 3>::multiply(const ResidentProduct&);
 
 }  // namespace tilefold::kernels
