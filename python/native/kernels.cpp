@@ -1,5 +1,6 @@
 // tilefold/_kernels.py has checked the arrays' shapes and strides.
 #include <tilefold/kernels.hpp>
+#include <tilefold/loop_order.hpp>
 
 #include "arrays.hpp"
 #include "bindings.hpp"
@@ -32,8 +33,14 @@ void multiply(const Matrix& a, const Matrix& b, const OutputFloats& c, const nb:
   GemmOutput output{c.data(), shape.n};
   Keywords read(keywords);
   const Options options = read_cpu_options(read);
-  read("alpha", output.alpha)("beta", output.beta).finish();
-  Call::make([&] { return gemm(shape, view_of(a), view_of(b), output, options); });
+  std::optional<std::string> order_name;
+  read("alpha", output.alpha)("beta", output.beta)("order", order_name).finish();
+  Call::make([&]() -> Result<> {
+    if (!order_name) return gemm(shape, view_of(a), view_of(b), output, options);
+    const Result<LoopOrder> order = parse_loop_order(*order_name);
+    if (!order) return Failure{order.error(), order.code()};
+    return gemm(*order, shape, view_of(a), view_of(b), output, options);
+  });
 }
 
 class BoundConv {

@@ -34,9 +34,13 @@ def gemm(
     alpha: float = 1,
     beta: float = 0,
     out: Array | None = None,
+    order: str | None = None,
     **options: Unpack[CpuOptions],
 ) -> Array:
-    """Returns `alpha * a @ b + beta * out`, in `out` if it is given. Transposes and slices are not copied."""
+    """Returns `alpha * a @ b + beta * out`, in `out` if it is given. Transposes and slices are not copied.
+
+    `order` names a loop order of the BLIS family, such as "B3A2C0". Without one, the shape decides.
+    """
     a, b = _matrix(a, "a"), _matrix(b, "b")
     if a.shape[1] != b.shape[0]:
         raise InvalidArgumentError(f"a has {a.shape[1]} columns, but b has {b.shape[0]} rows")
@@ -47,7 +51,7 @@ def gemm(
         raise InvalidArgumentError("beta scales out, which is not given")
     else:
         out = np.empty(shape, _FLOAT)
-    _core.gemm(a, b, out, {"alpha": alpha, "beta": beta, **options})
+    _core.gemm(a, b, out, {"alpha": alpha, "beta": beta, "order": order, **options})
     return out
 
 

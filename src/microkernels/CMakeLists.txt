@@ -33,6 +33,10 @@ if(architecture STREQUAL "x86")
   # Beside SSE2's, the scalar kernels run only where they are asked for by name, as a reference.
   if(TARGET tilefold_sse2 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     set_source_files_properties(scalar.cpp PROPERTIES COMPILE_OPTIONS -Os)
+    set_property(GLOBAL PROPERTY TILEFOLD_FOR_SIZE_scalar ON)
+  endif()
+  if(TARGET tilefold_avx2 AND TARGET tilefold_avx512)
+    set_source_files_properties(x86/avx512.cpp PROPERTIES COMPILE_DEFINITIONS TILEFOLD_HAS_AVX2)
   endif()
 elseif(architecture STREQUAL "aarch64")
   tilefold_isa(neon arm/neon.cpp BASE HEADER arm_neon.h PROBE "vdupq_n_f32(0)"

@@ -35,6 +35,17 @@ def test_gemm_adds_to_out():
     assert_close([out], [wanted])
 
 
+@pytest.mark.parametrize("order", ["B3A2C0", "A3B2C0", "B3C2A0", "C3B2A0", "A3C2B0", "c3a2b0"])
+def test_gemm_takes_a_loop_order(order):
+    assert_close([tilefold.gemm(A, B, order=order)], [product(A, B)])
+
+
+@pytest.mark.parametrize("order", ["", "ABC"])
+def test_gemm_refuses_an_unknown_loop_order(order):
+    with pytest.raises(tilefold.InvalidArgumentError, match="is not a loop order"):
+        tilefold.gemm(A, B, order=order)
+
+
 def reference(x, weights, bias, attributes, activation="Identity"):
     graph = f"""g (float[n, c, h, v] x) => (float[?, ?, ?, ?] y) {{
         sums = Conv <{attributes}> (x, w, b)

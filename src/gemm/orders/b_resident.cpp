@@ -43,10 +43,8 @@ class BResidentNest::Run {
         pack_a(ic, pc);
         for_each_block({0, shape_.n}, blocks_.nc, [&](Range jc) {
           for_each_block(pc, kernel_.kr, [&](Range pr) {
-            for_each_block(jc, kernel_.nr, [&](Range jr) {
-              jr.end < jc.end ? prefetch_tile(pr.begin, jr.end) : prefetch_tile(pr.end, jc.begin);
-              multiply_tile(pc, pr, jr, panel_of_c(ic, jc, jr));
-            });
+            for_each_block(jc, kernel_.nr,
+                           [&](Range jr) { multiply_tile(pc, pr, jr, panel_of_c(ic, jc, jr)); });
           });
           unpack_c(ic, jc, operands_.beta != 0 || pc.begin > 0);
         });
@@ -65,7 +63,7 @@ class BResidentNest::Run {
             Block sums = panel;
             if (pc.begin > 0) sums.data = spare_panel_;
             for_each_block(pc, kernel_.kr, [&](Range pr) {
-              pr.end < pc.end ? prefetch_tile(pr.end, jr.begin) : prefetch_tile(pc.begin, jr.end);
+              prefetch_tile_below(pr, jr);
               multiply_tile(pc, pr, jr, sums);
             });
             if (pc.begin > 0) add(sums, panel);
@@ -118,18 +116,14 @@ class BResidentNest::Run {
     });
   }
 
-  /// B is not packed, so a tile is many short runs, which the CPU would not fetch ahead by itself.
-  void prefetch_tile(Index row, Index column) const {
-    if (row + kernel_.kr > shape_.k || column + kernel_.nr > shape_.n) return;
-    const bool by_rows = b_.column_stride == 1;
-    if (!by_rows && b_.row_stride != 1) return;
-    const Index runs = by_rows ? kernel_.kr : kernel_.nr;
-    const Index length = by_rows ? kernel_.nr : kernel_.kr;
-    const Index stride = by_rows ? b_.row_stride : b_.column_stride;
-    const float* const tile = submatrix(b_, row, column).data;
-    for (Index run = 0; run < runs; ++run) {
-      for (Index i = length - 1; i >= 0; i -= Index{cache_line / sizeof(float)})
-        TILEFOLD_PREFETCH(tile + run * stride + i, 0, 2);
+  /// The CPU does not fetch ahead down the columns of a B that is stored by rows. This must be inlined, as
+  /// GCC drops calls of a function that only prefetches.
+  TILEFOLD_INLINE void prefetch_tile_below(Range pr, Range jr) const {
+    if (b_.column_stride != 1 || pr.end + kernel_.kr > shape_.k) return;
+    const float* const tile = submatrix(b_, pr.end, jr.begin).data;
+    for (Index p = 0; p < kernel_.kr; ++p) {
+      for (Index j = jr.size() - 1; j >= 0; j -= Index{cache_line / sizeof(float)})
+        TILEFOLD_PREFETCH(tile + p * b_.row_stride + j, 0, 2);
     }
   }
 
@@ -169,10 +163,11 @@ CacheBlocks BResidentNest::limits_for_caches(const KernelTable& kernels, Index k
   const ResidentKernel kernel = resident_kernel(kernels);
   const Index in_l1 = host_cpu().l1.bytes / Index{sizeof(float)};
   if (c_in_l3) {
-    const Index kc = 512;
-    const Index mc = std::min(in_l1 * 3 / 4 / (kernel.nr + kernel.kr), lines_in_l2(std::min(kc, k)));
+    constexpr Index kc = 512;
+    const Index mc = std::min(in_l1 / kernel.nr, lines_in_l2(std::min(kc, k)));
     return {mc, lines_in_l3(mc, threads), kc};
   }
+  // Taller blocks would leave those of C too narrow to repay packing A.
   const Index mc = std::min<Index>(in_l1 / 2 / kernel.kr, 512);
   return {mc, lines_in_l2(mc), max_kc};
 }

@@ -7,9 +7,11 @@
 namespace tilefold {
 
 CacheBlocks CResidentNest::limits_for_caches(const Panels& panels, bool b_in_l3, int threads) {
-  // A micro-panel of the operand in L3 stays in L1. One of B is wider than one of A, and so must be
-  // shallower.
-  const Index kc = b_in_l3 ? 256 : depth_limit(panels.kernels(), panels.tile());
+  // A micro-panel of the operand in L3 stays in L1. One of B is wider than one of A, and so is shallower,
+  // though not so shallow that revisiting C would cost more.
+  constexpr Index floats_in_l1 = (24 << 10) / sizeof(float);
+  const Index kc = b_in_l3 ? std::clamp<Index>(floats_in_l1 / panels.tile().nr, 128, 512)
+                           : depth_limit(panels.kernels(), panels.tile());
   const Index in_l2 = lines_in_l2(std::min(kc, panels.k()));
   const Index in_l3 = lines_in_l3(kc, threads);
   return b_in_l3 ? CacheBlocks{in_l2, in_l3, kc} : CacheBlocks{in_l3, in_l2, kc};

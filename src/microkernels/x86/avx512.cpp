@@ -9,10 +9,16 @@
 
 namespace tilefold::kernels {
 
-// Taller tiles would run out of general registers, as each row of A has its own pointer.
 KernelTable avx512_table() {
-  KernelTable table =
-      make_table<Avx512, Registers<6, 4>, Registers<8, 3>>(make_integer_kernel<Avx2Dot, 6, 2>());
+  // AVX-512F has no products of bytes or words, so the integer kernel is AVX2's: that very one, if it is
+  // built.
+#ifdef TILEFOLD_HAS_AVX2
+  const IntegerKernel integer = avx2_table().integer;
+#else
+  const IntegerKernel integer = make_integer_kernel<Avx2Dot, 6, 2>();
+#endif
+  // Taller tiles would run out of general registers, as each row of A has its own pointer.
+  KernelTable table = make_table<Avx512, Registers<6, 4>, Registers<8, 3>>(integer);
   table.grouped = &grouped<Avx512>;
   return table;
 }
