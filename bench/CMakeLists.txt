@@ -1,3 +1,19 @@
+# The cases that microbench and the survey share. What is timed lies in the library.
+tilefold_sources(sources workloads/*)
+add_library(bench_workloads STATIC EXCLUDE_FROM_ALL ${sources})
+# With -I, the script bench/compare would hide the standard header <compare>.
+target_compile_options(bench_workloads PUBLIC "-iquote${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(bench_workloads PUBLIC tilefold_internals)
+target_compile_options(bench_workloads PRIVATE -O1)
+set_target_properties(bench_workloads PROPERTIES UNITY_BUILD ON)
+
+if(has_survey)
+  add_subdirectory(survey EXCLUDE_FROM_ALL)
+endif()
+if(NOT TILEFOLD_BENCHMARKS)
+  return()
+endif()
+
 # Google Benchmark is built from source where the target has no copy, as in a cross build.
 find_package(benchmark QUIET)
 if(NOT benchmark_FOUND)
@@ -19,8 +35,7 @@ tilefold_sources(sources micro/*)
 add_executable(microbench ${sources})
 # The measure of error shares the tests' reference convolution.
 target_include_directories(microbench PRIVATE "${PROJECT_SOURCE_DIR}/test")
-target_link_libraries(microbench PRIVATE tilefold_internals benchmark::benchmark)
-# What is timed lies in the library.
+target_link_libraries(microbench PRIVATE bench_workloads benchmark::benchmark)
 target_compile_options(microbench PRIVATE -O1)
 
 add_executable(reuse_turns reuse_turns.cpp)

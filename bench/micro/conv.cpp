@@ -6,58 +6,16 @@
 
 #include <tilefold/kernels.hpp>
 
-#include "conv/planner.hpp"
 #include "harness.hpp"
 #include "suites.hpp"
 #include "support/reference_conv.hpp"
+#include "workloads/layers.hpp"
 
 namespace tilefold::bench {
 namespace {
 
-/// Calls `visit` with the name and options of each way to run the layer.
-void for_each_algorithm(const ConvShape& shape, Options options,
-                        FunctionRef<void(const char*, const Options&)> visit) {
-  const auto force = [&](const char* name, ConvAlgorithm algorithm) {
-    options.conv = algorithm;
-    visit(name, options);
-  };
-  force("auto", ConvAlgorithm::automatic);
-  if (shape.groups > 1 && shape.group_inputs() == 1) return;
-  force("direct", ConvAlgorithm::direct);
-  force("im2col", ConvAlgorithm::im2col);
-  const auto dense = [](const Window& window, Index size) {
-    return window.size == size && window.stride == 1 && window.dilation == 1;
-  };
-  const bool three = dense(shape.y, 3) && dense(shape.x, 3);
-  if (three) force("winograd_f2", ConvAlgorithm::winograd_f2);
-  if (three || (dense(shape.y, 5) && dense(shape.x, 5))) force("winograd_f4", ConvAlgorithm::winograd_f4);
-  if (three) force("winograd_f6", ConvAlgorithm::winograd_f6);
-}
-
-/// A layer as a network has it: with a bias and ReLU, and planar input if it is the first.
-struct Layer {
-  ConvShape shape;
-  Floats input{shape.batch * shape.height * shape.width * shape.in_channels};
-  Floats weights{shape.weight_count()};
-  Floats bias{shape.out_channels};
-  Floats output{shape.out_pixels() * shape.out_channels};
-
-  [[nodiscard]] std::unique_ptr<const Convolution> prepare(const Options& options) const {
-    const ImageStrides strides =
-        reads_any_layout(shape) ? planar_strides(shape) : channels_last_strides(shape, shape.in_channels);
-    return ConvPlanner(options).prepare({shape, strides}, {.data = weights.data()});
-  }
-
-  void run(const Convolution& convolution, const Workers& workers) const {
-    const Activation relu{Activation::Kind::clamp, 0, std::numeric_limits<float>::infinity()};
-    convolution.run(
-        {input.data(), output.data(), shape.out_channels, {.bias = bias.data(), .activation = relu}},
-        workers);
-  }
-};
-
 void time_layer(State& state, const Options& options, const ConvShape& shape, bool cold) {
-  const Layer layer{shape};
+  const ConvOperands layer{shape};
   std::vector<std::unique_ptr<const Convolution>> copies;
   const Convolution& first = *copies.emplace_back(layer.prepare(options));
   Rotation rotation(cold, first.packed_bytes());
@@ -72,9 +30,9 @@ void time_layer(State& state, const Options& options, const ConvShape& shape, bo
 
 void time_denormals(State& state, const Options& options, const ConvShape& shape) {
   constexpr float tiny = std::numeric_limits<float>::min() / 2;
-  const Layer normal{shape};
-  const Layer tiny_weights{.shape = shape, .weights = Floats(shape.weight_count(), tiny)};
-  const Layer tiny_input{.shape = shape, .input = Floats(std::ssize(normal.input.span()), tiny)};
+  const ConvOperands normal{shape};
+  const ConvOperands tiny_weights{.shape = shape, .weights = Floats(shape.weight_count(), tiny)};
+  const ConvOperands tiny_input{.shape = shape, .input = Floats(std::ssize(normal.input.span()), tiny)};
   const auto first = normal.prepare(options);
   const auto second = tiny_weights.prepare(options);
   const auto third = tiny_input.prepare(options);
@@ -89,7 +47,7 @@ void time_denormals(State& state, const Options& options, const ConvShape& shape
 
 /// The input is what a ReLU leaves, and the weights have no mean.
 void measure_error(State& state, const Options& options, const ConvShape& shape) {
-  const Layer layer{shape};
+  const ConvOperands layer{shape};
   for (float& value : layer.input.span()) value = std::max(value, 0.0F);
   Conv2d conv = value_of(Conv2d::create(shape, {layer.weights.span()}, options));
   take_turns(state, {[&] { value_of(conv.run(layer.input.span(), layer.output.span())); }});

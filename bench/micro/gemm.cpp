@@ -5,25 +5,12 @@
 
 #include "harness.hpp"
 #include "suites.hpp"
+#include "workloads/products.hpp"
 
 namespace tilefold::bench {
 namespace {
 
-/// A large square, four layers of ResNet-50, a transformer's feed-forward layer and a classifier.
-constexpr GemmShape shapes[] = {{1024, 1024, 1024}, {3136, 64, 576},  {784, 128, 1152}, {196, 256, 2304},
-                                {49, 2048, 512},    {128, 1536, 384}, {1, 1000, 2048}};
-
-/// C = A * B, all row-major.
-struct Product {
-  GemmShape shape;
-  Floats a{shape.m * shape.k};
-  Floats b{shape.k * shape.n};
-  Floats c{shape.m * shape.n};
-
-  [[nodiscard]] double flops() const {
-    return 2.0 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k);
-  }
-
+struct Product : Matrices {
   [[nodiscard]] Gemm prepare(const Options& options, bool packed) const {
     const Backend backend = select_backend(options);
     return packed ? Gemm(backend, shape, {.data = b.data()}, shape.n, 1) : Gemm(backend, shape);
@@ -41,14 +28,14 @@ struct Product {
 
 void report(State& state, const Options& options, const Product& product, const Gemm& driver,
             double seconds) {
-  report_flops(state, options, product.flops(), seconds);
+  report_flops(state, options, flops_of(product.shape), seconds);
   state.counters["packed_bytes"] = static_cast<double>(driver.packed_bytes());
   state.counters["workspace_bytes"] = static_cast<double>(driver.workspace_bytes());
   state.SetLabel(driver.algorithm());
 }
 
 void time_beside_blis(State& state, const Options& options, GemmShape shape, bool packed) {
-  const Product product{shape};
+  const Product product{{shape}};
   const Gemm native = product.prepare(options, packed);
   const Workers workers(options.threads, native.workspace_bytes());
   const auto run_native = [&] { product.run(native, workers); };
@@ -60,12 +47,12 @@ void time_beside_blis(State& state, const Options& options, GemmShape shape, boo
   const std::vector<double> seconds =
       take_turns(state, {run_native, [&] { product.run(blis, blis_workers); }});
   report(state, options, product, native, seconds[0]);
-  state.counters["blis_gflops"] = product.flops() / seconds[1] / 1e9;
+  state.counters["blis_gflops"] = flops_of(product.shape) / seconds[1] / 1e9;
   state.counters["over_blis"] = seconds[1] / seconds[0];
 }
 
 void time_cold(State& state, const Options& options, GemmShape shape) {
-  const Product product{shape};
+  const Product product{{shape}};
   std::vector<Gemm> copies{product.prepare(options, true)};
   Rotation rotation(true, copies[0].packed_bytes());
   while (copies.size() < rotation.copies()) copies.push_back(product.prepare(options, true));
@@ -77,7 +64,7 @@ void time_cold(State& state, const Options& options, GemmShape shape) {
 }  // namespace
 
 void add_gemm_benchmarks(const Options& options) {
-  for (const GemmShape shape : shapes) {
+  for (const GemmShape shape : gemm_shapes) {
     const std::string name = concat("gemm/", Shape{shape.m, shape.n, shape.k});
     add(name + "/packed", [=](State& state) { time_beside_blis(state, options, shape, true); });
     add(name + "/unpacked", [=](State& state) { time_beside_blis(state, options, shape, false); });

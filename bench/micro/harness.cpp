@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <random>
 
 #include "core/cpu.hpp"
 #include "microkernels/dispatch.hpp"
+#include "workloads/ceilings.hpp"
 
 namespace tilefold::bench {
 namespace {
@@ -27,13 +27,6 @@ Index evicting_bytes() { return 2 * (host_cpu().l2.bytes + host_cpu().l3.bytes);
 
 }  // namespace
 
-Floats::Floats(Index count, float scale)
-    : buffer_(static_cast<std::size_t>(checked_product({count, sizeof(float)}))) {
-  static std::minstd_rand engine;
-  std::uniform_real_distribution<float> uniform(-1, 1);
-  std::ranges::generate(span(), [&] { return scale * uniform(engine); });
-}
-
 benchmark::internal::Benchmark* add(const std::string& name, std::function<void(State&)> body) {
   return benchmark::RegisterBenchmark(name.c_str(), std::move(body))
       ->UseManualTime()
@@ -54,34 +47,22 @@ std::vector<double> take_turns(State& state, std::initializer_list<Task> tasks, 
   return medians;
 }
 
-double time_in_batches(State& state, Task task) {
+double time_in_batches(State& state, FunctionRef<void(int)> repeat) {
   constexpr int batch = 64;
   std::vector<double> samples;
   while (state.KeepRunningBatch(batch)) {
-    samples.push_back(seconds_of([&] {
-      for (int i = 0; i < batch; ++i) task();
-    }));
+    samples.push_back(seconds_of([&] { repeat(batch); }));
     state.SetIterationTime(samples.back());
   }
   return median(samples) / batch;
 }
 
-double run_peak(const Options& options, const Workers& workers) {
-  constexpr Index rounds = 200'000;
-  const KernelTable& kernels = select_kernels(options.isa);
-  double each = 0;
-  workers.run(workers.count(), [&](int worker) {
-    const double flops = kernels.peak(rounds);
-    if (worker == 0) each = flops;
-  });
-  return each * workers.count();
-}
-
 void report_flops(State& state, const Options& options, double flops, double seconds) {
   const Workers workers(options.threads);
+  const KernelTable& kernels = select_kernels(options.isa);
   double peak_flops = 0;
   std::vector<double> samples(15);
-  for (double& sample : samples) sample = seconds_of([&] { peak_flops = run_peak(options, workers); });
+  for (double& sample : samples) sample = seconds_of([&] { peak_flops = run_peak(kernels, workers); });
   state.counters["gflops"] = flops / seconds / 1e9;
   state.counters["peak_share"] = flops / seconds / (peak_flops / median(samples));
 }

@@ -1,4 +1,4 @@
-// What the microbenchmarks share: operands, timing and counters.
+// What the microbenchmarks share: timing and counters.
 #pragma once
 
 #include <benchmark/benchmark.h>
@@ -9,33 +9,14 @@
 #include <vector>
 
 #include <tilefold/options.hpp>
-#include <tilefold/result.hpp>
 
-#include "core/error.hpp"
 #include "core/parallel.hpp"
+#include "workloads/operands.hpp"
 
 namespace tilefold::bench {
 
 using benchmark::State;
 using Task = FunctionRef<void()>;
-
-/// Seeded values from -scale to scale, aligned as a session's arena is.
-class Floats {
- public:
-  explicit Floats(Index count, float scale = 1);
-
-  [[nodiscard]] float* data() const { return buffer_.data<float>(); }
-  [[nodiscard]] std::span<float> span() const { return {data(), buffer_.size() / sizeof(float)}; }
-
- private:
-  Buffer buffer_;
-};
-
-template <class T>
-T value_of(Result<T>&& result) {
-  require(static_cast<bool>(result), result.error());
-  if constexpr (!std::is_void_v<T>) return *std::move(result);
-}
 
 /// Registers a benchmark that times itself with one of the two functions below.
 benchmark::internal::Benchmark* add(const std::string& name, std::function<void(State&)> body);
@@ -43,11 +24,9 @@ benchmark::internal::Benchmark* add(const std::string& name, std::function<void(
 /// Runs the tasks one after another in each iteration, so that a drifting clock rate touches all alike, and
 /// returns the median seconds of each. The first gives the benchmark's own time. `before` is not timed.
 std::vector<double> take_turns(State& state, std::initializer_list<Task> tasks, Task before = [] {});
-/// The median seconds of a task that is too short to time singly.
-double time_in_batches(State& state, Task task);
+/// The median seconds of a task that is too short to time singly. `repeat` runs it so many times.
+double time_in_batches(State& state, FunctionRef<void(int)> repeat);
 
-/// Runs multiply-adds on all the workers at once for under a millisecond, and returns the flops.
-double run_peak(const Options& options, const Workers& workers);
 /// Sets `gflops`, and `peak_share` against the peak as measured now on the same ISA and threads.
 void report_flops(State& state, const Options& options, double flops, double seconds);
 void report_bytes(State& state, double bytes, double seconds);

@@ -1,9 +1,9 @@
 // 8-bit layers, in turns with the best float algorithm for the same shape.
 #include <tilefold/kernels.hpp>
-#include <tilefold/quantized.hpp>
 
 #include "harness.hpp"
 #include "suites.hpp"
+#include "workloads/layers.hpp"
 
 namespace tilefold::bench {
 namespace {
@@ -21,21 +21,12 @@ constexpr std::pair<const char*, ConvShape> integer_layers[] = {
 };
 
 void time_beside_float(State& state, const Options& options, const ConvShape& shape) {
-  const Floats input(shape.height * shape.width * shape.in_channels);
-  const Floats weights(shape.weight_count());
-  const Floats output(shape.out_pixels() * shape.out_channels);
-  // Any bytes will do, so the floats lend theirs.
-  const auto bytes_of = [](const Floats& floats) {
-    return std::as_writable_bytes(floats.span()).first(floats.span().size());
-  };
-  const float scale = 1e-4F;
-  QuantizedLayer integer = value_of(QuantizedLayer::conv2d(
-      shape, {.weights = bytes_of(weights), .weight_scales = {&scale, 1}, .output = Quantization{}},
-      options));
-  Conv2d real = value_of(Conv2d::create(shape, {weights.span()}, options));
-  const std::vector<double> seconds =
-      take_turns(state, {[&] { value_of(integer.run(bytes_of(input), bytes_of(output))); },
-                         [&] { value_of(real.run(input.span(), output.span())); }});
+  const ConvOperands layer{shape};
+  QuantizedLayer integer = layer.prepare_int8(options);
+  Conv2d real = value_of(Conv2d::create(shape, {layer.weights.span()}, options));
+  const std::vector<double> seconds = take_turns(
+      state,
+      {[&] { layer.run(integer); }, [&] { value_of(real.run(layer.input.span(), layer.output.span())); }});
   state.counters["gops"] = shape.flops() / seconds[0] / 1e9;
   state.counters["over_float"] = seconds[1] / seconds[0];
   state.counters["packed_bytes"] = static_cast<double>(integer.packed_bytes());

@@ -1,209 +1,25 @@
-// Each entry of the kernel table alone, on one thread, with operands that stay in the nearest caches.
-#include <limits>
-
+// Each entry of the kernel table alone, on one thread.
 #include "harness.hpp"
 #include "microkernels/dispatch.hpp"
-#include "microkernels/winograd_variants.hpp"
 #include "suites.hpp"
+#include "workloads/kernel_cases.hpp"
 
 namespace tilefold::bench {
-namespace {
-
-using Kind = Activation::Kind;
-
-constexpr Activation relu{Kind::clamp, 0, std::numeric_limits<float>::infinity()};
-
-/// Three arrays, each large enough for any kernel here.
-struct Operands {
-  static constexpr Index count = 1 << 16;
-  Floats storage{3 * count + 1024};
-  // Staggered, so that the same index does not fall into the same cache set.
-  float* a = storage.data();
-  float* b = a + count + 336;
-  float* c = b + count + 336;
-};
-
-using Kernel = std::function<void(const KernelTable&, const Operands&)>;
-
-double time_kernel(State& state, const std::string& isa, const Kernel& kernel) {
-  const KernelTable& table = select_kernels(isa);
-  const Operands operands;
-  return time_in_batches(state, [&] { kernel(table, operands); });
-}
-
-void add_arithmetic(const std::string& isa, const std::string& name, Index multiply_adds,
-                    const Kernel& kernel) {
-  add("kernel/" + name, [=](State& state) {
-    report_flops(state, {.threads = 1, .isa = isa}, 2 * static_cast<double>(multiply_adds),
-                 time_kernel(state, isa, kernel));
-  });
-}
-
-/// `floats` counts those read and those written.
-void add_streaming(const std::string& isa, const std::string& name, Index floats, const Kernel& kernel) {
-  add("kernel/" + name, [=](State& state) {
-    report_bytes(state, static_cast<double>(floats) * sizeof(float), time_kernel(state, isa, kernel));
-  });
-}
-
-void add_tile(const std::string& isa, const GemmKernel& kernel, RowMode mode, const char* mode_name) {
-  constexpr Index segment = 32;
-  constexpr Index k = 4 * segment;
-  const Index m = 4 * kernel.tile.mr;
-  const Index n = kernel.tile.nr;
-  const bool taps = mode == RowMode::taps;
-  std::vector<std::int32_t> offsets(static_cast<std::size_t>(taps ? m * k / segment : k));
-  for (std::size_t i = 0; i < offsets.size(); ++i)
-    offsets[i] = static_cast<std::int32_t>(taps ? i * segment : i);
-  add_arithmetic(isa, concat("gemm/", Shape{kernel.tile.mr, n}, "/", mode_name), m * n * k,
-                 [=](const KernelTable&, const Operands& x) {
-                   kernel.multiply({.m = m,
-                                    .n = n,
-                                    .k = k,
-                                    .mode = mode,
-                                    .a = x.a,
-                                    .a_stride = taps ? k / segment : k,
-                                    .offsets = offsets.data(),
-                                    .segment = segment,
-                                    .b = x.b,
-                                    .c = x.c,
-                                    .c_stride = n,
-                                    .b_stationary = true});
-                 });
-}
-
-void add_products(const KernelTable& kernels) {
-  for (const GemmKernel& kernel : kernels.gemm) {
-    if (kernel.multiply == nullptr) continue;
-    add_tile(kernels.isa, kernel, RowMode::strided, "strided");
-    add_tile(kernels.isa, kernel, RowMode::taps, "taps");
-    add_tile(kernels.isa, kernel, RowMode::gathered, "gathered");
-  }
-  constexpr Index n = 192;
-  constexpr Index k = 128;
-  add_arithmetic(kernels.isa, "gemv", n * k, [](const KernelTable& table, const Operands& x) {
-    table.gemv({.m = 1, .n = n, .k = k, .a = x.a, .a_stride = k, .b = x.b, .c = x.c, .c_stride = n},
-               table.gemm[0].tile.nr);
-  });
-}
-
-void add_depthwise(const std::string& isa, Index taps, Index stride) {
-  constexpr Index width = 28;
-  constexpr Index channels = 48;
-  const Index count = width / stride;
-  add_arithmetic(isa, concat("depthwise/", Shape{taps, taps}, "_s", stride), count * channels * taps * taps,
-                 [=](const KernelTable& table, const Operands& x) {
-                   table.depthwise({.input = x.a,
-                                    .input_width = width,
-                                    .pixel_stride = channels,
-                                    .row_stride = width * channels,
-                                    .rows = taps,
-                                    .channels = channels,
-                                    .weights = x.b,
-                                    .taps = taps,
-                                    .stride = stride,
-                                    .first_column = -(taps / 2),
-                                    .output = x.c,
-                                    .output_stride = channels,
-                                    .count = count,
-                                    .epilogue = {.bias = x.b, .activation = relu}});
-                 });
-}
-
-void add_winograd(const std::string& isa, int index) {
-  constexpr Index channels = 48;
-  constexpr Index row = 80;  // has room for whole vectors
-  const Index points = winograd_variants[index].points();
-  const Index outputs = winograd_variants[index].outputs;
-  const std::string name = concat("winograd/f", outputs, "_", winograd_variants[index].taps);
-  add_streaming(isa, name + "/input", 2 * points * points * channels,
-                [=](const KernelTable& table, const Operands& x) {
-                  table.winograd[index].input({.image = x.a,
-                                               .height = points,
-                                               .width = points,
-                                               .row_stride = points * channels,
-                                               .pixel_stride = channels,
-                                               .channels = channels,
-                                               .transformed = x.c,
-                                               .point_stride = row});
-                });
-  add_streaming(isa, name + "/output", (points * points + outputs * outputs) * channels,
-                [=](const KernelTable& table, const Operands& x) {
-                  table.winograd[index].output({.transformed = x.a,
-                                                .point_stride = row,
-                                                .channels = channels,
-                                                .output = x.c,
-                                                .pixel_stride = channels,
-                                                .image_width = outputs,
-                                                .rows = outputs,
-                                                .columns = outputs,
-                                                .epilogue = {.bias = x.b, .activation = relu}});
-                });
-}
-
-constexpr Index side = 48;
-constexpr Index area = side * side;
-
-Block square(const Operands& x) { return {x.c, side, side, side}; }
-
-void add_activations(const std::string& isa) {
-  const std::pair<const char*, Activation> activations[] = {
-      {"relu", relu},
-      {"leaky_relu", {Kind::leaky_relu, 0.1F}},
-      {"hard_swish", {Kind::hard_swish, 1.0F / 6, 0.5F}},
-      {"sigmoid", {Kind::sigmoid}},
-      {"silu", {Kind::silu}},
-      {"gelu", {Kind::gelu}},
-      {"gelu_tanh", {Kind::gelu_tanh}},
-      {"tanh", {Kind::tanh}},
-      {"exp", {Kind::exp}},
-      {"erf", {Kind::erf}}};
-  for (const auto& named : activations) {
-    add_streaming(isa, concat("activate/", named.first), 2 * area,
-                  [=](const KernelTable& table, const Operands& x) {
-                    table.activate(named.second, x.a, side, square(x));
-                  });
-  }
-}
-
-void add_vector_loops(const std::string& isa) {
-  add_streaming(isa, "binary/add", 3 * area, [](const KernelTable& table, const Operands& x) {
-    table.binary(BinaryOp::add, {x.a, side}, {x.b, side}, square(x));
-  });
-  add_streaming(isa, "pool/max_3x3_s2", 7 * area, [](const KernelTable& table, const Operands& x) {
-    table.pool({.input = x.a,
-                .step = 2 * side,
-                .height = 3,
-                .width = 3,
-                .row_stride = 2 * area + side,
-                .pixel_stride = side},
-               square(x));
-  });
-  add_streaming(isa, "softmax", 2 * area, [](const KernelTable& table, const Operands& x) {
-    table.softmax(x.a, area / 2, {x.c, area / 2, 2, area / 2});
-  });
-  add_streaming(isa, "sum", area, [](const KernelTable& table, const Operands& x) { table.sum(x.a, area); });
-  add_streaming(isa, "blend", 3 * area, [](const KernelTable& table, const Operands& x) {
-    const float* const rows[] = {x.a, x.b};
-    table.blend(rows, x.a, 2, x.c, area);
-  });
-  add_streaming(isa, "transpose/square", 2 * area,
-                [](const KernelTable& table, const Operands& x) { table.transpose(x.a, side, square(x)); });
-  add_streaming(isa, "transpose/two_rows", 2 * area, [](const KernelTable& table, const Operands& x) {
-    table.transpose(x.a, area / 2, {x.c, 2, area / 2, 2});
-  });
-}
-
-}  // namespace
 
 void add_kernel_benchmarks(const Options& options) {
-  add_products(select_kernels(options.isa));
-  for (const Index taps : {3, 5}) {
-    for (const Index stride : {1, 2}) add_depthwise(options.isa, taps, stride);
+  const KernelTable& table = select_kernels(options.isa);
+  for (const KernelCase& kernel : kernel_cases(table)) {
+    add("kernel/" + kernel.name, [kernel, &table](State& state) {
+      const KernelOperands operands;
+      const double seconds =
+          time_in_batches(state, [&](int times) { kernel.repeat(table, operands, times); });
+      if (kernel.streams) {
+        report_bytes(state, kernel.amount, seconds);
+      } else {
+        report_flops(state, {.threads = 1, .isa = table.isa}, kernel.amount, seconds);
+      }
+    });
   }
-  for (int index = 0; index < winograd_variant_count; ++index) add_winograd(options.isa, index);
-  add_activations(options.isa);
-  add_vector_loops(options.isa);
 }
 
 }  // namespace tilefold::bench

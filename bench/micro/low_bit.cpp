@@ -5,6 +5,7 @@
 #include "gemm/low_bit_product.hpp"
 #include "harness.hpp"
 #include "suites.hpp"
+#include "workloads/products.hpp"
 
 namespace tilefold::bench {
 namespace {
@@ -13,7 +14,6 @@ namespace {
 constexpr GemmShape low_bit_shapes[] = {
     {1, 4096, 4096}, {4, 4096, 4096}, {16, 4096, 4096}, {17, 4096, 4096}, {128, 4096, 4096},
     {1, 3072, 768},  {1, 1536, 576},  {128, 1536, 576}, {1, 576, 1536},   {128, 576, 1536}};
-constexpr Index weights_per_scale = 32;
 
 std::size_t bytes_of(const Gemm& layer) { return layer.packed_bytes(); }
 std::size_t bytes_of(const LowBitProduct& layer) { return layer.packed_bytes; }
@@ -37,31 +37,23 @@ class ColdCopies {
 void time_beside_float(State& state, const Options& options, GemmShape shape, int bits, bool zero_points,
                        bool allows_int8) {
   const Backend backend = select_backend(options);
-  const Floats a(shape.m * shape.k), b(shape.k * shape.n), c(shape.m * shape.n);
-  // Any bytes serve as levels.
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(b.data());
-  const Index blocks = shape.k / weights_per_scale;
-  const LowBitWeights weights{.bits = bits,
-                              .is_signed = true,
-                              .block = weights_per_scale,
-                              .levels = {bytes, 1, shape.k},
-                              .scales = {b.data(), 1, blocks},
-                              .zero_points = {zero_points ? bytes : nullptr, 1, blocks}};
+  const Matrices x{shape};
+  const LowBitWeights weights = x.low_bit_weights(bits, zero_points);
   ColdCopies<LowBitProduct> low(
       [&] { return make_low_bit_product(*backend.kernels, shape, weights, allows_int8); });
-  ColdCopies<Gemm> full([&] { return Gemm(backend, shape, {.data = b.data()}, shape.n, 1); });
+  ColdCopies<Gemm> full([&] { return Gemm(backend, shape, {.data = x.b.data()}, shape.n, 1); });
   const Workers workers(options.threads, std::max(low.get().workspace_bytes, full.get().workspace_bytes()));
-  const GemmArgs args{.m = shape.m, .a = {a.data(), shape.k}, .c = c.data(), .c_stride = shape.n};
+  const GemmArgs args{.m = shape.m, .a = {x.a.data(), shape.k}, .c = x.c.data(), .c_stride = shape.n};
 
-  const std::vector<double> seconds = take_turns(state,
-                                                 {[&] { low.current().run(a.data(), c.data(), {}, workers); },
-                                                  [&] { full.current().run(args, workers); }},
-                                                 [&] {
-                                                   low.advance();
-                                                   full.advance();
-                                                 });
-  report_flops(state, options, 2.0 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k),
-               seconds[0]);
+  const std::vector<double> seconds =
+      take_turns(state,
+                 {[&] { low.current().run(x.a.data(), x.c.data(), {}, workers); },
+                  [&] { full.current().run(args, workers); }},
+                 [&] {
+                   low.advance();
+                   full.advance();
+                 });
+  report_flops(state, options, flops_of(shape), seconds[0]);
   report_bytes(state, static_cast<double>(low.get().packed_bytes), seconds[0]);
   state.counters["over_float32"] = seconds[1] / seconds[0];
   state.counters["packed_bytes"] = static_cast<double>(low.get().packed_bytes);

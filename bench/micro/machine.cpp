@@ -1,58 +1,41 @@
 // The two ceilings: arithmetic and memory bandwidth.
 #include <algorithm>
-#include <cstring>
+#include <cctype>
 
-#include "core/cpu.hpp"
 #include "harness.hpp"
+#include "microkernels/dispatch.hpp"
 #include "suites.hpp"
+#include "workloads/ceilings.hpp"
 
 namespace tilefold::bench {
 namespace {
 
 void time_peak(State& state, const Options& options) {
+  const KernelTable& kernels = select_kernels(options.isa);
   const Workers workers(options.threads);
   double flops = 0;
-  const double seconds = take_turns(state, {[&] { flops = run_peak(options, workers); }})[0];
+  const double seconds = take_turns(state, {[&] { flops = run_peak(kernels, workers); }})[0];
   state.counters["gflops"] = flops / seconds / 1e9;
 }
 
-/// Each worker has `bytes` of its own, and reads them all or copies one half to the other.
 void time_bandwidth(State& state, const Options& options, Index bytes, bool copies) {
-  const Workers workers(options.threads, static_cast<std::size_t>(bytes));
-  workers.run(workers.count(),
-              [&](int worker) { std::memset(workers.scratch(worker), 0, workers.scratch_bytes()); });
-  const Index count = bytes / Index{sizeof(float)};
-  const Index passes = ceil_div(16 << 20, bytes);
-  const auto stream = [&](int worker) {
-    float* data = workers.scratch(worker);
-    for (Index pass = 0; pass < passes; ++pass) {
-      if (copies) {
-        std::copy_n(data, count / 2, data + count / 2);
-      } else {
-        // The search finds nothing, and is the C library's fastest loop that only reads.
-        benchmark::DoNotOptimize(std::memchr(data, 1, static_cast<std::size_t>(bytes)));
-      }
-      benchmark::ClobberMemory();
-    }
-  };
-  const double seconds = take_turns(state, {[&] { workers.run(workers.count(), stream); }})[0];
-  report_bytes(state, static_cast<double>(bytes * passes) * workers.count(), seconds);
+  const Streams streams(select_kernels(options.isa), options.threads, bytes);
+  const auto stream = [&](Streams::Loop loop) { copies ? streams.copy(loop) : streams.read(loop); };
+  const std::vector<double> seconds =
+      take_turns(state, {[&] { stream(Streams::Loop::kernels); }, [&] { stream(Streams::Loop::c_library); }});
+  report_bytes(state, streams.traffic(), std::ranges::min(seconds));
 }
 
 }  // namespace
 
 void add_machine_benchmarks(const Options& options) {
   add("machine/peak", [=](State& state) { time_peak(state, options); });
-  const Cpu& cpu = host_cpu();
-  const std::pair<const char*, Index> levels[] = {
-      {"l1", cpu.l1.bytes / 2},
-      {"l2", cpu.l2.bytes / 2},
-      {"l3", cpu.l3.bytes / 4 / options.threads},
-      {"memory", (cpu.l2.bytes + cpu.l3.bytes) * 8 / options.threads}};
   for (const bool copies : {false, true}) {
-    for (const auto& level : levels) {
-      add(concat("machine/", copies ? "copy/" : "read/", level.first),
-          [=](State& state) { time_bandwidth(state, options, level.second, copies); });
+    for (const MemoryLevel& level : memory_levels(host_cpu(), options.threads)) {
+      std::string name = level.name;
+      name[0] = static_cast<char>(std::tolower(name[0]));
+      add(concat("machine/", copies ? "copy/" : "read/", name),
+          [=](State& state) { time_bandwidth(state, options, level.bytes, copies); });
     }
   }
 }

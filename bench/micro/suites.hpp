@@ -3,7 +3,7 @@
 
 #include <tilefold/options.hpp>
 
-#include "networks.hpp"
+#include "workloads/networks.hpp"
 
 namespace tilefold::bench {
 

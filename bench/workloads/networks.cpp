@@ -1,4 +1,4 @@
-#include "networks.hpp"
+#include "workloads/networks.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -6,7 +6,7 @@
 
 #include <tilefold/model.hpp>
 
-#include "harness.hpp"
+#include "workloads/operands.hpp"
 
 namespace tilefold::bench {
 namespace {
@@ -90,6 +90,21 @@ Network read_network(const std::string& path) {
   }
   require(!network.layers.empty(), quote(path), " has no convolution of a fixed shape");
   return network;
+}
+
+std::vector<ConvShape> typical_layers() {
+  Network net{"typical"};
+  convolve(net, {}, 64, 7, 2);
+  convolve(net, {}, 32, 3, 2);
+  convolve(net, {56, 64}, 64, 3);
+  convolve(net, {28, 128}, 128, 3);
+  convolve(net, {14, 256}, 256, 3);
+  convolve(net, {56, 128}, 128, 3, 2);
+  convolve(net, {56, 64}, 256, 1);
+  convolve(net, {7, 2048}, 512, 1);
+  convolve(net, {56, 144}, 144, 3, 1, 144);
+  convolve(net, {14, 576}, 576, 3, 2, 576);
+  return net.layers;
 }
 
 std::string layer_name(const ConvShape& shape) {

@@ -18,6 +18,9 @@ std::vector<Network> built_in_networks();
 /// Throws if the ONNX file cannot be planned, or has no convolution.
 Network read_network(const std::string& path);
 
+/// Ten of their layers, from the first to the last and of each kind.
+std::vector<ConvShape> typical_layers();
+
 /// Such as "56x56x64-128_3x3_s2". Different shapes have different names.
 std::string layer_name(const ConvShape& shape);
 
