@@ -1,0 +1,142 @@
+// The real program, as a user runs it.
+#include <gtest/gtest.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+#include <functional>
+#include <nlohmann/json.hpp>
+
+#include "input/files.hpp"
+#include "mock_folder.hpp"
+#include "survey/statistics.hpp"
+#include "survey/timing.hpp"
+
+namespace tilefold::bench {
+namespace {
+
+const std::string fashion = TILEFOLD_SOURCE_DIR "/examples/fashion/model.onnx";
+
+class SurveyProgram : public testing::Test {
+ protected:
+  /// Runs it in `folder`, calls `meanwhile` each millisecond, and returns its exit status or minus its
+  /// signal.
+  int run(const std::string& arguments, const std::function<void(pid_t)>& meanwhile = [](pid_t) {}) {
+    const std::string command = "cd " + folder.path() + " && exec " TILEFOLD_SURVEY " " + arguments + " >" +
+                                logs.path() + "/log 2>&1";
+    const char* const words[] = {"sh", "-c", command.c_str(), nullptr};
+    // A test that runs in the background inherits an ignored SIGINT.
+    std::signal(SIGINT, SIG_DFL);
+    pid_t child = 0;
+    if (posix_spawnp(&child, "sh", nullptr, nullptr, const_cast<char* const*>(words), environ) != 0)
+      return 127;
+    int status = 0;
+    for (; waitpid(child, &status, WNOHANG) == 0; pause_for(0.001)) meanwhile(child);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+  }
+
+  [[nodiscard]] bool printed(const std::string& words) const {
+    return cli::path_exists(logs.path() + "/log") &&
+           cli::read_file(logs.path() + "/log").find(words) != std::string::npos;
+  }
+  [[nodiscard]] nlohmann::json result() const {
+    return nlohmann::json::parse(cli::read_file(folder.path() + "/out.json"));
+  }
+  [[nodiscard]] std::size_t files() const { return cli::list_folder(folder.path()).size(); }
+
+  MockFolder folder;
+  MockFolder logs;
+};
+
+TEST_F(SurveyProgram, NeverReplacesAnEarlierSurveyUnasked) {
+  for (int i = 0; i < 3; ++i) ASSERT_EQ(run("--short --only peak --threads 1"), 0);
+  EXPECT_EQ(files(), 3U);
+}
+
+TEST_F(SurveyProgram, RefusesBadRequestsBeforeMeasuring) {
+  folder.write(".", {{"file", "text"}});
+  for (const auto& [arguments, words] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"--output .", "it is a folder"},
+           {"--output file/out.json", "cannot create the folder 'file'"},
+           {"--output file file", "it is one of the models"},
+           {"--seconds nan", "--seconds"},
+           {"--threads -1", "threads"},
+           {"--isa abacus", "abacus"},
+           {"--only everything", "everything"},
+           {"--only models", "nothing to measure"},
+           {"--only peak file", "--only leaves them out"}}) {
+    EXPECT_EQ(run(arguments), 1) << arguments;
+    EXPECT_TRUE(printed(words)) << arguments;
+    EXPECT_FALSE(printed("pass 1")) << arguments;
+  }
+  EXPECT_EQ(files(), 1U);
+}
+
+TEST_F(SurveyProgram, ABrokenModelIsNamedAndNamesStayText) {
+  std::filesystem::copy(fashion, folder.path() + "/good\x1b\xff.onnx");
+  EXPECT_EQ(run("--short --only models --output out.json --label 'a\"\nb' 'bad\x1b.onnx' good*"), 1);
+  EXPECT_TRUE(printed("leaving out 'bad\\x1b.onnx'"));
+  EXPECT_FALSE(printed("\x1b"));
+  nlohmann::json survey = result();
+  EXPECT_EQ(survey["label"], "a\"\\x0ab");
+  EXPECT_EQ(survey["models"][0]["name"], "bad\\x1b.onnx");
+  EXPECT_TRUE(survey["models"][0].contains("error"));
+  EXPECT_EQ(survey["models"][1]["name"], "good\\x1b\\xff.onnx");
+  EXPECT_GT(survey["models"][1]["ms"]["median"], 0);
+}
+
+TEST_F(SurveyProgram, CtrlCLeavesNoFile) {
+  const auto interrupt = [&](pid_t child) {
+    if (printed("pass 1")) kill(child, SIGINT);
+  };
+  EXPECT_EQ(run("--only peak --threads 1", interrupt), -SIGINT);
+  EXPECT_EQ(files(), 0U);
+}
+
+TEST_F(SurveyProgram, AFullRunHasIntervals) {
+  ASSERT_EQ(run("--only peak --threads 1 --seconds 1 --output out.json"), 0);
+  nlohmann::json survey = result();
+  EXPECT_GT(survey["passes"], 1);
+  EXPECT_EQ(survey["confidence"], *confidence(survey["passes"]));
+  nlohmann::json& gops = survey["peak"][0]["gops"];
+  EXPECT_LT(gops["low"], gops["median"]);
+  EXPECT_LT(gops["median"], gops["high"]);
+}
+
+// The mock CPU draws 20 W at rest and 10 W more while the program runs, however busy this machine is. Its
+// counter wraps several times a second.
+TEST_F(SurveyProgram, EnergyIsWhatAMockCounterShowsAboveIdle) {
+  const MockFolder sysfs;
+  const std::string zone = "class/powercap/intel-rapl:0";
+  sysfs.write(zone, {{"name", "package-0"}, {"energy_uj", "0"}, {"max_energy_range_uj", "5000000"}});
+  const auto count = [&](pid_t child) {
+    clockid_t clock{};
+    timespec used{};
+    if (clock_getcpuclockid(child, &clock) != 0 || clock_gettime(clock, &used) != 0) return;
+    const double joules =
+        20 * now() + 10 * (static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9);
+    sysfs.write(zone, {{"energy_uj", std::to_string(std::lround(1e6 * std::fmod(joules, 5)))}});
+  };
+  ASSERT_EQ(run("--short --threads 1 --only convolutions --only models --output out.json --sysfs " +
+                    sysfs.path() + ' ' + fashion,
+                count),
+            0);
+  nlohmann::json survey = result();
+  EXPECT_EQ(survey["energy"]["counters"], nlohmann::json{"package-0"});
+  EXPECT_NEAR(survey["energy"]["idle_watts"]["median"], 20, 5);
+  EXPECT_TRUE(survey["models"][0]["joules"].is_object());
+  std::vector<double> watts;
+  for (nlohmann::json& row : survey["convolutions"]) {
+    if (!row["joules"].is_null())
+      watts.push_back(1e3 * row["joules"]["median"].get<double>() / row["ms"]["median"].get<double>());
+  }
+  ASSERT_GT(watts.size(), survey["convolutions"].size() / 2);
+  // Without the idle power subtracted, it would be 30 or more.
+  EXPECT_GT(median_of(watts), 4);
+  EXPECT_LT(median_of(watts), 20);
+}
+
+}  // namespace
+}  // namespace tilefold::bench
