@@ -10,6 +10,7 @@
 #include "survey/parts.hpp"
 #include "survey/statistics.hpp"
 #include "survey/traffic.hpp"
+#include "workloads/networks.hpp"
 #include "workloads/operands.hpp"
 
 namespace tilefold::bench {
@@ -17,6 +18,29 @@ namespace {
 
 /// For a whole run, and as many again for the layers.
 constexpr double model_slices = 4;
+
+struct NamedModel {
+  std::string path;
+  std::string name;
+};
+
+/// A report matches models by name, which therefore leaves out where they lie. Only models that would share a
+/// name go by their paths.
+std::vector<NamedModel> name_models(const std::vector<std::string>& paths) {
+  std::vector<NamedModel> models;
+  std::set<std::string> seen;
+  std::multiset<std::string> names;
+  for (const std::string& path : paths) {
+    if (!seen.insert(path).second) continue;
+    const std::string name = model_name(path);
+    models.push_back({path, name});
+    names.insert(name);
+  }
+  for (NamedModel& model : models) {
+    if (model.name.empty() || names.count(model.name) > 1) model.name = model.path;
+  }
+  return models;
+}
 
 Model load_model(const Survey& survey, const std::string& path) {
   return value_of(Model::load(path, {.limits = {.memory = survey.memory}}));
@@ -55,9 +79,9 @@ struct ModelCase {
   Row blank;  ///< its facts, and those of its layers
 };
 
-ModelCase describe_case(const std::string& path, const Options& options, const Plan& plan) {
+ModelCase describe_case(const NamedModel& named, const Options& options, const Plan& plan) {
   ModelCase result{options, inputs_for(plan), {}};
-  const std::vector<LayerTraffic> traffic = layer_traffic(path, options);
+  const std::vector<LayerTraffic> traffic = layer_traffic(named.path, options);
   require(traffic.size() == plan.layers().size(), "its layers differ from one plan to the next");
   double flops = 0;
   double integer_flops = 0;
@@ -78,7 +102,7 @@ ModelCase describe_case(const std::string& path, const Options& options, const P
   for (const Tensor& input : result.inputs) shapes.push_back(to_string(input.shape()));
   const char* floats = plan.precision() == Precision::float16 ? "float16" : "float32";
   const bool mostly_integers = plan.precision() != Precision::float16 && integer_flops > flops / 2;
-  result.blank.facts = {{"name", path},
+  result.blank.facts = {{"name", named.name},
                         {"precision", mostly_integers ? "int8" : floats},
                         {"threads", options.threads},
                         {"inputs", cli::join(shapes, ", ")}};
@@ -86,16 +110,16 @@ ModelCase describe_case(const std::string& path, const Options& options, const P
 }
 
 /// Throws unless the model loads, plans and runs.
-std::vector<ModelCase> cases_for(const Survey& survey, const std::string& path) {
+std::vector<ModelCase> cases_for(const Survey& survey, const NamedModel& named) {
   std::vector<ModelCase> cases;
   for (const Precision precision : {Precision::float32, Precision::float16}) {
     if (precision == Precision::float16 && !survey.has_float16()) continue;
-    const Model model = load_model(survey, path);
+    const Model model = load_model(survey, named.path);
     for (const int threads : survey.thread_counts) {
       const Options options = options_for(survey, model, threads, precision);
       const Plan plan = value_of(model.plan(options));
       if (plan.precision() != precision) break;
-      cases.push_back(describe_case(path, options, plan));
+      cases.push_back(describe_case(named, options, plan));
       if (threads == survey.most_threads()) value_of(value_of(plan.session()).run(cases.back().inputs));
     }
   }
@@ -122,16 +146,16 @@ void measure_model(Survey& survey, const Model& model, const ModelCase& way) {
 }
 
 /// Says whether the action succeeded. If not, the model's error takes the place of its figures.
-bool attempt(Survey& survey, const std::string& path, Work action) {
+bool attempt(Survey& survey, const NamedModel& named, Work action) {
   try {
     action();
     return true;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%stilefold-survey: leaving out %s: %s\n", survey.slice > 0 ? "\n" : "",
-                 cli::quote(path).c_str(), cli::printable(error.what()).c_str());
+                 cli::quote(named.path).c_str(), cli::printable(error.what()).c_str());
     survey.results.tables["models"].remove_if(
-        [&](const Row& row) { return *row.find("name") == Fact(path); });
-    survey.results.row("models", {{"name", path}, {"error", error.what()}});
+        [&](const Row& row) { return *row.find("name") == Fact(named.name); });
+    survey.results.row("models", {{"name", named.name}, {"error", error.what()}});
     return false;
   }
 }
@@ -139,15 +163,13 @@ bool attempt(Survey& survey, const std::string& path, Work action) {
 }  // namespace
 
 void add_models(Survey& survey) {
-  std::set<std::string> seen;
-  for (const std::string& path : survey.settings.models) {
+  for (const NamedModel& named : name_models(survey.settings.models)) {
     std::vector<ModelCase> cases;
-    if (!seen.insert(path).second || !attempt(survey, path, [&] { cases = cases_for(survey, path); }))
-      continue;
+    if (!attempt(survey, named, [&] { cases = cases_for(survey, named); })) continue;
     // Each visit loads the model anew, so only one is in memory at a time.
-    const auto visit = [&survey, path, cases, works = true]() mutable {
-      works = works && attempt(survey, path, [&] {
-                const Model model = load_model(survey, path);
+    const auto visit = [&survey, named, cases, works = true]() mutable {
+      works = works && attempt(survey, named, [&] {
+                const Model model = load_model(survey, named.path);
                 for (const ModelCase& way : cases) measure_model(survey, model, way);
               });
     };

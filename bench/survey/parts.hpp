@@ -50,6 +50,7 @@ struct Survey {
 
 /// With a slower meter, the many convolutions would leave time for too few passes.
 inline constexpr double longest_convolution_window = 0.5;
+inline constexpr double longest_model_window = 5;
 
 void add_peak(Survey& survey);
 void add_bandwidth(Survey& survey);

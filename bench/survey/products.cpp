@@ -1,11 +1,11 @@
 // The parts that measure matrix products: the race of loop orders, and the precisions.
 #include "workloads/products.hpp"
 
-#include <tilefold/cpu.hpp>
 #include <tilefold/loop_order.hpp>
 
 #include "gemm/half_gemm.hpp"
 #include "gemm/low_bit_product.hpp"
+#include "survey/blis.hpp"
 #include "survey/parts.hpp"
 #include "survey/sizes.hpp"
 #include "workloads/layers.hpp"
@@ -69,7 +69,7 @@ std::vector<Contestant> contestants(const Survey& survey) {
                [&] { value_of(gemm(order, x.shape, a_of(x), b_of(x), c_of(x), options)); });
          }});
   }
-  if (value_of(cpu_info()).blis) all.push_back({"blis", provided(GemmProvider::blis)});
+  if (!blis_kernels().empty()) all.push_back({"blis", provided(GemmProvider::blis)});
   return all;
 }
 
@@ -126,6 +126,12 @@ void compare_precisions(Survey& survey, GemmShape shape, int threads) {
 }  // namespace
 
 void add_gemm(Survey& survey) {
+  survey.results.library.emplace_back("blis_kernels", blis_kernels());
+  if (blis_kernels() == "generic") {
+    survey.results.warnings.push_back({"blis",
+                                       "BLIS runs its generic kernels on this CPU, so it is a weak rival. "
+                                       "BLIS_ARCH_TYPE can name others."});
+  }
   const std::vector<Contestant> all = contestants(survey);
   for (const GemmShape shape : shrunk(gemm_shapes, survey.most_flops)) {
     for (const int threads : survey.thread_counts) {

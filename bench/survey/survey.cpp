@@ -72,7 +72,8 @@ void describe_setup(Survey& survey) {
 void start_meter(Survey& survey, const Pace& pace) {
   const SurveySettings& settings = survey.settings;
   const bool has_convolutions = includes(settings, "convolutions");
-  if (has_convolutions || (includes(settings, "models") && !settings.models.empty())) {
+  const bool has_models = !settings.models.empty();
+  if (has_convolutions || has_models) {
     const Workers workers(survey.most_threads());
     survey.meter = EnergyMeter(
         settings.sysfs, [&] { run_peak(survey.kernels, workers, 10 * sentinel_rounds); }, pace.energy_probe,
@@ -80,6 +81,8 @@ void start_meter(Survey& survey, const Pace& pace) {
   } else {
     survey.meter = EnergyMeter("It is measured only for convolutions and models.");
   }
+  if (survey.meter.window() > (has_models ? longest_model_window : longest_convolution_window))
+    survey.meter = EnergyMeter("The counter updates too slowly.");
   survey.results.energy_counters = survey.meter.names();
   survey.results.energy_note = survey.meter.note();
   if (has_convolutions && survey.meter.window() > longest_convolution_window)
@@ -153,7 +156,7 @@ Results run_survey(const SurveySettings& settings) {
   } while (!settings.is_short && schedule.end_pass(now() - first_pass));
 
   survey.results.run.emplace_back("seconds", now() - start);
-  survey.results.warnings = diagnose(checkups);
+  for (const Warning& warning : diagnose(checkups)) survey.results.warnings.push_back(warning);
   warn_of_limits(survey);
   return std::move(survey.results);
 }

@@ -70,10 +70,9 @@ Network mobilenet_v2() {
   return net;
 }
 
-/// The file's name, or its folder's for a "model.onnx", in letters that a filter takes literally.
+/// In letters that a filter takes literally.
 std::string network_name(const std::string& path) {
-  const std::filesystem::path file = std::filesystem::absolute(path).lexically_normal();
-  std::string name = (file.stem() == "model" ? file.parent_path().filename() : file.stem()).string();
+  std::string name = model_name(path);
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   return name;
 }
@@ -81,6 +80,11 @@ std::string network_name(const std::string& path) {
 }  // namespace
 
 std::vector<Network> built_in_networks() { return {resnet50(), vgg16(), mobilenet_v2()}; }
+
+std::string model_name(const std::string& path) {
+  const std::filesystem::path file = (std::filesystem::current_path() / path).lexically_normal();
+  return (file.stem() == "model" ? file.parent_path().filename() : file.stem()).string();
+}
 
 Network read_network(const std::string& path) {
   const Plan plan = value_of(value_of(Model::load(path)).plan({.threads = 1, .conv = ConvAlgorithm::direct}));

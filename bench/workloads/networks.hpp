@@ -15,6 +15,8 @@ struct Network {
 
 /// ResNet-50, VGG-16 and MobileNetV2 as torchvision defines them, on one 224x224 image.
 std::vector<Network> built_in_networks();
+/// The file's name without its extension, or its folder's for a "model.onnx".
+std::string model_name(const std::string& path);
 /// Throws if the ONNX file cannot be planned, or has no convolution.
 Network read_network(const std::string& path);
 

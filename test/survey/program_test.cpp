@@ -81,10 +81,22 @@ TEST_F(SurveyProgram, ABrokenModelIsNamedAndNamesStayText) {
   EXPECT_FALSE(printed("\x1b"));
   nlohmann::json survey = result();
   EXPECT_EQ(survey["label"], "a\"\\x0ab");
-  EXPECT_EQ(survey["models"][0]["name"], "bad\\x1b.onnx");
+  EXPECT_EQ(survey["models"][0]["name"], "bad\\x1b");
   EXPECT_TRUE(survey["models"][0].contains("error"));
-  EXPECT_EQ(survey["models"][1]["name"], "good\\x1b\\xff.onnx");
+  EXPECT_EQ(survey["models"][1]["name"], "good\\x1b\\xff");
   EXPECT_GT(survey["models"][1]["ms"]["median"], 0);
+}
+
+TEST_F(SurveyProgram, ModelsOfOneNameStayApart) {
+  for (const char* name : {"/net.onnx", "/net.copy"}) std::filesystem::copy(fashion, folder.path() + name);
+  ASSERT_EQ(run("--short --only models --threads 1 --output out.json net.onnx net.copy net.onnx " + fashion),
+            0);
+  nlohmann::json survey = result();
+  std::vector<std::string> names;
+  for (nlohmann::json& model : survey["models"]) {
+    if (model["precision"] == "float32") names.push_back(model["name"]);
+  }
+  EXPECT_EQ(names, (std::vector<std::string>{"net.onnx", "net.copy", "fashion"}));
 }
 
 TEST_F(SurveyProgram, CtrlCLeavesNoFile) {
