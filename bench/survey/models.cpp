@@ -79,9 +79,9 @@ struct ModelCase {
   Row blank;  ///< its facts, and those of its layers
 };
 
-ModelCase describe_case(const NamedModel& named, const Options& options, const Plan& plan) {
+ModelCase describe_case(const NamedModel& named, const Options& options, const Plan& plan,
+                        const std::vector<LayerTraffic>& traffic) {
   ModelCase result{options, inputs_for(plan), {}};
-  const std::vector<LayerTraffic> traffic = layer_traffic(named.path, options);
   require(traffic.size() == plan.layers().size(), "its layers differ from one plan to the next");
   double flops = 0;
   double integer_flops = 0;
@@ -114,13 +114,19 @@ std::vector<ModelCase> cases_for(const Survey& survey, const NamedModel& named) 
   std::vector<ModelCase> cases;
   for (const Precision precision : {Precision::float32, Precision::float16}) {
     if (precision == Precision::float16 && !survey.has_float16()) continue;
-    const Model model = load_model(survey, named.path);
     for (const int threads : survey.thread_counts) {
+      const Model model = load_model(survey, named.path);
       const Options options = options_for(survey, model, threads, precision);
+      // First, so that two plans are never in memory together.
+      const std::vector<LayerTraffic> traffic = layer_traffic(named.path, options, survey.memory);
       const Plan plan = value_of(model.plan(options));
-      if (plan.precision() != precision) break;
-      cases.push_back(describe_case(named, options, plan));
-      if (threads == survey.most_threads()) value_of(value_of(plan.session()).run(cases.back().inputs));
+      ModelCase way = describe_case(named, options, plan, traffic);
+      // A model may have no use for float16, or be packed for one precision.
+      if (std::ranges::any_of(cases,
+                              [&](const ModelCase& other) { return other.blank.facts == way.blank.facts; }))
+        break;
+      if (threads == survey.most_threads()) value_of(value_of(plan.session()).run(way.inputs));
+      cases.push_back(std::move(way));
     }
   }
   return cases;

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "core/build.hpp"
-#include "microkernels/dispatch.hpp"
 #include "onnx/reader.hpp"
 #include "runtime/packed/file.hpp"
 #include "runtime/program.hpp"
@@ -38,14 +37,16 @@ LayerTraffic traffic_of(const Program& program, const Layer& layer) {
 
 }  // namespace
 
-std::vector<LayerTraffic> layer_traffic(const std::string& path, const Options& options) {
+std::vector<LayerTraffic> layer_traffic(const std::string& path, const Options& options, std::size_t memory) {
+  const ChargeTo charge(std::make_shared<MemoryAccount>(memory));
   OnnxSource source{path, path, read_file(path)};
+  std::optional<Packing> packing;
   if constexpr (has_packing) {
-    if (is_packed_file(source.file)) read_packed_file(source);
+    if (is_packed_file(source.file)) packing = read_packed_file(source).packing;
   }
-  const auto model = std::make_shared<const LoadedModel>(path, read_onnx_model(source, {}));
-  WeightCache measuring(&model->packed_weights);
-  const Program program = compile(model, options, measuring, &select_kernels(options.isa));
+  const auto model = std::make_shared<LoadedModel>(path, read_onnx_model(source, {}));
+  model->packing = packing;
+  const Program program = compile(model, options);
   std::vector<LayerTraffic> traffic(program.listed_layers);
   for (const Layer& layer : program.layers) traffic.at(layer.position) = traffic_of(program, layer);
   return traffic;

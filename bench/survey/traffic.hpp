@@ -15,7 +15,8 @@ struct LayerTraffic {
   DataType precision = DataType::float32;  ///< of its arithmetic: this, float16 or int8
 };
 
-/// One for each of `Plan::layers`, for a plan with these options. It packs no weights.
-std::vector<LayerTraffic> layer_traffic(const std::string& path, const Options& options);
+/// One for each of `Plan::layers`, for a plan with these options. It makes such a plan, in at most `memory`
+/// bytes.
+std::vector<LayerTraffic> layer_traffic(const std::string& path, const Options& options, std::size_t memory);
 
 }  // namespace tilefold::bench
