@@ -38,7 +38,8 @@ LayerTraffic traffic_of(const Program& program, const Layer& layer) {
 }  // namespace
 
 std::vector<LayerTraffic> layer_traffic(const std::string& path, const Options& options, std::size_t memory) {
-  const ChargeTo charge(std::make_shared<MemoryAccount>(memory));
+  const auto account = std::make_shared<MemoryAccount>(memory);
+  const ChargeTo charge(account);
   OnnxSource source{path, path, read_file(path)};
   std::optional<Packing> packing;
   if constexpr (has_packing) {
