@@ -47,7 +47,9 @@ void print_summary(const Results& results) {
                        results.passes > 1 ? cli::formatted("%.4g to %.4g", low, high) : ""});
     }
   };
-  const auto model = [](const Row& row) { return text_of(row, "name") + ", " + text_of(row, "precision"); };
+  const auto model = [](const Row& row) {
+    return text_of(row, "name") + " on " + text_of(row, "inputs") + ", " + text_of(row, "precision");
+  };
   add("peak", "gops", "GOP/s", [](const Row& row) { return "Peak, " + text_of(row, "precision"); });
   add("bandwidth", "read_gb_s", "GB/s", [](const Row& row) { return "Reading " + text_of(row, "level"); });
   add("models", "ms", "ms", model);
