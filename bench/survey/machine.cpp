@@ -59,12 +59,18 @@ void add_peak(Survey& survey) {
 }
 
 void add_bandwidth(Survey& survey) {
+  const Cpu& cpu = host_cpu();
+  if (const Cpu assumed; cpu.l2.bytes == assumed.l2.bytes && cpu.l3.bytes == assumed.l3.bytes &&
+                         cpu.whole_l2_bytes == assumed.whole_l2_bytes) {
+    survey.results.warnings.push_back(
+        {"caches", "The caches' sizes seem to be assumed, not reported, so levels may be misnamed."});
+  }
   // A quarter of the free memory at most, and less on a machine that would take seconds to go over that.
   const double affordable = std::max(32 * survey.most_flops, 16e6);
   const auto most_bytes =
       static_cast<Index>(std::min({static_cast<double>(survey.memory) / 4, affordable, 1e9}));
   for (const int threads : survey.thread_counts) {
-    for (const MemoryLevel& level : memory_levels(host_cpu(), threads, most_bytes)) {
+    for (const MemoryLevel& level : memory_levels(cpu, threads, most_bytes)) {
       if (level.distinct)
         survey.visits.push_back(
             {"bandwidth", 4, [=, &survey] { measure_bandwidth(survey, level, threads); }});
