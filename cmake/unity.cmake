@@ -8,6 +8,24 @@ foreach(target IN ITEMS tilefold_cold tilefold_operators tilefold_api tilefold_s
   endif()
 endforeach()
 
+# Sets `result` to the name of the group of `source`.
+#
+# The layers that have many folders merge whole, which halves their time, as each group instantiates the same
+# templates. The operators' optimised loops merge so only on request, as one such group takes over a gigabyte.
+function(tilefold_unity_group result target source)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  if(target STREQUAL "tilefold_cold" OR (target STREQUAL "tilefold_operators" AND CMAKE_UNITY_BUILD))
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}/src")
+    if(folder MATCHES "^(graph|onnx|passes)")
+      set(group graph)
+    elseif(folder MATCHES "^(ops|reuse|runtime)")
+      set(group ${CMAKE_MATCH_1})
+    endif()
+  endif()
+  set(${result} ${group} PARENT_SCOPE)
+endfunction()
+
 function(tilefold_merge_by_folder directory)
   get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
@@ -23,8 +41,7 @@ function(tilefold_merge_by_folder directory)
     target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wshadow=local;-Wno-subobject-linkage>")
     foreach(source IN LISTS sources)
       cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${directory}")
-      cmake_path(GET source PARENT_PATH folder)
-      cmake_path(GET folder FILENAME group)
+      tilefold_unity_group(group ${target} "${source}")
       set_source_files_properties("${source}" TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
     endforeach()
   endforeach()

@@ -31,9 +31,10 @@ if(TILEFOLD_BLIS)
   # Debian keeps each threading model's build in a folder of its own.
   find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-openmp blis REQUIRED)
   find_library(BLIS_LIBRARY blis PATH_SUFFIXES blis-openmp REQUIRED)
-  target_include_directories(tilefold_settings SYSTEM INTERFACE "${BLIS_INCLUDE_DIR}")
   target_link_libraries(tilefold_settings INTERFACE "${BLIS_LIBRARY}")
-  target_compile_definitions(tilefold_settings INTERFACE TILEFOLD_HAS_BLIS)
+  # For this file alone, so that turning the option on compiles nothing else again.
+  set_source_files_properties(gemm/blis.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+    COMPILE_DEFINITIONS TILEFOLD_HAS_BLIS COMPILE_OPTIONS "-isystem${BLIS_INCLUDE_DIR}")
 endif()
 
 if(TILEFOLD_OPENMP)

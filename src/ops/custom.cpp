@@ -8,8 +8,8 @@
 namespace tilefold::ops {
 namespace {
 
-using Input = Operand<const std::byte>;
-using Output = Operand<std::byte>;
+using InputOperand = Operand<const std::byte>;
+using OutputOperand = Operand<std::byte>;
 using Attributes = std::map<std::string, Tensor, std::less<>>;
 
 Tensor text_tensor(std::string_view text) {
@@ -54,15 +54,15 @@ struct CustomKernel {
   std::vector<Value> outputs{};
 
   [[nodiscard]] std::size_t list_bytes() const {
-    return whole_lines(sizeof(Input) * (inputs.size() + outputs.size()));
+    return whole_lines(sizeof(InputOperand) * (inputs.size() + outputs.size()));
   }
   static std::size_t whole_lines(std::size_t bytes) {
     return (bytes + cache_line - 1) / cache_line * cache_line;
   }
 
   void run(const RunContext& run) const {
-    auto* listed_inputs = run.workers.scratch<Input>(0);
-    auto* listed_outputs = reinterpret_cast<Output*>(listed_inputs + inputs.size());
+    auto* listed_inputs = run.workers.scratch<InputOperand>(0);
+    auto* listed_outputs = reinterpret_cast<OutputOperand*>(listed_inputs + inputs.size());
     std::byte* spare = run.workers.scratch<std::byte>(0) + list_bytes();
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       const Value& input = inputs[index];
@@ -85,7 +85,7 @@ Kernel custom(OpContext& op) {
   const auto kernel = std::make_shared<CustomKernel>(CustomKernel{op.parameters<SharedOperator>()});
   for (const Attribute& attribute : op.node().attributes)
     kernel->attributes[attribute.name] = attribute_tensor(op, attribute);
-  std::vector<Input> inputs(op.input_count());
+  std::vector<InputOperand> inputs(op.input_count());
   kernel->inputs.resize(inputs.size());
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     if (!op.has_input(index)) continue;
@@ -95,7 +95,7 @@ Kernel custom(OpContext& op) {
     kernel->inputs[index].set_shape(input.type, input.shape);
   }
 
-  const std::vector<Output> blanks(op.output_count());
+  const std::vector<OutputOperand> blanks(op.output_count());
   const std::vector<TensorType> types =
       *checked(kernel->definition->shapes, {kernel->attributes, inputs, blanks});
   require(types.size() == op.output_count(), ErrorCode::invalid_argument, "its operator gives shapes for ",

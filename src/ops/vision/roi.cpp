@@ -62,14 +62,14 @@ Regions read_regions(OpContext& op, Index box_size, Index rows, Index columns) {
   return regions;
 }
 
-struct Tap {
+struct AxisTap {
   Index offset;
   double weight;
 };
 
 /// One side of one bin: two taps for each of its samples that lie in the image.
-struct Side {
-  std::span<const Tap> taps;
+struct BinSide {
+  std::span<const AxisTap> taps;
   Index samples;
 };
 
@@ -85,7 +85,8 @@ std::pair<double, double> bin_extent(Alignment alignment, double low, double hig
   return {low - (alignment.half_pixel ? 0.5 : 0) + static_cast<double>(bin) * size, size};
 }
 
-Side sample_side(Alignment alignment, std::pair<double, double> extent, Index size, Index stride, Tap* taps) {
+BinSide sample_side(Alignment alignment, std::pair<double, double> extent, Index size, Index stride,
+                    AxisTap* taps) {
   const auto [start, length] = extent;
   const Index samples =
       alignment.samples > 0 ? alignment.samples : std::max<Index>(static_cast<Index>(std::ceil(length)), 0);
@@ -111,16 +112,16 @@ Side sample_side(Alignment alignment, std::pair<double, double> extent, Index si
 
 /// ONNX takes the maximum of the weighted taps, not of the interpolated samples. A sample outside is zero.
 template <class T, class Sum>
-void pool_bin(const T* image, const Side& rows, const Side& columns, bool takes_max, std::span<Sum> y) {
-  const auto is_whole = [](const Side& side) {
+void pool_bin(const T* image, const BinSide& rows, const BinSide& columns, bool takes_max, std::span<Sum> y) {
+  const auto is_whole = [](const BinSide& side) {
     return side.samples > 0 && std::ssize(side.taps) == 2 * side.samples;
   };
   std::ranges::fill(y, takes_max && is_whole(rows) && is_whole(columns) ? -INFINITY : 0);
   const double share =
       takes_max ? 1
                 : 1 / std::max(static_cast<double>(rows.samples) * static_cast<double>(columns.samples), 1.0);
-  for (const Tap& row : rows.taps) {
-    for (const Tap& column : columns.taps) {
+  for (const AxisTap& row : rows.taps) {
+    for (const AxisTap& column : columns.taps) {
       const T* x = image + row.offset + column.offset;
       const auto weight = static_cast<Sum>(row.weight * column.weight * share);
       if (takes_max) {
@@ -139,7 +140,7 @@ Kernel align_regions(OpContext& op, const Regions& regions, Alignment alignment,
   const auto most_taps = [&](std::size_t axis) {
     return 2 * std::max(alignment.samples, 2 * regions.image.shape[axis] + 4);
   };
-  return [=, row_taps = Scratch<Tap>(op, most_taps(2)), column_taps = Scratch<Tap>(op, most_taps(3)),
+  return [=, row_taps = Scratch<AxisTap>(op, most_taps(2)), column_taps = Scratch<AxisTap>(op, most_taps(3)),
           wide_sums = Scratch<double>(op, regions.channels()), box_source = Source<T>(op, 1),
           image_source = Source<std::int64_t>(op, 2)](const RunContext& run) {
     const T* boxes = box_source.read(run);
@@ -150,14 +151,14 @@ Kernel align_regions(OpContext& op, const Regions& regions, Alignment alignment,
     }
     const View& image = regions.image;
     regions.for_each_bin(run, [&](Index region, Index row, Index column, Index output, int worker) {
-      const auto side = [&](std::size_t axis, Index bin, Index bins, const Scratch<Tap>& taps) {
+      const auto side = [&](std::size_t axis, Index bin, Index bins, const Scratch<AxisTap>& taps) {
         const T* low = boxes + 4 * region + (3 - axis);
         return sample_side(alignment,
                            bin_extent(alignment, low[0] * regions.scale, low[2] * regions.scale, bin, bins),
                            image.shape[axis], image.strides[axis], taps.data(run, worker));
       };
-      const Side rows = side(2, row, regions.rows, row_taps);
-      const Side columns = side(3, column, regions.columns, column_taps);
+      const BinSide rows = side(2, row, regions.rows, row_taps);
+      const BinSide columns = side(3, column, regions.columns, column_taps);
       const T* x = run.input<T>(0) + images[region] * image.strides[0];
       const std::span y(run.output<T>() + output, static_cast<std::size_t>(regions.channels()));
       if (rows.taps.size() * columns.taps.size() <= longest_float_sum)
