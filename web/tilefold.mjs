@@ -1,4 +1,4 @@
-// Tilefold for Node and browsers, over the C API. docs/webassembly.md describes it.
+// Tilefold for Node and browsers, over the C API. docs/systems.md describes it.
 import instantiate from "./tilefold-core.mjs";
 
 const core = await instantiate();

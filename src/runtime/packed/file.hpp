@@ -1,4 +1,4 @@
-// The format of a packed file, which docs/packed-files.md describes.
+// The format of a packed file, which docs/embedding.md describes under "File format".
 #pragma once
 
 #include <string>
