@@ -70,7 +70,7 @@ struct UnusableFile : std::invalid_argument {
 };
 
 void add_reuse_options(CLI::App& app, ReuseOptions& reuse) {
-  app.option_defaults()->group("Reuse, which trades a bounded error for speed");
+  app.option_defaults()->group("Reuse, which trades some accuracy for speed");
   // It is stored first, so that the others override it.
   add(app, "--reuse-settings", "FILE", "Load what calibrate saved", [&](Text value) {
     const auto loaded = load_reuse_options(value);

@@ -165,7 +165,7 @@ class TILEFOLD_API Session {
 
   /// Takes the inputs in the order of `Model::inputs`, and returns the outputs, which are valid until the
   /// session's next run. Inputs of new shapes make it plan again; otherwise nothing is allocated, except by
-  /// layers whose shapes depend on data.
+  /// layers whose shapes depend on data, and once for outputs that are passed back as inputs.
   Result<std::span<const Tensor>> run(std::span<const Tensor> inputs);
   Result<std::span<const Tensor>> run(const Tensor& input) { return run({&input, 1}); }
   /// The same, with each output in the caller's buffer, which must be large enough, aligned to its elements,

@@ -93,13 +93,14 @@ enum class WeightFormat : std::uint8_t { stored, float16, int8, fp6, int4 };
 /// `accuracy_level` 4.
 enum class Activations : std::uint8_t { automatic, float32, int8 };
 
-/// `automatic` is float16 where products round their activations or weights to 8 bits or fewer.
+/// `automatic` is float16 if the model's caches are, or if products round their activations or weights to 8
+/// bits or fewer.
 enum class CachePrecision : std::uint8_t { automatic, float32, float16 };
 
 /// How a model, a convolution or a matrix product is to run.
 struct Options {
-  /// 0 takes all of `pool`, or else `OMP_NUM_THREADS`, or else the cores that the process may use. 1 starts
-  /// no thread. Results do not depend on it.
+  /// 0 takes all of `pool`, or else `OMP_NUM_THREADS`, or else the usable cores, less little ones that would
+  /// not help, within the CPU quota. 1 starts no thread. Results do not depend on it.
   int threads = 0;
   /// One of `CpuInfo::available`; empty takes the best, or the one that the model was packed for.
   std::string isa{};

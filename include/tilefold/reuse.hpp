@@ -1,4 +1,4 @@
-// Reuse: trading a bounded error for speed, by not computing again what is nearly known. See docs/reuse.md.
+// Reuse: trading some accuracy for speed, by skipping unchanged or similar pixels. See docs/reuse.md.
 #pragma once
 
 #include <cstddef>
