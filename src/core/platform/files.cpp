@@ -1,3 +1,5 @@
+#include "core/platform/files.hpp"
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -6,9 +8,6 @@
 #include <limits>
 #include <random>
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
-#include "core/platform.hpp"
 #include "core/platform/system.hpp"
 
 #ifndef TILEFOLD_WINDOWS
@@ -19,10 +18,6 @@ struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
-
-[[noreturn]] void fail_to(const char* action, const std::string& path, std::string_view reason) {
-  fail(ErrorCode::file, "cannot ", action, " ", quote(path), ": ", reason);
-}
 
 #ifdef TILEFOLD_POSIX
 struct Unmap {
@@ -49,8 +44,7 @@ FileContents map_file([[maybe_unused]] std::FILE* file, [[maybe_unused]] const s
                                       static_cast<off_t>(part.offset - lead))
                                : MAP_FAILED;
   if (memory == MAP_FAILED) {
-    require(has_addresses && errno != ENOMEM, ErrorCode::out_of_memory, "out of memory: ", length,
-            " bytes of ", quote(path), " do not fit in the process's address space");
+    if (!has_addresses || errno == ENOMEM) fail_to_map(path, length);
     return {};
   }
   return {{static_cast<const std::byte*>(memory) + lead, size - lead},
@@ -83,24 +77,16 @@ FileContents read_file(const std::string& path, FilePart part) {
       fail_to("read", path, std::strerror(errno));
     rest -= step;
   }
-  constexpr std::size_t chunk = 1 << 12;
-  constexpr auto longest_stream = static_cast<std::size_t>(std::min<long long>(max_size, 1LL << 31));
-  auto bytes = std::make_shared<std::vector<std::byte>>();
-  for (std::size_t read = chunk; read == chunk && bytes->size() < part.length;) {
-    const std::size_t size = bytes->size();
-    if (size + chunk >= longest_stream) fail_to("read", path, "the stream is too long");
-    bytes->resize(size + chunk);
-    read = std::fread(bytes->data() + size, 1, chunk, file.get());
+  return read_chunks(path, part.length, 1 << 12, [&](std::byte* to, std::size_t chunk) {
+    const std::size_t count = std::feof(file.get()) != 0 ? 0 : std::fread(to, 1, chunk, file.get());
     if (std::ferror(file.get()) != 0) fail_to("read", path, std::strerror(errno));
-    bytes->resize(static_cast<std::size_t>(std::min<std::uint64_t>(size + read, part.length)));
-  }
-  return {*bytes, bytes};
+    return count;
+  });
 }
 
 void evict([[maybe_unused]] const FileContents& part) {
 #if defined(TILEFOLD_POSIX) && defined(MADV_DONTNEED)
-  constexpr std::size_t worth_a_call = 1 << 15;
-  if (part.bytes.size() < worth_a_call || std::get_deleter<Unmap>(part.owner) == nullptr) return;
+  if (part.bytes.size() < least_to_evict || std::get_deleter<Unmap>(part.owner) == nullptr) return;
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(part.bytes.data()) % page_size();
   madvise(const_cast<std::byte*>(part.bytes.data() - lead), lead + part.bytes.size(), MADV_DONTNEED);
 #endif

@@ -6,8 +6,7 @@
 #include <array>
 #include <random>
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "core/platform/files.hpp"
 #include "core/platform/windows/paths.hpp"
 
 namespace tilefold {
@@ -25,10 +24,6 @@ std::string describe(DWORD error) {
   return windows::to_utf8(sentence.substr(0, sentence.find_last_not_of(L". \r\n") + 1));
 }
 
-[[noreturn]] void cannot(const char* action, const std::string& path, std::string_view reason) {
-  fail(ErrorCode::file, "cannot ", action, " ", quote(path), ": ", reason);
-}
-
 bool has_attribute(const std::wstring& path, DWORD any_of) {
   const DWORD attributes = GetFileAttributesW(path.c_str());
   return attributes != INVALID_FILE_ATTRIBUTES && (attributes & any_of) != 0;
@@ -37,9 +32,9 @@ bool has_attribute(const std::wstring& path, DWORD any_of) {
 /// Windows itself says only that access to a folder is denied, and that a bad name is not found.
 [[noreturn]] void cannot(const char* action, const std::string& path, DWORD error) {
   const std::wstring native = windows::native_path(path);
-  if (native.empty() && !path.empty()) cannot(action, path, "its name is not valid, or not UTF-8");
-  cannot(action, path,
-         has_attribute(native, FILE_ATTRIBUTE_DIRECTORY) ? "it is a directory" : describe(error));
+  if (native.empty() && !path.empty()) fail_to(action, path, "its name is not valid, or not UTF-8");
+  fail_to(action, path,
+          has_attribute(native, FILE_ATTRIBUTE_DIRECTORY) ? "it is a directory" : describe(error));
 }
 
 struct UnmapView {
@@ -67,9 +62,7 @@ FileContents map_part(HANDLE file, const std::string& path, FilePart part) {
                              : nullptr;
   if (view == nullptr) {
     const DWORD error = GetLastError();
-    require(has_addresses && error != ERROR_NOT_ENOUGH_MEMORY, ErrorCode::out_of_memory,
-            "out of memory: ", length, " bytes of ", quote(path),
-            " do not fit in the process's address space");
+    if (!has_addresses || error == ERROR_NOT_ENOUGH_MEMORY) fail_to_map(path, length);
     cannot("read", path, error);
   }
   return {{static_cast<const std::byte*>(view) + lead, size - lead},
@@ -78,19 +71,14 @@ FileContents map_part(HANDLE file, const std::string& path, FilePart part) {
 
 FileContents read_stream(HANDLE stream, const std::string& path, FilePart part) {
   if (part.offset != 0) cannot("read", path, ERROR_SEEK_ON_DEVICE);
-  constexpr DWORD chunk = 1 << 16;
-  constexpr auto longest_stream = static_cast<std::size_t>(std::min<long long>(max_size, 1LL << 31));
-  auto bytes = std::make_shared<std::vector<std::byte>>();
-  for (DWORD read = chunk; read != 0 && bytes->size() < part.length;) {
-    const std::size_t size = bytes->size();
-    if (size + chunk >= longest_stream) cannot("read", path, "the stream is too long");
-    bytes->resize(size + chunk);
+  return read_chunks(path, part.length, 1 << 16, [&](std::byte* to, std::size_t chunk) {
+    DWORD count = 0;
     // A pipe ends by breaking.
-    if (!ReadFile(stream, bytes->data() + size, chunk, &read, nullptr) && GetLastError() != ERROR_BROKEN_PIPE)
+    if (!ReadFile(stream, to, static_cast<DWORD>(chunk), &count, nullptr) &&
+        GetLastError() != ERROR_BROKEN_PIPE)
       cannot("read", path, GetLastError());
-    bytes->resize(static_cast<std::size_t>(std::min<std::uint64_t>(size + read, part.length)));
-  }
-  return {*bytes, bytes};
+    return count;
+  });
 }
 
 bool write_parts(HANDLE file, std::span<const std::string_view> parts) {
@@ -142,8 +130,7 @@ FileContents read_file(const std::string& path, FilePart part) {
 }
 
 void evict(const FileContents& part) {
-  constexpr std::size_t worth_a_call = 1 << 15;
-  if (part.bytes.size() < worth_a_call || std::get_deleter<UnmapView>(part.owner) == nullptr) return;
+  if (part.bytes.size() < least_to_evict || std::get_deleter<UnmapView>(part.owner) == nullptr) return;
   // On pages that are not locked, this is documented to take them out of the working set.
   VirtualUnlock(const_cast<std::byte*>(part.bytes.data()), part.bytes.size());
 }
