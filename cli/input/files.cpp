@@ -72,10 +72,15 @@ bool path_exists(const std::string& path) {
   return fs::exists(as_path(path), ignored);
 }
 
-std::string read_file(const std::string& path) {
-  if (is_device(path)) cannot("read", path, "it is a device");  // which may never end
-  const File file(std::fopen(path.c_str(), "rb"));
+std::shared_ptr<std::FILE> open_file(const std::string& path) {
+  if (is_device(path)) cannot("read", path, "it is a device");
+  File file(std::fopen(path.c_str(), "rb"));
   if (!file) cannot("read", path, std::strerror(errno));
+  return file;
+}
+
+std::string read_file(const std::string& path) {
+  const std::shared_ptr<std::FILE> file = open_file(path);
   std::string content;
   std::array<char, 1 << 16> chunk{};
   while (const std::size_t size = std::fread(chunk.data(), 1, chunk.size(), file.get())) {

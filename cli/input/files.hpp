@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdio>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -7,6 +9,8 @@
 namespace tilefold::cli {
 
 bool path_exists(const std::string& path);
+/// For reading. Refuses a device, which may never end.
+std::shared_ptr<std::FILE> open_file(const std::string& path);
 std::string read_file(const std::string& path);
 /// The names of a folder's entries, in no order.
 std::vector<std::string> list_folder(const std::string& path);

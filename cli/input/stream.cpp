@@ -7,24 +7,20 @@
 #include <utility>
 
 #include "error.hpp"
+#include "input/files.hpp"
 #include "input/system.hpp"
-#include "output/text.hpp"
 
 namespace tilefold::cli {
 
 Stream::Stream(const std::string& path) {
-  const auto refuse = [&](const char* reason) { fail("cannot read " + quote(path) + ": " + reason); };
-  std::error_code error;
   if (path == "-") {
     if (standard_input_is_device())
       fail("standard input is a terminal or a device, and not a pipe or a file");
     file_.reset(stdin, [](std::FILE*) {});
     return;
   }
-  if (is_device(path)) refuse("it is a device");
-  std::FILE* file = std::fopen(path.c_str(), "rb");
-  if (file == nullptr) refuse(std::strerror(errno));
-  file_.reset(file, [](std::FILE* opened) { std::fclose(opened); });
+  file_ = open_file(path);
+  std::error_code error;
   if (const std::uintmax_t size = std::filesystem::file_size(as_path(path), error); !error) size_ = size;
 }
 
