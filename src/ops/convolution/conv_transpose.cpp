@@ -8,12 +8,9 @@ namespace {
 
 std::vector<AxisFootprint> read_transposed_axes(OpContext& op, const Shape& kernel) {
   const std::size_t count = kernel.size();
-  const std::vector<Index> strides = read_list(op, "strides", count, 1);
-  const std::vector<Index> dilations = read_list(op, "dilations", count, 1);
-  const std::vector<Index> pads = read_list(op, "pads", 2 * count, 0);
+  const std::vector<Window> windows = read_windows(op, kernel);
   const std::vector<Index> extra = read_list(op, "output_padding", count, 0);
-  const std::string_view auto_pad = op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  require(auto_pad == "NOTSET" || std::ranges::max(pads) == 0, "attributes 'pads' and 'auto_pad' conflict");
+  const std::string_view auto_pad = read_auto_pad(op, windows);
   // Some exporters list the batch and channels too.
   const Shape wanted = op.integers("output_shape").value_or(Shape{});
   require(wanted.empty() || wanted.size() == count || wanted.size() == count + 2,
@@ -22,9 +19,9 @@ std::vector<AxisFootprint> read_transposed_axes(OpContext& op, const Shape& kern
   std::vector<AxisFootprint> axes;
   for (std::size_t i = 0; i < count; ++i) {
     const Index input = op.input(0).shape[2 + i];
-    const Index spread = checked_product({input, strides[i]});
-    checked_product({kernel[i], dilations[i]});
-    Window window{kernel[i], strides[i], dilations[i], pads[i], pads[count + i]};
+    Window window = windows[i];
+    const Index spread = checked_product({input, window.stride});
+    checked_product({window.size, window.dilation});
     const Index whole = spread - window.stride + window.span() + extra[i];
     Index output = whole - window.pad_begin - window.pad_end;
     if (!wanted.empty() || auto_pad.starts_with("SAME")) {

@@ -33,10 +33,7 @@ Shape read_kernel(OpContext& op) {
           ", and only 1 to 3 spatial axes are supported");
   require(filter.rank() == input.rank() && filter.count() > 0, "weights of ", filter.shape,
           " do not suit an input of ", input.shape);
-  Shape kernel(filter.shape.begin() + 2, filter.shape.end());
-  require(op.integers("kernel_shape").value_or(kernel) == kernel,
-          "attribute 'kernel_shape' does not match the weights, which are ", filter.shape);
-  return kernel;
+  return read_kernel_shape(op, filter);
 }
 
 VolumeProblem read_problem(OpContext& op, const std::vector<AxisFootprint>& axes, bool transposed) {

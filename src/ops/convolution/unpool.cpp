@@ -30,14 +30,11 @@ Index pixel_under(const std::vector<AxisFootprint>& axes, Index tap, Index windo
 }
 
 std::vector<AxisFootprint> read_blocks(OpContext& op, const Shape& image, const Shape& block) {
-  const std::size_t count = image.size();
-  const std::vector<Index> strides = read_list(op, "strides", count, 1);
-  const std::vector<Index> dilations = read_list(op, "dilations", count, 1);
-  const std::vector<Index> pads = read_list(op, "pads", 2 * count, 0);
+  const std::vector<Window> windows = read_windows(op, block);
   std::vector<AxisFootprint> axes;
-  for (std::size_t i = 0; i < count; ++i) {
-    require(checked_product({block[i], dilations[i]}) > 0, "a block cannot be empty");
-    const Window window{block[i], strides[i], dilations[i], pads[i], pads[count + i]};
+  for (std::size_t i = 0; i < image.size(); ++i) {
+    const Window& window = windows[i];
+    require(checked_product({window.size, window.dilation}) > 0, "a block cannot be empty");
     axes.push_back({image[i], window.output_size(image[i]), window});
   }
   return axes;

@@ -37,24 +37,47 @@ std::vector<Index> read_list(OpContext& op, std::string_view name, std::size_t c
   return values;
 }
 
+std::vector<Window> read_windows(OpContext& op, const Shape& kernel) {
+  const std::size_t count = kernel.size();
+  const std::vector<Index> strides = read_list(op, "strides", count, 1);
+  const std::vector<Index> dilations = read_list(op, "dilations", count, 1);
+  const std::vector<Index> pads = read_list(op, "pads", 2 * count, 0);
+  std::vector<Window> windows(count);
+  for (std::size_t i = 0; i < count; ++i)
+    windows[i] = {kernel[i], strides[i], dilations[i], pads[i], pads[count + i]};
+  return windows;
+}
+
+std::string_view read_auto_pad(OpContext& op, const std::vector<Window>& windows) {
+  const std::string_view auto_pad = op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const auto has_pads = [](const Window& window) { return window.pad_begin > 0 || window.pad_end > 0; };
+  require(auto_pad == "NOTSET" || std::ranges::none_of(windows, has_pads),
+          "attributes 'pads' and 'auto_pad' conflict");
+  return auto_pad;
+}
+
+Shape read_kernel_shape(OpContext& op, const Value& filter) {
+  Shape kernel(filter.shape.begin() + 2, filter.shape.end());
+  require(op.integers("kernel_shape").value_or(kernel) == kernel,
+          "attribute 'kernel_shape' does not match the weights, which are ", filter.shape);
+  return kernel;
+}
+
 std::vector<AxisFootprint> read_sliding_axes(OpContext& op, const Shape& kernel, bool ceil_mode) {
   const Value& input = op.input(0);
   const std::size_t count = input.rank() - 2;
   require(kernel.size() == count, "attribute 'kernel_shape' must have ", count, " entries");
-  const std::vector<Index> strides = read_list(op, "strides", count, 1);
-  const std::vector<Index> dilations = read_list(op, "dilations", count, 1);
-  const std::vector<Index> pads = read_list(op, "pads", 2 * count, 0);
-  const std::string_view auto_pad = op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  require(auto_pad == "NOTSET" || std::ranges::max(pads) == 0, "attributes 'pads' and 'auto_pad' conflict");
+  const std::vector<Window> windows = read_windows(op, kernel);
+  const std::string_view auto_pad = read_auto_pad(op, windows);
   const std::vector<Index>& fused = op.node().fusion.pads;
 
   std::vector<AxisFootprint> axes;
   for (std::size_t i = 0; i < count; ++i) {
-    require(checked_product({kernel[i], dilations[i]}) > 0, "attribute 'kernel_shape' cannot hold 0");
+    Window window = windows[i];
+    require(checked_product({window.size, window.dilation}) > 0, "attribute 'kernel_shape' cannot hold 0");
     const Index size = input.shape[2 + i];
     const Index before = fused.empty() ? 0 : fused[2 + i];
     const Index after = fused.empty() ? 0 : fused[input.rank() + 2 + i];
-    Window window{kernel[i], strides[i], dilations[i], pads[i], pads[count + i]};
     if (auto_pad.starts_with("SAME"))
       pad_to_same_size(window, before + size + after, auto_pad == "SAME_UPPER");
     window.pad_begin += before;
@@ -86,10 +109,7 @@ ConvShape read_conv_shape(OpContext& op, DataType output_type) {
   const Value& filter = op.input(1);
   require(filter.rank() == input.rank() && filter.rank() > 2, "weights of ", filter.shape,
           " do not suit an input of ", input.shape);
-  const Shape kernel(filter.shape.begin() + 2, filter.shape.end());
-  require(op.integers("kernel_shape").value_or(kernel) == kernel,
-          "attribute 'kernel_shape' does not match the weights, which are ", filter.shape);
-  const Sliding sliding = read_sliding(op, kernel, false);
+  const Sliding sliding = read_sliding(op, read_kernel_shape(op, filter), false);
   const Index groups = op.integer("group", 1);
   require(groups > 0 && filter.shape[0] % groups == 0, "attribute 'group' does not divide the ",
           filter.shape[0], " output channels");
