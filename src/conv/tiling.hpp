@@ -60,11 +60,6 @@ struct Tiling {
     return (at.image * y.outputs + at.y * y.tile) * x.outputs + at.x * x.tile;
   }
   [[nodiscard]] Index first_output(Index tile) const { return first_output(position(tile)); }
-  /// Those in the region's rows, marked or not.
-  [[nodiscard]] Range tiles_of(Region region) const {
-    if (region.band) region.band->rows = region.band->rows.blocks(y.tile);
-    return region.rows(images, y.count).scaled(x.count);
-  }
 
   /// Calls `visit(row, pixels)` on each row of a tile's output.
   template <class Visit>

@@ -89,11 +89,6 @@ void Loops::cut(Index most_columns, Index most_elements) {
   }
 }
 
-std::size_t Loops::depth() const {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(loops_, [](const Loop& loop) { return loop.size != 1; }));
-}
-
 Index Loops::offset(std::size_t operand, const LoopBox& box, Index plane, Index row) const {
   Index sum = plane * inner(2).strides[operand] + row * inner(1).strides[operand];
   for (std::size_t level = 0; level < loops_.size(); ++level) {

@@ -54,8 +54,6 @@ class Loops {
   /// Limits the size of a box.
   void cut(Index most_columns, Index most_elements);
 
-  /// The number of loops of more than one step.
-  [[nodiscard]] std::size_t depth() const;
   [[nodiscard]] Index rows() const { return inner(1).size; }
   [[nodiscard]] Index columns() const { return inner(0).size; }
   [[nodiscard]] Steps steps(std::size_t operand) const {
