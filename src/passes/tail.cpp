@@ -6,6 +6,7 @@
 
 #include "core/build.hpp"
 #include "graph/nesting.hpp"
+#include "graph/randomness.hpp"
 #include "ops/invoke.hpp"
 #include "passes/passes.hpp"
 #include "passes/weights.hpp"
@@ -24,12 +25,9 @@ bool repays_planning(const Node& node) {
       node.op);
 }
 
-/// By name, as a deferred node has no traits yet.
 bool may_draw(const Node& node) {
   const auto draws_inside = [](const Body& body) { return std::ranges::any_of(body.graph->nodes, may_draw); };
-  return node.traits.random || node.op.starts_with("Random") || lists("Bernoulli,Multinomial,", node.op) ||
-         (node.op == "Dropout" && node.inputs.size() > 2) ||
-         std::ranges::any_of(bodies_of(node), draws_inside);
+  return may_be_random(node) || std::ranges::any_of(bodies_of(node), draws_inside);
 }
 
 bool reads_any(const Node& node, const std::vector<bool>& marked) {

@@ -5,6 +5,7 @@
 
 #include "graph/containers.hpp"
 #include "graph/custom_nodes.hpp"
+#include "graph/randomness.hpp"
 #include "reuse/options.hpp"
 #include "runtime/program.hpp"
 
@@ -49,12 +50,9 @@ bool is_image(const Value& value) {
   return value.has_shape && (value.rank() == 3 || value.rank() == 4) && value.count() > 0;
 }
 
-/// A deferred node has no traits yet, so this goes by names.
+/// Whether the same inputs may give other outputs. A custom operator may read a sensor, or keep state.
 bool may_vary(const Node& node) {
-  if (node.traits.random || custom_operator_of(node) != nullptr || node.op.starts_with("Random") ||
-      node.op == "Bernoulli" || node.op == "Multinomial" ||
-      (node.op == "Dropout" && node.input(2) != no_value))
-    return true;
+  if (may_be_random(node) || custom_operator_of(node) != nullptr) return true;
   return std::ranges::any_of(
       bodies_of(node), [](const Body& body) { return std::ranges::any_of(body.graph->nodes, may_vary); });
 }
