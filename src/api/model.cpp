@@ -8,6 +8,7 @@
 #include "api/plan_impl.hpp"
 #include "core/build.hpp"
 #include "onnx/reader.hpp"
+#include "ops/int8_activations.hpp"
 #include "passes/attribute_reader.hpp"
 #include "runtime/channels_last.hpp"
 #include "runtime/packed/pack.hpp"
@@ -82,8 +83,8 @@ void list_layers(const Program& program, const LayerInfo& place, std::vector<Lay
 std::size_t count_dynamic_quantizations(const Graph& graph) {
   std::size_t count = 0;
   for (const Node& node : graph.nodes) {
-    const bool allows_int8 =
-        node.op == "MatMulNBits" && AttributeReader{node.attributes}.take("accuracy_level", 0) == 4;
+    const bool allows_int8 = node.op == "MatMulNBits" && AttributeReader{node.attributes}.take(
+                                                             "accuracy_level", 0) == int8_accuracy_level;
     if (allows_int8 || node.op == "DynamicQuantizeLinear") ++count;
     for (const Body& body : bodies_of(node)) count += count_dynamic_quantizations(*body.graph);
   }

@@ -1,4 +1,5 @@
 #include "passes/patterns.hpp"
+#include "passes/decomposition.hpp"
 
 namespace tilefold {
 namespace {
@@ -83,10 +84,7 @@ std::array<std::pair<ValueId, ValueId>, 2> either_order(const Node& node) {
 void adopt_formula(Graph& graph, Node& node) {
   auto [formula, constants] = std::get<kind::Elementwise>(std::exchange(node.traits.kind, {}));
   std::vector<ValueId> operands = std::exchange(node.inputs, {});
-  for (Tensor& constant : constants) {
-    operands.push_back(graph.add_value(node.name));
-    graph.values.back().set_constant(std::move(constant));
-  }
+  for (Tensor& constant : constants) operands.push_back(add_constant(graph, node.name, std::move(constant)));
   const auto renumber = [&](Term& term) {
     if (term.is_result) return;
     node.inputs.push_back(operands[term.index]);

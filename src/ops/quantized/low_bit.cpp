@@ -14,6 +14,7 @@
 #include "ops/engines/fused_epilogue.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/environment.hpp"
+#include "ops/int8_activations.hpp"
 #include "ops/internal.hpp"
 
 namespace tilefold::ops {
@@ -122,8 +123,7 @@ LayerProduct prepare_product(OpContext& op, const LowBitLayer& layer, GemmShape 
   };
   const double flops = 2 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k);
   if (!layer.weight_at) {
-    const Activations asked = op.environment().options().activations;
-    const bool allows_int8 = asked == Activations::automatic ? layer.allows_int8 : asked == Activations::int8;
+    const bool allows_int8 = takes_int8(op.environment().options().activations, layer.allows_int8);
     const LowBitProduct product =
         make_low_bit_product(*op.environment().backend().kernels, shape, layer.weights, allows_int8, shared,
                              origin, before_packing);
@@ -268,7 +268,7 @@ Kernel matmul_nbits(OpContext& op) {
   require(bits == 2 || bits == 4 || bits == 8, "attribute 'bits' must be 2, 4 or 8, not ", bits);
   require(op.integer("weight_prepacked", 0) == 0, ErrorCode::unsupported,
           "attribute 'weight_prepacked' is for GPUs, and is not supported");
-  layer.allows_int8 = op.integer("accuracy_level", 0) == 4;
+  layer.allows_int8 = op.integer("accuracy_level", 0) == int8_accuracy_level;
 
   const Index blocks = ceil_div(layer.k, block);
   const Index per_byte = 8 / bits;

@@ -5,6 +5,7 @@
 #include "core/bytes.hpp"
 #include "graph/nesting.hpp"
 #include "passes/attribute_reader.hpp"
+#include "passes/decomposition.hpp"
 
 namespace tilefold {
 
@@ -29,11 +30,10 @@ std::vector<Node> interpolate_in_float(Graph& graph, const Node& node) {
   if (!is_byte(type) || AttributeReader{node.attributes}.take<std::string>("mode", "nearest") == "nearest")
     return {};
 
-  const ValueId one = graph.add_value(node.name);
-  const ValueId zero = graph.add_value(node.name);
-  graph.values[one].set_constant(Tensor::own({}, std::vector{1.0F}));
-  graph.values[zero].set_constant(type == DataType::int8 ? Tensor::own({}, std::vector<std::int8_t>{0})
-                                                         : Tensor::own({}, std::vector<std::uint8_t>{0}));
+  const ValueId one = add_constant(graph, node.name, Tensor::own({}, std::vector{1.0F}));
+  const ValueId zero = add_constant(graph, node.name,
+                                    type == DataType::int8 ? Tensor::own({}, std::vector<std::int8_t>{0})
+                                                           : Tensor::own({}, std::vector<std::uint8_t>{0}));
   Node resize = node;
   resize.inputs[0] = graph.add_value(node.name);
   resize.outputs[0] = graph.add_value(node.name);
@@ -70,21 +70,14 @@ std::vector<Node> enlarge_by_shuffling(Graph& graph, const Node& node) {
       attributes.take<std::string>("auto_pad", "NOTSET") != "NOTSET" || !attributes.rest.empty())
     return {};
 
-  const auto constant = [&](Shape values) {
-    const ValueId id = graph.add_value(node.name);
-    graph.values[id].set_constant(Tensor::own({std::ssize(values)}, List(values.begin(), values.end())));
-    return id;
-  };
+  const auto list = [&](const Shape& values) { return add_list(graph, node.name, values); };
   std::vector<Node> nodes;
   const auto add = [&](const char* op, std::vector<ValueId> inputs, std::vector<Attribute> given = {}) {
-    nodes.push_back(make_node(node.name, op, std::move(inputs), graph.add_value(node.name)));
-    nodes.back().attributes = std::move(given);
-    return nodes.back().outputs[0];
+    return add_part(graph, nodes, node.name, op, std::move(inputs), std::move(given));
   };
   const ValueId filters = add("Transpose", {node.inputs[1]}, {{"perm", List{2, 3, 1, 0}}});
-  std::vector<ValueId> operands{node.inputs[0],
-                                add("Reshape", {filters, constant({-1, input.shape[1], 1, 1})})};
-  if (bias != nullptr) operands.push_back(add("Tile", {node.inputs[2], constant({block * block})}));
+  std::vector<ValueId> operands{node.inputs[0], add("Reshape", {filters, list({-1, input.shape[1], 1, 1})})};
+  if (bias != nullptr) operands.push_back(add("Tile", {node.inputs[2], list({block * block})}));
   add("DepthToSpace", {add("Conv", operands)}, {{"blocksize", std::int64_t{block}}});
   nodes.back().outputs = node.outputs;
   return nodes;

@@ -9,6 +9,7 @@
 #include "ops/internal.hpp"
 #include "ops/invoke.hpp"
 #include "passes/attribute_reader.hpp"
+#include "passes/decomposition.hpp"
 #include "passes/patterns.hpp"
 #include "passes/weights.hpp"
 
@@ -86,9 +87,8 @@ std::optional<Node> IntegerLayers::lowered(const Node& layer) {
   std::vector<float> products =
       scaled_by(graph_.values[w->inputs[1]].constant.value().values<float>(), quantization->scale);
   if (!std::ranges::all_of(products, is_moderate)) return {};
-  const ValueId scales = graph_.add_value(layer.name);
   const Shape shape{std::ssize(products)};
-  graph_.values[scales].set_constant(Tensor::own(shape, std::move(products)));
+  const ValueId scales = add_constant(graph_, layer.name, Tensor::own(shape, std::move(products)));
 
   Node integer = layer;
   make_internal(integer, layer.op == "Conv" ? "IntegerConv" : "IntegerMatMul",

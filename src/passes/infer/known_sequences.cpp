@@ -7,6 +7,7 @@
 #include "ops/engines/staging.hpp"
 #include "ops/sequence_parts.hpp"
 #include "passes/attribute_reader.hpp"
+#include "passes/decomposition.hpp"
 
 namespace tilefold {
 namespace {
@@ -45,13 +46,6 @@ void KnownSequences::note(const Node& node, Items items) {
   };
   if (items.size() <= most_items && std::ranges::all_of(items, fits))
     known_[node.outputs[0]] = std::move(items);
-}
-
-ValueId KnownSequences::add_list(const Node& node, const Shape& values) {
-  const ValueId id = graph_.add_value(node.name);
-  graph_.values[id].set_constant(
-      Tensor::own({std::ssize(values)}, std::vector<std::int64_t>(values.begin(), values.end())));
-  return id;
 }
 
 std::vector<Node> KnownSequences::follow(const Node& node) {
@@ -95,15 +89,14 @@ std::vector<Node> KnownSequences::split(const Node& node) {
 
   Items& items = known_[node.outputs[0]];
   if (parts.sizes.empty()) return {};
-  std::vector nodes{make_node(node.name, "Split", {node.inputs[0], add_list(node, parts.sizes)}, no_value)};
+  std::vector nodes{
+      make_node(node.name, "Split", {node.inputs[0], add_list(graph_, node.name, parts.sizes)}, no_value)};
   nodes[0].attributes.push_back({"axis", static_cast<std::int64_t>(parts.axis)});
   nodes[0].outputs.clear();
-  const ValueId axes = add_list(node, {static_cast<Index>(parts.axis)});
+  const ValueId axes = add_list(graph_, node.name, {static_cast<Index>(parts.axis)});
   while (items.size() < parts.sizes.size()) {
     ValueId item = nodes[0].outputs.emplace_back(graph_.add_value(node.name));
-    if (parts.drops_axis)
-      item = nodes.emplace_back(make_node(node.name, "Squeeze", {item, axes}, graph_.add_value(node.name)))
-                 .outputs[0];
+    if (parts.drops_axis) item = add_part(graph_, nodes, node.name, "Squeeze", {item, axes});
     items.push_back(item);
   }
   return nodes;
@@ -116,10 +109,8 @@ std::vector<Node> KnownSequences::join(const Node& node, const Items& items) {
   concat.attributes = attributes.rest;
   std::vector<Node> nodes;
   if (stacks) {
-    const ValueId axes = add_list(node, {static_cast<Index>(attributes.take("axis", 0))});
-    for (ValueId& item : concat.inputs)
-      item = nodes.emplace_back(make_node(node.name, "Unsqueeze", {item, axes}, graph_.add_value(node.name)))
-                 .outputs[0];
+    const ValueId axes = add_list(graph_, node.name, {static_cast<Index>(attributes.take("axis", 0))});
+    for (ValueId& item : concat.inputs) item = add_part(graph_, nodes, node.name, "Unsqueeze", {item, axes});
   }
   nodes.push_back(std::move(concat));
   return nodes;
@@ -134,8 +125,7 @@ std::vector<Node> KnownSequences::replacement(const Node& node) {
 
   ValueId result = no_value;
   if (node.op == "SequenceLength" && node.inputs.size() == 1) {
-    result = graph_.add_value(node.name);
-    graph_.values[result].set_constant(Tensor::own({}, std::vector<std::int64_t>{std::ssize(*items)}));
+    result = add_constant(graph_, node.name, Tensor::own({}, std::vector<std::int64_t>{std::ssize(*items)}));
   } else if (node.op == "SequenceAt" && node.inputs.size() == 2 && node.inputs[1] != no_value) {
     if (const auto place = position(node, 1, std::ssize(*items) - 1)) result = (*items)[*place];
   }

@@ -30,7 +30,6 @@ class KnownSequences {
   void note(const Node& node, Items items);
   std::vector<Node> split(const Node& node);
   std::vector<Node> join(const Node& node, const Items& items);
-  ValueId add_list(const Node& node, const Shape& values);
 
   Graph& graph_;
   Environment& environment_;

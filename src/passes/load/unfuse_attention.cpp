@@ -8,6 +8,7 @@
 #include "ops/internal.hpp"
 #include "ops/registry.hpp"
 #include "passes/attribute_reader.hpp"
+#include "passes/decomposition.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
@@ -17,9 +18,9 @@ using Integers = std::vector<std::int64_t>;
 
 void append_unfused(Graph& graph, Node node);
 
-class AttentionParts {
+class AttentionParts : public Decomposition {
  public:
-  AttentionParts(Graph& graph, Node whole) : graph_(graph), whole_(std::move(whole)) {}
+  using Decomposition::Decomposition;
 
   void write_attention() {
     const ValueId product = add("MatMul", {input(0), input(1)});
@@ -64,25 +65,6 @@ class AttentionParts {
   }
 
  private:
-  [[nodiscard]] ValueId input(std::size_t index) const { return whole_.input(index); }
-
-  ValueId add(const char* op, std::initializer_list<ValueId> inputs, std::vector<Attribute> attributes = {}) {
-    Node& node = graph_.nodes.emplace_back(make_node(whole_.name, op, inputs, graph_.add_value(whole_.name)));
-    node.attributes = std::move(attributes);
-    return node.outputs[0];
-  }
-
-  ValueId constant(Tensor tensor) {
-    const ValueId id = graph_.add_value(whole_.name);
-    graph_.values[id].set_constant(std::move(tensor));
-    return id;
-  }
-
-  ValueId list(const Integers& values) { return constant(Tensor::own({std::ssize(values)}, values)); }
-  ValueId cast(ValueId id, DataType type) {
-    return add("Cast", {id}, {{"to", static_cast<std::int64_t>(type)}});
-  }
-  ValueId as_float(ValueId id) { return cast(id, DataType::float32); }
   /// Fails unless there is one element.
   ValueId single(ValueId id) { return add("Reshape", {id, list({1})}); }
   ValueId sizes(ValueId id, std::int64_t begin, std::int64_t end) {
@@ -130,9 +112,6 @@ class AttentionParts {
     }
     return id;
   }
-
-  Graph& graph_;
-  Node whole_;
 };
 
 /// A node that is malformed stays, for its operator to report.

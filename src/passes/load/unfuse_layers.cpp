@@ -4,6 +4,7 @@
 
 #include "graph/nesting.hpp"
 #include "passes/attribute_reader.hpp"
+#include "passes/decomposition.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
@@ -36,14 +37,9 @@ std::vector<Node> conv_parts(Graph& graph, const Node& fused) {
     return {fused};
 
   std::vector<Node> parts;
-  const auto add_part = [&](const std::string& op, std::vector<ValueId> inputs) {
-    return parts.emplace_back(make_node(fused.name, op, std::move(inputs), graph.add_value(fused.name)))
-        .outputs[0];
-  };
-  ValueId sum = add_part("Conv", fused.inputs);
+  ValueId sum = add_part(graph, parts, fused.name, "Conv", fused.inputs, std::move(attributes.rest));
   parts.back().inputs.resize(3, no_value);
-  parts.back().attributes = std::move(attributes.rest);
-  if (fused.inputs.size() == 4 && fused.inputs[3] != no_value) sum = add_part("Add", {sum, fused.inputs[3]});
+  if (fused.input(3) != no_value) sum = add_part(graph, parts, fused.name, "Add", {sum, fused.inputs[3]});
   Node& activation = parts.emplace_back(make_node(fused.name, name, {sum}, fused.outputs[0]));
   activation.opset = 6;  // when Clip's bounds were attributes
   for (std::size_t index = 0; index < numbers.size(); ++index) {

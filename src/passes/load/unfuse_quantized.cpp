@@ -6,14 +6,15 @@
 #include "graph/nesting.hpp"
 #include "ops/registry.hpp"
 #include "passes/attribute_reader.hpp"
+#include "passes/decomposition.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
 namespace {
 
-class QuantizedParts {
+class QuantizedParts : public Decomposition {
  public:
-  QuantizedParts(Graph& graph, Node whole) : graph_(graph), whole_(std::move(whole)) {}
+  using Decomposition::Decomposition;
 
   void write() {
     const std::string& op = whole_.op;
@@ -32,22 +33,9 @@ class QuantizedParts {
   }
 
  private:
-  [[nodiscard]] ValueId input(std::size_t index) const { return whole_.input(index); }
-
-  ValueId add(const std::string& op, std::vector<ValueId> inputs, std::vector<Attribute> attributes = {}) {
-    Node& node = graph_.nodes.emplace_back(
-        make_node(whole_.name, op, std::move(inputs), graph_.add_value(whole_.name)));
-    node.attributes = std::move(attributes);
-    return node.outputs[0];
-  }
-
   /// The part that takes the attributes.
   ValueId add_main(const std::string& op, std::vector<ValueId> inputs) {
-    return add(op, std::move(inputs), whole_.attributes);
-  }
-
-  ValueId as_float(ValueId id) {
-    return add("Cast", {id}, {{"to", static_cast<std::int64_t>(DataType::float32)}});
+    return add_part(graph_, graph_.nodes, whole_.name, op.c_str(), std::move(inputs), whole_.attributes);
   }
 
   /// A checked float32 scale. It must be one number, unless it scales the tensor `of`.
@@ -106,11 +94,7 @@ class QuantizedParts {
   /// Input `first` is the scale, and the next the zero point. Without that, the type is input `like`'s.
   void quantize(ValueId id, std::size_t first, std::size_t like = 0) {
     ValueId zero = input(first + 1);
-    if (zero == no_value) {
-      zero = graph_.add_value(whole_.name);
-      graph_.values[zero].set_constant(Tensor::own({}, std::vector{0.0F}));
-      zero = add("CastLike", {zero, input(like)});
-    }
+    if (zero == no_value) zero = add("CastLike", {constant(Tensor::own({}, std::vector{0.0F})), input(like)});
     add("QuantizeLinear", {id, scale(first), zero});
   }
 
@@ -165,13 +149,12 @@ class QuantizedParts {
     const ValueId result = operands[6] != no_value ? add("Add", {product, as_float(operands[6])}) : product;
     const ValueId given_scale = input(whole_.op == "DynamicQuantizeMatMul" ? 2 : 3);
     if (given_scale != no_value && graph_.values[given_scale].type == DataType::float16)
-      add("Cast", {result}, {{"to", static_cast<std::int64_t>(DataType::float16)}});
+      cast(result, DataType::float16);
   }
 
   /// Only the weights are quantized, so this is closer to the float model than ONNX Runtime's is.
   void write_lstm() {
-    const ValueId by_direction = graph_.add_value(whole_.name);
-    graph_.values[by_direction].set_constant(Tensor::own({3}, std::vector<std::int64_t>{0, 1, -1}));
+    const ValueId by_direction = list({0, 1, -1});
     const auto spread = [&](ValueId id) { return add("Reshape", {id, by_direction}); };
     const auto weights = [&](std::size_t index, std::size_t scales) {
       const ValueId levels = add("Sub", {as_float(input(index)), spread(as_float(input(scales + 1)))});
@@ -181,9 +164,6 @@ class QuantizedParts {
     add_main("LSTM",
              {input(0), weights(1, 8), weights(2, 10), input(3), input(4), input(5), input(6), input(7)});
   }
-
-  Graph& graph_;
-  Node whole_;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "graph/containers.hpp"
 #include "graph/custom_nodes.hpp"
 #include "graph/nesting.hpp"
-#include "ops/engines/convert.hpp"
+#include "passes/decomposition.hpp"
 #include "runtime/loaded_model.hpp"
 
 namespace tilefold {
@@ -82,11 +82,8 @@ void keep_last_position(Graph& graph, Port& output) {
     id = node.inputs[0];
   }
   std::vector<ValueId> inputs{*cut};
-  for (const Index start_end_axis : {Index{-1}, max_size, Index{1}}) {
-    inputs.push_back(graph.add_value(output.name));
-    const Tensor number = scalar_of(DataType::int64, static_cast<double>(start_end_axis));
-    graph.values.back().set_constant({DataType::int64, {1}, number.bytes(), number.owner()});
-  }
+  for (const Index start_end_axis : {Index{-1}, max_size, Index{1}})
+    inputs.push_back(add_list(graph, output.name, {start_end_axis}));
   const ValueId last = *cut = graph.add_value(concat("last of ", graph.values[*cut].name));
   graph.nodes.push_back(make_node(graph.values[last].name, "Slice", std::move(inputs), last));
   sort_nodes(graph);

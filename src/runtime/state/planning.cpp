@@ -5,21 +5,22 @@
 
 #include "graph/nesting.hpp"
 #include "ops/engines/convert.hpp"
+#include "ops/int8_activations.hpp"
 #include "ops/internal.hpp"
 #include "passes/attribute_reader.hpp"
+#include "passes/decomposition.hpp"
 #include "passes/passes.hpp"
 
 namespace tilefold {
 namespace {
 
-/// Float16's rounding is lost in that of such products.
+/// Whether products round their operands to 8 bits or fewer. A float16 cache then adds no error that matters.
 bool rounds_to_bytes(const Graph& model, const Options& options) {
   if (options.weights > WeightFormat::float16) return true;
   return std::ranges::any_of(model.nodes, [&](const Node& node) {
     if (node.op != "MatMulNBits" && node.op != "LowBitMatMul") return false;
-    return options.activations == Activations::int8 ||
-           (options.activations == Activations::automatic &&
-            AttributeReader{node.attributes}.take("accuracy_level", 0) == 4);
+    return takes_int8(options.activations,
+                      AttributeReader{node.attributes}.take("accuracy_level", 0) == int8_accuracy_level);
   });
 }
 
@@ -53,8 +54,7 @@ bool is_cache_length(const Graph& graph, const Links& links, ValueId id) {
 /// and is the same for every length.
 void count_from_position(Graph& graph, Index past, ValueId position) {
   const Links links(graph);
-  const ValueId length = graph.add_value("past");
-  graph.values[length].set_constant(scalar_of(DataType::int64, static_cast<double>(past)));
+  const ValueId length = add_constant(graph, "past", scalar_of(DataType::int64, static_cast<double>(past)));
   for (std::size_t index = 0, count = graph.nodes.size(); index < count; ++index) {
     Node& node = graph.nodes[index];
     if (node.op != "Range" || node.outputs.size() != 1 || !is_cache_length(graph, links, node.input(0)))
@@ -72,8 +72,8 @@ void count_from_position(Graph& graph, Index past, ValueId position) {
   sort_nodes(graph);
 }
 
-/// The graph for one length of the caches. Nothing if attention cannot take them over. A model that
-/// `counts_positions` no longer has constant masks, so its windows must come from a probe without that.
+/// The graph for one length of the caches, or nothing if attention cannot update them in place. With
+/// `counts_positions` the masks are not constant, so their windows must come from another probe.
 std::optional<Graph> probe(const Graph& model, InputShapes shapes, Index past, bool counts_positions,
                            Environment& environment) {
   Graph graph = model;
