@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,31 +30,35 @@ def replacing(target: Path) -> Iterator[Path]:
         fresh.rename(target)
 
 
-def export_named(
-    description: str,
-    known: Collection[str],
+def write_folders(
+    out_dir: Path,
+    names: Iterable[str],
     write_folder: Callable[[str, Path], None],
-    failures: tuple[type[Exception], ...],
+    failures: tuple[type[Exception], ...] = (Exception,),
 ) -> int:
-    """Write the folders that the command line names. One of the failures does not cost the other models."""
+    """Write each model's folder, and return the exit status. One of the failures stops only its own model."""
+    status = 0
+    for name in names:
+        print(f"writing {out_dir / name}", file=sys.stderr)
+        try:
+            out_dir.mkdir(parents=True, exist_ok=True)
+            with replacing(out_dir.resolve() / name) as folder:
+                write_folder(name, folder)
+        except failures as error:
+            print(f"{Path(sys.argv[0]).stem}: {name}: {error}", file=sys.stderr)
+            status = 1
+    return status
+
+
+def read_command_line(description: str, known: Collection[str]) -> tuple[Path, Collection[str]]:
+    """The folder of models, and the names of those to write."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("out_dir", type=Path, help="gets one folder per model, replacing an earlier one")
     parser.add_argument("names", nargs="*", help=f"default: {' '.join(known)}")
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in known]:
         parser.error(f"unknown model {', '.join(unknown)}; choose from {', '.join(known)}")
-
-    status = 0
-    for name in args.names or known:
-        print(f"exporting {args.out_dir / name}", file=sys.stderr)
-        try:
-            args.out_dir.mkdir(parents=True, exist_ok=True)
-            with replacing(args.out_dir.resolve() / name) as folder:
-                write_folder(name, folder)
-        except failures as error:
-            print(f"{Path(parser.prog).stem}: {name}: {error}", file=sys.stderr)
-            status = 1
-    return status
+    return args.out_dir, args.names or known
 
 
 def write_data_sets(model: Path, data_sets: Mapping[Path, Arrays]) -> None:

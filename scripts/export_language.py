@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from data_folders import export_named
+from data_folders import read_command_line, write_folders
 from huggingface_hub import hf_hub_download
 from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -39,4 +39,5 @@ def write_folder(name: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(export_named(__doc__, MODELS, write_folder, (OSError, subprocess.CalledProcessError)))
+    out_dir, names = read_command_line(__doc__, MODELS)
+    sys.exit(write_folders(out_dir, names, write_folder, (OSError, subprocess.CalledProcessError)))

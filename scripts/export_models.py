@@ -10,6 +10,7 @@ import argparse
 import os
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
@@ -17,7 +18,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
 import timm
 import torch
 import torchvision
-from data_folders import replacing, write_data_sets
+from data_folders import write_data_sets, write_folders
 from export_transformers import WRITERS, Inputs
 from PIL import Image
 from torch import nn
@@ -137,20 +138,9 @@ def main() -> int:
         parser.error(f"unknown network {', '.join(unknown)}; choose from {', '.join(dict.fromkeys(known))}")
     try:
         pictures = [read_picture(path) for path in args.pictures]
-        args.out_dir.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         sys.exit(f"export_models: {error}")
-
-    status = 0
-    for name in args.names or NAMES:
-        print(f"exporting {args.out_dir / name}", file=sys.stderr)
-        try:
-            with replacing(args.out_dir / name) as folder:
-                write_folder(name, folder, pictures)
-        except Exception as error:  # a failed download should not cost the other networks
-            print(f"export_models: {name}: {error}", file=sys.stderr)
-            status = 1
-    return status
+    return write_folders(args.out_dir, args.names or NAMES, partial(write_folder, pictures=pictures))
 
 
 if __name__ == "__main__":

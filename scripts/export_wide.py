@@ -19,7 +19,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
 import torch
 import wide_detectors
 import wide_language
-from data_folders import Arrays, export_named, write_data_sets
+from data_folders import Arrays, read_command_line, write_data_sets, write_folders
 
 # Each writes the model to an absolute path, and returns its inputs.
 WRITERS: dict[str, Callable[[Path], Arrays]] = {
@@ -52,4 +52,5 @@ def write_folder(name: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(export_named(__doc__, WRITERS, write_folder, (Exception,)))
+    out_dir, names = read_command_line(__doc__, WRITERS)
+    sys.exit(write_folders(out_dir, names, write_folder))

@@ -6,7 +6,6 @@ sets and their mirror images. Expected outputs are ONNX Runtime's, with graph op
 integer arithmetic.
 """
 
-import argparse
 import json
 import logging
 import os
@@ -21,7 +20,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
 
 import numpy as np
 import onnx
-from data_folders import replacing, write_data_sets
+from data_folders import read_command_line, write_data_sets, write_folders
 from numpy.typing import NDArray
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
@@ -106,7 +105,11 @@ def read_inputs(data_set: Path) -> Inputs:
     return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
 
 
-def write_folder(source: Path, folder: Path, quantize: Quantizer) -> None:
+def write_folder(models_dir: Path, name: str, folder: Path) -> None:
+    float_name, quantize = RECIPES[name]
+    source = models_dir / float_name
+    if not (source / "model.onnx").is_file():
+        raise FileNotFoundError(f"first run: scripts/export_models.py {models_dir} {float_name}")
     shutil.copytree(
         source, folder, ignore=shutil.ignore_patterns("model.onnx", "output_*.pb"), dirs_exist_ok=True
     )
@@ -116,36 +119,14 @@ def write_folder(source: Path, folder: Path, quantize: Quantizer) -> None:
     original.symlink_to((source / "model.onnx").resolve())
     quantize(original, folder / "model.onnx", list(data_sets.values()))
     write_data_sets(folder / "model.onnx", data_sets)
-
-
-def make(name: str, models_dir: Path) -> None:
-    original, quantize = RECIPES[name]
-    if not (models_dir / original / "model.onnx").is_file():
-        raise FileNotFoundError(f"first run: scripts/export_models.py {models_dir} {original}")
-    with replacing(models_dir / name) as folder:
-        write_folder(models_dir / original, folder, quantize)
-        if name in CHECKS:
-            (folder / "check.json").write_text(json.dumps(CHECKS[name]) + "\n")
+    if name in CHECKS:
+        (folder / "check.json").write_text(json.dumps(CHECKS[name]) + "\n")
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models_dir", type=Path, help="holds the float folders, and gets the quantized ones")
-    parser.add_argument("names", nargs="*", help=f"default: {' '.join(RECIPES)}")
-    args = parser.parse_args()
-    if unknown := [name for name in args.names if name not in RECIPES]:
-        parser.error(f"unknown model {', '.join(unknown)}; choose from {', '.join(RECIPES)}")
+    models_dir, names = read_command_line(__doc__, RECIPES)
     logging.disable(logging.WARNING)  # the tools report on every tensor
-
-    status = 0
-    for name in args.names or RECIPES:
-        print(f"quantizing {args.models_dir / name}", file=sys.stderr)
-        try:
-            make(name, args.models_dir)
-        except Exception as error:  # one failure should not cost the other models
-            print(f"quantize_models: {name}: {error}", file=sys.stderr)
-            status = 1
-    return status
+    return write_folders(models_dir, names, partial(write_folder, models_dir))
 
 
 if __name__ == "__main__":
