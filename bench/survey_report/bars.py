@@ -1,0 +1,43 @@
+"""A card of horizontal bars, each with its interval."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from survey_report.markup import Markup, colour, measured, name, percent, tag
+from survey_report.survey import Estimate
+
+
+class Bar(NamedTuple):
+    name: str
+    value: Estimate
+    precision: str = ""
+    detail: str = ""
+    rank: str = ""  # "fastest" or "tied"
+    chosen: bool = False
+
+
+def card(title: str, subtitle: str, bars: Sequence[Bar]) -> Markup:
+    longest = max(bar.value.high for bar in bars) or 1
+    rows = (row(bar, longest) for bar in bars)
+    return tag("article", tag("h3", name(title)), tag("p", subtitle), tag("table", rows), class_="card bars")
+
+
+def row(bar: Bar, longest: float) -> Markup:
+    median, low, high = (percent(value / longest) for value in bar.value)
+    drawing = tag(
+        "svg",
+        tag("rect", y=2, width=median, height=14, rx=2),
+        tag("line", x1=low, x2=high, y1=9, y2=9),
+        (tag("line", x1=end, x2=end, y1=5, y2=13) for end in (low, high)),
+        class_=colour(bar.precision),
+        aria_hidden="true",
+    )
+    remarks = [
+        tag("small", bar.detail) if bar.detail else None,
+        tag("mark", bar.rank, class_=bar.rank) if bar.rank else None,
+        tag("mark", "chosen", class_="chosen") if bar.chosen else None,
+    ]
+    heading = tag("th", name(bar.name), remarks, scope="row")
+    return tag("tr", heading, tag("td", drawing), tag("td", measured(bar.value)))

@@ -1,0 +1,110 @@
+"""Finds the figures that surveys share, and judges each against the baseline's."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from survey_report import text
+from survey_report.survey import Estimate, Survey
+
+
+class Figure(NamedTuple):
+    """Two surveys share a figure if all of this is equal."""
+
+    part: str
+    name: str
+    detail: str
+    unit: str
+    is_rate: bool = False  # or else it is a cost, of which less is better
+    flops: float = 0  # keeps apart work that has one name and two sizes
+    occurrence: int = 0  # and work that is listed twice
+
+
+class Change(NamedTuple):
+    value: Estimate
+    ratio: float | None  # above 1 is better than the baseline; None if either median is zero
+    verdict: str  # "overlap", "better", "worse", or "unknown" if the intervals have no confidence
+
+
+class Comparison(NamedTuple):
+    baseline: dict[Figure, Estimate]
+    changes: list[dict[Figure, Change]]  # for each survey after the first
+
+
+def listed(survey: Survey) -> Iterator[tuple[Figure, Estimate | None]]:
+    for peak in survey.peak:
+        yield Figure("Peak", peak.precision, text.threads(peak.threads), "GOP/s", True), peak.gops
+    for level in survey.bandwidth:
+        for access, rate in (("read", level.read_gb_s), ("copy", level.copy_gb_s)):
+            yield (
+                Figure("Bandwidth", f"{level.level}, {access}", text.threads(level.threads), "GB/s", True),
+                rate,
+            )
+    for kernel in survey.kernels:
+        yield Figure("Kernels", kernel.name, "", kernel.unit, True), kernel.rate
+    for gemm in survey.gemm:
+        detail = text.joined(gemm.variant, gemm.precision, text.threads(gemm.threads))
+        yield Figure("GEMM", gemm.shape, detail, "GOP/s", True), gemm.gops
+    for run in survey.convolutions:
+        detail = text.joined(run.algorithm, run.precision, text.threads(run.threads))
+        yield Figure("Convolutions", run.layer, detail, "ms", flops=run.flops), run.ms
+        yield Figure("Energy", run.layer, detail, "J", flops=run.flops), run.joules
+    for step in survey.scaling:
+        yield Figure("Threads", step.work, text.threads(step.threads), "ms"), step.ms
+    for model in survey.models:
+        detail = text.joined(model.precision, text.threads(model.threads))
+        yield Figure("Models", model.name, detail, "ms"), model.ms
+        yield Figure("Energy", model.name, detail, "J"), model.joules
+        for layer in model.layers:
+            where = text.joined(layer.operator, model.name, detail)
+            yield Figure("Layers", layer.name, where, "ms", flops=layer.flops), layer.ms
+
+
+def figures(survey: Survey) -> dict[Figure, Estimate]:
+    seen: Counter[Figure] = Counter()
+    result = {}
+    for figure, value in listed(survey):
+        if value:
+            result[figure._replace(occurrence=seen[figure])] = value
+            seen[figure] += 1
+    return result
+
+
+def change(figure: Figure, baseline: Estimate, value: Estimate, confident: bool) -> Change:
+    above, below = (value.median, baseline.median) if figure.is_rate else (baseline.median, value.median)
+    difference = "unknown" if not confident else "better" if above > below else "worse"
+    ratio = above / below if above and below else None
+    return Change(value, ratio, "overlap" if value.overlaps(baseline) else difference)
+
+
+def compare(surveys: Sequence[Survey]) -> Comparison:
+    baseline = figures(surveys[0])
+    changes = []
+    for survey in surveys[1:]:
+        confident = bool(surveys[0].confidence and survey.confidence)
+        shared = ((figure, value) for figure, value in figures(survey).items() if figure in baseline)
+        changes.append(
+            {figure: change(figure, baseline[figure], value, confident) for figure, value in shared}
+        )
+    return Comparison(baseline, changes)
+
+
+def agreement(changes: dict[Figure, Change]) -> str:
+    """One sentence on how many intervals overlap."""
+    if not changes:
+        return "no figure is shared"
+    count = Counter(change.verdict for change in changes.values())
+    overlap = (
+        f"{count['overlap']} of {len(changes)} shared figures overlap ({count['overlap'] / len(changes):.1%})"
+    )
+    if count["unknown"]:
+        return f"{overlap}; the rest are not judged, as one of the two surveys states no confidence"
+    return f"{overlap}, {count['better']} better, {count['worse']} worse"
+
+
+def by_part(changes: dict[Figure, Change]) -> str:
+    shared = Counter(figure.part for figure in changes)
+    overlap = Counter(figure.part for figure, change in changes.items() if change.verdict == "overlap")
+    return ", ".join(f"{part} {overlap[part]}/{count}" for part, count in shared.items())

@@ -1,0 +1,129 @@
+"""What a survey holds. docs/survey.md describes the fields."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Estimate(NamedTuple):
+    median: float
+    low: float
+    high: float
+
+    def overlaps(self, other: Estimate) -> bool:
+        return self.low <= other.high and other.low <= self.high
+
+
+class Machine(NamedTuple):
+    cpu: str
+    architecture: str
+    cores: int
+    isa: str
+    l1: int
+    l2: int
+    l3: int
+
+
+class Library(NamedTuple):
+    version: str
+    commit: str
+    compiler: str
+
+
+class Energy(NamedTuple):
+    counters: list[str]
+    idle_watts: Estimate | None
+    note: str
+
+
+class Peak(NamedTuple):
+    precision: str
+    threads: int
+    gops: Estimate
+
+
+class Bandwidth(NamedTuple):
+    level: str
+    bytes: int
+    threads: int
+    read_gb_s: Estimate
+    copy_gb_s: Estimate
+
+
+class Kernel(NamedTuple):
+    name: str
+    unit: str
+    rate: Estimate
+
+
+class Gemm(NamedTuple):
+    shape: str
+    variant: str
+    precision: str
+    threads: int
+    gops: Estimate
+
+
+class Convolution(NamedTuple):
+    layer: str
+    algorithm: str
+    chosen: bool
+    precision: str
+    threads: int
+    flops: float
+    bytes: float
+    ms: Estimate
+    joules: Estimate | None
+
+
+class Scaling(NamedTuple):
+    work: str
+    threads: int
+    ms: Estimate
+    speedup: Estimate
+
+
+class Layer(NamedTuple):
+    name: str
+    operator: str
+    algorithm: str
+    precision: str
+    flops: float
+    bytes: float
+    ms: Estimate
+
+
+class Model(NamedTuple):
+    name: str
+    precision: str
+    threads: int
+    ms: Estimate
+    joules: Estimate | None
+    layers: list[Layer]
+
+
+class FailedModel(NamedTuple):
+    name: str
+    error: str
+
+
+class Survey(NamedTuple):
+    file: str
+    label: str
+    date: str
+    mode: str
+    seconds: float
+    passes: int
+    confidence: float | None
+    library: Library
+    machine: Machine
+    warnings: list[tuple[str, str]]  # kind and text
+    energy: Energy
+    peak: list[Peak]
+    bandwidth: list[Bandwidth]
+    kernels: list[Kernel]
+    gemm: list[Gemm]
+    convolutions: list[Convolution]
+    scaling: list[Scaling]
+    models: list[Model]
+    failed_models: list[FailedModel]
