@@ -13,7 +13,7 @@ from survey_report.survey import Bandwidth, Layer, Peak
 ASPECT = 3 / 2  # as in page.css; the labels of the slopes are turned to suit it
 MOST_TICKS = 8
 # The room that a roof's label needs, as fractions of the chart's height and width on a phone.
-LABEL_HEIGHT, LABEL_WIDTH = 0.06, 0.3
+LABEL_HEIGHT, LABEL_WIDTH = 0.06, 0.25
 
 
 class Point(NamedTuple):
@@ -32,18 +32,19 @@ class Point(NamedTuple):
 
 
 class Axis:
-    """It reaches a little beyond its values on both sides, and spans at least one power of ten."""
+    """It reaches a little beyond its values on both sides, and spans at least two powers of ten."""
 
     def __init__(self, values: Sequence[float]) -> None:
-        self.low = math.floor(math.log10(min(values)) - 0.05)
-        self.high = max(math.log10(max(values)) + 0.3, self.low + 1)
+        self.low = math.log10(min(values)) - 0.15
+        self.high = max(math.log10(max(values)) + 0.25, self.low + 2)
         self.span = self.high - self.low
 
     def fraction(self, value: float) -> float:
         return (math.log10(value) - self.low) / self.span
 
     def ticks(self) -> Iterator[tuple[float, str]]:
-        for power in range(self.low, math.floor(self.high) + 1, math.ceil(self.span / MOST_TICKS)):
+        step = math.ceil(self.span / MOST_TICKS)
+        for power in range(math.ceil(self.low), math.floor(self.high) + 1, step):
             yield self.fraction(10.0**power), f"{10.0**power:g}"
 
 
@@ -54,8 +55,8 @@ class Chart:
         roofs = [peak.gops.median for peak in peaks]
         slopes = [level.read_gb_s.median for level in levels]
         ridges = [roof / slope for roof in roofs for slope in slopes]
-        # The margins around the ridges leave room for the labels of the roofs.
-        margins = [min(ridges) / 10, max(ridges) * 10] if ridges else [1.0]
+        # Every ridge is in view, with room on the left for the labels of the slopes.
+        margins = [min(ridges) / 10, max(ridges) * 2] if ridges else [1.0]
         self.x = Axis([point.intensity for point in points] + margins)
         self.y = Axis([point.gops for point in points] + roofs + [slope * min(margins) for slope in slopes])
 
@@ -69,7 +70,7 @@ class Chart:
             role="application",
             aria_label="Roofline. The arrow keys move from point to point.",
         )
-        return tag("figure", tag("p", "GOP/s"), plot, tag("p", "operations for each byte"))
+        return tag("figure", tag("p", "GOP/s"), plot, tag("p", "operations per byte"))
 
     def grid(self) -> Iterator[Content]:
         for fraction, label in self.x.ticks():
@@ -93,7 +94,7 @@ class Chart:
         rates = [level.read_gb_s.median for level in self.levels]
         shifts = staggered([self.y.fraction(rate) for rate in rates])
         for index, rate in enumerate(rates):
-            left = max(10.0**self.x.low, 10.0**self.y.low / rate)
+            left = max(10**self.x.low, 10**self.y.low / rate)
             right = min(10**self.x.high, top / rate)
             yield self.line((left, left * rate), (right, right * rate), "slope")
             x = left * 10 ** (shifts[index] * math.cos(math.radians(angle)) * self.x.span)
@@ -105,11 +106,11 @@ class Chart:
         shifts = staggered([self.y.fraction(peak.gops.median) for peak in self.peaks])
         for index, peak in enumerate(self.peaks):
             rate = peak.gops.median
-            left = rate / self.levels[0].read_gb_s.median if self.levels else 10.0**self.x.low
+            left = rate / self.levels[0].read_gb_s.median if self.levels else 10**self.x.low
             yield self.line((left, rate), (10**self.x.high, rate), f"roof {colour(peak.precision)}")
-            x, y = percent(1 - shifts[index]), percent(1 - self.y.fraction(rate))
+            x, y = percent(self.x.fraction(left) + shifts[index]), percent(1 - self.y.fraction(rate))
             words = f"{text.clipped(peak.precision)} {text.figure(rate)}"
-            yield tag("text", words, x=x, y=y, dx=-4, dy=-5, class_=f"label peak {colour(peak.precision)}")
+            yield tag("text", words, x=x, y=y, dx=4, dy=-5, class_=f"label peak {colour(peak.precision)}")
 
     def mark(self, point: Point) -> Markup:
         layer = point.layer
@@ -117,7 +118,7 @@ class Chart:
             layer.name,
             text.joined(point.source, layer.operator, layer.algorithm, layer.precision),
             f"{text.figure(layer.ms.median)} ms ({text.interval(layer.ms)})",
-            f"{text.figure(point.gops)} GOP/s at {text.figure(point.intensity)} operations for each byte",
+            f"{text.figure(point.gops)} GOP/s at {text.figure(point.intensity)} operations per byte",
         ]
         return tag(
             "svg",
@@ -141,5 +142,5 @@ def staggered(heights: Sequence[float]) -> list[float]:
     shifts = [0.0] * len(heights)
     for index in range(1, len(heights)):
         if heights[index - 1] - heights[index] < LABEL_HEIGHT:
-            shifts[index] = (shifts[index - 1] + LABEL_WIDTH) % (3 * LABEL_WIDTH)
+            shifts[index] = (shifts[index - 1] + LABEL_WIDTH) % (2 * LABEL_WIDTH)
     return shifts

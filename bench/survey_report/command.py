@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from survey_report import ReportError
-from survey_report.comparison import agreement, by_part, compare
+from survey_report.comparison import agreement, by_part, compare, overlapping
 from survey_report.output import write_page
 from survey_report.page import page
 from survey_report.reading import read_survey
@@ -50,7 +50,7 @@ def report(paths: list[Path], output: Path) -> None:
     for index, changes in enumerate(comparison.changes, 1):
         say(f"{paths[index]} against {paths[0]}: {agreement(changes)}")
         if changes:
-            say(f"  {by_part(changes)}")
+            say("  " + ", ".join(f"{part} {overlapping(each)}" for part, each in by_part(changes).items()))
     say(f"Wrote {output}")
 
 

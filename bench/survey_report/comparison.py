@@ -104,7 +104,12 @@ def agreement(changes: dict[Figure, Change]) -> str:
     return f"{overlap}, {count['better']} better, {count['worse']} worse"
 
 
-def by_part(changes: dict[Figure, Change]) -> str:
-    shared = Counter(figure.part for figure in changes)
-    overlap = Counter(figure.part for figure, change in changes.items() if change.verdict == "overlap")
-    return ", ".join(f"{part} {overlap[part]}/{count}" for part, count in shared.items())
+def by_part(changes: dict[Figure, Change]) -> dict[str, list[Change]]:
+    parts: dict[str, list[Change]] = {}
+    for figure, change in changes.items():
+        parts.setdefault(figure.part, []).append(change)
+    return parts
+
+
+def overlapping(changes: Sequence[Change]) -> str:
+    return f"{sum(change.verdict == 'overlap' for change in changes)}/{len(changes)}"

@@ -10,7 +10,7 @@ from survey_report.survey import Survey
 
 
 def machines(surveys: Sequence[Survey]) -> Markup:
-    return tag("div", (card(index, survey) for index, survey in enumerate(surveys)), class_="grid machines")
+    return tag("div", (card(index, survey) for index, survey in enumerate(surveys)), class_="grid filled")
 
 
 def card(index: int, survey: Survey) -> Markup:

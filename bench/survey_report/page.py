@@ -26,7 +26,7 @@ class Section(NamedTuple):
 INTRODUCTION = "Each figure is a median, with its interval in small type. A multiply-add is two operations."
 COMPARISON = (
     "Each figure that a survey shares with the first, as a ratio: above 1 is faster, or takes less energy. "
-    "It is marked as better or worse only where the two intervals do not overlap."
+    "It is marked as better (blue) or worse (orange) only where the two intervals do not overlap."
 )
 RANKS = "A bar is tied if its interval overlaps with that of the fastest in its precision."
 OF_EACH_SURVEY: list[tuple[str, str, Callable[[Survey], Content]]] = [

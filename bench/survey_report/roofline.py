@@ -126,7 +126,7 @@ def tables(work: Work) -> Content:
     unplaced = [[*cells(layer), why_unplaced(layer)] for layer in work.unplaced]
     unplaced_ms = text.figure(sum(layer.ms.median for layer in work.unplaced))
     return [
-        folded("on the chart", ["GOP/s", "Operations for each byte"], placed),
+        folded("on the chart", ["GOP/s", "Operations per byte"], placed),
         folded(f"not on the chart, taking {unplaced_ms} ms", ["Why not"], unplaced),
     ]
 

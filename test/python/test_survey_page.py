@@ -21,7 +21,8 @@ GEOMETRY = """plot => {
     const centre = box => [box.x + box.width / 2, box.y + box.height / 2];
     const tick = text => [Number(text.textContent), ends(text.previousSibling)[0]];
     return {
-        x: all(".tick.x", tick), y: all(".tick.y", tick), roofs: all(".roof", ends), slopes: all(".slope", ends),
+        x: all(".tick.x", tick), y: all(".tick.y", tick),
+        roofs: all(".roof", ends), slopes: all(".slope", ends),
         points: all(".point > :first-child", mark => centre(mark.getBoundingClientRect())),
     };
 }"""
@@ -30,8 +31,7 @@ GEOMETRY = """plot => {
 @pytest.fixture(scope="module")
 def tab():
     with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        yield tab
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_a_point_is_described_by_pointer_and_by_keyboard(show):
         "stem",
         "net.onnx · Conv · direct · float32",
         "0.500 ms (0.490\N{EN DASH}0.510)",
-        "40.0 GOP/s at 10.0 operations for each byte",
+        "40.0 GOP/s at 10.0 operations per byte",
     ]
     page.mouse.move(0, 0)
     page.select_option("[name=work]", label="net.onnx · float32")
@@ -162,9 +162,17 @@ def test_a_ratio_is_marked_only_beyond_the_intervals(show):
     other["models"][0]["ms"] = around(1.82)
     other["models"][0]["joules"] = around(0.0015)
     page = show(metered(), other)
-    ratios = [words.replace("\N{MULTIPLICATION SIGN}", "") for words in texts(page, ".ratio")]
+    ratios = [
+        words.replace("\N{MULTIPLICATION SIGN}", "") for words in page.locator(".ratio").all_text_contents()
+    ]
     assert ratios[:3] == ["▲ 2.00", "1.03", "▼ 0.500"]
     assert [ratio for ratio in ratios[3:] if ratio != "1.00"] == ["▲ 3.00", "▼ 0.500"]
+    dots = page.locator(".overview svg").first.locator("circle")
+    assert dots.evaluate_all("all => all.map(dot => [dot.classList[0], dot.cx.baseVal.valueAsString])") == [
+        ["better", "75%"],  # the scale runs from 1/4 to 4
+        ["overlap", "51.07%"],
+        ["worse", "25%"],
+    ]
 
 
 def test_warnings_and_energy_are_in_plain_view(show):
@@ -196,7 +204,7 @@ def test_twelve_unlike_surveys_fit_a_phone(show):
     ]
     page = show(*surveys, screen=PHONE)
     assert len(set(texts(page, "#machines h3"))) == 12
-    assert texts(page, ".agreement span")[1] == "no figure is shared"
+    assert texts(page, ".overview > p")[1] == "no figure is shared"
     for index, count in enumerate([5, 5, 0, 5, 5, 5]):
         page.select_option("[name=survey]", str(index))
         assert page.locator(".point:visible").count() == count

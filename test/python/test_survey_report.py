@@ -47,7 +47,8 @@ def test_the_command_counts_the_intervals_that_overlap(tmp_path):
         "1.json against 0.json: 19 of 22 shared figures overlap (86.4%), 2 better, 1 worse",
         "  Peak 2/3, Bandwidth 6/6, GEMM 2/3, Convolutions 1/2, Threads 2/2, Models 2/2, Layers 4/4",
         "2.json against 0.json: 24 of 24 shared figures overlap (100.0%), 0 better, 0 worse",
-        "  Peak 3/3, Bandwidth 6/6, Kernels 1/1, GEMM 3/3, Convolutions 3/3, Threads 2/2, Models 2/2, Layers 4/4",
+        "  Peak 3/3, Bandwidth 6/6, Kernels 1/1, GEMM 3/3, Convolutions 3/3, Threads 2/2, "
+        "Models 2/2, Layers 4/4",
         "Wrote page.html",
     ]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["0.json", "1.json", "2.json", "page.html"]
