@@ -13,7 +13,7 @@ from survey_report.survey import Bandwidth, Layer, Peak
 ASPECT = 3 / 2  # as in page.css; the labels of the slopes are turned to suit it
 MOST_TICKS = 8
 # The room that a roof's label needs, as fractions of the chart's height and width on a phone.
-LABEL_HEIGHT, LABEL_WIDTH = 0.06, 0.25
+LABEL_HEIGHT, LABEL_WIDTH = 0.08, 0.25
 
 
 class Point(NamedTuple):

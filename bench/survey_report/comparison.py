@@ -24,7 +24,7 @@ class Figure(NamedTuple):
 
 class Change(NamedTuple):
     value: Estimate
-    ratio: float | None  # above 1 is better than the baseline; None if either median is zero
+    ratio: float | None  # above 1 is better than the baseline; None unless both medians are positive
     verdict: str  # "overlap", "better", "worse", or "unknown" if the intervals have no confidence
 
 
@@ -54,7 +54,7 @@ def listed(survey: Survey) -> Iterator[tuple[Figure, Estimate | None]]:
     for step in survey.scaling:
         yield Figure("Threads", step.work, text.threads(step.threads), "ms"), step.ms
     for model in survey.models:
-        detail = text.joined(model.precision, text.threads(model.threads))
+        detail = text.joined(model.inputs, model.precision, text.threads(model.threads))
         yield Figure("Models", model.name, detail, "ms"), model.ms
         yield Figure("Energy", model.name, detail, "J"), model.joules
         for layer in model.layers:
@@ -75,7 +75,7 @@ def figures(survey: Survey) -> dict[Figure, Estimate]:
 def change(figure: Figure, baseline: Estimate, value: Estimate, confident: bool) -> Change:
     above, below = (value.median, baseline.median) if figure.is_rate else (baseline.median, value.median)
     difference = "unknown" if not confident else "better" if above > below else "worse"
-    ratio = above / below if above and below else None
+    ratio = above / below if above > 0 and below > 0 else None
     return Change(value, ratio, "overlap" if value.overlaps(baseline) else difference)
 
 

@@ -51,13 +51,18 @@ class Field:
             raise self.error("true or false")
         return self.value
 
+    def signed(self) -> float:
+        if not isinstance(self.value, float):
+            raise self.error("a number")
+        if self.value and not SMALLEST <= abs(self.value) <= LARGEST:
+            raise self.error(f"a number of a size from {SMALLEST} to {LARGEST}")
+        return self.value
+
     def number(self, *, zero: bool = False) -> float:
         value = self.value
         if not isinstance(value, float) or not (value > 0 or (zero and value == 0)):
             raise self.error("zero or a positive number" if zero else "a positive number")
-        if value and not SMALLEST <= value <= LARGEST:
-            raise self.error(f"between {SMALLEST} and {LARGEST}")
-        return value
+        return self.signed()
 
     def integer(self, *, zero: bool = False) -> int:
         value = self.number(zero=zero)

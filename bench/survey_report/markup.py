@@ -46,8 +46,8 @@ def colour(precision: str) -> str:
 
 
 def name(words: str) -> Markup:
-    """A name from a file, which may be of any length and run in either direction."""
-    return tag("bdi", words, class_="name")
+    """A name from a file, of any length and in either direction. A path wraps at slashes."""
+    return tag("bdi", Markup("/<wbr>".join(map(render, words.split("/")))), class_="name")
 
 
 def note(*children: Content) -> Markup:

@@ -28,7 +28,7 @@ COMPARISON = (
     "Each figure that a survey shares with the first, as a ratio: above 1 is faster, or takes less energy. "
     "It is marked as better (blue) or worse (orange) only where the two intervals do not overlap."
 )
-RANKS = "A bar is tied if its interval overlaps with that of the fastest in its precision."
+RANKS = "Marks show the fastest of a precision, and each whose interval overlaps with it."
 OF_EACH_SURVEY: list[tuple[str, str, Callable[[Survey], Content]]] = [
     (
         "Roofline",
@@ -40,14 +40,24 @@ OF_EACH_SURVEY: list[tuple[str, str, Callable[[Survey], Content]]] = [
     ("Models", "The time of a whole inference. Shorter is faster.", parts.models),
     (
         "Convolutions",
-        f"Shorter is faster. The planner's own pick is marked as chosen. {RANKS}",
+        f"Shorter is faster. “Chosen” is the planner's choice. {RANKS}",
         parts.convolutions,
     ),
-    ("GEMM", f"Matrix products by each variant. Longer is faster. {RANKS}", parts.gemm),
-    ("Limits", "The peak of each precision, and the bandwidth of each level of memory.", parts.limits),
+    (
+        "GEMM",
+        "Matrix products by each loop order. Longer is faster. Under each name is its ratio to the planned "
+        f"one. {RANKS} “Packed” has B packed beforehand, so it is not ranked.",
+        parts.gemm,
+    ),
+    (
+        "Precisions",
+        "The peak of each precision, and products with constant weights, each with its ratio to float32.",
+        parts.precisions,
+    ),
+    ("Bandwidth", "Each level of memory, with the size of the data that was streamed.", parts.bandwidth),
     ("Kernels", "The innermost loops, each on its own. Longer is faster.", parts.kernels),
     ("Threads", "How much faster the same work runs on more threads.", parts.scaling),
-    ("Energy", "Read from the machine's counters, and never estimated.", parts.energy),
+    ("Energy", "Energy above idle, read from the machine's counters and never estimated.", parts.energy),
 ]
 
 

@@ -7,8 +7,12 @@ from typing import TypeVar
 
 from survey_report import text
 from survey_report.bars import Bar, card
-from survey_report.markup import Content, Markup, name, note, tag
-from survey_report.survey import Estimate, Survey
+from survey_report.markup import Content, Markup, name, note, select, tag
+from survey_report.survey import Convolution, Estimate, Gemm, Survey
+
+# Two variants of GEMM that are not in the race of loop orders.
+PREPACKED = "packed"
+OF_EACH_PRECISION = "constant weights"
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
@@ -25,57 +29,88 @@ def grid(cards: Sequence[Markup]) -> Markup | None:
     return tag("div", cards, class_="grid") if cards else None
 
 
+def by_threads(cards: Sequence[tuple[int, Markup]]) -> Markup | None:
+    """Shows the cards of one number of threads at a time."""
+    groups = grouped(cards, lambda each: each[0])
+    if not groups:
+        return None
+    control = select("Threads", "threads", [(count, str(count)) for count, _ in groups], groups[0][0])
+    grids = (
+        tag("div", (card for _, card in group), class_="grid", data_threads=count) for count, group in groups
+    )
+    return tag("div", tag("div", control, class_="controls"), grids, class_="scope")
+
+
 def ranked(bars: Sequence[Bar], best_of: Callable[[list[Estimate]], Estimate]) -> list[Bar]:
     """Marks the fastest bar of each precision, and those whose intervals overlap with it."""
     result = []
-    for precision, rivals in grouped(bars, lambda bar: bar.precision):
+    for _, rivals in grouped(bars, lambda bar: bar.precision):
         best = best_of([bar.value for bar in rivals])
         for bar in rivals:
-            rank = "fastest" if bar.value is best else "tied" if bar.value.overlaps(best) else ""
-            detail = precision if len(rivals) < len(bars) else ""
-            result.append(bar._replace(rank=rank if len(rivals) > 1 else "", detail=detail))
+            rank = "fastest" if bar.value is best else "overlaps" if bar.value.overlaps(best) else ""
+            result.append(bar._replace(rank=rank if len(rivals) > 1 else ""))
     return result
 
 
-def race(title: str, threads: int, unit: str, bars: Sequence[Bar]) -> Markup:
-    precisions = ", ".join(dict.fromkeys(bar.precision for bar in bars))
-    return card(title, text.joined(unit, precisions, text.threads(threads)), bars)
+def algorithm_bar(run: Convolution, value: Estimate) -> Bar:
+    return Bar(run.algorithm, value, run.precision, run.precision, chosen=run.chosen)
 
 
 def convolutions(survey: Survey) -> Content:
     cards = []
     for (layer, threads), runs in grouped(survey.convolutions, lambda run: (run.layer, run.threads)):
-        bars = [Bar(run.algorithm, run.ms, run.precision, chosen=run.chosen) for run in runs]
-        cards.append(race(layer, threads, "ms", ranked(bars, min)))
-    return grid(cards)
+        bars = [algorithm_bar(run, run.ms) for run in sorted(runs, key=lambda run: run.algorithm)]
+        bars.sort(key=lambda bar: bar.precision != "float32")
+        cards.append((threads, card(layer, "ms", ranked(bars, min))))
+    return by_threads(cards)
+
+
+def product_bar(label: str, run: Gemm) -> Bar:
+    ratio = run.ratio
+    if not ratio or ratio == (1, 1, 1):  # the reference itself
+        return Bar(label, run.gops, run.precision)
+    return Bar(label, run.gops, run.precision, f"{text.times(ratio.median)} ({text.interval(ratio)})")
 
 
 def gemm(survey: Survey) -> Content:
     cards = []
-    for (shape, threads), runs in grouped(survey.gemm, lambda run: (run.shape, run.threads)):
-        bars = [Bar(run.variant, run.gops, run.precision) for run in runs]
-        cards.append(race(shape, threads, "GOP/s", ranked(bars, max)))
-    return grid(cards)
+    race = (run for run in survey.gemm if run.variant != OF_EACH_PRECISION)
+    for (shape, precision, threads), runs in grouped(
+        race, lambda run: (run.shape, run.precision, run.threads)
+    ):
+        bars = [product_bar(run.variant, run) for run in runs]
+        rivals = ranked([bar for bar in bars if bar.name != PREPACKED], max)
+        bars = rivals + [bar._replace(precision="") for bar in bars if bar.name == PREPACKED]
+        cards.append((threads, card(shape, text.joined("GOP/s", precision), bars)))
+    return by_threads(cards)
+
+
+def precisions(survey: Survey) -> Content:
+    cards = []
+    for threads, peaks in grouped(survey.peak, lambda peak: peak.threads):
+        bars = [Bar(peak.precision, peak.gops, peak.precision) for peak in peaks]
+        cards.append((threads, card("Peak", "GOP/s", bars)))
+    products = (run for run in survey.gemm if run.variant == OF_EACH_PRECISION)
+    for (shape, threads), runs in grouped(products, lambda run: (run.shape, run.threads)):
+        cards.append((threads, card(shape, "GOP/s", [product_bar(run.precision, run) for run in runs])))
+    return by_threads(cards)
 
 
 def models(survey: Survey) -> Content:
     cards = []
-    for model, runs in grouped(survey.models, lambda run: run.name):
+    for (model, inputs), runs in grouped(survey.models, lambda run: (run.name, run.inputs)):
         bars = [Bar(run.precision, run.ms, run.precision, text.threads(run.threads)) for run in runs]
-        cards.append(card(model, "ms for an inference", bars))
+        cards.append(card(model, text.joined("ms", inputs), bars))
     return grid(cards)
 
 
-def limits(survey: Survey) -> Content:
+def bandwidth(survey: Survey) -> Content:
     cards = []
-    for threads, peaks in grouped(survey.peak, lambda peak: peak.threads):
-        bars = [Bar(peak.precision, peak.gops, peak.precision) for peak in peaks]
-        cards.append(card("Peak", text.joined("GOP/s", text.threads(threads)), bars))
     for threads, levels in grouped(survey.bandwidth, lambda level: level.threads):
-        reads = [Bar(f"{at.level}, read", at.read_gb_s, detail=text.size(at.bytes)) for at in levels]
-        copies = [Bar(f"{at.level}, copy", at.copy_gb_s, detail=text.size(at.bytes)) for at in levels]
-        cards.append(card("Bandwidth", text.joined("GB/s", text.threads(threads)), reads + copies))
-    return grid(cards)
+        reads = [Bar(at.level, at.read_gb_s, detail=text.size(at.bytes)) for at in levels]
+        copies = [Bar(at.level, at.copy_gb_s, detail=text.size(at.bytes)) for at in levels]
+        cards += [(threads, card("Read", "GB/s", reads)), (threads, card("Copy", "GB/s", copies))]
+    return by_threads(cards)
 
 
 def kernels(survey: Survey) -> Content:
@@ -113,12 +148,8 @@ def energy(survey: Survey) -> Content:
         ]
         cards += [card(model, "mJ for an inference", bars)] if bars else []
     for (layer, threads), algorithms in grouped(survey.convolutions, lambda run: (run.layer, run.threads)):
-        bars = [
-            Bar(run.algorithm, millijoules(run.joules), run.precision, run.precision, chosen=run.chosen)
-            for run in algorithms
-            if run.joules
-        ]
-        cards += [race(layer, threads, "mJ", bars)] if bars else []
+        bars = [algorithm_bar(run, millijoules(run.joules)) for run in algorithms if run.joules]
+        cards += [card(layer, text.joined("mJ", text.threads(threads)), bars)] if bars else []
     return [
         note(name(f"Counters: {', '.join(counters)}.")),
         note(f"Idle power: {text.figure(idle.median)} W ({text.interval(idle)}).") if idle else None,

@@ -11,7 +11,6 @@ from survey_report.markup import Content, Markup, measured, name, percent, table
 from survey_report.survey import Survey
 
 SIGNS = {"better": "\N{BLACK UP-POINTING TRIANGLE} ", "worse": "\N{BLACK DOWN-POINTING TRIANGLE} "}
-TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 def ratios(surveys: Sequence[Survey], comparison: Comparison) -> Content:
@@ -41,7 +40,7 @@ def overview(title: Markup, changes: dict[Figure, Change], octaves: int) -> Mark
         axes = [tag("line", x2="100%", y1=9, y2=9, class_="rule"), tag("line", x1="50%", x2="50%", y2=18)]
         return tag("svg", axes, dots, aria_hidden="true")
 
-    scale = tag("div", (tag("span", words) for words in (f"1/{2**octaves:g}", "1", f"{2**octaves:g}{TIMES}")))
+    scale = tag("div", (tag("span", words) for words in (f"1/{2**octaves:g}", "1", f"{2**octaves:g}")))
     rows = [[part, strip(each), overlapping(each)] for part, each in by_part(changes).items()]
     return tag(
         "article",
@@ -70,7 +69,7 @@ def part_table(part: str, figures: list[Figure], titles: list[Markup], compariso
 def cell(change: Change | None) -> Content:
     if not change:
         return tag("small", "not measured")
-    ratio = f"{text.figure(change.ratio)}{TIMES}" if change.ratio else "no ratio"
+    ratio = text.times(change.ratio) if change.ratio else "no ratio"
     return [
         tag("span", SIGNS.get(change.verdict), ratio, class_=f"ratio {change.verdict}"),
         " ",

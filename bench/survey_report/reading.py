@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from survey_report import ReportError
@@ -71,16 +72,16 @@ def survey(root: Field, file: str) -> Survey:
     )
 
 
-def estimate(field: Field, *, zero: bool = False) -> Estimate:
-    result = Estimate(*(field[name].number(zero=zero) for name in Estimate._fields))
+def estimate(field: Field, read: Callable[[Field], float] = Field.number) -> Estimate:
+    result = Estimate(*(read(field[name]) for name in Estimate._fields))
     if not result.low <= result.median <= result.high:
         raise field["median"].error(f"between low ({result.low:g}) and high ({result.high:g})")
     return result
 
 
 def metered(field: Field) -> Estimate | None:
-    """Energy or power: absent without a counter, and zero where the counter is too coarse."""
-    return None if field.value is None else estimate(field, zero=True)
+    """Absent without a counter. Idle power is subtracted, so noise can take energy below zero."""
+    return None if field.value is None else estimate(field, Field.signed)
 
 
 def confidence(field: Field) -> float | None:
@@ -129,12 +130,14 @@ def kernel(field: Field) -> Kernel:
 
 
 def gemm(field: Field) -> Gemm:
+    ratios = (field[key] for key in ("over_planned", "over_float32"))
     return Gemm(
         ", ".join(f"{axis} = {field[axis].integer()}" for axis in "mnk"),
         field["variant"].text(),
         field["precision"].text(),
         field["threads"].integer(),
         estimate(field["gops"]),
+        next((estimate(ratio) for ratio in ratios if ratio.value is not None), None),
     )
 
 
@@ -167,13 +170,14 @@ def layer(field: Field) -> Layer:
         field["precision"].text(),
         field["flops"].number(zero=True),
         field["bytes"].number(zero=True),
-        estimate(field["ms"], zero=True),
+        estimate(field["ms"], lambda end: end.number(zero=True)),
     )
 
 
 def model(field: Field) -> Model:
     return Model(
         field["name"].text(),
+        field["inputs"].text(""),
         field["precision"].text(),
         field["threads"].integer(),
         estimate(field["ms"]),

@@ -111,24 +111,23 @@ def legend(points: Sequence[Point]) -> Markup:
     )
 
 
-def tables(work: Work) -> Content:
+def tables(work: Work) -> Markup:
     def cells(layer: Layer) -> list[Content]:
         how = text.joined(layer.operator, layer.algorithm, layer.precision)
         return [[name(layer.name), tag("small", name(how))], measured(layer.ms)]
 
-    def folded(summary: str, headings: list[str], rows: list[list[Content]]) -> Content:
-        if not rows:
-            return None
-        heading = tag("summary", tag("b", name(work.title)), f": {len(rows)} {summary}")
-        return tag("details", heading, table(["Layer", "ms", *headings], rows))
-
     placed = [[*cells(at.layer), text.figure(at.gops), text.figure(at.intensity)] for at in work.points]
     unplaced = [[*cells(layer), why_unplaced(layer)] for layer in work.unplaced]
-    unplaced_ms = text.figure(sum(layer.ms.median for layer in work.unplaced))
-    return [
-        folded("on the chart", ["GOP/s", "Operations per byte"], placed),
-        folded(f"not on the chart, taking {unplaced_ms} ms", ["Why not"], unplaced),
-    ]
+    summary = f": {len(placed)} on the chart"
+    if unplaced:
+        ms = sum(layer.ms.median for layer in work.unplaced)
+        summary += f"; {len(unplaced)} not on it, taking {text.figure(ms)} ms"
+    return tag(
+        "details",
+        tag("summary", tag("b", name(work.title)), summary),
+        table(["Layer", "ms", "GOP/s", "Operations per byte"], placed) if placed else None,
+        table(["Layer not on the chart", "ms", "Reason"], unplaced) if unplaced else None,
+    )
 
 
 def why_unplaced(layer: Layer) -> str:

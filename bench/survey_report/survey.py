@@ -62,6 +62,7 @@ class Gemm(NamedTuple):
     precision: str
     threads: int
     gops: Estimate
+    ratio: Estimate | None  # to the planned variant or to float32, taken pass by pass
 
 
 class Convolution(NamedTuple):
@@ -95,6 +96,7 @@ class Layer(NamedTuple):
 
 class Model(NamedTuple):
     name: str
+    inputs: str  # their shapes
     precision: str
     threads: int
     ms: Estimate

@@ -27,8 +27,13 @@ def figure(value: float) -> str:
     return f"{value:,.{max(0, 2 - exponent)}f}" if -6 < exponent < 9 else f"{value:.2e}"
 
 
+def times(ratio: float) -> str:
+    return f"{figure(ratio)}\N{MULTIPLICATION SIGN}"
+
+
 def interval(estimate: Estimate) -> str:
-    return f"{figure(estimate.low)}\N{EN DASH}{figure(estimate.high)}"
+    dash = " to " if estimate.low < 0 else "\N{EN DASH}"
+    return f"{figure(estimate.low)}{dash}{figure(estimate.high)}"
 
 
 def size(count: float) -> str:

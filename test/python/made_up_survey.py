@@ -82,6 +82,7 @@ def metered():
     survey = made_up(energy={"counters": ["package-0"], "idle_watts": around(1.5), "note": ""})
     survey["models"][0]["joules"] = around(0.0045)
     survey["convolutions"][0]["joules"] = around(0.012)
+    survey["convolutions"][1]["joules"] = {"median": -0.001, "low": -0.002, "high": 0.003}
     return survey
 
 

@@ -4,7 +4,7 @@ import math
 import shutil
 
 import pytest
-from made_up_survey import around, layer, made_up, metered, saved
+from made_up_survey import around, gemm, layer, made_up, metered, saved
 from playwright.sync_api import sync_playwright
 
 from survey_report.command import report
@@ -128,7 +128,7 @@ def test_the_controls_choose_survey_model_and_threads(show):
     assert (stem[0], *stem[-2:]) == ("stem", "40.0", "10.0")
     assert (reshape[0], *reshape[-3:]) == ("reshape", "no", "operations", "counted")
 
-    page.select_option("[name=threads]:visible", "4")
+    page.select_option("#roofline [name=threads]:visible", "4")
     assert points.count() == 0
     assert texts(page, "aside .note") == ["net.onnx · float32 was not measured with 4 threads."]
     page.select_option("[name=work]:visible", label="Everything")
@@ -141,11 +141,11 @@ def test_the_controls_choose_survey_model_and_threads(show):
 
 def test_bars_have_their_lengths_intervals_and_marks(show):
     page = show(made_up())
-    assert texts(page, "#gemm th") == ["B3A2C0", "A3B2C0fastest", "blistied"]
+    assert texts(page, "#gemm th") == ["B3A2C0", "A3B2C0 fastest", "blis overlaps"]
     assert texts(page, "#convolutions th") == [
-        "directfloat32chosen",
-        "winograd-f4float32fastest",
-        "directint8chosen",
+        "direct float32 chosen",
+        "winograd-f4 float32 fastest",
+        "direct int8 chosen",
     ]
     widths = "all => all.map(shape => shape.getBBox().width)"
     bars = page.locator("#gemm rect").evaluate_all(widths)
@@ -153,6 +153,21 @@ def test_bars_have_their_lengths_intervals_and_marks(show):
     assert [80 * width / bars[0] for width in bars + whiskers] == pytest.approx(
         [80, 90, 89, 3.2, 3.6, 3.56], abs=0.05
     )
+
+
+def test_only_like_products_race(show):
+    survey = made_up()
+    survey["gemm"] += [
+        gemm("packed", 99) | {"over_planned": around(1.5)},
+        gemm("constant weights", 300) | {"precision": "int4 weights", "over_float32": around(3)},
+        gemm("blis", 200) | {"threads": 4},
+    ]
+    page = show(survey)
+    assert texts(page, "#gemm th")[1:3] == ["A3B2C0 fastest", "blis overlaps"]
+    assert texts(page, "#gemm th")[3].startswith("packed 1.50")
+    assert texts(page, "#precisions th")[-1].startswith("int4 weights 3.00")
+    page.select_option("#gemm select", "4")
+    assert texts(page, "#gemm td b") == ["200"]
 
 
 def test_a_ratio_is_marked_only_beyond_the_intervals(show):
@@ -166,7 +181,7 @@ def test_a_ratio_is_marked_only_beyond_the_intervals(show):
         words.replace("\N{MULTIPLICATION SIGN}", "") for words in page.locator(".ratio").all_text_contents()
     ]
     assert ratios[:3] == ["▲ 2.00", "1.03", "▼ 0.500"]
-    assert [ratio for ratio in ratios[3:] if ratio != "1.00"] == ["▲ 3.00", "▼ 0.500"]
+    assert [ratio for ratio in ratios[3:] if ratio != "1.00"] == ["no ratio", "▲ 3.00", "▼ 0.500"]
     dots = page.locator(".overview svg").first.locator("circle")
     assert dots.evaluate_all("all => all.map(dot => [dot.classList[0], dot.cx.baseVal.valueAsString])") == [
         ["better", "75%"],  # the scale runs from 1/4 to 4
@@ -183,7 +198,7 @@ def test_warnings_and_energy_are_in_plain_view(show):
     ]
     assert texts(page, "#energy .card") == ["There is no powercap or hwmon counter."]
     page.select_option("[name=survey]", "1")
-    assert texts(page, "#energy td b") == ["4.50", "12.0"]
+    assert texts(page, "#energy td b") == ["4.50", "12.0", "-1.00"]
     assert "Idle power: 1.50 W" in page.inner_text("#energy")
 
 

@@ -105,7 +105,7 @@ def test_a_bad_file_is_named(tmp_path, contents, words):
             float("nan"),
             "gemm[2].gops.high must be a positive number, but is NaN",
         ),
-        (["gemm", 2, "m"], 10**400, "gemm[2].m must be between 1e-30 and 1e+30, but is Infinity"),
+        (["gemm", 2, "m"], 10**400, "gemm[2].m must be a number of a size from 1e-30 to 1e+30"),
         (["gemm", 0, "gops", "low"], 81, "gemm[0].gops.median must be between low (81) and high (81.6)"),
         (["models", 0, "layers", 1, "flops"], -1, "models[0].layers[1].flops must be zero or a positive"),
         (["confidence"], 95, "confidence must be at most 1, but is 95"),
