@@ -37,9 +37,9 @@ def row(bar: Bar, longest: float) -> Markup:
         aria_hidden="true",
     )
     remarks = [
-        tag("small", bar.detail),
         tag("mark", bar.rank, class_=bar.rank) if bar.rank else None,
         tag("mark", "chosen", class_="chosen") if bar.chosen else None,
+        tag("small", bar.detail) if bar.detail else None,
     ]
-    heading = tag("th", name(bar.name), tag("div", remarks), scope="row")
+    heading = tag("th", tag("div", name(bar.name), remarks), scope="row")
     return tag("tr", heading, tag("td", drawing), tag("td", measured(bar.value)))

@@ -143,9 +143,9 @@ def test_bars_have_their_lengths_intervals_and_marks(show):
     page = show(made_up())
     assert texts(page, "#gemm th") == ["B3A2C0", "A3B2C0 fastest", "blis overlaps"]
     assert texts(page, "#convolutions th") == [
-        "direct float32 chosen",
-        "winograd-f4 float32 fastest",
-        "direct int8 chosen",
+        "direct chosen float32",
+        "winograd-f4 fastest float32",
+        "direct chosen int8",
     ]
     widths = "all => all.map(shape => shape.getBBox().width)"
     bars = page.locator("#gemm rect").evaluate_all(widths)
