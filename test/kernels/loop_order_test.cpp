@@ -103,7 +103,8 @@ TEST_P(LoopOrders, TakeSeveralBlocksOnEveryAxis) {
 
 TEST_P(LoopOrders, GiveTheSameBitsOnAnyThreads) {
   Random random;
-  for (const GemmShape shape : {GemmShape{70, 9, 600}, {5, 150, 600}}) {
+  for (const GemmShape shape : {GemmShape{72, 5, 600}, {2, 24 * kernels().lanes, 1100}}) {
+    ASSERT_GT(Workers(3).worth_using(Panels(kernels(), shape.k, shape.n).cycles(shape.m)), 1);
     const RandomProduct product(random, shape, false);
     const Matrix old = random.reals(shape.m, shape.n, random.gap());
     for (const LoopOrder order : loop_orders) {
@@ -121,7 +122,7 @@ TEST_P(LoopOrders, GiveTheSameBitsOnAnyThreads) {
   }
 }
 
-/// Equal terms are the worst case. Added in sequence, these would be off by 3e-4 and 1e-3.
+/// Equal terms are the worst case. Added in sequence, these would miss the bound tenfold.
 TEST_P(LoopOrders, KeepLongSumsAccurate) {
   const float term = 0.1F;
   const float one = 1;

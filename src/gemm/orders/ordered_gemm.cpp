@@ -1,5 +1,7 @@
 #include "gemm/orders/ordered_gemm.hpp"
 
+#include <memory>
+
 #include "gemm/blocking.hpp"
 #include "gemm/copy.hpp"
 #include "gemm/long_sums.hpp"
@@ -10,6 +12,25 @@ namespace tilefold {
 namespace {
 
 using RunNest = FunctionRef<void(const GemmOperands&, float* scratch)>;
+
+/// Scratch for each worker. A `Buffer` this large would start on a huge page, for which glibc maps fresh
+/// memory on every call. Faulting that in can take longer than the product.
+class Workspace {
+ public:
+  Workspace(int workers, Index floats)
+      : stride_(round_up(floats, line)), memory_(new float[workers * stride_ + line]) {}
+
+  [[nodiscard]] float* of(int worker) const {
+    const auto past_line = reinterpret_cast<std::uintptr_t>(memory_.get()) % cache_line / sizeof(float);
+    return memory_.get() + (line - past_line) + worker * stride_;
+  }
+
+ private:
+  static constexpr Index line = cache_line / sizeof(float);
+
+  Index stride_;
+  std::unique_ptr<float[]> memory_;
+};
 
 void clear(const Block& block) {
   for (Index i = 0; i < block.rows; ++i) std::fill_n(block.data + i * block.row_stride, block.columns, 0.0F);
@@ -36,11 +57,12 @@ void share_among_threads(const Panels& panels, const GemmOperands& whole, const 
   const Index n = whole.c.columns;
   const bool deep = is_deep(whole.k);
   const Buffer parts(deep ? m * n * sizeof(float) : 0);
-  const Workers workers(threads, scratch_size * sizeof(float));
+  const Workers workers(threads);
   const double cycles = panels.cycles(m);
   // A part packs its own rows and columns, which costs about as much as this many more columns and rows of C.
   constexpr double packing = 32;
   const Grid grid(m, n, panels.tile().nr, workers.worth_using(cycles), packing, packing);
+  const Workspace workspace(grid.parts(), scratch_size);
 
   grid.run(workers, cycles, [&](Range rows, Range columns, int worker) {
     const GemmOperands part{submatrix(whole.a, rows.begin, 0),
@@ -53,9 +75,9 @@ void share_among_threads(const Panels& panels, const GemmOperands& whole, const 
     if (whole.beta == 0 && (deep || whole.k == 0)) clear(part.c);
     if (deep) {
       add_deep_product(part, part_of({parts.data<float>(), n, m, n}, rows, columns), nest,
-                       workers.scratch(worker));
+                       workspace.of(worker));
     } else if (whole.k > 0) {
-      nest(part, workers.scratch(worker));
+      nest(part, workspace.of(worker));
     }
   });
 }
