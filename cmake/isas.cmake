@@ -141,6 +141,7 @@ function(tilefold_isa name source)
   target_sources(tilefold PRIVATE ${objects})
   set_property(GLOBAL APPEND PROPERTY TILEFOLD_ISAS ${name})
   set(is_resident "_resident[.]cpp[.]o(bj)?$")
+  list(JOIN objects $<SEMICOLON> objects) # so that each expression below stays one argument
   set_property(GLOBAL PROPERTY TILEFOLD_OBJECT_${name} "$<FILTER:${objects},EXCLUDE,${is_resident}>")
   if(resident_source)
     set_property(GLOBAL PROPERTY TILEFOLD_RESIDENT_OBJECT_${name} "$<FILTER:${objects},INCLUDE,${is_resident}>")

@@ -3,6 +3,7 @@
 
 #include <tilefold/loop_order.hpp>
 
+#include "core/parallel.hpp"
 #include "gemm/long_sums.hpp"
 #include "gemm/orders/b_resident.hpp"
 #include "gemm/orders/c_resident.hpp"
