@@ -7,5 +7,6 @@
 #include <tilefold/frame.hpp>
 #include <tilefold/generator.hpp>
 #include <tilefold/kernels.hpp>
+#include <tilefold/loop_order.hpp>
 #include <tilefold/model.hpp>
 #include <tilefold/quantized.hpp>
