@@ -147,7 +147,6 @@ int read_caches(std::span<const int> allowed, const std::string& root, int core,
     Cache& cache = *levels[level - 1];
     const Index bytes = system_number(folder + "size");
     if (bytes > 0) cache.bytes = bytes;
-    if (const Index ways = system_number(folder + "ways_of_associativity"); ways > 0) cache.ways = ways;
     if (level != 2) continue;
     // Where the firmware does not describe an L2, Linux gives no size, and guesses that all cores share it.
     if (const int listed = physical_cores_in(system_text(folder + "shared_cpu_list"), allowed, root);

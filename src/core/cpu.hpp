@@ -12,9 +12,6 @@ namespace tilefold {
 
 struct Cache {
   Index bytes = 0;
-  Index ways = 0;
-
-  [[nodiscard]] Index way_bytes() const { return bytes / ways; }
 };
 
 /// The last two stand for the in-order cores on which a 128-bit load stalls multiply-adds. Every other core
@@ -26,9 +23,9 @@ struct Cpu {
   int cores = 1;    ///< those that the process may use
   int threads = 1;  ///< how many of them are worth using
   // The defaults suit a small board, which is where sizes go unreported.
-  Cache l1{32 << 10, 4};
-  Cache l2{256 << 10, 8};  ///< one core's share, where several that the process may use have one L2
-  Cache l3{1 << 20, 16};   ///< the last level, so at least the whole L2
+  Cache l1{32 << 10};
+  Cache l2{256 << 10};  ///< one core's share, where several that the process may use have one L2
+  Cache l3{1 << 20};    ///< the last level, so at least the whole L2
   Index whole_l2_bytes = l2.bytes;
   CoreKind kind = CoreKind::out_of_order;  ///< of the fastest core
   std::vector<CoreKind> mixed_kinds;       ///< by core number; empty if the allowed cores are of one kind

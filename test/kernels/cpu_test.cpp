@@ -103,7 +103,7 @@ TEST_F(Detection, AssumesASmallBoardWhereNothingIsReported) {
   const Cpu cpu = detect();
   EXPECT_EQ(cpu.name, "");
   EXPECT_EQ(cpu.threads, 4);
-  EXPECT_EQ(cpu.l1.way_bytes(), 8 << 10);
+  EXPECT_EQ(cpu.l1.bytes, 32 << 10);
   EXPECT_EQ(cpu.l2.bytes, 256 << 10);
 }
 
