@@ -16,7 +16,8 @@ from collections.abc import Callable
 import numpy as np
 
 import tilefold
-from race.ratios import median_interval
+from race.options import positive
+from race.tables import figure_cell, markdown
 
 
 def python_turn(model: str) -> Callable[[int], float]:
@@ -43,11 +44,9 @@ def python_turn(model: str) -> Callable[[int], float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    parser.add_argument("--rounds", type=int, default=100)
-    parser.add_argument("--runs", type=int, default=1000, help="in each turn")
+    parser.add_argument("--rounds", type=positive, default=100)
+    parser.add_argument("--runs", type=positive, default=1000, help="in each turn")
     options = parser.parse_args()
-    if options.rounds < 6 or options.runs < 1:
-        parser.error("it takes at least 6 rounds, of at least one run")
 
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     try:
@@ -63,12 +62,13 @@ def main() -> None:
             rounds.append((json.loads(bench.stdout.readline())["median_ms"] * 1e3, from_python(options.runs)))
     del rounds[0]  # it has warmed both sides up
 
-    native, python = (statistics.median(side) for side in zip(*rounds, strict=True))
-    added = [python - native for native, python in rounds]
-    interval = median_interval(added)
-    assert interval
-    print(f"{tilefold.cpu_info().name}: {native:.2f} µs from C++, and {python:.2f} µs from Python")
-    print(f"Python adds {statistics.median(added):.2f} µs [{interval[0]:.2f}, {interval[1]:.2f}]")
+    columns = *zip(*rounds, strict=True), (python - native for native, python in rounds)
+    print(f"CPU: {tilefold.cpu_info().name}\n")
+    print(
+        markdown(
+            [["From C++, µs", "From Python, µs", "Python adds, µs"], [*map(figure_cell, columns)]], labels=0
+        )
+    )
 
 
 if __name__ == "__main__":

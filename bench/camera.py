@@ -1,19 +1,21 @@
-"""Measure the frame cache on a noisy camera, for docs/reuse.md, and draw what it recomputes.
+"""Measure the frame cache on a noisy camera, and draw what it recomputes.
 
 Needs the `release` preset built; numpy, matplotlib and opencv-python-headless; and Debian's opencv-doc.
 """
 
 import argparse
 import os
-import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from race.options import ROOT, positive
+from race.tables import figure_cell, markdown
+from race.turns import progress
 from reuse_data import Floats, Frame, area_scaled, detections, f1_score, grey, video_frames
-from reuse_race import ROOT, WORK, Race, outputs, settings, turns
+from reuse_race import WORK, Race, outputs, settings, speed_cell, turns
 
 FIRST_FRAME = 100
 FRAMES = 100
@@ -72,9 +74,9 @@ class Bench:
         os.sync()  # or the writing of those frames would run beside the race
         return [turns(*words)[0] for _ in range(self.rounds)]
 
-    def row(self, network: Network, scene: str, levels: Floats, sigma: float) -> None:
-        clean = self.results(network, levels, 0)[0]
-        noisy, reused = self.results(network, levels, sigma)
+    def row(self, network: Network, scene: str, levels: Floats, sigma: float) -> list[str]:
+        clean, reused = self.results(network, levels, 0)
+        noisy, reused = self.results(network, levels, sigma) if sigma else (clean, reused)
         own, errors = frame_errors(noisy, clean), frame_errors(reused, clean)
         if sigma > 0:
             quality = f"{rms(errors) / rms(own):.2f}, at worst {(errors / own).max():.2f}"
@@ -85,25 +87,30 @@ class Bench:
             quality += f"; F1 {f1_score(truth, found):.2f}"
 
         races = self.race(network, levels, sigma)
-        speeds = sorted(race.speed for race in races)
-        cells = [
+        return [
             network.name,
             scene,
-            f"{statistics.median(race.exact_ms for race in races):.1f}",
-            f"{statistics.median(speeds):.2f}x ({speeds[0]:.2f} to {speeds[-1]:.2f})",
+            figure_cell(race.exact_ms for race in races),
+            speed_cell(races),
             f"{races[0].share:.0%}",
             quality,
             f"{races[0].bytes / 2**20:.1f}",
         ]
-        print(f"| {' | '.join(cells)} |", flush=True)
 
     def table(self) -> None:
         panning = [frame[100:500, 3 * i : 3 * i + 400] for i, frame in enumerate(self.walking)]
+        scenes = {
+            "idle": (self.walking[:1] * FRAMES, self.sigma),
+            "walking": (self.walking, self.sigma),
+            "panning": (panning, self.sigma),
+            "walking, no noise": (self.walking, 0),
+        }
+        rows = [["Model", "Scene", "Exact, ms", "Speed", "Computed", "Error", "Cache, MiB"]]
         for network in NETWORKS:
-            self.row(network, "idle", network.scaled(self.walking[:1] * FRAMES), self.sigma)
-            self.row(network, "walking", network.scaled(self.walking), self.sigma)
-            self.row(network, "panning", network.scaled(panning), self.sigma)
-            self.row(network, "walking, no noise", network.scaled(self.walking), 0)
+            for scene, (frames, sigma) in scenes.items():
+                progress(f"{network.name}, {scene}")
+                rows.append(self.row(network, scene, network.scaled(frames), sigma))
+        print(markdown(rows, labels=2), end="\n\n", flush=True)
 
     def faint_objects(self) -> None:
         """Squares of 12 pixels and 15 grey levels appear, each for five frames."""
@@ -120,7 +127,7 @@ class Bench:
             exact, reused = (a - b for a, b in zip(with_them, without, strict=True))
             shown = [np.vdot(reused[i], exact[i]) / np.vdot(exact[i], exact[i]) for i in starts]
             print(
-                f"Faint objects, {scene}: their first frame shows at least {min(shown):.0%} of their effect"
+                f"- Faint objects, {scene}: their first frame shows at least {min(shown):.0%} of their effect"
             )
 
     def fade(self) -> None:
@@ -129,7 +136,7 @@ class Bench:
         clean = self.results(ESPCN, levels, 0)[0]
         own, errors = (frame_errors(side, clean) for side in self.results(ESPCN, levels, self.sigma))
         ratios = errors / own
-        print(f"A fade: error over the noise's own, {ratios.max():.2f} at worst, {ratios[-1]:.2f} at last")
+        print(f"- A fade: error over the noise's own, {ratios.max():.2f} at worst, {ratios[-1]:.2f} at last")
 
     def picture(self) -> None:
         """The output pixels that a frame changes are those of the last layer's recomputed tiles."""
@@ -163,7 +170,9 @@ def main() -> None:
         "folders", type=Path, nargs="+", help="together they hold " + ", ".join(n.name for n in NETWORKS)
     )
     parser.add_argument("--noise", type=float, default=3, help="its standard deviation, in grey levels")
-    parser.add_argument("--rounds", type=int, default=5, help="races for each row, each in a new process")
+    parser.add_argument(
+        "--rounds", type=positive, default=6, help="races for each row, each in a new process"
+    )
     parser.add_argument("--isa", help="an instruction set other than the best")
     parser.add_argument("--only", nargs="+", choices=steps, default=steps)
     arguments = parser.parse_args()

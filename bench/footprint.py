@@ -9,15 +9,20 @@ import argparse
 import json
 import math
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+from race.options import BUILD, positive
+from race.ratios import paired_ratio
+from race.rounds import take_turns
+from race.tables import figure_cell, markdown, ratio_cell
+
 Sample = dict[str, float]
-CASES = {"as exported": (1, 1), "10 x batch": (10, 1), "10 x pixels": (1, 10)}
+CASES = {"As exported": (1, 1), "Ten times the batch": (10, 1), "Ten times the pixels": (1, 10)}
 RUNS = 3
 
 
@@ -51,6 +56,7 @@ def status_mib(key: str) -> float:
 
 
 def print_peer_sample(model: str, picture: str, threads: str) -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import numpy as np
     import onnxruntime
 
@@ -88,37 +94,34 @@ def tilefold_sample(program: Path, model: Path, picture: Path, threads: int) -> 
     return {"first_ms": first_ms, "peak_mib": usage.ru_maxrss / 1024, "run_ms": report["median_ms"]}
 
 
-def medians(samples: list[Sample]) -> Sample:
-    return {key: statistics.median(sample[key] for sample in samples) for key in samples[0]}
+def row(case: str, ours: list[Sample], theirs: list[Sample]) -> list[str]:
+    cells = [case]
+    for key in ("peak_mib", "first_ms"):
+        own, peer = ([sample[key] for sample in side] for side in (ours, theirs))
+        cells += [figure_cell(own), ratio_cell(paired_ratio(peer, own))]
+    return [*cells, figure_cell(sample["run_ms"] for sample in ours)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="a classifier with one NCHW input, such as ResNet-50")
-    parser.add_argument(
-        "--tilefold", type=Path, default=Path(__file__).parent.parent / "build/release/tilefold"
-    )
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--tilefold", type=Path, default=BUILD / "release/tilefold")
+    parser.add_argument("--threads", type=positive, default=1)
+    parser.add_argument("--rounds", type=positive, default=6)
     options = parser.parse_args()
 
-    ours: dict[str, list[Sample]] = {name: [] for name in CASES}
-    theirs: dict[str, list[Sample]] = {name: [] for name in CASES}
     with tempfile.TemporaryDirectory() as folder:
         call_self("_cases", options.model, folder)
-        for _ in range(options.rounds):
-            for name, growth in CASES.items():
-                model = options.model if growth == (1, 1) else Path(folder, "model.onnx")
-                task = (model, Path(folder, f"{name}.npy"), options.threads)
-                ours[name].append(tilefold_sample(options.tilefold.absolute(), *task))
-                theirs[name].append(peer_sample(*task))
-
-    print("| Input | Peak, MiB | ONNX Runtime's | First result, ms | ONNX Runtime's | Later runs, ms |")
-    print("|---|---|---|---|---|---|")
-    for name in CASES:
-        own, peer = medians(ours[name]), medians(theirs[name])
-        figures = own["peak_mib"], peer["peak_mib"], own["first_ms"], peer["first_ms"], own["run_ms"]
-        print(f"| {name} | {' | '.join(f'{figure:.0f}' for figure in figures)} |")
+        turns = {}
+        for name, growth in CASES.items():
+            model = options.model if growth == (1, 1) else Path(folder, "model.onnx")
+            task = (model, Path(folder, f"{name}.npy"), options.threads)
+            turns[name, "ours"] = partial(tilefold_sample, options.tilefold.absolute(), *task)
+            turns[name, "theirs"] = partial(peer_sample, *task)
+        samples = take_turns(turns, options.rounds)
+    theirs = "ONNX Runtime's over that"
+    header = ["Input", "Peak, MiB", theirs, "File to first result, ms", theirs, "Later runs, ms"]
+    print(markdown([header, *(row(name, samples[name, "ours"], samples[name, "theirs"]) for name in CASES)]))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Race the conversion of an NV12 frame against OpenCV and ncnn, on one thread, for docs/frames.md.
+"""Race the conversion of an NV12 frame against OpenCV and ncnn, on one thread.
 
 Needs the `release` preset built, and numpy, opencv-python-headless and ncnn.
 """
@@ -8,6 +8,7 @@ import ctypes as c
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,15 @@ import ncnn
 import numpy as np
 from numpy.typing import NDArray
 
-from race.report import cpu_name
+from race.options import BUILD, positive
+from race.ratios import paired_ratio
+from race.rounds import take_turns
+from race.tables import cpu_name, figure_cell, markdown, ratio_cell
 
-ROOT = Path(__file__).resolve().parent.parent
 # From tilefold.h.
 FLOAT32, UINT8, NV12, STRETCH, LETTERBOX = 1, 2, 5, 0, 1
+FITS = {"stretched": STRETCH, "letterboxed": LETTERBOX}
+BEST = "best"
 PAD = 114
 RUNS_IN_A_TURN = 5
 
@@ -46,8 +51,8 @@ PlanOptions = struct(threads=c.c_int, pool=c.c_void_p, isa=c.c_char_p, rest=c.c_
 class Race:
     """The ways of turning one frame into a square input. Each writes to memory that it keeps, if it can."""
 
-    def __init__(self, library: c.CDLL, isa: str, frame: Bytes, side: int, fit: int) -> None:
-        self.library, self.isa, self.frame, self.side, self.fit = library, isa, frame, side, fit
+    def __init__(self, library: c.CDLL, frame: Bytes, side: int, fit: int) -> None:
+        self.library, self.frame, self.side, self.fit = library, frame, side, fit
         self.height, self.width = frame.shape[0] * 2 // 3, frame.shape[1]
         self.rows = round(self.height * side / self.width) if fit == LETTERBOX else side
         self.top = (side - self.rows) // 2
@@ -57,11 +62,14 @@ class Race:
         if error:
             raise SystemExit(self.library.tilefold_error_message(c.c_void_p(error)).decode())
 
-    def tilefold(self, floats: bool) -> Converter:
+    def tilefold(self, isa: str, floats: bool) -> Converter:
         shape = (3, self.side, self.side) if floats else (self.side, self.side, 3)
         result = np.zeros(shape, np.float32 if floats else np.uint8)
         value = Value(b"x", FLOAT32 if floats else UINT8, 3, (c.c_ssize_t * 3)(*shape))
-        options = FrameOptions(fit=self.fit, pad=PAD), PlanOptions(threads=1, isa=self.isa.encode())
+        options = (
+            FrameOptions(fit=self.fit, pad=PAD),
+            PlanOptions(threads=1, isa=b"" if isa == BEST else isa.encode()),
+        )
         converter = c.c_void_p()
         self.check(self.library.tilefold_converter_create(*map(c.byref, (value, *options, converter))))
         frame = c.byref(Frame(NV12, self.width, self.height, Plane(self.frame.ctypes.data, self.frame.size)))
@@ -107,32 +115,38 @@ class Race:
         options.blob_allocator = pool
         return convert
 
-    def largest_difference(self) -> float:
+    def largest_difference(self, isa: str) -> float:
         """In grey levels, over both kinds of input."""
-        floats = np.abs(self.tilefold(True)() - self.opencv(True)()).max() * 255
-        levels = np.abs(self.tilefold(False)().astype(int) - self.opencv(False)()).max()
+        floats = np.abs(self.tilefold(isa, True)() - self.opencv(True)()).max() * 255
+        levels = np.abs(self.tilefold(isa, False)().astype(int) - self.opencv(False)()).max()
         return float(max(floats, levels))
 
-    def milliseconds(self, turns: int) -> dict[str, float]:
-        """The median over the turns of each turn's median, in the process's CPU time."""
-        converters = {
-            "Tilefold, float32": self.tilefold(True),
-            "OpenCV, float32": self.opencv(True),
-            "ncnn from RGB, float32": self.ncnn_from_rgb(),
-            "Tilefold, uint8": self.tilefold(False),
-            "OpenCV, uint8": self.opencv(False),
-        }
-        times: dict[str, list[float]] = {name: [] for name in converters}
-        for _ in range(turns):
-            for name, convert in converters.items():
-                times[name].append(statistics.median(timed(convert) for _ in range(RUNS_IN_A_TURN)))
-        return {name: statistics.median(values) for name, values in times.items()}
+    def converters(self, isas: list[str], floats: bool) -> dict[str, Converter]:
+        peers = {"OpenCV": self.opencv(floats)} | ({"ncnn": self.ncnn_from_rgb()} if floats else {})
+        return {isa: self.tilefold(isa, floats) for isa in isas} | peers
 
 
-def timed(convert: Converter) -> float:
-    start = time.process_time()
-    convert()
-    return (time.process_time() - start) * 1e3
+def turn_ms(convert: Converter) -> float:
+    """The median of a few runs, in the process's CPU time."""
+    times = []
+    for _ in range(RUNS_IN_A_TURN):
+        start = time.process_time()
+        convert()
+        times.append((time.process_time() - start) * 1e3)
+    return statistics.median(times)
+
+
+def table(inputs: dict[str, dict[str, Converter]], isas: list[str], rounds: int) -> str:
+    """Takes the converters by input and by name. All of them share the rounds."""
+    turns = {(row, who): partial(turn_ms, convert) for row in inputs for who, convert in inputs[row].items()}
+    times = take_turns(turns, rounds)
+    rows = [["Input", "Kernels", "Tilefold, ms", "Over OpenCV", "Over ncnn, from RGB"]]
+    for row in inputs:
+        for isa in isas:
+            ours, peers = times[row, isa], (times.get((row, peer)) for peer in ("OpenCV", "ncnn"))
+            ratios = (ratio_cell(paired_ratio(peer, ours)) if peer else "" for peer in peers)
+            rows.append([row, isa, figure_cell(ours), *ratios])
+    return markdown(rows, labels=2)
 
 
 def hard_frames(width: int, height: int) -> list[Bytes]:
@@ -148,11 +162,11 @@ def hard_frames(width: int, height: int) -> list[Bytes]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--library", type=Path, default=ROOT / "build/release/src/libtilefold.so")
-    parser.add_argument("--isa", default="", help="Tilefold's kernels; the best by default")
+    parser.add_argument("--library", type=Path, default=BUILD / "release/src/libtilefold.so")
+    parser.add_argument("--isa", nargs="+", default=[BEST], help=f"Tilefold's kernels (default: {BEST})")
     parser.add_argument("--frame", type=int, nargs=2, default=[1920, 1080], metavar=("WIDTH", "HEIGHT"))
     parser.add_argument("--sides", type=int, nargs="+", default=[640, 608], help="of the square inputs")
-    parser.add_argument("--turns", type=int, default=30)
+    parser.add_argument("--turns", type=positive, default=30)
     arguments = parser.parse_args()
     width, height = arguments.frame
     if width % 2 or height % 2 or not 8 <= height <= width:
@@ -163,15 +177,16 @@ def main() -> None:
     library.tilefold_error_message.restype = c.c_char_p
     cv2.setNumThreads(1)
     frames = hard_frames(width, height)
-    print(f"{cpu_name()}; OpenCV {cv2.__version__}; ncnn {ncnn.__version__}; milliseconds")
+    inputs, differences = {}, []
     for side in arguments.sides:
-        for name, fit in (("stretched", STRETCH), ("letterboxed", LETTERBOX)):
-            races = [Race(library, arguments.isa, frame, side, fit) for frame in frames]
-            print(f"\n{width}x{height} to {side}x{side}, {name}")
-            for who, milliseconds in races[0].milliseconds(arguments.turns).items():
-                print(f"  {who:32}{milliseconds:5.2f}")
-            difference = max(race.largest_difference() for race in races)
-            print(f"  {'Largest difference from OpenCV':32}{difference:5.2f} levels")
+        for name, fit in FITS.items():
+            races = [Race(library, frame, side, fit) for frame in frames]
+            differences += [race.largest_difference(isa) for race in races for isa in arguments.isa]
+            for kind, floats in (("float32 NCHW", True), ("uint8 NHWC", False)):
+                inputs[f"{side}x{side} {kind}, {name}"] = races[0].converters(arguments.isa, floats)
+    print(f"A frame of {width}x{height} on {cpu_name()}; OpenCV {cv2.__version__}; ncnn {ncnn.__version__}\n")
+    print(table(inputs, arguments.isa, arguments.turns))
+    print(f"\nThe largest difference from OpenCV is {max(differences):.2f} levels.")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ Needs the `release` preset built, and the packages of bench/requirements.txt.
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -16,14 +15,15 @@ from race import RaceError
 from race.case import Case
 from race.models import default_models, model_cases
 from race.options import BUILD, positive
-from race.report import markdown
+from race.ratios import median_of
+from race.tables import markdown, share_cell
 from race.tilefold import Tilefold
 from race.turns import printable, runs_in
 
 PROGRAM = BUILD / "release/tilefold"
 MICROBENCH = BUILD / "release/bench/microbench"
 F43_SAVING = 4
-TURN_MS = 250
+TURN_MS = 100
 
 
 def least_flops(layers: list[dict[str, Any]]) -> float:
@@ -45,26 +45,26 @@ def peak_gflops() -> float:
 
 
 def row(case: Case, rounds: int) -> list[str]:
-    forced, usual = Tilefold(PROGRAM, case, 1, "winograd-f4"), Tilefold(PROGRAM, case, 1, None)
+    forced, usual = Tilefold(PROGRAM, case, 1, "winograd-f4"), Tilefold(PROGRAM, case, 1)
     try:
         flops = least_flops(forced.profile())
         runs = runs_in(TURN_MS, usual.turn(1, 1))
-        share = statistics.median(flops / 1e6 / peak_gflops() / usual.turn(1, runs) for _ in range(rounds))
+        share = median_of([flops / 1e6 / peak_gflops() / usual.turn(1, runs) for _ in range(rounds)])
     finally:
         forced.close()
         usual.close()
-    return [printable(case.name), f"{flops / 1e9:.3g}", f"{share:.0%}"]
+    return [printable(case.name), f"{flops / 1e9:.3g}", share_cell(share)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", metavar="MODEL", help="as for bench/compare")
     parser.add_argument("--models-dir", type=Path, default=BUILD / "models", metavar="DIR")
-    parser.add_argument("--rounds", type=positive, default=5, metavar="N")
+    parser.add_argument("--rounds", type=positive, default=6, metavar="N")
     options = parser.parse_args()
     cases = model_cases(options.models or default_models(False, options.models_dir), options.models_dir)
     rows = [row(case, options.rounds) for case in cases]
-    print(markdown([["model", "least GFLOP", "share of the limit"], *rows]))
+    print(markdown([["Model", "Least GFLOP", "Share of the limit"], *rows]))
 
 
 if __name__ == "__main__":

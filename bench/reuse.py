@@ -1,4 +1,4 @@
-"""Measure the figures of docs/clustering.md by wall clock.
+"""Measure clustering against exact runs, by wall clock.
 
 Needs the `release` preset built; numpy, onnx, onnxruntime and opencv-python-headless; and
 Debian's opencv-doc and dataset-fashion-mnist.
@@ -6,13 +6,17 @@ Debian's opencv-doc and dataset-fashion-mnist.
 
 import argparse
 import gzip
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from race.options import ROOT, positive
+from race.rounds import take_turns
+from race.tables import figure_cell, markdown
 from reuse_data import SAMPLES, Floats, layer_operands, luma
-from reuse_race import ROOT, WORK, Race, outputs, settings, turns
+from reuse_race import WORK, Race, outputs, settings, speed_cell, turns
 
 DEMO = ROOT / "examples/fashion/model.onnx"
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -20,9 +24,9 @@ PICTURES = ("pic1.png", "opencv-logo.png", "chessboard.png", "baboon.jpg")
 LUMA_SHAPE = "1x1x224x224"
 
 
-def show(work: str, race: Race, quality: str = "") -> None:
-    times = f"{race.exact_ms:.2f} | {race.reuse_ms:.2f} | {race.speed:.2f}x"
-    print(f"| {work} | {times} | {race.share:.0%} | {quality or f'{race.psnr:.1f} dB'} |", flush=True)
+def work_row(work: str, races: list[Race], quality: str) -> list[str]:
+    times = figure_cell(race.exact_ms for race in races), figure_cell(race.reuse_ms for race in races)
+    return [work, *times, speed_cell(races), f"{races[0].share:.0%}", quality]
 
 
 def read_fashion(name: str, header_bytes: int) -> Floats:
@@ -30,31 +34,29 @@ def read_fashion(name: str, header_bytes: int) -> Floats:
     return np.frombuffer(data, np.uint8, offset=header_bytes).astype(np.float32)
 
 
-def espcn(models: Path) -> Path:
-    return models / "espcn_superres_x3/model.onnx"
-
-
-def prepare(_: Path) -> None:
+def prepare() -> None:
     for name in PICTURES:
         luma(SAMPLES / name).tofile(WORK / name)
     (read_fashion("images-idx3", 16) / 255).tofile(WORK / "fashion")
 
 
-def pictures(models: Path) -> None:
-    reuse = settings(mode="cluster", tolerance=0.001)
-    for name in PICTURES:
-        show(f"ESPCN, {name}", turns("first", espcn(models), reuse, WORK / name, LUMA_SHAPE)[0])
+def pictures(models: Path, rounds: int) -> Iterator[list[str]]:
+    espcn, reuse = models / "espcn_superres_x3/model.onnx", settings(mode="cluster", tolerance=0.001)
+    words = {name: ("first", espcn, reuse, WORK / name, LUMA_SHAPE) for name in PICTURES}
+    for name, runs in take_turns({name: partial(turns, *words[name]) for name in words}, rounds).items():
+        races = [race for (race,) in runs]
+        yield work_row(f"ESPCN, `{name}`", races, f"{races[0].psnr:.0f} dB" if races[0].mse else "exact")
 
 
-def fashion(_: Path) -> None:
-    reuse = settings(mode="cluster")
-    race = turns("stream", DEMO, reuse, WORK / "fashion", "100x1x28x28", WORK / "scores")[0]
+def fashion(rounds: int) -> list[str]:
+    words = "stream", DEMO, settings(mode="cluster"), WORK / "fashion", "100x1x28x28", WORK / "scores"
+    races = [turns(*words)[0] for _ in range(rounds)]
     labels = read_fashion("labels-idx1", 8)
     exact, found = (np.mean(side.argmax(1) == labels) for side in outputs(WORK / "scores", 10))
-    show("Demo CNN, batch 100", race, f"{found:.2%}, exactly {exact:.2%}")
+    return work_row("Demo CNN, batch 100", races, f"{found:.2%}, exactly {exact:.2%}")
 
 
-def published(_: Path) -> None:
+def published(rounds: int) -> Iterator[list[str]]:
     """The papers' unverified forms, on the demo CNN's layers at batch 100."""
     batch = np.fromfile(WORK / "fashion", np.float32, 100 * 28 * 28).reshape(100, 1, 28, 28)
     for number, (image, weights) in enumerate(layer_operands(DEMO, batch)[1:], 2):
@@ -63,25 +65,38 @@ def published(_: Path) -> None:
         shape = "x".join(map(str, image.shape))
         for algorithm, channels in (("winograd", 1), ("winograd", 8), ("winograd", 0), ("im2col", 8)):
             reuse = settings(mode="cluster", verified="no", hash_bits=16, granularity=channels)
-            plain, best = turns("layer", WORK / "weights", reuse, WORK / "image", shape, algorithm)
-            form = f"{'DREW' if algorithm == 'winograd' else 'Deep Reuse'} | {channels or 'all'}"
-            figures = f"{plain.share:.0%} | {plain.error:.0%} | {plain.speed:.2f}x | {best.speed:.2f}x"
-            print(f"| conv{number} | {form} | {figures} |", flush=True)
+            words = "layer", WORK / "weights", reuse, WORK / "image", shape, algorithm
+            plain, best = zip(*(turns(*words) for _ in range(rounds)), strict=True)
+            form = "DREW" if algorithm == "winograd" else "Deep Reuse", str(channels or "all")
+            quality = f"{plain[0].share:.0%}", f"{plain[0].error:.0%}"
+            yield [f"conv{number}", *form, *quality, speed_cell(plain), speed_cell(best)]
 
 
 def main() -> None:
-    steps: list[Callable[[Path], None]] = [prepare, pictures, fashion, published]
-    names = [step.__name__ for step in steps]
+    names = ["prepare", "pictures", "fashion", "published"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, help="holds espcn_superres_x3/model.onnx")
     parser.add_argument(
         "--only", nargs="+", choices=names, default=names, help="the first makes what others need"
     )
+    parser.add_argument(
+        "--rounds", type=positive, default=6, help="races for each row, each in a new process"
+    )
     arguments = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
-    for step in steps:
-        if step.__name__ in arguments.only:
-            step(arguments.models)
+    if "prepare" in arguments.only:
+        prepare()
+    rows = list(pictures(arguments.models, arguments.rounds)) if "pictures" in arguments.only else []
+    if "fashion" in arguments.only:
+        rows.append(fashion(arguments.rounds))
+    if rows:
+        print(
+            markdown([["Work", "Exact, ms", "With reuse", "Speed", "Computed", "Quality"], *rows]), end="\n\n"
+        )
+    if "published" in arguments.only:
+        header = ["Layer", "Form", "Channels together", "Computed", "Error"]
+        header += ["Over the plain algorithm", "Over the best exact one"]
+        print(markdown([header, *published(arguments.rounds)], labels=2))
 
 
 if __name__ == "__main__":

@@ -3,16 +3,18 @@
 import json
 import math
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from race.options import BUILD
+from race.ratios import median_of
+from race.tables import ratio_cell
 from reuse_data import Floats
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build/release"
-WORK = ROOT / "build/reuse"
+WORK = BUILD / "reuse"
 
 
 @dataclass
@@ -30,12 +32,17 @@ class Race:
 
     @property
     def psnr(self) -> float:
-        return -10 * math.log10(self.mse) if self.mse > 0 else math.inf
+        return -10 * math.log10(self.mse)
 
 
 def turns(*words: object) -> list[Race]:
-    output = subprocess.check_output([BUILD / "bench/reuse_turns", *map(str, words)], text=True)
+    output = subprocess.check_output([BUILD / "release/bench/reuse_turns", *map(str, words)], text=True)
     return [Race(**json.loads(line)) for line in output.splitlines()]
+
+
+def speed_cell(rounds: Sequence[Race]) -> str:
+    """A round is a race in a process of its own."""
+    return ratio_cell(median_of([race.speed for race in rounds]))
 
 
 def settings(**values: object) -> Path:

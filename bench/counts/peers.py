@@ -12,7 +12,8 @@ from counts.machine import CACHES, Cpu
 from counts.results import Count, Layer, check_answer, save_inputs
 from counts.wheels import HOME, arm64_system, pinned, staged, wheel
 from race.case import Case
-from race.peers import convert_for_ncnn, convert_for_onnxruntime, converted
+from race.conversions import converted
+from race.peers import convert_for_ncnn, convert_for_onnxruntime
 
 METHOD = 1  # raise it when a change to this package alters the peers' counts
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from counts.results import Count
-from race.report import markdown
+from race.tables import markdown
 from race.turns import OURS, printable
 
 CAVEAT = "Millions of instructions for one inference. Counts are not times: they see no cache and no stall."

@@ -10,7 +10,7 @@ from generation.options import parse_options
 from race import RaceError
 from race.options import BUILD
 from race.program import build_targets
-from race.report import cpu_name
+from race.tables import cpu_name
 from race.turns import printable
 
 PARTS = {"race": parts.race, "forms": parts.forms, "greedy": parts.greedy}

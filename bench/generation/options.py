@@ -4,13 +4,9 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from race.options import positive
+
 WINDOW = 512  # tokens that are read together for perplexity
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
 
 
 def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
@@ -51,7 +47,9 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
         part.add_argument(
             "--gguf", type=Path, help="the same model for llama.cpp, which is left out without it"
         )
-        part.add_argument("--rounds", type=positive, help="default: as many as fit in some seconds")
+        part.add_argument(
+            "--rounds", type=positive, help="default: as many as fit in 15 seconds, from 6 to 21"
+        )
 
     greedy = add_part("greedy", "whether the greedy tokens are onnxruntime-genai's", [2], [16, 128, 512])
     greedy.add_argument("folder", type=Path, help="a float32 model from onnxruntime-genai's builder")

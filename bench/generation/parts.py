@@ -5,7 +5,6 @@ import math
 import os
 import sys
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from generation import report
@@ -15,7 +14,7 @@ from generation.peers import GENAI, LLAMA, LLAMA_FLASH
 from generation.report import Record
 from generation.timing import PACE, Task, time_prompt_and_decoding
 from race import RaceError
-from race.turns import OURS, Pace, printable, progress
+from race.turns import OURS, printable, progress
 
 CONTEXT_STEP = 256  # llama.cpp rounds its context up to this
 FLOAT16_BYTES = 2
@@ -55,10 +54,6 @@ def position_bytes(folder: Path) -> int:
     return numbers * FLOAT16_BYTES
 
 
-def chosen_pace(options: Namespace) -> Pace:
-    return replace(PACE, least_rounds=options.rounds, most_rounds=options.rounds) if options.rounds else PACE
-
-
 def tilefold(
     options: Namespace,
     folder: Path,
@@ -77,7 +72,7 @@ def peer(name: str, model: Path, threads: int, context: int) -> Command:
 
 def race(options: Namespace) -> Record:
     text, context = read_tokens(options, max(options.prompts)), context_for(options)
-    cached, pace = position_bytes(options.folder), chosen_pace(options)
+    cached, pace = position_bytes(options.folder), PACE.with_rounds(options.rounds)
     speeds: list[Record] = []
     peaks = {}
     for threads in options.threads:
@@ -121,7 +116,7 @@ def perplexity(losses: list[float]) -> float:
 def forms(options: Namespace) -> Record:
     text = read_tokens(options, max(*options.prompts, options.windows * WINDOW))
     windows = [text[i * WINDOW : (i + 1) * WINDOW] for i in range(options.windows)]
-    pace = chosen_pace(options)
+    pace = PACE.with_rounds(options.rounds)
     tasks: list[Task] = []
     for threads in options.threads:
         with started(form_commands(options, threads)) as contestants:

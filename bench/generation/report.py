@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from generation.timing import Task
-from race.ratios import Ratio
-from race.report import markdown, ratio_cell, ratio_fields, rivals_among
+from race.ratios import Estimate
+from race.report import ratio_fields, rivals_among, title
+from race.tables import figure_cell, markdown, ratio_cell, share_cell
 from race.turns import OURS
 
 Record = dict[str, Any]
 MIB = 1 << 20
+LEGEND = "Tokens a second: the median of the rounds, with its 95% interval if there were six or more."
 
 
 def speed_record(task: Task, weight_bytes: int, position_bytes: int) -> Record:
@@ -26,36 +28,33 @@ def speed_record(task: Task, weight_bytes: int, position_bytes: int) -> Record:
     if task.bandwidths:
         record["bytes_per_token"] = read = task.bytes_per_token(weight_bytes, position_bytes)
         record["bandwidth"] = statistics.median(task.bandwidths)
-        record["bandwidth_share"] = task.bandwidth_share(OURS, read)
+        share = task.bandwidth_share(OURS, read)
+        record["bandwidth_share"], record["bandwidth_share_interval"] = share.median, share.interval
     return record
 
 
-def rates_cell(rates: Sequence[float]) -> str:
-    median = statistics.median(rates)
-    digits = 0 if median >= 100 else 1
-    return f"{median:,.{digits}f} ({min(rates):,.{digits}f} to {max(rates):,.{digits}f})"
+def bandwidth_cell(record: Record) -> str:
+    if "bandwidth" not in record:
+        return ""
+    share = Estimate(record["bandwidth_share"], record["bandwidth_share_interval"])
+    return f"{share_cell(share)} of {record['bandwidth'] / 1e9:.1f} GB/s"
 
 
 def race_tables(speeds: Sequence[Record], peaks: Mapping[int, Mapping[str, int]], context: int) -> str:
     runtimes = list(speeds[0]["tokens_per_second"])
-    speed_rows = [["task", "threads", "rounds", *runtimes, "over the fastest"]]
-    share_rows = [["task", "threads", "MB for a token", "memory, GB/s", "Tilefold's share"]]
+    speed_rows = [["Task", "Threads", *map(title, runtimes), "Over the fastest", "Share of the bandwidth"]]
     for record in speeds:
-        rates, label = record["tokens_per_second"], [record["task"], str(record["threads"])]
-        lead = ratio_cell(Ratio(record["speedup"], record["speedup_interval"]))
-        speed_rows.append([*label, str(len(rates[OURS])), *(rates_cell(rates[n]) for n in runtimes), lead])
-        if "bandwidth" in record:
-            read, bandwidth = f"{record['bytes_per_token'] / 1e6:.1f}", f"{record['bandwidth'] / 1e9:.1f}"
-            share_rows.append([*label, read, bandwidth, f"{record['bandwidth_share']:.0%}"])
+        rates = (figure_cell(record["tokens_per_second"][name]) for name in runtimes)
+        lead = ratio_cell(Estimate(record["speedup"], record["speedup_interval"]))
+        speed_rows.append(
+            [record["task"].capitalize(), str(record["threads"]), *rates, lead, bandwidth_cell(record)]
+        )
     peak_rows = [[str(threads), *(f"{of[n] / MIB:,.0f}" for n in runtimes)] for threads, of in peaks.items()]
     parts = [
-        "Tokens a second: the median and the range. A ratio is the median of the rounds' ratios, with its\n"
-        "95% interval if there were six or more.",
+        LEGEND,
         markdown(speed_rows),
-        "Decoding's share of the memory bandwidth:",
-        markdown(share_rows),
         f"Peak resident memory in MiB, with room for {context:,} tokens:",
-        markdown([["threads", *runtimes], *peak_rows]),
+        markdown([["Threads", *map(title, runtimes)], *peak_rows]),
     ]
     return "\n\n".join(parts)
 
@@ -63,13 +62,13 @@ def race_tables(speeds: Sequence[Record], peaks: Mapping[int, Mapping[str, int]]
 def forms_table(forms: Sequence[Record]) -> str:
     """The first form is the one that the others are compared with."""
     tasks = list(forms[0]["tokens_per_second"])
-    rows = [["weights", "MB", *tasks, "perplexity", f"over {forms[0]['form']}'s"]]
+    rows = [["Weights", "MB", *map(str.capitalize, tasks), "Perplexity", f"Over {forms[0]['form']}'s"]]
     for form in forms:
-        rates = (rates_cell(form["tokens_per_second"][task]) for task in tasks)
+        rates = (figure_cell(form["tokens_per_second"][task]) for task in tasks)
         change = form["perplexity"] / forms[0]["perplexity"] - 1
         size = f"{form['weight_bytes'] / 1e6:.1f}"
         rows.append([form["form"], size, *rates, f"{form['perplexity']:.3f}", f"{change:+.2%}"])
-    return f"Speeds are in tokens a second: the median and the range.\n\n{markdown(rows)}"
+    return f"{LEGEND}\n\n{markdown(rows)}"
 
 
 def common_length(ours: Sequence[int], theirs: Sequence[int]) -> int:
@@ -77,7 +76,7 @@ def common_length(ours: Sequence[int], theirs: Sequence[int]) -> int:
 
 
 def greedy_table(checks: Sequence[Record]) -> str:
-    rows = [["folder", "threads", "prompt", "tokens that are onnxruntime-genai's"]]
+    rows = [["Folder", "Threads", "Prompt", "Tokens that are onnxruntime-genai's"]]
     for check in checks:
         same = f"{common_length(check['tokens'], check['expected'])} of {len(check['expected'])}"
         rows.append([check["folder"], str(check["threads"]), str(check["prompt"]), same])

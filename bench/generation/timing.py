@@ -1,15 +1,13 @@
 """Times prompts and decoding in alternating turns."""
 
-import random
-import statistics
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from generation.contestant import Contestant
-from race.turns import Heat, Pace, next_order, progress
+from race.ratios import Estimate, median_of
+from race.turns import Heat, Pace, progress
 
-PACE = Pace(least_rounds=3, most_rounds=21, seconds=15)
+PACE = Pace(least_rounds=6, most_rounds=21, seconds=15)
 
 
 @dataclass
@@ -26,16 +24,13 @@ class Task:
         """Tokens a second in each round."""
         return [self.tokens * 1000 / ms for ms in self.heat.rounds_ms[runtime]]
 
-    def rate(self, runtime: str) -> float:
-        return statistics.median(self.rates(runtime))
-
     def bytes_per_token(self, weight_bytes: int, position_bytes: int) -> float:
         """Decoding reads every weight, and a cache that grows from `prompt + 1` to `prompt + tokens`."""
         return weight_bytes + position_bytes * (self.prompt + (self.tokens + 1) / 2)
 
-    def bandwidth_share(self, runtime: str, bytes_per_token: float) -> float:
+    def bandwidth_share(self, runtime: str, bytes_per_token: float) -> Estimate:
         rounds = zip(self.rates(runtime), self.bandwidths, strict=True)
-        return statistics.median(rate * bytes_per_token / bandwidth for rate, bandwidth in rounds)
+        return median_of([rate * bytes_per_token / bandwidth for rate, bandwidth in rounds])
 
 
 def time_prompt_and_decoding(
@@ -57,13 +52,9 @@ def time_prompt_and_decoding(
         for name, contestant in contestants.items():
             contestant.ask(request, numbers)  # warms it up
             task.heat.rounds_ms[name] = []
-        order, shuffler = list(contestants), random.Random(0)
-        rounds, start = 0, time.monotonic()
-        while pace.wants_round(rounds, time.monotonic() - start):
-            order = next_order(order, shuffler)
+        for order in pace.rounds(contestants):
             for name in order:
                 task.heat.rounds_ms[name].append(contestants[name].ask(request, numbers)["ms"])
             if task.decodes and memory_reader:
                 task.bandwidths.append(memory_reader.ask("read")["bytes_per_second"])
-            rounds += 1
     return tasks

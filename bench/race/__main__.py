@@ -1,12 +1,12 @@
 """Prepares the program and the models, runs every heat and reports."""
 
 import argparse
+import itertools
 import os
 import signal
 import sys
 import tempfile
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -14,30 +14,29 @@ from pathlib import Path
 from race import RaceError, report
 from race.case import Case
 from race.models import default_models, float_original, gemm_cases, model_cases
+from race.onnx2tf import install_onnx2tf
 from race.operators.cases import operator_case
 from race.operators.catalogue import matching_nodes
-from race.options import BUILD, FLOAT, FORCED, ROOT, parse_options
-from race.package import build_package, import_package, load_tilefold
+from race.options import FLOAT, FORCED, NETWORKS, parse_options
+from race.package import built_package, import_package, load_tilefold
 from race.peer_process import PackageProcess, PeerProcess
-from race.peers import PEERS
-from race.program import ask, run_build_steps, takes_turns
+from race.peers import PACKAGES, PEERS
+from race.program import ask, takes_turns
+from race.tables import cpu_name
 from race.tilefold import Tilefold
-from race.turns import Contestant, Heat, Pace, printable, progress, run_heat
+from race.turns import Contestant, Heat, Pace, printable, progress, run_heats
 
+NOT_INSTALLED = "(not installed)"
 OPERATOR_PACE = Pace(warm_up_ms=5, turn_ms=15, least_rounds=11, most_rounds=11)
 
 
 def peer_version(name: str) -> str:
+    package = PACKAGES.get(name, name)
     try:
-        return metadata.version(name.removesuffix("-exact"))
+        version = metadata.version(package)
     except metadata.PackageNotFoundError:
-        return "(not installed)"
-
-
-def built_package() -> Path:
-    progress("Building Tilefold's Python package; the first time takes a few minutes")
-    run_build_steps([ROOT / "scripts/install-packages", "python"])
-    return build_package(ROOT, BUILD / "race-package")
+        return NOT_INSTALLED
+    return version if package == name else f"({package} {version})"
 
 
 def chosen_isa(tilefold: Path, wanted: str | None) -> str:
@@ -49,11 +48,6 @@ def chosen_isa(tilefold: Path, wanted: str | None) -> str:
     if wanted is not None and wanted not in available:
         raise RaceError(f"--isa: {wanted!r} is not one of this CPU's: {', '.join(available)}")
     return wanted or str(best)
-
-
-def chosen_pace(options: argparse.Namespace) -> Pace:
-    pace = Pace() if options.operators is None else OPERATOR_PACE
-    return replace(pace, least_rounds=options.rounds, most_rounds=options.rounds) if options.rounds else pace
 
 
 def chosen_cases(options: argparse.Namespace, scratch: Path) -> tuple[Iterable[Case], int]:
@@ -84,6 +78,8 @@ def race(options: argparse.Namespace, scratch: Path) -> list[Heat]:
     originals = {}
     if FLOAT in options.runtimes:
         originals = {case.name: float_original(case, options.models_dir) for case in cases}
+    if "xnnpack" in options.runtimes and peer_version("xnnpack") != NOT_INSTALLED:
+        install_onnx2tf()
     entrants = [f"{name} {peer_version(name)}" for name in options.runtimes if name in PEERS]
     if any(name not in PEERS for name in options.runtimes):
         options.tilefold = options.tilefold or built_package()
@@ -91,18 +87,26 @@ def race(options: argparse.Namespace, scratch: Path) -> list[Heat]:
         entrants.insert(0, f"tilefold ({options.isa})")
         if not options.tilefold.is_dir() and not takes_turns(options.tilefold):
             progress(f"{options.tilefold} has no bench --turns, so each of its turns loads the model again")
-    print(f"CPU: {report.cpu_name()}, {os.cpu_count()} logical cores")
+    print(f"CPU: {cpu_name()}, {os.cpu_count()} logical cores.")
     print(f"Runtimes: {', '.join(entrants)}", flush=True)
 
+    def contestants(case: Case, threads: int) -> dict[str, Contestant]:
+        return {
+            name: contestant(name, originals[case.name] if name == FLOAT else case, threads, options)
+            for name in options.runtimes
+        }
+
+    pace = (Pace() if options.operators is None else OPERATOR_PACE).with_rounds(options.rounds)
     heats: list[Heat] = []
-    for case in cases:
+    for _, group in itertools.groupby(cases, lambda case: NETWORKS.get(case.name, case.name)):
+        forms = {case.name: case for case in group}
         for threads in options.threads:
-            progress(f"[{len(heats) + 1}/{count * len(options.threads)}] {case.name}, threads {threads}")
-            contestants = {
-                name: contestant(name, originals[case.name] if name == FLOAT else case, threads, options)
-                for name in options.runtimes
-            }
-            heats.append(run_heat(case.name, threads, contestants, chosen_pace(options)))
+            progress(
+                f"[{len(heats) + 1}/{count * len(options.threads)}] {', '.join(forms)}, threads {threads}"
+            )
+            heats += run_heats(
+                {name: contestants(case, threads) for name, case in forms.items()}, threads, pace
+            )
     return heats
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
-RUNTIMES = ["tilefold", "onnxruntime", "ncnn", "openvino", "mnn"]
+RUNTIMES = ["tilefold", "onnxruntime", "ncnn", "openvino", "mnn", "xnnpack"]
 QUANTIZED_RUNTIMES = ["tilefold", "onnxruntime-exact", "onnxruntime"]
 FORCED = {f"tilefold-{algorithm}": algorithm for algorithm in ("direct", "im2col", "winograd")}
 FLOAT = "tilefold-float"  # Tilefold on the model that the raced one was quantized from
@@ -46,12 +46,15 @@ ORIGINALS = QUANTIZED | {
     "minilm_int8_dynamic": "all-MiniLM-L6-v2",
     "espcn_int8_qdq": "espcn_superres_x3",
 }
+NETWORKS = ORIGINALS | {
+    "minilm_optimized": "all-MiniLM-L6-v2"
+}  # neighbours of one network share their rounds
 AGAINST_FLOAT = ["yolo11n_int8_qdq", "resnet50-qdq", "mobilenet_v2-qdq"]
 
 
 def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
     return int(text)
 
 

@@ -10,8 +10,10 @@ from typing import Any
 
 from race import RaceError
 from race.case import Case
+from race.options import BUILD, ROOT
 from race.peers import Run
 from race.program import run_build_steps
+from race.turns import progress
 
 PIP_INSTALL = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
 
@@ -36,6 +38,12 @@ def build_package(source: Path, folder: Path) -> Path:
     return site
 
 
+def built_package() -> Path:
+    progress("Building Tilefold's Python package; the first time takes a few minutes")
+    run_build_steps([ROOT / "scripts/install-packages", "python"])
+    return build_package(ROOT, BUILD / "race-package")
+
+
 def import_package(site: Path) -> ModuleType:
     """The one in that folder, whatever else is installed. The contestants' processes inherit it."""
     site = site.resolve()
@@ -57,3 +65,7 @@ def load_tilefold(case: Case, threads: int, **options: Any) -> Run:
     shapes = {name: array.shape for name, array in case.inputs.items()}
     session = tilefold.InferenceSession(case.model, threads=threads, shapes=shapes, **options)
     return lambda: session.run(None, case.inputs)
+
+
+if __name__ == "__main__":  # for bench/publish
+    print(built_package())

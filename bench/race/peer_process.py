@@ -16,7 +16,7 @@ from race import RaceError
 from race.case import Case
 from race.freezing import freeze, kill, thaw
 from race.measures import Array
-from race.peers import Loader, Run
+from race.peers import Loader, NotedRun, Run
 from race.turns import PATIENCE_SECONDS
 
 # A fork starts in milliseconds, with the case in its memory. It is safe as the race itself has one thread.
@@ -35,7 +35,7 @@ def restore_unit_axes(output: Array, expected: Array) -> Array:
 
 
 def serve(pipe: Connection, race_end: Connection, load: Loader, case: Case, threads: int) -> None:
-    """The peer's process: send the outputs, then answer each request for a turn with its median time."""
+    """The peer's process: send the outputs and any note, then the median time of each turn that is asked for."""
     os.setpgrp()
     race_end.close()
     gc.freeze()  # or a collection during a run would walk through all of the race's objects
@@ -44,7 +44,7 @@ def serve(pipe: Connection, race_end: Connection, load: Loader, case: Case, thre
     try:
         run = load(case, threads)
         run()  # the first run may take another path than those that are timed
-        pipe.send([np.array(output) for output in run()])
+        pipe.send(([np.array(output) for output in run()], run.note if isinstance(run, NotedRun) else ""))
         while True:
             warm_ups, runs = pipe.recv()
             for _ in range(warm_ups):
@@ -56,7 +56,7 @@ def serve(pipe: Connection, race_end: Connection, load: Loader, case: Case, thre
 
 class PackageProcess:
     def __init__(self, load: Loader, case: Case, threads: int, patience: float = PATIENCE_SECONDS) -> None:
-        self.case = case
+        self.case, self.note = case, ""
         self._load, self._threads, self._patience = load, threads, patience
         self._cleanup = contextlib.ExitStack()
 
@@ -70,7 +70,8 @@ class PackageProcess:
         assert self._process.pid
         self._id = self._process.pid
         self._cleanup.callback(self._end)
-        return list(self._receive())
+        outputs, self.note = self._receive()
+        return list(outputs)
 
     def turn(self, warm_ups: int, runs: int) -> float:
         thaw(self._id)

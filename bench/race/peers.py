@@ -5,12 +5,10 @@ own layout. A peer's library is imported only here, inside the process that host
 """
 
 import contextlib
-import hashlib
 import os
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -19,27 +17,23 @@ import numpy as np
 
 from race import RaceError
 from race.case import Case
+from race.conversions import NOT_CONVERTED, ConversionError, converted, run_converter
 from race.measures import Array
-from race.options import BUILD
+from race.onnx2tf import tflite_file
 
 Run = Callable[[], Sequence[Array]]
 Loader = Callable[[Case, int], Run]
 
 
-def converted(case: Case, package: str, convert: Callable[[Case, Path], None]) -> Path:
-    """Return the folder that `convert` filled, kept until the model or the converter's package changes."""
-    file = case.model.stat()
-    shapes = [array.shape for array in case.inputs.values()]
-    key = repr((case.model, file.st_size, file.st_mtime_ns, shapes, metadata.version(package)))
-    folder = BUILD / "converted" / f"{package}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
-            fresh = Path(staging, "fresh")
-            fresh.mkdir()
-            convert(case, fresh)
-            fresh.rename(folder)
-    return folder
+@dataclass(frozen=True)
+class NotedRun:
+    """A run whose time the report must qualify."""
+
+    run: Run
+    note: str
+
+    def __call__(self) -> Sequence[Array]:
+        return self.run()
 
 
 def convert_for_onnxruntime(case: Case, folder: Path) -> None:
@@ -95,9 +89,7 @@ def convert_for_ncnn(case: Case, folder: Path) -> None:
     pnnx = str(metadata.distribution("pnnx").locate_file("pnnx/pnnx"))
     (folder / "model.onnx").symlink_to(case.model)
     shapes = ",".join(map(pnnx_shape, case.inputs.values()))
-    command = [pnnx, "model.onnx", f"inputshape={shapes}", "fp16=0"]
-    if status := subprocess.run(command, cwd=folder, check=False).returncode:
-        raise RaceError(f"pnnx cannot convert it (status {status})")
+    run_converter([pnnx, "model.onnx", f"inputshape={shapes}", "fp16=0"], folder)
     for file in list(folder.iterdir()):
         if not file.name.startswith("model.ncnn."):
             file.unlink()
@@ -113,7 +105,7 @@ def load_ncnn(case: Case, threads: int) -> Run:
     net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
     net.opt.use_bf16_storage = False
     if net.load_param(str(folder / "model.ncnn.param")) or net.load_model(str(folder / "model.ncnn.bin")):
-        raise RaceError("cannot load what pnnx made of it")
+        raise RaceError(f"{NOT_CONVERTED}: ncnn cannot load what pnnx makes")
     # ncnn's tensors have no batch axis.
     inputs = [array[0] if array.ndim > 1 and len(array) == 1 else array for array in case.inputs.values()]
     inputs = [array.astype(np.float32 if array.dtype.kind == "f" else np.int32) for array in inputs]
@@ -165,7 +157,7 @@ def convert_for_mnn(case: Case, folder: Path) -> None:
     model = folder / "model.mnn"
     _tools.mnnconvert(["mnnconvert", "-f", "ONNX", "--modelFile", str(case.model), "--MNNModel", str(model)])
     if not model.exists():
-        raise RaceError("mnnconvert cannot convert it")
+        raise ConversionError("mnnconvert fails")
 
 
 def load_mnn_session(model: Path, case: Case, threads: int) -> Run:
@@ -231,11 +223,19 @@ def load_mnn(case: Case, threads: int) -> Run:
     return load_mnn_module(model, case, threads)
 
 
-# By the name of each one's Python package, and any variant.
+def load_xnnpack(case: Case, threads: int) -> Run:
+    from race.xnnpack import load_tflite
+
+    return load_tflite(tflite_file(case), case, threads)
+
+
+# The Python package of each peer that does not go by that name.
+PACKAGES = {"onnxruntime-exact": "onnxruntime", "xnnpack": "ai-edge-litert"}
 PEERS: dict[str, Loader] = {
     "onnxruntime": load_onnxruntime,
     "onnxruntime-exact": partial(load_onnxruntime, exact=True),
     "ncnn": load_ncnn,
     "openvino": load_openvino,
     "mnn": load_mnn,
+    "xnnpack": load_xnnpack,
 }

@@ -1,4 +1,4 @@
-"""Speed ratios, taken round by round so that a slow spell of the machine cancels out."""
+"""Medians with their intervals. Ratios are taken round by round, so that a slow spell cancels out."""
 
 import math
 import statistics
@@ -10,12 +10,12 @@ TAIL = Fraction(1, 40)  # on each side of a 95% interval
 
 
 @dataclass(frozen=True)
-class Ratio:
+class Estimate:
     median: float
     interval: tuple[float, float] | None
 
-    def inverse(self) -> "Ratio":
-        return Ratio(1 / self.median, self.interval and (1 / self.interval[1], 1 / self.interval[0]))
+    def inverse(self) -> "Estimate":
+        return Estimate(1 / self.median, self.interval and (1 / self.interval[1], 1 / self.interval[0]))
 
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float] | None:
@@ -31,8 +31,12 @@ def median_interval(samples: Sequence[float]) -> tuple[float, float] | None:
     return (ordered[rank - 1], ordered[-rank]) if rank else None
 
 
-def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> Ratio:
+def median_of(samples: Sequence[float]) -> Estimate:
+    return Estimate(statistics.median(samples), median_interval(samples))
+
+
+def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> Estimate:
     ratios = [above / below for above, below in zip(numerators, denominators, strict=True)]
     # The middle two are averaged geometrically, so that swapping the sides gives the exact inverse.
     middle = math.sqrt(statistics.median_low(ratios) * statistics.median_high(ratios))
-    return Ratio(middle, median_interval(ratios))
+    return Estimate(middle, median_interval(ratios))

@@ -2,58 +2,52 @@
 
 import json
 import math
-import platform
 import statistics
-import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from race.ratios import Ratio
+from race.conversions import NOT_CONVERTED
+from race.options import FLOAT
+from race.ratios import Estimate
+from race.tables import figure_cell, markdown, ratio_cell
 from race.turns import OURS, Heat, printable
 
 SLOW_FACTORS = (1.5, 3)
+TITLES = {
+    OURS: "Tilefold",
+    FLOAT: "Tilefold in float",
+    "tilefold-direct": "Direct",
+    "tilefold-im2col": "im2col",
+    "tilefold-winograd": "Winograd",
+    "onnxruntime": "ONNX Runtime",
+    "onnxruntime-exact": "ONNX Runtime, exact",
+    "openvino": "OpenVINO",
+    "mnn": "MNN",
+    "xnnpack": "XNNPACK",
+}
+BRIEF_REASONS = (NOT_CONVERTED, "wrong answer", "not XNNPACK")
 
 
-def cpu_name() -> str:
-    try:
-        lines = subprocess.run(["lscpu"], capture_output=True, text=True, check=False).stdout.splitlines()
-    except OSError:
-        lines = []
-    names = (line.partition(":")[2].strip() for line in lines if line.strip().startswith("Model name:"))
-    return next(names, platform.machine())
-
-
-def markdown(rows: Sequence[Sequence[str]]) -> str:
-    first, *others = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
-    rule = ["-" * first, *("-" * (width - 1) + ":" for width in others)]
-    padded = [[row[0].ljust(first), *map(str.rjust, row[1:], others)] for row in (rows[0], rule, *rows[1:])]
-    return "\n".join(f"| {' | '.join(row)} |" for row in padded)
-
-
-def ratio_cell(ratio: Ratio | None) -> str:
-    if not ratio:
-        return "-"
-    return f"{ratio.median:.2f}x" + (" [{:.2f}, {:.2f}]".format(*ratio.interval) if ratio.interval else "")
+def title(runtime: str) -> str:
+    return TITLES.get(runtime, runtime)
 
 
 def time_cell(heat: Heat, runtime: str) -> str:
-    return f"{heat.median_ms(runtime):#.4g}".rstrip(".") if runtime in heat.rounds_ms else "-"
+    return figure_cell(heat.rounds_ms[runtime]) if runtime in heat.rounds_ms else ""
 
 
-def rival_cell(heat: Heat, rival: str) -> str:
-    ratio = heat.speedup([rival])
-    return time_cell(heat, rival) + (f" ({ratio_cell(ratio)})" if ratio else "")
-
-
-def mean_and_worst(heats: Sequence[Heat], rivals: Sequence[str]) -> list[str]:
-    ratios = [ratio for heat in heats if (ratio := heat.speedup(rivals))]
-    if not ratios:
-        return ["-", "-"]
-    coverage = f" ({len(ratios)} of {len(heats)})" if len(ratios) < len(heats) else ""
-    mean = statistics.geometric_mean(ratio.median for ratio in ratios)
-    return [f"{mean:.2f}x{coverage}", ratio_cell(min(ratios, key=lambda ratio: ratio.median))]
+def speed_column(heading: str, heats: Sequence[Heat], rivals: Sequence[str]) -> list[str]:
+    """It ends with the geometric mean and the worst."""
+    speeds = [heat.speedup(rivals) for heat in heats]
+    column = [heading, *map(ratio_cell, speeds)]
+    if not (timed := [speed for speed in speeds if speed]):
+        return [*column, "", ""]
+    mean = ratio_cell(Estimate(statistics.geometric_mean(speed.median for speed in timed), None))
+    coverage = f" ({len(timed)} of {len(heats)})" if len(timed) < len(heats) else ""
+    return [*column, mean + coverage, ratio_cell(min(timed, key=lambda speed: speed.median))]
 
 
 def rivals_among(runtimes: Sequence[str]) -> list[str]:
@@ -61,64 +55,79 @@ def rivals_among(runtimes: Sequence[str]) -> list[str]:
 
 
 def model_table(heats: Sequence[Heat], runtimes: Sequence[str]) -> str:
-    rivals = rivals_among(runtimes)
-    columns = [["model", *(printable(heat.model) for heat in heats), "geometric mean", "worst"]]
+    """Tilefold's time and its speed over each rival's, or only times if it did not race."""
+    rivals = rivals_among(runtimes) if OURS in runtimes else []
+    columns = [["Model", *(printable(heat.model) for heat in heats), "Geometric mean", "Worst"]]
     for name in runtimes:
-        if name == OURS:
-            columns.append([name, *(time_cell(heat, name) for heat in heats), "", ""])
-        else:
-            columns.append([name, *(rival_cell(h, name) for h in heats), *mean_and_worst(heats, [name])])
-    if OURS in runtimes and len(rivals) > 1:
-        cells = (ratio_cell(heat.speedup(rivals)) for heat in heats)
-        columns.append(["over the fastest", *cells, *mean_and_worst(heats, rivals)])
+        if name not in rivals:
+            columns.append([f"{title(name)}, ms", *(time_cell(heat, name) for heat in heats), "", ""])
+    columns += [speed_column(title(name), heats, [name]) for name in rivals]
+    if len(rivals) > 1:
+        columns.append(speed_column("The fastest", heats, rivals))
     rows = list(zip(*columns, strict=True))
-    return markdown(rows if OURS in runtimes and rivals else rows[:-2])
+    return markdown(rows if rivals else rows[:-2])
 
 
 def operator_table(heats: Sequence[Heat], runtimes: Sequence[str]) -> str:
     """Worst first, after any case that has no ratio."""
     rivals = rivals_among(runtimes)
     slowdowns = {heat.model: ratio.inverse() for heat in heats if (ratio := heat.speedup(rivals))}
-    rows = [["case", *runtimes, "time ratio"]]
+    rows = [["Case", *(f"{title(name)}, ms" for name in runtimes), "Time ratio"]]
     for heat in sorted(
         heats, key=lambda h: -slowdowns[h.model].median if h.model in slowdowns else -math.inf
     ):
         times = (time_cell(heat, name) for name in runtimes)
-        rows.append([heat.model, *times, ratio_cell(slowdowns.get(heat.model))])
+        rows.append([heat.model, *times, ratio_cell(slowdowns.get(heat.model), of_times=True)])
     if not slowdowns:
         return markdown(rows)
     medians = [ratio.median for ratio in slowdowns.values()]
     counts = (f"{sum(m > factor for m in medians)} take over {factor:g} times" for factor in SLOW_FACTORS)
-    rival = rivals[0] if len(rivals) == 1 else "the fastest rival"
+    rival = title(rivals[0]) if len(rivals) == 1 else "the fastest rival"
     return (
         f"{markdown(rows)}\n\n{len(medians)} of {len(heats)} cases were timed. {' and '.join(counts)} "
         f"{rival}'s time. The geometric mean is {statistics.geometric_mean(medians):.2f} times."
     )
 
 
+def brief(runtime: str, reason: str) -> str:
+    """A peer's own words were printed as it failed."""
+    if runtime.startswith(OURS):
+        return reason
+    return next((start for start in BRIEF_REASONS if reason.startswith(start)), "fails")
+
+
+def remarks(heats: Sequence[Heat], runtimes: Sequence[str]) -> list[str]:
+    """Why cells are empty, and what qualifies the others. Each is said once for all thread counts."""
+    failed: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    notes = {}
+    for runtime in runtimes:
+        for heat in heats:
+            if runtime in heat.failures:
+                failed[runtime, brief(runtime, heat.failures[runtime])][heat.model] = None
+            elif runtime in heat.notes:
+                notes[runtime, heat.model] = heat.notes[runtime]
+    lists = {
+        "Not timed:": [
+            f"- {title(who)}, {why}: {', '.join(models)}" for (who, why), models in failed.items()
+        ],
+        "Notes:": [f"- {title(who)} on {model}: {note}" for (who, model), note in notes.items()],
+    }
+    return ["\n".join([heading, "", *map(printable, lines)]) for heading, lines in lists.items() if lines]
+
+
 def summary(heats: Sequence[Heat], runtimes: Sequence[str], operators: bool = False) -> str:
     table = operator_table if operators else model_table
-    if operators:
-        meaning = "time over the fastest rival's: above 1x, Tilefold is slower"
-    else:
-        meaning = "speed over each: above 1x, Tilefold is faster"
+    meaning = "time over the fastest rival's" if operators else "speed over the rival's"
     parts = [
-        f"Median milliseconds per run, and Tilefold's {meaning}.\n"
-        "A ratio is the median of the rounds' ratios, with its 95% interval if there were six or more."
+        f"A ratio is Tilefold's {meaning}, and losses are in bold.\n"
+        "Each figure is the median of the rounds, with its 95% interval if there were six or more."
     ]
     for threads in dict.fromkeys(heat.threads for heat in heats):
         parts += [f"Threads: {threads}", table([h for h in heats if h.threads == threads], runtimes)]
-    failures = [
-        printable(f"- {runtime} on {heat.model}, threads {heat.threads}: {reason}")
-        for heat in heats
-        for runtime, reason in heat.failures.items()
-    ]
-    if failures:
-        parts += ["Not timed:", "\n".join(failures)]
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *remarks(heats, runtimes)])
 
 
-def ratio_fields(ratio: Ratio | None) -> dict[str, Any]:
+def ratio_fields(ratio: Estimate | None) -> dict[str, Any]:
     return {"speedup": ratio.median, "speedup_interval": ratio.interval} if ratio else {}
 
 
@@ -127,6 +136,8 @@ def record(heat: Heat, runtime: str, isa: str | None) -> dict[str, Any]:
     fields["median_ms"] = heat.median_ms(runtime)
     if runtime.startswith(OURS):
         fields["isa"] = isa
+    if runtime in heat.notes:
+        fields["note"] = heat.notes[runtime]
     rivals = rivals_among(list(heat.rounds_ms)) if runtime == OURS else [runtime]
     if runtime == OURS and rivals:
         fields["fastest_rival"] = heat.fastest(rivals)

@@ -17,7 +17,7 @@ class Tilefold:
     def __init__(
         self, program: Path, case: Case, threads: int, conv: str | None = None, isa: str | None = None
     ) -> None:
-        self.case = case
+        self.case, self.note = case, ""
         self._program = program
         self._loaded: TurnTaker | None = None
         self._scratch = tempfile.TemporaryDirectory()

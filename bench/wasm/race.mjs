@@ -1,5 +1,6 @@
 #!/usr/bin/env node
-// Races the WebAssembly build that has SIMD against the one that has none. docs/webassembly.md has the command.
+// Races the WebAssembly build that has SIMD against the one that has none. bench/publish has the command.
+import { execFileSync } from "node:child_process";
 import { cpus } from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -13,7 +14,8 @@ const WARM_UP_MS = 1000;
 // The builds choose different convolution algorithms, which round differently.
 const MOST_ERROR = { float16: 5e-3, other: 1e-3 };
 
-const builds = fileURLToPath(new URL("../../build", import.meta.url));
+const nearby = (path) => fileURLToPath(new URL(path, import.meta.url));
+const builds = nearby("../../build");
 
 function halfToNumber(bits) {
   const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
@@ -52,11 +54,6 @@ function turn(run, milliseconds) {
   }
 }
 
-function median(values) {
-  const sorted = [...values].sort((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-}
-
 function race(path, modules, turns) {
   const { name, bytes, inputsFor } = readCase(path);
   const [scalar, simd] = modules.map(({ Model }) => new Model(bytes));
@@ -74,8 +71,7 @@ function race(path, modules, turns) {
   }
   scalar.free();
   simd.free();
-  const ratio = median(times[0].map((time, round) => time / times[1][round]));
-  return { name, milliseconds: times.map(median), ratio, error };
+  return { name, scalar: times[0], simd: times[1], error };
 }
 
 async function main() {
@@ -91,20 +87,16 @@ async function main() {
   const load = (build) => import(pathToFileURL(resolve(build, "web/tilefold.mjs")));
   const modules = [await load(values.scalar), await load(values.simd)];
 
-  console.log(`Node ${process.version}, ${cpus()[0]?.model}, medians of ${values.turns} turns\n`);
-  console.log("| Model | Scalar, ms | SIMD, ms | Ratio | Difference |\n|---|--:|--:|--:|--:|");
-  let logarithms = 0;
-  for (const path of paths) {
+  const races = paths.map((path) => {
     try {
-      const { name, milliseconds, ratio, error } = race(path, modules, Number(values.turns));
-      const times = milliseconds.map((time) => time.toFixed(time < 1 ? 3 : 1)).join(" | ");
-      console.log(`| ${name} | ${times} | ${ratio.toFixed(2)} | ${error.toExponential(0)} |`);
-      logarithms += Math.log(ratio);
+      return race(path, modules, Number(values.turns));
     } catch (error) {
       throw new Error(`${path}: ${error.message}`, { cause: error });
     }
-  }
-  console.log(`| Geometric mean | | | ${Math.exp(logarithms / paths.length).toFixed(2)} | |`);
+  });
+  const env = { ...process.env, PYTHONPATH: nearby("..") };
+  const table = execFileSync("python3", [nearby("table.py")], { env, input: JSON.stringify(races) });
+  process.stdout.write(`Node ${process.version}, ${cpus()[0]?.model}, ${values.turns} rounds\n\n${table}`);
 }
 
 await main().catch((error) => {

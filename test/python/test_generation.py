@@ -3,6 +3,7 @@
 import math
 import sys
 from argparse import Namespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from generation import parts, report
 from generation.contestant import started
 from generation.options import parse_options
 from generation.peers import Server, negative_log_likelihood
-from generation.timing import Task, time_prompt_and_decoding
+from generation.timing import PACE, Task, time_prompt_and_decoding
 from race import RaceError
 from race.turns import Heat, Pace
 
@@ -33,19 +34,22 @@ def test_the_race_tables_give_each_figure():
     speeds = [report.speed_record(decoding(), 4_895_000, 1000)]
     text = report.race_tables(speeds, {2: {"tilefold": 3 << 20, "slow": 5 << 20, "quick": 4 << 20}}, 2304)
     text = " ".join(text.split())
-    assert "| decoding after 100 | 2 | 3 | 90.0 (45.0 to 180.0) | 22.5 (11.2 to 45.0) |" in text
-    assert "| 2.00x |" in text
-    assert "| 5.0 | 1.0 | 45% |" in text
+    assert "| Decoding after 100 | 2 | 90.0 | 22.5 | 60.0 | 2.00x | 45% of 1.0 GB/s |" in text
     assert "| 2 | 3 | 5 | 4 |" in text
 
 
 def test_forms_are_compared_with_the_first():
     forms = [
-        {"form": name, "weight_bytes": size, "tokens_per_second": {"task": [rate]}, "perplexity": perplexity}
+        {
+            "form": name,
+            "weight_bytes": size,
+            "tokens_per_second": {"task": [rate + step for step in range(7)]},
+            "perplexity": perplexity,
+        }
         for name, size, rate, perplexity in [("float32", 8e6, 50, 20), ("fp6", 1.5e6, 1200, 20.3)]
     ]
     last = " ".join(report.forms_table(forms).splitlines()[-1].split())
-    assert last == "| fp6 | 1.5 | 1,200 (1,200 to 1,200) | 20.300 | +1.50% |"
+    assert last == "| fp6 | 1.5 | 1,203 [1,200, 1,206] | 20.300 | +1.50% |"
 
 
 def test_greedy_tokens_count_until_the_first_difference():
@@ -105,6 +109,10 @@ for count, line in enumerate(sys.stdin, 1):
     print('{"ms": %d, "bytes_per_second": %d}' % (count, count))"""
 
 
+def test_even_slow_tasks_get_the_six_rounds_of_an_interval():
+    assert len(list(replace(PACE, seconds=0).rounds("ab"))) == 6
+
+
 def test_the_first_turn_only_warms_up():
     with started({name: program(CLOCK) for name in ("a", "b", "memory")}) as contestants:
         reader = contestants.pop("memory")
@@ -127,4 +135,4 @@ def test_a_contestant_that_fails_is_named(source, message):
 def test_counts_must_be_positive(capsys):
     with pytest.raises(SystemExit):
         parse_options(["race", "folder", "--text", "file", "--threads", "0"])
-    assert "'0' is not a whole number above 0" in capsys.readouterr().err
+    assert "'0' is not a whole number of at least 1" in capsys.readouterr().err

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from race.ratios import Ratio, median_interval, paired_ratio
+from race.ratios import Estimate, median_interval, paired_ratio
 
 
 @pytest.mark.parametrize(
@@ -22,9 +22,9 @@ def test_the_interval_covers_the_median_of_skewed_noise():
 def test_a_slow_spell_cancels_out():
     # It starts in the middle of a round, so the medians of the times are 6 to 1.
     rival, ours = [2, 2, 2, 2, 6, 6, 6, 6, 6], [1, 1, 1, 1, 1, 3, 3, 3, 3]
-    assert paired_ratio(rival, ours) == Ratio(2, (2, 2))
+    assert paired_ratio(rival, ours) == Estimate(2, (2, 2))
 
 
 def test_swapping_the_sides_inverts_the_ratio():
     first, second = [1, 2, 2, 8, 8, 16], [1] * 6
-    assert paired_ratio(first, second) == Ratio(4, (1, 16)) == paired_ratio(second, first).inverse()
+    assert paired_ratio(first, second) == Estimate(4, (1, 16)) == paired_ratio(second, first).inverse()

@@ -16,19 +16,20 @@ def cells(table):
 
 
 def test_the_table_gives_speed_over_each_peer():
+    loss = "**0.50x** [0.50, 0.50]"
     assert cells(model_table(HEATS, RUNTIMES)) == [
-        ["model", *RUNTIMES, "over the fastest"],
-        ["a", "1.000", "2.000 (2.00x [1.00, 3.00])", "0.5000 (0.50x [0.50, 0.50])", "0.50x [0.50, 0.50]"],
-        ["b", "250.0", "2000 (8.00x)", "-", "8.00x"],
-        ["geometric mean", "", "4.00x", "0.50x (1 of 2)", "2.00x"],
-        ["worst", "", "2.00x [1.00, 3.00]", "0.50x [0.50, 0.50]", "0.50x [0.50, 0.50]"],
+        ["Model", "Tilefold, ms", "ncnn", "MNN", "The fastest"],
+        ["a", "1.00 [1.00, 1.00]", "2.00x [1.00, 3.00]", loss, loss],
+        ["b", "250", "8.00x", "", "8.00x"],
+        ["Geometric mean", "", "4.00x", "**0.50x** (1 of 2)", "2.00x"],
+        ["Worst", "", "2.00x [1.00, 3.00]", loss, loss],
     ]
 
 
 def test_without_tilefold_there_are_only_times():
     assert cells(model_table([Heat("a", 1, {"ncnn": [2.0]})], ["ncnn"])) == [
-        ["model", "ncnn"],
-        ["a", "2.000"],
+        ["Model", "ncnn, ms"],
+        ["a", "2.00"],
     ]
 
 
@@ -37,9 +38,9 @@ def test_operators_are_listed_worst_first_and_counted():
     heats.append(Heat("refused", 1, {"ncnn": [1]}, {"tilefold": "no such operator"}))
     table, counts = operator_table(heats, RUNTIMES[:2]).split("\n\n")
     assert [(row[0], row[-1]) for row in cells(table)[1:]] == [
-        ("refused", "-"),
-        ("by4", "4.00x"),
-        ("by2", "2.00x"),
+        ("refused", ""),
+        ("by4", "**4.00x**"),
+        ("by2", "**2.00x**"),
         ("by1", "1.00x"),
         ("by0.25", "0.25x"),
     ]
@@ -48,8 +49,19 @@ def test_operators_are_listed_worst_first_and_counted():
     )
 
 
-def test_failures_are_listed_with_control_characters_escaped():
-    assert summary(HEATS, RUNTIMES).endswith(r"- mnn on b, threads 1: crashed\x1b[2J")
+def test_failures_and_notes_are_listed_once_with_control_characters_escaped():
+    failures = {"tilefold": "no\x1b[2J", "ncnn": "not converted: pnnx fails", "mnn": "crashed (status -11)"}
+    heats = [Heat(model, threads, {}, failures) for model in "ab" for threads in (1, 2)]
+    heats += [Heat("c", threads, {"mnn": [1]}, notes={"mnn": "in part"}) for threads in (1, 2)]
+    assert summary(heats, RUNTIMES).partition("Not timed:\n\n")[2].splitlines() == [
+        r"- Tilefold, no\x1b[2J: a, b",
+        "- ncnn, not converted: a, b",
+        "- MNN, fails: a, b",
+        "",
+        "Notes:",
+        "",
+        "- MNN on c: in part",
+    ]
 
 
 def test_json_lists_only_what_was_timed(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from race import RaceError
 from race.case import Case
-from race.turns import Heat, Pace, run_heat
+from race.turns import Heat, Pace, run_heats
 
 CASE = Case("net", Path("model.onnx"), {}, {"y": np.ones(2)})
 
@@ -16,7 +16,7 @@ class Scripted:
     """Answers with `value`, takes `run_ms` for each run, and fails after `turns` turns."""
 
     def __init__(self, log, run_ms, value=1.0, turns=1000):
-        self.case, self.closed = CASE, False
+        self.case, self.note, self.closed = CASE, "", False
         self.log, self.run_ms, self.value, self.turns = log, run_ms, value, turns
 
     def answer(self):
@@ -31,6 +31,11 @@ class Scripted:
 
     def close(self):
         self.closed = True
+
+
+def run_heat(model, threads, contestants, pace):
+    (heat,) = run_heats({model: contestants}, threads, pace)
+    return heat
 
 
 def timed_turns(times, rounds):
@@ -86,3 +91,17 @@ def test_the_fastest_rival_is_the_one_with_the_least_ratio():
     # The median time of "b" is the lesser.
     heat = Heat("net", 1, {"tilefold": [4, 2, 1], "a": [5, 5, 1.25], "b": [8, 4, 2]})
     assert heat.speedup(["a", "b"]).median == 1.25
+
+
+def test_the_forms_of_a_network_share_their_rounds():
+    log = []
+    models = {"qdq": {"tilefold": Scripted(log, 1)}, "qoperator": {"tilefold": Scripted(log, 2)}}
+    models["qdq"]["tilefold"].note = "a remark"
+    first, second = run_heats(models, 1, Pace().with_rounds(4))
+    assert (first.model, first.rounds_ms, first.notes) == (
+        "qdq",
+        {"tilefold": [1] * 4},
+        {"tilefold": "a remark"},
+    )
+    assert (second.model, second.rounds_ms, second.notes) == ("qoperator", {"tilefold": [2] * 4}, {})
+    assert all(before[0] != after[0] for before, after in itertools.pairwise(log[-8:]))
