@@ -1,7 +1,7 @@
 """Makes onnx2tf's graph more like one written for LiteRT, so that XNNPACK does not pay for the conversion.
 
-onnx2tf goes back to NCHW around some activations, slices and sums, and pads for MaxPool with a node that
-XNNPACK does not take. Shuffles of channels stay in NCHW, as XNNPACK is slower at them in NHWC.
+onnx2tf goes back to NCHW around some activations, slices and sums. Those are moved to NHWC. Shuffles of
+channels and the padding before a MaxPool are left to LiteRT's own kernels, as XNNPACK's are slower at them.
 """
 
 import contextlib
@@ -10,7 +10,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 
 from race.measures import Array
 from race.tflite_graph import Graph, Node
@@ -19,7 +18,6 @@ TO_NHWC, TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
 MOVES = {"RESHAPE", "TRANSPOSE", "GATHER", "SLICE"}
 ANY_LAYOUT = {"ADD", "SUB", "MUL", "DIV", "RELU", "RELU6", "RELU_0_TO_1", "LEAKY_RELU", "LOGISTIC", "TANH"}
 ANY_LAYOUT |= {"HARD_SWISH", "GELU", "MAXIMUM", "MINIMUM", "CONCATENATION"}
-RECTIFIERS = (schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.RELU6)
 
 
 class View(NamedTuple):
@@ -114,25 +112,6 @@ class Rewriter:
         self.graph.keep_needed(self.nodes)
 
 
-def pad_with_zeros(graph: Graph) -> None:
-    """Where no value is negative, zeros serve MaxPool as well as -inf does."""
-    nodes = graph.main.operators
-    makers = {tensor: node for node in nodes for tensor in node.outputs}
-
-    def is_rectified(tensor: int) -> bool:
-        if (maker := makers.get(tensor)) is None:
-            return False
-        fused = getattr(maker.builtinOptions, "fusedActivationFunction", None)
-        return graph.kind(maker) in ("RELU", "RELU6") or fused in RECTIFIERS
-
-    for index, node in enumerate(nodes):
-        if graph.kind(node) == "PADV2" and is_rectified(node.inputs[0]):
-            readers = {graph.kind(other) for other in nodes if node.outputs[0] in other.inputs}
-            value = graph.constant(node.inputs[2])
-            if readers == {"MAX_POOL_2D"} and value is not None and value.item() < 0:
-                nodes[index] = graph.new_node("PAD", node.inputs[:2], node.outputs[0])
-
-
 def tidy(graph: Graph) -> bool:
     """Return whether anything has changed."""
 
@@ -142,5 +121,4 @@ def tidy(graph: Graph) -> bool:
     before = wiring()
     if any(kind == "CONV_2D" for kind, _ in before):
         Rewriter(graph).rewrite()
-        pad_with_zeros(graph)
     return wiring() != before

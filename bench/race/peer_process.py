@@ -35,7 +35,7 @@ def restore_unit_axes(output: Array, expected: Array) -> Array:
 
 
 def serve(pipe: Connection, race_end: Connection, load: Loader, case: Case, threads: int) -> None:
-    """The peer's process: send the outputs and any note, then the median time of each turn that is asked for."""
+    """The peer's process: send the outputs and any note, then each requested turn's median time."""
     os.setpgrp()
     race_end.close()
     gc.freeze()  # or a collection during a run would walk through all of the race's objects

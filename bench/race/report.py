@@ -28,7 +28,7 @@ TITLES = {
     "mnn": "MNN",
     "xnnpack": "XNNPACK",
 }
-BRIEF_REASONS = (NOT_CONVERTED, "wrong answer", "not XNNPACK")
+BRIEF_REASONS = (NOT_CONVERTED, "wrong answer", "not delegated")
 
 
 def title(runtime: str) -> str:

@@ -16,6 +16,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 from race import RaceError
 from race.case import Case
 from race.channels_last import tidy
+from race.conversions import NOT_CONVERTED
 from race.measures import Array
 from race.peers import NotedRun
 from race.tflite_graph import Graph
@@ -49,12 +50,14 @@ def fallback_note(delegated: Counter[str], left: Counter[str]) -> str:
     note = f"LiteRT itself runs {left.total()} of {(delegated + left).total()} nodes ({kinds})"
     products, products_left = (sum(side[kind] for kind in PRODUCTS) for side in (delegated, left))
     if delegated.total() <= left.total() or products < 9 * products_left:
-        raise RaceError(f"not XNNPACK: {note}")
+        raise RaceError(f"not delegated: {note}")
     return note
 
 
 def load_tflite(file: Path, case: Case, threads: int) -> NotedRun:
     graph = Graph(flatbuffer_utils.read_model(file))
+    if unknown := {code.customCode.decode() for code in graph.model.operatorCodes if code.customCode}:
+        raise RaceError(f"{NOT_CONVERTED}: LiteRT has no {', '.join(sorted(unknown))}")
     model = {"model_content": graph.serialized()} if tidy(graph) else {"model_path": str(file)}
     interpreter = Interpreter(**model, num_threads=threads)
     interpreter.allocate_tensors()

@@ -29,13 +29,13 @@ NHWC, NCHW = (1, 4, 5, 6), (1, 6, 4, 5)
 class Net(Graph):
     """It starts with a 1x1 convolution of X, whose output is `convolved`."""
 
-    def __init__(self, activation=schema.ActivationFunctionType.NONE):
+    def __init__(self):
         main = schema.SubGraphT(tensors=[], operators=[])
         super().__init__(
             schema.ModelT(version=3, operatorCodes=[], subgraphs=[main], buffers=[schema.BufferT()])
         )
         main.inputs = [self.new_tensor((1, 4, 5, 3))]
-        options = schema.Conv2DOptionsT(strideW=1, strideH=1, fusedActivationFunction=activation)
+        options = schema.Conv2DOptionsT(strideW=1, strideH=1)
         self.convolved = self.add("CONV_2D", [0, WEIGHTS[:, None, None], np.zeros(6)], NHWC, options)
 
     def add(self, kind, operands, shape, options=None):
@@ -100,19 +100,12 @@ def test_a_transpose_that_moves_pixels_stays(tmp_path):
     assert not tidy(net)
 
 
-@pytest.mark.parametrize(
-    ("activation", "least", "note"),
-    [("RELU", 0, ""), ("NONE", None, "LiteRT itself runs 1 of 3 nodes (1 PADV2)")],
-)
-def test_only_rectified_values_are_padded_with_zeros(tmp_path, activation, least, note):
-    net = Net(getattr(schema.ActivationFunctionType, activation))
-    pads = [(0, 0), (1, 1), (1, 1), (0, 0)]
-    padded = net.add("PADV2", [net.convolved, pads, [-np.inf]], (1, 6, 7, 6))
-    options = schema.Pool2DOptionsT(schema.Padding.VALID, strideW=1, strideH=1, filterWidth=2, filterHeight=2)
-    net.add("MAX_POOL_2D", [padded], (1, 5, 6, 6), options)
-    planes = np.pad(CONVOLVED.clip(least), [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=-np.inf)
-    expected = np.lib.stride_tricks.sliding_window_view(planes, (2, 2), (2, 3)).max((4, 5))
-    assert net.note_after_right_answer(tmp_path, expected) == note
+def test_what_litert_runs_itself_is_noted(tmp_path):
+    net = Net()
+    flipped = net.add("GATHER", [net.convolved, (5, 4, 3, 2, 1, 0)], NHWC, schema.GatherOptionsT(axis=3))
+    net.add("RELU", [flipped], NHWC)
+    note = net.note_after_right_answer(tmp_path, CONVOLVED[:, ::-1].clip(0))
+    assert note == "LiteRT itself runs 1 of 3 nodes (1 GATHER)"
 
 
 def test_a_model_that_mostly_falls_back_is_not_timed(tmp_path):
@@ -122,13 +115,24 @@ def test_a_model_that_mostly_falls_back_is_not_timed(tmp_path):
         last = net.add("GATHER", [last, (5, 4, 3, 2, 1, 0)], NHWC, schema.GatherOptionsT(axis=3))
     with (
         net.peer(tmp_path, CONVOLVED) as peer,
-        pytest.raises(RaceError, match=r"^not XNNPACK: .* 2 of 3 nodes"),
+        pytest.raises(RaceError, match=r"^not delegated: .* 2 of 3 nodes"),
+    ):
+        peer.answer()
+
+
+def test_nor_is_one_with_an_operator_that_the_converter_left(tmp_path):
+    net = Net()
+    net.add("CUSTOM", [net.convolved], NHWC)
+    net.model.operatorCodes[-1].customCode = "ONNX_ATTENTION"
+    with (
+        net.peer(tmp_path, CONVOLVED) as peer,
+        pytest.raises(RaceError, match=r"^not converted: .*ONNX_ATTENTION"),
     ):
         peer.answer()
 
 
 def test_nor_is_one_whose_products_fall_back():
-    with pytest.raises(RaceError, match="not XNNPACK"):
+    with pytest.raises(RaceError, match="not delegated"):
         fallback_note(Counter(ADD=100, CONV_2D=8), Counter(BATCH_MATMUL=1))
 
 
