@@ -51,8 +51,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 include(cmake/compilers.cmake)
 
 set(warnings_as_errors $<$<BOOL:${TILEFOLD_WERROR}>:-Werror>)
-# scripts/demo lets warnings pass, and scripts/test does not. As the flag is in a file, which the build does not
-# watch, they share their objects.
+# scripts/demo and scripts/test differ in this flag, but share their objects. So it goes in a file that the build
+# does not watch, and a change applies only to what is compiled afterwards.
 if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   file(GENERATE OUTPUT werror.rsp CONTENT "${warnings_as_errors}")
   set(warnings_as_errors "@${PROJECT_BINARY_DIR}/werror.rsp")

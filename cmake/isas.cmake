@@ -43,8 +43,8 @@ endfunction()
 # If the compiler cannot build the expression, Clang is tried where there is a CLANG_TARGET. Failing that, the
 # ISA is left out. The global property TILEFOLD_ISAS lists those built, and TILEFOLD_OBJECT_NAME has each object.
 #
-# A BASE has a whole table. Beside its source X.cpp lies X_resident.cpp, the micro-kernel of the loop orders, whose
-# object is TILEFOLD_RESIDENT_OBJECT_NAME.
+# BASE marks an ISA that has every kernel, and not only a patch for another's table. Beside its source X.cpp lies
+# X_resident.cpp, the micro-kernel of the loop orders, whose object is TILEFOLD_RESIDENT_OBJECT_NAME.
 function(tilefold_isa name source)
   cmake_parse_arguments(PARSE_ARGV 2 arg "BASE;FLOAT16" "HEADER;PROBE;CLANG_TARGET" "FLAGS;CLANG_FLAGS")
   set_property(GLOBAL APPEND PROPERTY TILEFOLD_KNOWN_ISAS ${name})
@@ -141,7 +141,9 @@ function(tilefold_isa name source)
   target_sources(tilefold PRIVATE ${objects})
   set_property(GLOBAL APPEND PROPERTY TILEFOLD_ISAS ${name})
   set(is_resident "_resident[.]cpp[.]o(bj)?$")
-  list(JOIN objects $<SEMICOLON> objects) # so that each expression below stays one argument
+  # The list must stay one argument of each expression below.
+  list(JOIN objects $<SEMICOLON> objects)
+  string(REPLACE "," $<COMMA> objects "${objects}")
   set_property(GLOBAL PROPERTY TILEFOLD_OBJECT_${name} "$<FILTER:${objects},EXCLUDE,${is_resident}>")
   if(resident_source)
     set_property(GLOBAL PROPERTY TILEFOLD_RESIDENT_OBJECT_${name} "$<FILTER:${objects},INCLUDE,${is_resident}>")

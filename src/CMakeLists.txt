@@ -34,7 +34,10 @@ if(TILEFOLD_BLIS)
   target_link_libraries(tilefold_settings INTERFACE "${BLIS_LIBRARY}")
   # For this file alone, so that turning the option on compiles nothing else again.
   set_source_files_properties(gemm/blis.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-    COMPILE_DEFINITIONS TILEFOLD_HAS_BLIS COMPILE_OPTIONS "-isystem${BLIS_INCLUDE_DIR}")
+    COMPILE_DEFINITIONS TILEFOLD_HAS_BLIS)
+  if(NOT BLIS_INCLUDE_DIR IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+    set_source_files_properties(gemm/blis.cpp PROPERTIES COMPILE_OPTIONS "-isystem${BLIS_INCLUDE_DIR}")
+  endif()
 endif()
 
 if(TILEFOLD_OPENMP)

@@ -20,10 +20,11 @@ inline constexpr std::array loop_orders = {LoopOrder::b3a2c0, LoopOrder::a3b2c0,
 /// Such as "B3A2C0". Empty for a value that is no order.
 [[nodiscard]] TILEFOLD_API std::string_view loop_order_name(LoopOrder order);
 
-/// Takes a name in either case.
+/// Takes a name in upper or lower case.
 TILEFOLD_API Result<LoopOrder> parse_loop_order(std::string_view name);
 
-/// As `gemm` without an order, but for rounding. Refuses `GemmProvider::blis`, which chooses its own order.
+/// Gives the same result as `gemm` without an order, apart from rounding. Refuses `GemmProvider::blis`, which
+/// chooses its own order.
 TILEFOLD_API Result<> gemm(LoopOrder order, GemmShape shape, MatrixView a, MatrixView b, GemmOutput c,
                            const Options& options = {});
 

@@ -10,16 +10,15 @@
 namespace tilefold {
 namespace {
 
-struct NamedOrder {
-  char name[sizeof "B3A2C0"];
-  Residence residence;
-};
-
 /// In the order of the enumerators.
-constexpr NamedOrder named_orders[] = {
-    {"B3A2C0", {GemmOperand::b, GemmOperand::c}}, {"A3B2C0", {GemmOperand::a, GemmOperand::c}},
-    {"B3C2A0", {GemmOperand::b, GemmOperand::a}}, {"C3B2A0", {GemmOperand::c, GemmOperand::a}},
-    {"A3C2B0", {GemmOperand::a, GemmOperand::b}}, {"C3A2B0", {GemmOperand::c, GemmOperand::b}}};
+constexpr std::string_view order_names[] = {"B3A2C0", "A3B2C0", "B3C2A0", "C3B2A0", "A3C2B0", "C3A2B0"};
+
+/// XaYbZ0 keeps X in L3 and Z in registers.
+constexpr Residence residence_of(std::string_view name) {
+  return {static_cast<GemmOperand>(name[0] - 'A'), static_cast<GemmOperand>(name[4] - 'A')};
+}
+static_assert(residence_of("C3A2B0").in_l3 == GemmOperand::c &&
+              residence_of("C3A2B0").in_registers == GemmOperand::b);
 
 #ifdef TILEFOLD_WITHOUT_LOOP_ORDERS
 constexpr bool has_loop_orders = false;
@@ -35,7 +34,7 @@ char upper_case(char letter) {
 
 std::string_view loop_order_name(LoopOrder order) {
   const auto index = static_cast<std::size_t>(order);
-  return index < loop_orders.size() ? named_orders[index].name : "";
+  return index < loop_orders.size() ? order_names[index] : "";
 }
 
 Result<LoopOrder> parse_loop_order(std::string_view name) {
@@ -56,7 +55,7 @@ Result<> gemm(LoopOrder order, GemmShape shape, MatrixView a, MatrixView b, Gemm
     check_gemm_operands(shape, a, b, c);
     if constexpr (has_loop_orders) {
       const KernelTable& kernels = select_kernels(options.isa);
-      multiply_in_order(kernels, named_orders[index].residence,
+      multiply_in_order(kernels, residence_of(order_names[index]),
                         {a, b, {c.data, c.row_stride, shape.m, shape.n}, shape.k, c.alpha, c.beta},
                         threads_for_one_call(options));
     } else {

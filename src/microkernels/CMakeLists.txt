@@ -30,11 +30,6 @@ if(architecture STREQUAL "x86")
     PROBE "_mm512_maddubs_epi16(__m512i{}, __m512i{})")
   tilefold_isa(avx512_vnni x86/avx512_vnni.cpp FLAGS -mavx512f -mavx512vnni HEADER immintrin.h
     PROBE "_mm512_dpbusd_epi32(__m512i{}, __m512i{}, __m512i{})")
-  # Beside SSE2's, the scalar kernels run only where they are asked for by name, as a reference.
-  if(TARGET tilefold_sse2 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    set_source_files_properties(scalar.cpp PROPERTIES COMPILE_OPTIONS -Os)
-    set_property(GLOBAL PROPERTY TILEFOLD_FOR_SIZE_scalar ON)
-  endif()
   if(TARGET tilefold_avx2 AND TARGET tilefold_avx512)
     set_source_files_properties(x86/avx512.cpp PROPERTIES COMPILE_DEFINITIONS TILEFOLD_HAS_AVX2)
   endif()

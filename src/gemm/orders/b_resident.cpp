@@ -36,7 +36,7 @@ class BResidentNest::Run {
         packed_c_(spare_panel_ + nest.largest_.mc * kernel_.nr),
         packed_a_(packed_c_ + nest.largest_.mc * nest.largest_.nc) {}
 
-  /// A micro-panel of A stays in L1 while those of C pass.
+  /// A3C2B0, or B3C2A0 if transposed. A micro-panel of A stays in L1 while those of C pass.
   void with_c_in_l2() const {
     for_each_block({0, shape_.m}, blocks_.mc, [&](Range ic) {
       for_each_block({0, shape_.k}, blocks_.kc, [&](Range pc) {
@@ -52,7 +52,7 @@ class BResidentNest::Run {
     });
   }
 
-  /// A micro-panel of C stays in L1 while those of A pass.
+  /// C3A2B0, or C3B2A0 if transposed. A micro-panel of C stays in L1 while those of A pass.
   void with_c_in_l3() const {
     for_each_block({0, shape_.m}, blocks_.mc, [&](Range ic) {
       for_each_block({0, shape_.n}, blocks_.nc, [&](Range jc) {

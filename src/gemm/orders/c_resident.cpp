@@ -7,8 +7,8 @@
 namespace tilefold {
 
 CacheBlocks CResidentNest::limits_for_caches(const Panels& panels, bool b_in_l3, int threads) {
-  // A micro-panel of the operand in L3 stays in L1. One of B is wider than one of A, and so is shallower,
-  // though not so shallow that revisiting C would cost more.
+  // A micro-panel of the operand in L3 stays in L1. B's panels are wider than A's, so they must be less
+  // deep. The least depth bounds how often C is read and written again.
   constexpr Index floats_in_l1 = (24 << 10) / sizeof(float);
   const Index kc = b_in_l3 ? std::clamp<Index>(floats_in_l1 / panels.tile().nr, 128, 512)
                            : depth_limit(panels.kernels(), panels.tile());

@@ -10,7 +10,7 @@
 
 namespace tilefold {
 
-/// C = alpha * A * B + beta * C. A nest takes only a beta of 0 or 1.
+/// C = alpha * A * B + beta * C. `multiply_in_order` scales C first, so a nest sees a beta of 0 or 1.
 struct GemmOperands {
   MatrixView a;
   MatrixView b;

@@ -56,8 +56,8 @@ class GemmSteps {
   TILEFOLD_INLINE static void add(RowPointers& a, const std::int32_t* columns, Index depth, const T*& b,
                                   Prefetcher& ahead, All all, Sums&... sums) {
     Index p = 0;
-#if defined(__wasm__) || defined(__OPTIMIZE_SIZE__)
-    const Index whole = 0;  // a turn is long, and V8 would load all its operands at once and spill the sums
+#ifdef __wasm__
+    const Index whole = 0;  // V8 would load the operands of a whole turn at once, and spill the sums
 #else
     const Index whole = depth & ~Index{turn - 1};
 #endif

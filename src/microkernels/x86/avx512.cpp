@@ -10,8 +10,8 @@
 namespace tilefold::kernels {
 
 KernelTable avx512_table() {
-  // AVX-512F has no products of bytes or words, so the integer kernel is AVX2's: that very one, if it is
-  // built.
+  // AVX-512F has no products of bytes or words, so the integer kernel is AVX2's. Where AVX2's table is
+  // built, sharing its code saves space.
 #ifdef TILEFOLD_HAS_AVX2
   const IntegerKernel integer = avx2_table().integer;
 #else

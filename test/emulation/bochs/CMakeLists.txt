@@ -27,6 +27,11 @@ foreach(suite IN ITEMS GemmKernels DepthwiseKernel WinogradTransforms VectorKern
     ENVIRONMENT "TILEFOLD_EXPECT_ISA=avx512;TILEFOLD_EXPECT_LANES=16")
 endforeach()
 
+add_test(NAME Emulated.Avx512.ResidentKernel COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" "${guest}"
+  $<TARGET_FILE:kernels_test_static> --gtest_filter=Dispatch.*:LoopOrders.TheMicroKernel*/avx512)
+set_tests_properties(Emulated.Avx512.ResidentKernel PROPERTIES LABELS emulation TIMEOUT 900
+  ENVIRONMENT TILEFOLD_EXPECT_ISA=avx512)
+
 add_test(NAME Emulated.Avx512Vnni COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" "${guest}"
   $<TARGET_FILE:kernels_test_static> --gtest_filter=Dispatch.*:Integers.*/avx512_vnni-*Convolve*:*Bands*)
 set_tests_properties(Emulated.Avx512Vnni PROPERTIES LABELS emulation TIMEOUT 900
