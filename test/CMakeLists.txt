@@ -147,7 +147,7 @@ if(TILEFOLD_SANITIZER STREQUAL "asan" AND TARGET example_text)
 endif()
 
 if(has_survey AND NOT CMAKE_CROSSCOMPILING)
-  tilefold_test_suite(survey survey_parts tilefold_json)
+  tilefold_test_suite(survey survey_parts test_builder tilefold_json)
   add_dependencies(survey_test survey)
   target_compile_definitions(survey_test PRIVATE TILEFOLD_SURVEY="$<TARGET_FILE:survey>")
 endif()

@@ -39,7 +39,10 @@ class Rewriter:
         self.replacements: dict[int, int] = {}
 
     def channels_of(self, source: int, places: Array) -> int | None:
-        """A tensor with those places, if they are all of the source or a run of its channels."""
+        """Return a tensor of the source's elements at `places`: the source, or a slice of its channels.
+
+        Return None if the places are neither.
+        """
         graph, shape = self.graph, self.graph.shape(source)
         if places.ndim != 4 or places.size == 0:
             return None
@@ -77,7 +80,7 @@ class Rewriter:
             self.replacements[node.outputs[0]] = same
 
     def in_nhwc(self, tensor: int) -> int | None:
-        """The NHWC form of an NCHW operand, if that takes no transposing of pixels."""
+        """Return an NCHW operand in NHWC, or None if that would need a transposition at run time."""
         if (values := self.graph.constant(tensor)) is not None:
             return self.graph.new_constant(np.array(values, ndmin=4).transpose(TO_NHWC))
         view = self.views.get(tensor)
@@ -86,7 +89,10 @@ class Rewriter:
         return self.channels_of(view.source, view.places.transpose(TO_NHWC))
 
     def move_to_nhwc(self, node: Node) -> Node:
-        """Do its work in NHWC if its operands come from there. Return what then makes its NCHW output."""
+        """Add an NHWC copy of the node, and return a TRANSPOSE of the copy's output to take the node's place.
+
+        Return the node itself if an operand is not to be had in NHWC.
+        """
         graph, (output,) = self.graph, node.outputs
         if not graph.is_picture(output) or None in (operands := list(map(self.in_nhwc, node.inputs))):
             return node
@@ -104,9 +110,8 @@ class Rewriter:
             node.inputs = [self.replacements.get(tensor, tensor) for tensor in node.inputs]
             kind = self.graph.kind(node)
             if kind in MOVES:
-                with contextlib.suppress(
-                    ValueError, IndexError
-                ):  # a shape that depends on data is not stored
+                # These are raised where a shape depends on data, as the file then does not hold it.
+                with contextlib.suppress(ValueError, IndexError):
                     self.follow_move(node)
             self.nodes.append(self.move_to_nhwc(node) if kind in ANY_LAYOUT else node)
         self.graph.keep_needed(self.nodes)

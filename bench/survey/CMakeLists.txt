@@ -6,7 +6,7 @@ add_library(survey_commit STATIC "${commit_source}")
 add_dependencies(survey_commit survey_find_commit)
 set_target_properties(survey_commit PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-# All but main(), for the tests to link too. What is timed lies elsewhere, so compile time counts for more.
+# Everything except main(), so that the tests can link it too.
 tilefold_sources(sources *)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(survey_parts STATIC ${sources})
@@ -14,7 +14,11 @@ target_link_libraries(survey_parts PUBLIC bench_workloads tilefold_commands
   PRIVATE survey_commit tilefold_cli11 tilefold_json)
 target_compile_definitions(survey_parts PRIVATE
   $<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:TILEFOLD_UNOPTIMISED>)
+# To compile quickly, only the timing loops are optimised. The lambdas that they time are not, but each only
+# passes its arguments to optimised code.
 target_compile_options(survey_parts PRIVATE -O0)
+tilefold_sources(timing_loops timing)
+set_source_files_properties(${timing_loops} PROPERTIES COMPILE_OPTIONS -O1 SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(survey_parts PROPERTIES UNITY_BUILD ON)
 tilefold_sources(with_large_headers blis json settings)
 set_source_files_properties(${with_large_headers} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -62,6 +62,7 @@ void measure_scaling(Survey& survey, const std::string& kind, const ConvShape& s
   const ConvOperands layer{shape};
   double alone = 0;
   for (const int threads : doubling_to(survey.most_threads())) {
+    const Pin pin = survey.pin_for(threads);
     const auto convolution = layer.prepare(survey.options(threads));
     const Workers workers(threads, convolution->workspace_bytes());
     const double seconds = survey.seconds_of([&] { layer.run(*convolution, workers); });
@@ -77,9 +78,8 @@ void measure_scaling(Survey& survey, const std::string& kind, const ConvShape& s
 
 void add_convolutions(Survey& survey) {
   for (const ConvShape& shape : shrunk(typical_layers(), survey.most_flops)) {
-    for (const int threads : survey.thread_counts)
-      survey.visits.push_back(
-          {"convolutions", 4, [=, &survey] { compare_algorithms(survey, shape, threads); }});
+    survey.add_visits("convolutions", 4,
+                      [=, &survey](int threads) { compare_algorithms(survey, shape, threads); });
   }
 }
 

@@ -16,8 +16,8 @@ class Destination {
   [[nodiscard]] std::string write(const std::string& contents) const;
 
  private:
-  std::string given_;
-  std::string stem_;
+  std::string path_;
+  bool may_replace_;
 };
 
 }  // namespace tilefold::bench

@@ -1,154 +1,145 @@
 #include "survey/energy.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <thread>
+#include <limits>
 
 #include "output/text.hpp"
 
 namespace tilefold::bench {
 namespace {
 
-constexpr double sampling_period = 0.005;
 constexpr double updates_in_window = 10;
+constexpr std::size_t probe_rounds = 5;
 
-/// The readings of each sensor of a supply.
-using Trace = std::vector<std::vector<Reading>>;
-
-struct Recording {
-  std::vector<Trace> traces;
-  double seconds_per_run = 0;
+/// What one sensor, or the sum of several, showed in the probes. Rest and load alternate, and rest is first.
+struct Response {
+  std::vector<std::optional<double>> watts = std::vector<std::optional<double>>(2 * probe_rounds, 0.0);
+  double period = 0;  ///< the seconds between updates of the slowest sensor
 };
 
-/// Returns the seconds of one run.
-double repeat_for(double seconds, Work work) {
-  const double start = now();
-  double runs = 0;
-  do {
-    work();
-    ++runs;
-  } while (now() - start < seconds);
-  return (now() - start) / runs;
+void add_to(std::optional<double>& total, std::optional<double> watts) {
+  total = total && watts ? std::optional(*total + *watts) : std::nullopt;
 }
 
-/// Repeats the work while another thread reads the sensors. That thread runs at rest too, so its own energy
-/// is subtracted. Sensors lag, so the work starts a little earlier.
-Recording record(const std::vector<Supply>& supplies, double window, Work work) {
-  repeat_for(2 * window / updates_in_window, work);
-  Recording recording;
-  for (const Supply& supply : supplies) recording.traces.emplace_back(supply.sensors.size());
-  const auto sample = [&] {
-    for (std::size_t i = 0; i < supplies.size(); ++i) {
-      for (std::size_t j = 0; j < supplies[i].sensors.size(); ++j) {
-        if (const auto value = supplies[i].sensors[j].read())
-          recording.traces[i][j].push_back({now(), *value});
-      }
-    }
-  };
-  std::atomic<bool> done = false;
-  std::thread sampler([&] {
-    for (; !done; pause_for(sampling_period)) sample();
-  });
-  const auto stop = [&] {
-    done = true;
-    sampler.join();
-  };
-  try {
-    recording.seconds_per_run = repeat_for(window, work);
-  } catch (...) {
-    stop();
-    throw;
+double count_changes(const std::vector<Recording>& probes, std::size_t sensor) {
+  double changes = 0;
+  for (const Recording& probe : probes) {
+    const std::vector<Reading>& readings = probe.readings[sensor];
+    for (std::size_t i = 1; i < readings.size(); ++i) changes += readings[i].value != readings[i - 1].value;
   }
-  stop();
-  return recording;
+  return changes;
 }
 
-void rest() { pause_for(sampling_period); }
-
-std::optional<double> total_watts(const Supply& supply, const Trace& trace) {
-  double total = 0;
-  for (std::size_t i = 0; i < trace.size(); ++i) {
-    const std::optional<double> watts = mean_watts(supply.sensors[i], trace[i]);
-    if (!watts) return std::nullopt;
-    total += *watts;
-  }
-  return total;
+/// The seconds between updates, for a sensor whose value changed so often in so many seconds.
+double update_period(const Sensor& sensor, double changes, double seconds) {
+  // A steady power may read the same after an update, so the driver knows better.
+  if (!sensor.cumulative && sensor.period > 0) return sensor.period;
+  if (changes < updates_in_window) return std::numeric_limits<double>::infinity();
+  return std::max(sensor.period, seconds / changes);
 }
 
-/// Of the slowest sensor. A counter shows its period, while a steady power looks the same at any.
-double update_period(const Supply& supply, const Trace& trace, double seconds) {
-  double period = 0;
-  for (std::size_t i = 0; i < trace.size(); ++i) {
-    period = std::max(period, supply.sensors[i].period);
-    if (!supply.sensors[i].cumulative) continue;
-    double changes = 0;
-    for (std::size_t j = 1; j < trace[i].size(); ++j) changes += trace[i][j].value != trace[i][j - 1].value;
-    period = std::max(period, seconds / changes);
+/// The least rise under load. It is 0 unless every rise exceeds both the spread at rest and 2%.
+double least_rise(const Response& response) {
+  std::vector<double> idle;
+  std::vector<double> rises;
+  for (std::size_t i = 0; i < response.watts.size(); i += 2) {
+    if (!response.watts[i] || !response.watts[i + 1]) continue;
+    idle.push_back(*response.watts[i]);
+    rises.push_back(*response.watts[i + 1] - idle.back());
   }
-  return period;
+  if (rises.size() < probe_rounds - 1) return 0;  // a counter may stall once
+  const auto [lowest, highest] = std::ranges::minmax(idle);
+  const double rise = std::ranges::min(rises);
+  return lowest >= 0 && rise > std::max(highest - lowest, 0.02 * highest) ? rise : 0;
 }
 
 }  // namespace
 
-std::optional<std::size_t> choose_supply(const std::vector<Response>& responses) {
-  constexpr double least_rise = 1.02;
-  std::optional<std::size_t> chosen;
-  std::pair<bool, double> best{false, 0};
-  for (std::size_t i = 0; i < responses.size(); ++i) {
-    const auto& [is_processor, idle, busy] = responses[i];
-    if (!idle || !busy || *idle < 0 || *busy <= least_rise * *idle) continue;
-    if (const std::pair merit(is_processor, *busy - *idle); merit > best) {
-      best = merit;
-      chosen = i;
-    }
+EnergyMeter::EnergyMeter(const std::string& sysfs, Work load, MeterTimes times, Recorder recorder)
+    : recorder_(std::move(recorder)) {
+  const auto [supplies, unreadable] = find_supplies(sysfs);
+  if (!unreadable.empty())
+    notes_.push_back("Cannot read " + cli::quote(unreadable[0]) + ", which may need root.");
+  if (supplies.empty()) {
+    if (notes_.empty()) notes_.emplace_back("This machine has no powercap or hwmon energy counter.");
+    return;
   }
-  return chosen;
+  std::vector<Sensor> all;
+  for (const Supply& supply : supplies) all.insert(all.end(), supply.sensors.begin(), supply.sensors.end());
+  std::vector<Recording> probes;
+  for (std::size_t round = 0; round < probe_rounds; ++round) {
+    probes.push_back(recorder_(all, times.probe / 2, times.probe, std::nullopt));
+    probes.push_back(recorder_(all, times.probe / 2, times.probe, load));
+  }
+
+  std::pair<bool, double> best{false, 0};
+  std::size_t next = 0;
+  for (const Supply& supply : supplies) {
+    std::vector<Sensor> live;
+    Response response;
+    for (const Sensor& sensor : supply.sensors) {
+      const std::size_t index = next++;
+      const double changes = count_changes(probes, index);
+      // Some CPUs list a DRAM zone that they do not count.
+      if (changes == 0 && sensor.name.ends_with("/dram")) continue;
+      live.push_back(sensor);
+      response.period =
+          std::max(response.period, update_period(sensor, changes, 2 * probe_rounds * times.probe));
+      for (std::size_t i = 0; i < probes.size(); ++i)
+        add_to(response.watts[i], mean_watts(sensor, probes[i].readings[index]));
+    }
+    const double window = std::max(times.least_window, updates_in_window * response.period);
+    const std::pair merit(supply.is_processor, least_rise(response));
+    if (merit.second == 0 || window > times.longest_window || merit <= best) continue;
+    best = merit;
+    sensors_ = live;
+    window_ = window;
+  }
+  if (!works())
+    notes_.emplace_back(
+        "No energy counter followed the load: each is stuck, too slow, or measures something else.");
 }
 
-EnergyMeter::EnergyMeter(const std::string& sysfs, Work load, double probe, double least_window) {
-  const auto [supplies, unreadable] = find_supplies(sysfs);
-  const std::string denied =
-      unreadable.empty() ? "" : "Cannot read " + cli::quote(unreadable[0]) + ", which may need root.";
-  if (supplies.empty()) {
-    note_ = denied.empty() ? "This machine has no powercap or hwmon energy counter." : denied;
-    return;
-  }
-  const Recording idle = record(supplies, probe, [] { rest(); });
-  const Recording busy = record(supplies, probe, load);
-  std::vector<Response> responses;
-  for (std::size_t i = 0; i < supplies.size(); ++i) {
-    responses.push_back({supplies[i].is_processor, total_watts(supplies[i], idle.traces[i]),
-                         total_watts(supplies[i], busy.traces[i])});
-  }
-  const std::optional<std::size_t> chosen = choose_supply(responses);
-  if (!chosen) {
-    note_ = "No energy counter rose under load: each is stuck, too slow, or measures something else.";
-    if (!denied.empty()) note_ += ' ' + denied;
-    return;
-  }
-  supply_ = supplies[*chosen];
-  window_ = std::max(least_window, updates_in_window * update_period(supply_, busy.traces[*chosen], probe));
+std::vector<std::string> EnergyMeter::notes() const {
+  std::vector<std::string> notes = notes_;
+  if (has_lost_samples_)
+    notes.emplace_back(
+        "The counter stalled or was reset, so samples were lost, and figures with too few are missing.");
+  return notes;
 }
 
 std::vector<std::string> EnergyMeter::names() const {
   std::vector<std::string> names;
-  for (const Sensor& sensor : supply_.sensors) names.push_back(sensor.name);
+  for (const Sensor& sensor : sensors_) names.push_back(sensor.name);
   return names;
 }
 
+std::optional<EnergyMeter::Power> EnergyMeter::measure(double lead_in, std::optional<Work> work) {
+  constexpr int tries = 3;
+  for (int i = 0; i < tries; ++i) {
+    const Recording recording = recorder_(sensors_, lead_in, window_, work);
+    std::optional<double> watts = 0;
+    for (std::size_t j = 0; j < sensors_.size(); ++j)
+      add_to(watts, mean_watts(sensors_[j], recording.readings[j]));
+    if (watts) return Power{*watts, recording.seconds_per_run};
+  }
+  has_lost_samples_ = true;
+  return std::nullopt;
+}
+
 std::optional<double> EnergyMeter::measure_idle() {
+  idle_watts_.reset();
   if (!works()) return std::nullopt;
-  pause_for(window_);  // for threads to stop spinning, and clocks to fall
-  idle_watts_ = total_watts(supply_, record({supply_}, window_, [] { rest(); }).traces[0]);
+  // A whole window passes first, for threads to stop spinning and clocks to fall.
+  if (const std::optional<Power> power = measure(window_, std::nullopt)) idle_watts_ = power->watts;
   return idle_watts_;
 }
 
-std::optional<double> EnergyMeter::joules(Work work) const {
+std::optional<double> EnergyMeter::joules(Work work) {
   if (!idle_watts_) return std::nullopt;
-  const Recording recording = record({supply_}, window_, work);
-  const std::optional<double> watts = total_watts(supply_, recording.traces[0]);
-  if (!watts) return std::nullopt;
-  return (*watts - *idle_watts_) * recording.seconds_per_run;
+  const std::optional<Power> power = measure(2 * window_ / updates_in_window, work);
+  if (!power) return std::nullopt;
+  return (power->watts - *idle_watts_) * power->seconds_per_run;
 }
 
 }  // namespace tilefold::bench

@@ -9,6 +9,7 @@
 
 #include "core/platform.hpp"
 #include "output/text.hpp"
+#include "survey/host.hpp"
 #include "survey/statistics.hpp"
 #include "survey/sysfs.hpp"
 
@@ -84,9 +85,10 @@ Signs signs_of_throttling(const Checkups& checkups) {
     }
     for (const std::string& zone : thermals.hot_zones) note(zone + " reached its trip point");
     if (thermals.throttle_events > first.throttle_events) note("the CPU counted thermal events");
-    // Bits 0 to 3 say what is so now, and bits 16 to 19 what has been so since boot.
-    const unsigned long flags =
-        thermals.firmware_flags | (thermals.firmware_flags & ~first.firmware_flags) >> 16;
+    // Bits 0 to 3 are the present state. Bits 16 to 19 repeat them, but stay set until the next boot, so one
+    // of those counts only if it was clear when the survey began.
+    const unsigned long newly_set = thermals.firmware_flags & ~first.firmware_flags;
+    const unsigned long flags = thermals.firmware_flags | newly_set >> 16;
     if ((flags & 0b0001) != 0) note("the firmware saw too low a voltage");
     if ((flags & 0b1110) != 0) note("the firmware lowered the clock");
   }
@@ -132,11 +134,14 @@ Thermals read_thermals(const std::string& sysfs) {
   return thermals;
 }
 
-Checkup check_up(const std::string& sysfs, Work sentinel, double slice) {
+Checkup check_up(const std::string& sysfs, Work sentinel, double slice, std::span<const int> cores) {
   Checkup checkup{.thermals = read_thermals(sysfs)};
   const double start = now();
   const double cpu_start = cpu_seconds(CLOCK_THREAD_CPUTIME_ID);
-  checkup.sentinel_seconds = time_work(sentinel, slice);
+  {
+    const Pin pin(cores);
+    checkup.sentinel_seconds = time_work(sentinel, slice);
+  }
   checkup.seconds = now();
   checkup.sentinel_cpu_share = (cpu_seconds(CLOCK_THREAD_CPUTIME_ID) - cpu_start) / (checkup.seconds - start);
   checkup.own_cpu_seconds = cpu_seconds(CLOCK_PROCESS_CPUTIME_ID);

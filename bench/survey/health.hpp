@@ -40,8 +40,8 @@ struct Checkup {
   double sentinel_cpu_share = 1;  ///< its CPU time over its wall time
 };
 
-/// Times the sentinel, and reads the rest.
-Checkup check_up(const std::string& sysfs, Work sentinel, double slice);
+/// Times the sentinel on one of the `cores`, and reads the rest.
+Checkup check_up(const std::string& sysfs, Work sentinel, double slice, std::span<const int> cores);
 
 /// From at least two checkups, in order.
 std::vector<Warning> diagnose(const std::vector<Checkup>& checkups);

@@ -53,34 +53,28 @@ void measure_kernel(Survey& survey, const KernelCase& kernel) {
 void add_peak(Survey& survey) {
   for (const DataType type : {DataType::float32, DataType::float16, DataType::int8}) {
     if (type == DataType::float16 && !survey.has_float16()) continue;
-    for (const int threads : survey.thread_counts)
-      survey.visits.push_back({"peak", 1, [=, &survey] { measure_peak(survey, type, threads); }});
+    survey.add_visits("peak", 1, [=, &survey](int threads) { measure_peak(survey, type, threads); });
   }
 }
 
 void add_bandwidth(Survey& survey) {
-  const Cpu& cpu = host_cpu();
-  if (const Cpu assumed; cpu.l2.bytes == assumed.l2.bytes && cpu.l3.bytes == assumed.l3.bytes &&
-                         cpu.whole_l2_bytes == assumed.whole_l2_bytes) {
-    survey.results.warnings.push_back(
-        {"caches", "The caches' sizes seem to be assumed, not reported, so levels may be misnamed."});
-  }
-  // A quarter of the free memory at most, and less on a machine that would take seconds to go over that.
+  // A quarter of the memory at most, and less on a machine that would take seconds to go over that.
   const double affordable = std::max(32 * survey.most_flops, 16e6);
   const auto most_bytes =
       static_cast<Index>(std::min({static_cast<double>(survey.memory) / 4, affordable, 1e9}));
   for (const int threads : survey.thread_counts) {
-    for (const MemoryLevel& level : memory_levels(cpu, threads, most_bytes)) {
-      if (level.distinct)
-        survey.visits.push_back(
-            {"bandwidth", 4, [=, &survey] { measure_bandwidth(survey, level, threads); }});
+    for (const MemoryLevel& level : memory_levels(host_cpu(), threads, most_bytes)) {
+      // The library assumes an L3 where it does not know the CPU.
+      if (!level.distinct || (level.name == std::string_view("L3") && survey.caches.l3 == 0)) continue;
+      survey.add_visit("bandwidth", 4, threads,
+                       [=, &survey](int) { measure_bandwidth(survey, level, threads); });
     }
   }
 }
 
 void add_kernels(Survey& survey) {
   for (const KernelCase& kernel : kernel_cases(survey.kernels))
-    survey.visits.push_back({"micro-kernels", 1, [=, &survey] { measure_kernel(survey, kernel); }});
+    survey.add_visit("micro-kernels", 1, 1, [=, &survey](int) { measure_kernel(survey, kernel); });
 }
 
 }  // namespace tilefold::bench

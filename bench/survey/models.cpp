@@ -1,6 +1,7 @@
 // The part that measures whole models, and each of their layers.
 #include <algorithm>
 #include <cstdio>
+#include <map>
 #include <set>
 
 #include <tilefold/model.hpp>
@@ -22,6 +23,7 @@ constexpr double model_slices = 4;
 struct NamedModel {
   std::string path;
   std::string name;
+  std::vector<ValueInfo> inputs{};
 };
 
 /// A report matches models by name, which therefore leaves out where they lie. Only models that would share a
@@ -47,15 +49,39 @@ Model load_model(const Survey& survey, const std::string& path) {
 }
 
 /// A shape without a name is for the first input. One with a name is for the models that have that input.
-Options options_for(const Survey& survey, const Model& model, int threads, Precision precision) {
-  Options options = survey.options(threads);
-  options.precision = precision;
+std::map<std::string, Shape> given_shapes(const Survey& survey, const NamedModel& named) {
+  std::map<std::string, Shape> shapes;
   for (const auto& [name, shape] : survey.settings.shapes) {
-    for (const ValueInfo& input : model.inputs()) {
-      if (name ? *name == input.name : &input == model.inputs().data()) options.shapes[input.name] = shape;
+    for (const ValueInfo& input : named.inputs) {
+      if (name ? *name == input.name : &input == named.inputs.data()) shapes[input.name] = shape;
     }
   }
-  return options;
+  return shapes;
+}
+
+void check_shape_names(const Survey& survey, const std::vector<NamedModel>& models) {
+  std::set<std::string> names;
+  for (const NamedModel& named : models) {
+    for (const ValueInfo& input : named.inputs) names.insert(input.name);
+  }
+  for (const auto& [name, shape] : survey.settings.shapes) {
+    require(!name || names.contains(*name), "--shape names ", quote(name.value_or("")),
+            ", but no model has that input");
+  }
+}
+
+/// Says which inputs get a 1 on a free axis other than the first, where it is seldom meant. Empty if none do.
+std::string remark_on_free_axes(const Survey& survey, const NamedModel& named) {
+  const std::map<std::string, Shape> given = given_shapes(survey, named);
+  std::vector<std::string> names;
+  for (const ValueInfo& input : named.inputs) {
+    const Shape& shape = input.shape;
+    if (!given.contains(input.name) && !shape.empty() &&
+        std::find(shape.begin() + 1, shape.end(), -1) != shape.end())
+      names.push_back(cli::quote(input.name));
+  }
+  return names.empty() ? ""
+                       : "The free axes of " + cli::join(names, " and ") + " were set to 1: give --shape.";
 }
 
 /// Values from 0 to 1, which serve as indices too.
@@ -115,13 +141,15 @@ std::vector<ModelCase> cases_for(const Survey& survey, const NamedModel& named) 
   for (const Precision precision : {Precision::float32, Precision::float16}) {
     if (precision == Precision::float16 && !survey.has_float16()) continue;
     for (const int threads : survey.thread_counts) {
-      const Model model = load_model(survey, named.path);
-      const Options options = options_for(survey, model, threads, precision);
-      // First, so that two plans are never in memory together.
+      Options options = survey.options(threads);
+      options.precision = precision;
+      options.shapes = given_shapes(survey, named);
+      // This loads a copy of its own, which is gone before the next line loads another.
       const std::vector<LayerTraffic> traffic = layer_traffic(named.path, options, survey.memory);
-      const Plan plan = value_of(model.plan(options));
+      const Plan plan = value_of(load_model(survey, named.path).plan(options));
       ModelCase way = describe_case(named, options, plan, traffic);
-      // A model may have no use for float16, or be packed for one precision.
+      // Asking for float16 changes nothing if no layer can use it, or if the model is packed for one
+      // precision. The case would then be measured twice.
       if (std::ranges::any_of(cases,
                               [&](const ModelCase& other) { return other.blank.facts == way.blank.facts; }))
         break;
@@ -134,6 +162,7 @@ std::vector<ModelCase> cases_for(const Survey& survey, const NamedModel& named) 
 
 /// Layers are timed in runs of their own, so that reading the clock so often does not slow the whole.
 void measure_model(Survey& survey, const Model& model, const ModelCase& way) {
+  const Pin pin = survey.pin_for(way.options.threads);
   Session session = value_of(value_of(model.plan(way.options)).session());
   Row& row = survey.results.row("models", way.blank.facts);
   if (row.layers.empty()) row.layers = way.blank.layers;
@@ -151,17 +180,23 @@ void measure_model(Survey& survey, const Model& model, const ModelCase& way) {
   for (std::size_t i = 0; i < times.size(); ++i) row.layers[i].samples["ms"].push_back(median_of(times[i]));
 }
 
-/// Says whether the action succeeded. If not, the model's error takes the place of its figures.
+/// Runs the action, and returns whether it succeeded. If it throws, the model's rows are replaced by one that
+/// holds the error.
 bool attempt(Survey& survey, const NamedModel& named, Work action) {
   try {
     action();
     return true;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "%stilefold-survey: leaving out %s: %s\n", survey.slice > 0 ? "\n" : "",
-                 cli::quote(named.path).c_str(), cli::printable(error.what()).c_str());
+    std::string reason = error.what();
+    if (const std::string remark = remark_on_free_axes(survey, named);
+        !remark.empty() && reason.find("--shape") == std::string::npos)
+      reason += ". " + remark;
+    const bool has_progress_bar = survey.slice > 0;
+    std::fprintf(stderr, "%stilefold-survey: leaving out %s: %s\n", has_progress_bar ? "\n" : "",
+                 cli::quote(named.path).c_str(), cli::printable(reason).c_str());
     survey.results.tables["models"].remove_if(
         [&](const Row& row) { return *row.find("name") == Fact(named.name); });
-    survey.results.row("models", {{"name", named.name}, {"error", error.what()}});
+    survey.results.row("models", {{"name", named.name}, {"error", reason}});
     return false;
   }
 }
@@ -169,9 +204,23 @@ bool attempt(Survey& survey, const NamedModel& named, Work action) {
 }  // namespace
 
 void add_models(Survey& survey) {
-  for (const NamedModel& named : name_models(survey.settings.models)) {
+  const std::vector<NamedModel> all = name_models(survey.settings.models);
+  std::vector<NamedModel> loaded;
+  for (NamedModel named : all) {
+    if (attempt(survey, named, [&] { named.inputs = load_model(survey, named.path).inputs(); }))
+      loaded.push_back(named);
+  }
+  // A name may be meant for a model that did not load.
+  if (loaded.size() == all.size()) check_shape_names(survey, loaded);
+  for (const NamedModel& named : loaded) {
     std::vector<ModelCase> cases;
     if (!attempt(survey, named, [&] { cases = cases_for(survey, named); })) continue;
+    if (const std::string remark = remark_on_free_axes(survey, named); !remark.empty()) {
+      const std::string text =
+          cli::quote(named.name) + " is timed on a shape that may mean nothing. " + remark;
+      std::fprintf(stderr, "tilefold-survey: %s\n", text.c_str());
+      survey.results.warn("shape", text);
+    }
     // Each visit loads the model anew, so only one is in memory at a time.
     const auto visit = [&survey, named, cases, works = true]() mutable {
       works = works && attempt(survey, named, [&] {

@@ -52,7 +52,7 @@ struct Contestant {
 };
 
 /// "planned" comes first. All but "packed" are given a plain B in every run.
-std::vector<Contestant> contestants(const Survey& survey) {
+std::vector<Contestant> contestants(const Survey& survey, bool with_blis) {
   const auto provided = [&survey](GemmProvider provider) {
     return [&survey, provider](const Matrices& x, const Options& options) {
       return time_provider(survey, x, options, provider);
@@ -69,7 +69,7 @@ std::vector<Contestant> contestants(const Survey& survey) {
                [&] { value_of(gemm(order, x.shape, a_of(x), b_of(x), c_of(x), options)); });
          }});
   }
-  if (!blis_kernels().empty()) all.push_back({"blis", provided(GemmProvider::blis)});
+  if (with_blis) all.push_back({"blis", provided(GemmProvider::blis)});
   return all;
 }
 
@@ -127,26 +127,27 @@ void compare_precisions(Survey& survey, GemmShape shape, int threads) {
 
 void add_gemm(Survey& survey) {
   survey.results.library.emplace_back("blis_kernels", blis_kernels());
-  if (blis_kernels() == "generic") {
-    survey.results.warnings.push_back({"blis",
-                                       "BLIS runs its generic kernels on this CPU, so it is a weak rival. "
-                                       "BLIS_ARCH_TYPE can name others."});
+  // BLIS aborts if it cannot allocate its buffers, or start its threads.
+  const bool has_room = survey.memory >> 20 >= 96 + 16 * static_cast<std::size_t>(survey.most_threads());
+  const bool has_blis = !blis_kernels().empty();
+  if (has_blis && !has_room) {
+    survey.results.warn("blis", "BLIS is left out, as memory is short.");
+  } else if (blis_kernels() == "generic") {
+    survey.results.warn("blis",
+                        "BLIS runs its generic kernels on this CPU, so it is a weak rival. "
+                        "BLIS_ARCH_TYPE can name others.");
   }
-  const std::vector<Contestant> all = contestants(survey);
+  const std::vector<Contestant> all = contestants(survey, has_blis && has_room);
   for (const GemmShape shape : shrunk(gemm_shapes, survey.most_flops)) {
-    for (const int threads : survey.thread_counts) {
-      survey.visits.push_back({"matrix products", static_cast<double>(all.size()),
-                               [=, &survey] { race(survey, all, shape, threads); }});
-    }
+    survey.add_visits("matrix products", static_cast<double>(all.size()),
+                      [=, &survey](int threads) { race(survey, all, shape, threads); });
   }
 }
 
 void add_precisions(Survey& survey) {
-  for (const GemmShape shape : shrunk(precision_shapes, survey.most_flops)) {
-    for (const int threads : survey.thread_counts)
-      survey.visits.push_back(
-          {"precisions", 7, [=, &survey] { compare_precisions(survey, shape, threads); }});
-  }
+  for (const GemmShape shape : shrunk(precision_shapes, survey.most_flops))
+    survey.add_visits("precisions", 7,
+                      [=, &survey](int threads) { compare_precisions(survey, shape, threads); });
 }
 
 }  // namespace tilefold::bench

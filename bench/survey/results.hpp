@@ -28,6 +28,8 @@ struct Row {
 struct Warning {
   std::string kind;
   std::string text;
+
+  bool operator==(const Warning&) const = default;
 };
 
 struct Results {
@@ -43,6 +45,10 @@ struct Results {
 
   /// The row that has just these facts. The first pass creates it.
   Row& row(const std::string& table, const Facts& facts);
+  /// Adds the warning, unless it is there already.
+  void warn(const std::string& kind, const std::string& text);
+  /// Whether these make a figure: there is one from every pass, or there are `enough_samples`.
+  [[nodiscard]] bool suffice(const std::vector<double>& samples) const;
 };
 
 /// The whole file, in ASCII.

@@ -6,6 +6,9 @@
 
 namespace tilefold::bench {
 
+/// The fewest that give an interval of 99% confidence.
+inline constexpr std::size_t enough_samples = 8;
+
 struct Estimate {
   double median = 0;
   double low = 0;

@@ -4,7 +4,8 @@
 #include <tilefold/tilefold.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <csignal>
+#include <cstdio>
 #include <ctime>
 
 #include "core/error.hpp"
@@ -12,39 +13,19 @@
 #include "microkernels/dispatch.hpp"
 #include "output/text.hpp"
 #include "survey/health.hpp"
-#include "survey/parts.hpp"
+#include "survey/passes.hpp"
 #include "survey/sizes.hpp"
-#include "survey/sysfs.hpp"
 #include "survey/terminal.hpp"
 #include "workloads/ceilings.hpp"
 
 namespace tilefold::bench {
 namespace {
 
-/// Seconds for each of the survey's own measurements.
-struct Pace {
-  double sentinel;
-  double energy_probe;
-  double energy_window;
-};
-constexpr Pace full_pace{0.1, 2, 0.2};
-constexpr Pace short_pace{0.02, 0.2, 0.05};
-constexpr double short_slice = 0.001;
-
 constexpr Index sentinel_rounds = 2000;
 
 bool includes(const SurveySettings& settings, const std::string& part) {
   const std::vector<std::string>& only = settings.only;
   return only.empty() || std::find(only.begin(), only.end(), part) != only.end();
-}
-
-std::size_t free_memory() {
-  const std::string info = read_text("/proc/meminfo");
-  const std::string key = "MemAvailable:";
-  const std::size_t at = info.find(key);
-  if (at == std::string::npos) return data_limit();
-  const std::uint64_t bytes = 1024 * std::strtoull(&info[at + key.size()], nullptr, 10);
-  return static_cast<std::size_t>(std::min<std::uint64_t>(bytes, data_limit()));
 }
 
 void describe_setup(Survey& survey) {
@@ -63,40 +44,38 @@ void describe_setup(Survey& survey) {
 #endif
   survey.results.library = {
       {"version", tilefold_version()}, {"commit", source_commit}, {"compiler", compiler}};
-  survey.results.machine = {{"cpu", name},        {"architecture", std::string(system.machine)},
-                            {"cores", cpu.cores}, {"isa", survey.kernels.isa},
-                            {"l1", cpu.l1.bytes}, {"l2", cpu.l2.bytes},
-                            {"l3", cpu.l3.bytes}};
+  survey.results.machine = {{"cpu", name},
+                            {"architecture", std::string(system.machine)},
+                            {"cores", cpu.cores},
+                            {"isa", survey.kernels.isa},
+                            {"l1", survey.caches.l1},
+                            {"l2", survey.caches.l2},
+                            {"l3", survey.caches.l3}};
+  if (!survey.caches.unreported.empty()) {
+    survey.results.warn("caches", "The system reports no size for " +
+                                      cli::join(survey.caches.unreported, " or ") +
+                                      ", so sizes are assumed, and levels may be misnamed or missing.");
+  }
 }
 
-void start_meter(Survey& survey, const Pace& pace) {
+EnergyMeter make_meter(const Survey& survey) {
   const SurveySettings& settings = survey.settings;
-  const bool has_convolutions = includes(settings, "convolutions");
-  const bool has_models = !settings.models.empty();
-  if (has_convolutions || has_models) {
-    const Workers workers(survey.most_threads());
-    survey.meter = EnergyMeter(
-        settings.sysfs, [&] { run_peak(survey.kernels, workers, 10 * sentinel_rounds); }, pace.energy_probe,
-        pace.energy_window);
-  } else {
-    survey.meter = EnergyMeter("It is measured only for convolutions and models.");
-  }
-  if (survey.meter.window() > (has_models ? longest_model_window : longest_convolution_window))
-    survey.meter = EnergyMeter("The counter updates too slowly.");
-  survey.results.energy_counters = survey.meter.names();
-  survey.results.energy_note = survey.meter.note();
-  if (has_convolutions && survey.meter.window() > longest_convolution_window)
-    survey.results.energy_note =
-        "The counter updates too slowly for the convolutions, so only models have joules.";
+  if (settings.models.empty() && !includes(settings, "convolutions"))
+    return EnergyMeter("It is measured only for convolutions and models.");
+  const MeterTimes times{
+      .probe = settings.is_short ? 0.1 : std::clamp(settings.seconds / 300, 0.2, 1.0),
+      .least_window = settings.is_short ? 0.05 : 0.2,
+      .longest_window = settings.models.empty() ? longest_convolution_window : longest_model_window};
+  const Workers workers(survey.most_threads());
+  return {settings.sysfs, [&] { run_peak(survey.kernels, workers, 10 * sentinel_rounds); }, times};
 }
 
 void warn_of_limits(Survey& survey) {
-  constexpr std::size_t enough_passes = 8;
   Results& results = survey.results;
   if (survey.settings.is_short) {
     results.warnings.push_back(
         {"short", "Short mode takes one quick sample of small cases, so it has no intervals."});
-  } else if (results.passes < enough_passes) {
+  } else if (results.passes < enough_samples) {
     results.warnings.push_back(
         {"few passes", "There was time for only " + cli::counted(results.passes, "sample") +
                            " of each figure, so intervals are unsure. Raise --seconds."});
@@ -118,47 +97,58 @@ Results run_survey(const SurveySettings& settings) {
   const double start = now();
   require(settings.models.empty() || includes(settings, "models"),
           "models are named, but --only leaves them out");
-  const Pace& pace = settings.is_short ? short_pace : full_pace;
+  require(settings.shapes.empty() || !settings.models.empty(), "--shape is given, but no model");
   Survey survey{settings, select_kernels(settings.isa)};
-  const Threads pool(resolve_threads(settings.threads));  // keeps the threads from one case to the next
+  survey.cores = find_cores(allowed_cores());
+  survey.caches = find_caches(settings.sysfs, survey.cores.fastest.front(), host_cpu());
+  // It keeps the threads from one case to the next. They start here, so no `Pin` holds them.
+  const Threads pool(resolve_threads(settings.threads == 0 ? survey.cores.usable : settings.threads));
   survey.thread_counts = {1};
   if (pool.count > 1) survey.thread_counts.push_back(pool.count);
-  survey.memory = free_memory();
+  survey.memory = memory_budget();
   describe_setup(survey);
 
   const auto sentinel = [&] { survey.kernels.peak(sentinel_rounds); };
-  const double peak = survey.kernels.peak(sentinel_rounds) / time_work(sentinel, pace.sentinel);
-  survey.most_flops = flop_limit(peak, settings.is_short);
+  const auto check = [&] {
+    return check_up(settings.sysfs, sentinel, settings.is_short ? 0.02 : 0.1, survey.cores.fastest);
+  };
+  survey.most_flops =
+      flop_limit(survey.kernels.peak(sentinel_rounds) / check().sentinel_seconds, settings.is_short);
   for (const Part& part : parts) {
     if (includes(settings, part.name)) part.add(survey);
   }
   require(!survey.visits.empty(), "there is nothing to measure");
-  start_meter(survey, pace);
+  const double seconds_left = settings.seconds - (now() - start);
+  survey.meter = make_meter(survey);
+  if (survey.meter.works() && !settings.is_short)
+    std::fprintf(stderr, "The first %zu passes measure energy too, which adds to the time.\n", energy_passes);
 
-  double slices = 0;
-  for (const Visit& visit : survey.visits) slices += visit.slices;
-  const double first_pass = now();
-  Schedule schedule(settings.seconds - (first_pass - start), slices);
-  std::vector<Checkup> checkups{check_up(settings.sysfs, sentinel, pace.sentinel)};
-  Progress progress;
-  do {
-    survey.slice = settings.is_short ? short_slice : schedule.slice();
-    if (const auto watts = survey.meter.measure_idle()) survey.results.idle_watts.push_back(*watts);
-    double done = 0;
-    for (const Visit& visit : survey.visits) {
-      progress.show(settings.is_short ? done / slices : (now() - start) / settings.seconds, survey.pass,
-                    visit.title);
-      visit.run();
-      done += visit.slices;
-    }
-    checkups.push_back(check_up(settings.sysfs, sentinel, pace.sentinel));
-    survey.results.passes = ++survey.pass;
-  } while (!settings.is_short && schedule.end_pass(now() - first_pass));
-
+  std::vector<Checkup> checkups{check()};
+  run_passes(survey, seconds_left, [&] { checkups.push_back(check()); });
   survey.results.run.emplace_back("seconds", now() - start);
   for (const Warning& warning : diagnose(checkups)) survey.results.warnings.push_back(warning);
   warn_of_limits(survey);
   return std::move(survey.results);
+}
+
+int deliver(const Results& results, const Destination& destination) {
+  std::signal(SIGPIPE, SIG_IGN);  // the file must be written even if nobody reads the summary
+  print_summary(results);
+  std::fflush(stdout);
+  const std::string json = json_of(results);
+  try {
+    cli::print_line("Wrote " + cli::printable(destination.write(json)));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "tilefold-survey: %s. Its contents follow on standard output.\n",
+                 cli::printable(error.what()).c_str());
+    std::fputs(json.c_str(), stdout);
+    return 1;
+  }
+  const auto models = results.tables.find("models");
+  const bool lacks_a_model =
+      models != results.tables.end() &&
+      std::ranges::any_of(models->second, [](const Row& row) { return row.find("error") != nullptr; });
+  return lacks_a_model || std::ranges::count(results.warnings, "failed", &Warning::kind) > 0 ? 1 : 0;
 }
 
 }  // namespace tilefold::bench

@@ -40,7 +40,7 @@ void print_summary(const Results& results) {
   const auto add = [&](const char* table, const char* figure, const char* unit, const auto& title) {
     if (!results.tables.contains(table)) return;
     for (const Row& row : results.tables.at(table)) {
-      if (!row.samples.contains(figure) || row.samples.at(figure).size() != results.passes) continue;
+      if (!row.samples.contains(figure) || !results.suffice(row.samples.at(figure))) continue;
       const auto [median, low, high] = estimate(row.samples.at(figure));
       lines.push_back({title(row), std::to_string(std::get<std::int64_t>(*row.find("threads"))),
                        cli::formatted("%.4g", median), unit,

@@ -40,6 +40,16 @@ double time_work(Work work, double slice) {
   return median_of(samples);
 }
 
+double repeat_for(double seconds, Work work) {
+  const double start = now();
+  double runs = 0;
+  do {
+    work();
+    ++runs;
+  } while (now() - start < seconds);
+  return (now() - start) / runs;
+}
+
 Schedule::Schedule(double seconds, double slices)
     : seconds_(seconds), slice_(std::max(seconds / wanted_passes / slices / 2, least_slice)) {}
 

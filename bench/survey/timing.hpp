@@ -17,6 +17,9 @@ void pause_for(double seconds);
 /// of the median run.
 double time_work(Work work, double slice);
 
+/// Runs the work at least once and for `seconds`, and returns the seconds of the mean run.
+double repeat_for(double seconds, Work work);
+
 /// A *pass* visits every case, and times each for one *slice*. Preparing a case takes time too, and so does a
 /// run that is longer than a slice, so the slice is adjusted after each pass.
 class Schedule {

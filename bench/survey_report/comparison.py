@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from survey_report import text
-from survey_report.survey import Estimate, Survey
+from survey_report.survey import LEAST_CONFIDENCE, Estimate, Survey
 
 
 class Figure(NamedTuple):
@@ -20,12 +20,13 @@ class Figure(NamedTuple):
     is_rate: bool = False  # or else it is a cost, of which less is better
     flops: float = 0  # keeps apart work that has one name and two sizes
     occurrence: int = 0  # and work that is listed twice
+    counters: frozenset[str] = frozenset()  # and joules from sensors that may cover different parts
 
 
 class Change(NamedTuple):
     value: Estimate
     ratio: float | None  # above 1 is better than the baseline; None unless both medians are positive
-    verdict: str  # "overlap", "better", "worse", or "unknown" if the intervals have no confidence
+    verdict: str  # "overlap", "better", "worse", or "unknown" if the intervals have too little confidence
 
 
 class Comparison(NamedTuple):
@@ -34,6 +35,7 @@ class Comparison(NamedTuple):
 
 
 def listed(survey: Survey) -> Iterator[tuple[Figure, Estimate | None]]:
+    counters = frozenset(survey.energy.counters)
     for peak in survey.peak:
         yield Figure("Peak", peak.precision, text.threads(peak.threads), "GOP/s", True), peak.gops
     for level in survey.bandwidth:
@@ -50,13 +52,13 @@ def listed(survey: Survey) -> Iterator[tuple[Figure, Estimate | None]]:
     for run in survey.convolutions:
         detail = text.joined(run.algorithm, run.precision, text.threads(run.threads))
         yield Figure("Convolutions", run.layer, detail, "ms", flops=run.flops), run.ms
-        yield Figure("Energy", run.layer, detail, "J", flops=run.flops), run.joules
+        yield Figure("Energy", run.layer, detail, "J", flops=run.flops, counters=counters), run.joules
     for step in survey.scaling:
         yield Figure("Threads", step.work, text.threads(step.threads), "ms"), step.ms
     for model in survey.models:
         detail = text.joined(model.inputs, model.precision, text.threads(model.threads))
         yield Figure("Models", model.name, detail, "ms"), model.ms
-        yield Figure("Energy", model.name, detail, "J"), model.joules
+        yield Figure("Energy", model.name, detail, "J", counters=counters), model.joules
         for layer in model.layers:
             where = text.joined(layer.operator, model.name, detail)
             yield Figure("Layers", layer.name, where, "ms", flops=layer.flops), layer.ms
@@ -83,7 +85,7 @@ def compare(surveys: Sequence[Survey]) -> Comparison:
     baseline = figures(surveys[0])
     changes = []
     for survey in surveys[1:]:
-        confident = bool(surveys[0].confidence and survey.confidence)
+        confident = surveys[0].is_confident and survey.is_confident
         shared = ((figure, value) for figure, value in figures(survey).items() if figure in baseline)
         changes.append(
             {figure: change(figure, baseline[figure], value, confident) for figure, value in shared}
@@ -100,7 +102,7 @@ def agreement(changes: dict[Figure, Change]) -> str:
         f"{count['overlap']} of {len(changes)} shared figures overlap ({count['overlap'] / len(changes):.1%})"
     )
     if count["unknown"]:
-        return f"{overlap}; the rest are not judged, as one of the two surveys states no confidence"
+        return f"{overlap}; the rest are not judged, as a survey's confidence is below {LEAST_CONFIDENCE:.0%}"
     return f"{overlap}, {count['better']} better, {count['worse']} worse"
 
 

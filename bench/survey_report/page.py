@@ -14,7 +14,7 @@ from survey_report.machines import machines
 from survey_report.markup import Content, Markup, name, note, select, tag
 from survey_report.ratios import ratios
 from survey_report.roofline import roofline
-from survey_report.survey import Survey
+from survey_report.survey import LEAST_CONFIDENCE, Survey
 
 
 class Section(NamedTuple):
@@ -26,9 +26,13 @@ class Section(NamedTuple):
 INTRODUCTION = "Each figure is a median, with its interval in small type. A multiply-add is two operations."
 COMPARISON = (
     "Each figure that a survey shares with the first, as a ratio: above 1 is faster, or takes less energy. "
-    "It is marked as better (blue) or worse (orange) only where the two intervals do not overlap."
+    "It is marked as better (blue) or worse (orange) only where the two intervals do not overlap. "
+    "Joules are compared only if they come from counters of the same names."
 )
-RANKS = "Marks show the fastest of a precision, and each whose interval overlaps with it."
+RANKS = (
+    "Marks show the fastest of a precision, and each whose interval overlaps with it, "
+    f"if the intervals have {LEAST_CONFIDENCE:.0%} confidence."
+)
 OF_EACH_SURVEY: list[tuple[str, str, Callable[[Survey], Content]]] = [
     (
         "Roofline",

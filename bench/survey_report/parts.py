@@ -41,8 +41,10 @@ def by_threads(cards: Sequence[tuple[int, Markup]]) -> Markup | None:
     return tag("div", tag("div", control, class_="controls"), grids, class_="scope")
 
 
-def ranked(bars: Sequence[Bar], best_of: Callable[[list[Estimate]], Estimate]) -> list[Bar]:
+def ranked(survey: Survey, bars: Sequence[Bar], best_of: Callable[[list[Estimate]], Estimate]) -> list[Bar]:
     """Marks the fastest bar of each precision, and those whose intervals overlap with it."""
+    if not survey.is_confident:
+        return list(bars)
     result = []
     for _, rivals in grouped(bars, lambda bar: bar.precision):
         best = best_of([bar.value for bar in rivals])
@@ -61,7 +63,7 @@ def convolutions(survey: Survey) -> Content:
     for (layer, threads), runs in grouped(survey.convolutions, lambda run: (run.layer, run.threads)):
         bars = [algorithm_bar(run, run.ms) for run in sorted(runs, key=lambda run: run.algorithm)]
         bars.sort(key=lambda bar: bar.precision != "float32")
-        cards.append((threads, card(layer, "ms", ranked(bars, min))))
+        cards.append((threads, card(layer, "ms", ranked(survey, bars, min))))
     return by_threads(cards)
 
 
@@ -79,7 +81,7 @@ def gemm(survey: Survey) -> Content:
         race, lambda run: (run.shape, run.precision, run.threads)
     ):
         bars = [product_bar(run.variant, run) for run in runs]
-        rivals = ranked([bar for bar in bars if bar.name != PREPACKED], max)
+        rivals = ranked(survey, [bar for bar in bars if bar.name != PREPACKED], max)
         bars = rivals + [bar._replace(precision="") for bar in bars if bar.name == PREPACKED]
         cards.append((threads, card(shape, text.joined("GOP/s", precision), bars)))
     return by_threads(cards)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+LEAST_CONFIDENCE = 0.95
+
 
 class Estimate(NamedTuple):
     median: float
@@ -129,3 +131,8 @@ class Survey(NamedTuple):
     scaling: list[Scaling]
     models: list[Model]
     failed_models: list[FailedModel]
+
+    @property
+    def is_confident(self) -> bool:
+        """Whether its intervals can show that one figure is better than another."""
+        return (self.confidence or 0) >= LEAST_CONFIDENCE

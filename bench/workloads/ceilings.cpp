@@ -100,13 +100,20 @@ std::vector<MemoryLevel> memory_levels(const Cpu& cpu, int threads, Index most_b
   const auto share = [&](Index bytes) {
     return ceil_div(std::min(bytes, most_bytes) / threads, page) * page;
   };
+  // A cache is measured on half its size, which leaves room for all else. Data counts as beyond a cache if
+  // it is twice that cache's size, and as in memory if it is three times all of them.
+  constexpr Index beyond_cache = 2;
+  constexpr Index beyond_all = 3;
+  // Data of this many times a cache's size hardly ever hits it, so more would only take longer.
+  constexpr Index ample = 8;
   const Index caches = threads * cpu.l2.bytes + cpu.l3.bytes;
-  const Index in_l3 = std::min(share(cpu.l3.bytes / 2), 8 * cpu.l2.bytes);
-  const Index in_memory = share(std::max(8 * std::min(caches, most_bytes / 8), least_memory));
+  const Index in_l2 = cpu.l2.bytes / 2;
+  const Index in_l3 = std::min(share(cpu.l3.bytes / 2), ample * cpu.l2.bytes);
+  const Index in_memory = share(std::max(ample * std::min(caches, most_bytes / ample), least_memory));
   return {{"L1", cpu.l1.bytes / 2, true},
-          {"L2", cpu.l2.bytes / 2, cpu.l2.bytes >= 4 * cpu.l1.bytes},
-          {"L3", in_l3, cpu.l3.bytes > cpu.whole_l2_bytes && in_l3 >= 2 * cpu.l2.bytes},
-          {"memory", in_memory, in_memory * threads / 3 >= caches}};
+          {"L2", in_l2, in_l2 >= beyond_cache * cpu.l1.bytes},
+          {"L3", in_l3, cpu.l3.bytes > cpu.whole_l2_bytes && in_l3 >= beyond_cache * cpu.l2.bytes},
+          {"memory", in_memory, in_memory * threads / beyond_all >= caches}};
 }
 
 Streams::Streams(const KernelTable& kernels, int threads, Index bytes, Index least_traffic)

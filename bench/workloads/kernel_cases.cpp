@@ -1,15 +1,12 @@
 #include "workloads/kernel_cases.hpp"
 
-#include <limits>
-
 #include "microkernels/winograd_variants.hpp"
+#include "workloads/operands.hpp"
 
 namespace tilefold::bench {
 namespace {
 
 using Kind = Activation::Kind;
-
-constexpr Activation relu{Kind::clamp, 0, std::numeric_limits<float>::infinity()};
 
 using Cases = std::vector<KernelCase>;
 

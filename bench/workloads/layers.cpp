@@ -1,7 +1,5 @@
 #include "workloads/layers.hpp"
 
-#include <limits>
-
 #include "conv/planner.hpp"
 
 namespace tilefold::bench {
@@ -33,13 +31,12 @@ std::unique_ptr<const Convolution> ConvOperands::prepare(const Options& options)
 }
 
 void ConvOperands::run(const Convolution& convolution, const Workers& workers) const {
-  const Activation rectify{Activation::Kind::clamp, 0, std::numeric_limits<float>::infinity()};
   ConvArgs args{input.data(), output.data(), shape.out_channels};
   if (type == DataType::float16) {
     args.input = half_input.data();
-    args.half_epilogue = {.bias = half_bias.data<Half>(), .activation = rectify};
+    args.half_epilogue = {.bias = half_bias.data<Half>(), .activation = relu};
   } else {
-    args.epilogue = {.bias = bias.data(), .activation = rectify};
+    args.epilogue = {.bias = bias.data(), .activation = relu};
   }
   convolution.run(args, workers);
 }

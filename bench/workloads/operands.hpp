@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <span>
 
 #include <tilefold/result.hpp>
@@ -9,6 +10,8 @@
 #include "microkernels/table.hpp"
 
 namespace tilefold::bench {
+
+inline constexpr Activation relu{Activation::Kind::clamp, 0, std::numeric_limits<float>::infinity()};
 
 /// Seeded values from -scale to scale, aligned as a session's arena is.
 class Floats {

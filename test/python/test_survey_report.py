@@ -54,11 +54,27 @@ def test_the_command_counts_the_intervals_that_overlap(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["0.json", "1.json", "2.json", "page.html"]
 
 
-def test_intervals_without_confidence_show_no_difference(tmp_path, capsys):
-    short = changed(made_up(mode="short", confidence=None), ["peak", 0, "gops"], around(5))
+@pytest.mark.parametrize("confidence", [None, 0.9375])
+def test_intervals_with_little_confidence_show_no_difference(tmp_path, capsys, confidence):
+    short = changed(made_up(confidence=confidence), ["peak", 0, "gops"], around(5))
     report(saved(tmp_path, made_up(), short), tmp_path / "page.html")
     assert "23 of 24 shared figures overlap (95.8%); the rest are not judged" in capsys.readouterr().out
     assert "ratio worse" not in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize(("confidence", "marked"), [(None, False), (0.9375, False), (0.95, True)])
+def test_the_fastest_is_marked_only_with_confidence(tmp_path, confidence, marked):
+    report(saved(tmp_path, made_up(confidence=confidence)), tmp_path / "page.html")
+    assert (">fastest</mark>" in (tmp_path / "page.html").read_text()) == marked
+
+
+@pytest.mark.parametrize(("counter", "compared"), [("package-0", True), ("ina3221/VDD_IN", False)])
+def test_joules_are_compared_only_from_the_same_counters(tmp_path, capsys, counter, compared):
+    other = changed(metered(), ["energy", "counters"], [counter])
+    other["models"][0]["joules"] = around(1)
+    other["convolutions"][0]["joules"] = around(1)
+    report(saved(tmp_path, metered(), other), tmp_path / "page.html")
+    assert f"0 better, {2 if compared else 0} worse" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])

@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <random>
 
-#include "mock_folder.hpp"
+#include "mock_board.hpp"
+#include "output/text.hpp"
 
 namespace tilefold::bench {
 namespace {
@@ -97,20 +99,75 @@ TEST(SurveySensors, PowerIsIntegratedOverUnevenSamples) {
   EXPECT_FALSE(mean_watts({}, {readings, 1}));
 }
 
-TEST(SurveyEnergy, TheSupplyIsOneThatAnswersTheLoad) {
-  const Response graphics{false, 30, 30.1}, cores{false, 0.5, 3}, board{false, 4, 7}, package{true, 1, 3};
-  EXPECT_EQ(choose_supply({graphics, cores, board}), 2U);
-  EXPECT_EQ(choose_supply({board, package}), 1U);
-  EXPECT_EQ(choose_supply({{true, {}, {}}, cores}), 1U);
-  EXPECT_FALSE(choose_supply({graphics}));
+TEST(SurveySensors, AreReadWhileTheWorkRuns) {
+  const MockFolder sysfs;
+  add_zone(sysfs, "intel-rapl:0", "package-0");
+  int runs = 0;
+  const auto work = [&] {
+    sysfs.write("class/powercap/intel-rapl:0", {{"energy_uj", std::to_string(++runs) + "000000"}});
+  };
+  const Recording recording = record(find_supplies(sysfs.path()).readable[0].sensors, 0, 0.02, work);
+  ASSERT_GE(recording.readings[0].size(), 2U);
+  EXPECT_EQ(recording.readings[0].front().value, 1) << "one run leads in";
+  EXPECT_EQ(recording.readings[0].back().value, runs);
+  EXPECT_GE(recording.seconds_per_run * (runs - 1), 0.0199);
+}
+
+bool has_note(const EnergyMeter& meter, const char* words) {
+  return cli::join(meter.notes(), " ").find(words) != std::string::npos;
+}
+
+TEST(SurveyEnergy, TheSupplyIsOneThatFollowsTheLoad) {
+  MockBoard board;
+  board.add_rail("graphics", MockBoard::steady(30, 0.1));
+  EXPECT_FALSE(board.meter().works());
+  board.add_rail("cores", MockBoard::steady(0.5, 2.5));
+  board.add_rail("board", MockBoard::steady(4, 3));
+  board.sysfs.write("class/powercap/intel-rapl:1/energy_uj", {});
+  EXPECT_EQ(board.meter().names(), Names{"board/power1"});
+  EXPECT_TRUE(has_note(board.meter(), "may need root"));
+
+  MockBoard laptop;
+  laptop.add_rail("board", MockBoard::steady(4, 3));
+  laptop.add_zone("intel-rapl:0", "package-0", MockBoard::steady(1, 2));
+  laptop.stalls = 1;
+  EXPECT_EQ(laptop.meter().names(), Names{"package-0"});
+}
+
+TEST(SurveyEnergy, ANoisyRailIsNotTakenForTheLoad) {
+  MockBoard board;
+  std::mt19937 random(1);
+  board.add_rail("radio", {[&](bool) { return 0.27 + 0.06 * static_cast<double>(random() % 100) / 100; }});
+  for (int trial = 0; trial < 30; ++trial) EXPECT_FALSE(board.meter().works()) << trial;
+}
+
+TEST(SurveyEnergy, APowerSensorsPeriodIsFoundFromItsChanges) {
+  MockBoard board;
+  board.add_rail("board", MockBoard::steady(2, 4, 0.37));
+  EXPECT_NEAR(board.meter().window(), 3.7, 0.2);
+  board.add_rail("board", MockBoard::steady(2, 4, 1.1));
+  EXPECT_FALSE(board.meter().works());
+  EXPECT_TRUE(has_note(board.meter(), "too slow"));
+}
+
+TEST(SurveyEnergy, DramCountsOnlyIfItMoves) {
+  MockBoard board;
+  board.add_zone("intel-rapl:0", "package-0", MockBoard::steady(20, 10));
+  for (const double dram : {0, 2}) {
+    board.add_zone("intel-rapl:0:0", "package-0/dram", MockBoard::steady(dram, dram));
+    EnergyMeter meter = board.meter();
+    EXPECT_EQ(meter.names().size(), dram > 0 ? 2U : 1U);
+    EXPECT_NEAR(meter.measure_idle().value_or(0), 20 + dram, 1e-6);
+    EXPECT_NEAR(meter.joules([] {}).value_or(0), (10 + dram) * MockBoard::seconds_per_run, 1e-9);
+  }
 }
 
 TEST(SurveyEnergy, WithoutAWorkingCounterThereIsAReasonAndNoEstimate) {
   const MockFolder sysfs;
   const auto expect_note = [&](const char* words) {
     const auto work = [] { pause_for(0.001); };
-    EnergyMeter meter(sysfs.path(), work, 0.02, 0.02);
-    EXPECT_NE(meter.note().find(words), std::string::npos) << meter.note();
+    EnergyMeter meter(sysfs.path(), work, {0.001, 0.02, 5});
+    EXPECT_TRUE(has_note(meter, words)) << words;
     EXPECT_FALSE(meter.measure_idle());
     EXPECT_FALSE(meter.joules(work));
   };

@@ -34,7 +34,7 @@ class MockFolder {
   }
 
  private:
-  // In memory, as a disk may stall the thread that plays a counter.
+  // In memory, as a disk may stall.
   std::string path_ =
       std::string(std::filesystem::exists("/dev/shm") ? "/dev/shm" : "/tmp") + "/survey-XXXXXX";
 };

@@ -4,13 +4,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cmath>
 #include <csignal>
 #include <functional>
 #include <nlohmann/json.hpp>
 
+#include "core/platform.hpp"
 #include "input/files.hpp"
 #include "mock_folder.hpp"
+#include "support/builder.hpp"
+#include "survey/host.hpp"
 #include "survey/statistics.hpp"
 #include "survey/timing.hpp"
 
@@ -59,7 +61,11 @@ TEST_F(SurveyProgram, RefusesBadRequestsBeforeMeasuring) {
   folder.write(".", {{"file", "text"}});
   for (const auto& [arguments, words] : std::initializer_list<std::pair<const char*, const char*>>{
            {"--output .", "it is a folder"},
-           {"--output file/out.json", "cannot create the folder 'file'"},
+           {"--output file/out.json",
+            "cannot write in the folder 'file': Not a directory. Name another place with --output"},
+           {"--shape 1x2", "but no model"},
+           {"--shape image=1x2 " TILEFOLD_SOURCE_DIR "/examples/fashion/model.onnx",
+            "no model has that input"},
            {"--output file file", "it is one of the models"},
            {"--seconds nan", "--seconds"},
            {"--threads -1", "threads"},
@@ -117,37 +123,42 @@ TEST_F(SurveyProgram, AFullRunHasIntervals) {
   EXPECT_LT(gops["median"], gops["high"]);
 }
 
-// The mock CPU draws 20 W at rest and 10 W more while the program runs, however busy this machine is. Its
-// counter wraps several times a second.
-TEST_F(SurveyProgram, EnergyIsWhatAMockCounterShowsAboveIdle) {
+TEST_F(SurveyProgram, TheDefaultThreadsAreNotTheLibrarys) {
+  setenv("OMP_NUM_THREADS", "37", 1);
+  const int status = run("--short --only peak --output out.json");
+  unsetenv("OMP_NUM_THREADS");
+  ASSERT_EQ(status, 0);
+  EXPECT_EQ(result()["peak"].back()["threads"], find_cores(allowed_cores()).usable);
+}
+
+TEST_F(SurveyProgram, ABoardThatReportsNoCachesGetsAWarningAndNoL3) {
   const MockFolder sysfs;
-  const std::string zone = "class/powercap/intel-rapl:0";
-  sysfs.write(zone, {{"name", "package-0"}, {"energy_uj", "0"}, {"max_energy_range_uj", "5000000"}});
-  const auto count = [&](pid_t child) {
-    clockid_t clock{};
-    timespec used{};
-    if (clock_getcpuclockid(child, &clock) != 0 || clock_gettime(clock, &used) != 0) return;
-    const double joules =
-        20 * now() + 10 * (static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9);
-    sysfs.write(zone, {{"energy_uj", std::to_string(std::lround(1e6 * std::fmod(joules, 5)))}});
-  };
-  ASSERT_EQ(run("--short --threads 1 --only convolutions --only models --output out.json --sysfs " +
-                    sysfs.path() + ' ' + fashion,
-                count),
-            0);
+  ASSERT_EQ(run("--short --only bandwidth --threads 1 --output out.json --sysfs " + sysfs.path()), 0);
   nlohmann::json survey = result();
-  EXPECT_EQ(survey["energy"]["counters"], nlohmann::json{"package-0"});
-  EXPECT_NEAR(survey["energy"]["idle_watts"]["median"], 20, 5);
-  EXPECT_TRUE(survey["models"][0]["joules"].is_object());
-  std::vector<double> watts;
-  for (nlohmann::json& row : survey["convolutions"]) {
-    if (!row["joules"].is_null())
-      watts.push_back(1e3 * row["joules"]["median"].get<double>() / row["ms"]["median"].get<double>());
-  }
-  ASSERT_GT(watts.size(), survey["convolutions"].size() / 2);
-  // Without the idle power subtracted, it would be 30 or more.
-  EXPECT_GT(median_of(watts), 4);
-  EXPECT_LT(median_of(watts), 20);
+  EXPECT_EQ(survey["machine"]["l3"], 0);
+  EXPECT_EQ(survey["warnings"][0]["kind"], "caches");
+  for (nlohmann::json& row : survey["bandwidth"]) EXPECT_NE(row["level"], "L3");
+}
+
+TEST_F(SurveyProgram, FreeAxesThatAreSetToOneAreNamed) {
+  const auto save = [&](const char* name, float offset) {
+    test::Builder graph;
+    const test::Name x = graph.input(graph.random({1, 1}), {-1, -1});
+    const test::Name index = graph.op("Cast", {graph.op("Add", {x, graph.scalar(offset)})}, {{"to", 7}});
+    graph.output(graph.op("Gather", {x, index}, {{"axis", 1}}));
+    std::ofstream(folder.path() + name) << graph.file();
+  };
+  save("/any.onnx", 0);
+  save("/wide.onnx", 5);  // needs six columns
+  const std::string arguments =
+      "--short --only models --threads 1 --output out.json any.onnx wide.onnx " + fashion;
+  EXPECT_EQ(run(arguments), 1);
+  nlohmann::json survey = result();
+  EXPECT_TRUE(survey["models"][0].value("error", "").ends_with("were set to 1: give --shape."));
+  EXPECT_NE(survey["warnings"].dump().find("'any' is timed on a shape"), std::string::npos);
+  EXPECT_FALSE(printed("'fashion' is timed")) << "only its batch is free";
+  EXPECT_EQ(run(arguments + " --shape x0=1x6"), 0);
+  EXPECT_FALSE(printed("--shape"));
 }
 
 }  // namespace

@@ -56,3 +56,7 @@ expect("${layer}" "^Conv\\+Relu$" operator)
 expect("${layer}" "^${flops}(\\.0)?$" flops)
 expect("${layer}" "^${bytes}(\\.0)?$" bytes)
 expect("${layer}" "^[0-9.]*[1-9]" ms median)
+
+if(NOT EMULATOR)
+  execute_process(COMMAND python3 -B bench/report "${OUTPUT}" --output "${OUTPUT}.html" COMMAND_ERROR_IS_FATAL ANY)
+endif()
