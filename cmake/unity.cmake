@@ -1,21 +1,20 @@
 # In a unity build, a target's sources are merged folder by folder, as most of the time that a small file
 # takes goes on its headers. Unlike CMake's batches, these groups do not shift when a file is added.
 #
-# These targets have the most files and not the hottest loops, so they are merged unless CMAKE_UNITY_BUILD is off.
-foreach(target IN ITEMS tilefold_cold tilefold_operators tilefold_api tilefold_shared_api tilefold_commands tilefold_python)
+# These targets are merged unless CMAKE_UNITY_BUILD is off.
+foreach(target IN ITEMS tilefold tilefold_cold tilefold_operators tilefold_api tilefold_shared_api tilefold_commands
+    tilefold_python)
   if(TARGET ${target} AND NOT DEFINED CMAKE_UNITY_BUILD)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
   endif()
 endforeach()
 
-# Sets `result` to the name of the group of `source`.
-#
-# The layers that have many folders merge whole, which halves their time, as each group instantiates the same
-# templates. The operators' optimised loops merge so only on request, as one such group takes over a gigabyte.
+# Sets `result` to the name of the group of `source`. The layers that have many folders merge whole, which halves
+# their time, as each group instantiates the same templates.
 function(tilefold_unity_group result target source)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(GET folder FILENAME group)
-  if(target STREQUAL "tilefold_cold" OR (target STREQUAL "tilefold_operators" AND CMAKE_UNITY_BUILD))
+  if(target MATCHES "^tilefold_(cold|operators)$")
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}/src")
     if(folder MATCHES "^(graph|onnx|passes)")
       set(group graph)
