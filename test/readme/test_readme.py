@@ -1,4 +1,4 @@
-"""Runs the README's commands and its Python, section by section. Its C++ is the CTest test Examples.Readme."""
+"""Runs the README's commands and its Python, section by section. CTest runs its C++, as Examples.Readme."""
 
 import os
 import re
