@@ -56,7 +56,9 @@ function(tilefold_test_suite folder)
   if(WIN32)
     target_link_libraries(${folder}_test PRIVATE test_windows)
     add_test(NAME Windows.${folder} COMMAND ${folder}_test --gtest_brief=1 --gtest_filter=-${left_out})
-    set_tests_properties(Windows.${folder} PROPERTIES LABELS ${folder} TIMEOUT 600 ENVIRONMENT TILEFOLD_EMULATED=1)
+    # With warn+heap, Wine overwrites what is freed. A use after free then fails every run, and not one in hundreds.
+    set_tests_properties(Windows.${folder} PROPERTIES LABELS ${folder} TIMEOUT 600
+      ENVIRONMENT "TILEFOLD_EMULATED=1;WINEDEBUG=-all,warn+heap")
   elseif(NOT (emulated AND folder MATCHES "kernels|float16"))
     gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST TEST_FILTER "-${left_out}" PROPERTIES LABELS ${folder})
   endif()

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include <tilefold/kernels.hpp>
 
@@ -136,10 +137,10 @@ TEST(OpenMp, GivesTheSameBitsOrIsRefused) {
 }
 
 TEST(DefaultThreads, ServeAProductWhileItsThreadEnds) {
+  // The object has no members, as MinGW's GCC frees them before it runs the destructor (its bug 83562).
+  static std::vector<float> sums;
   struct Multiplier {
-    std::vector<float>& sums;
-
-    void multiply() const {
+    static void multiply() {
       constexpr Index size = 64;
       const std::vector<float> ones(size * size, 1);
       std::vector<float> product(ones.size());
@@ -149,12 +150,11 @@ TEST(DefaultThreads, ServeAProductWhileItsThreadEnds) {
     }
     ~Multiplier() { multiply(); }
   };
-  std::vector<float> sums;
-  std::thread([&] {
-    thread_local const Multiplier last_to_go{sums};
-    last_to_go.multiply();
+  std::thread([] {
+    thread_local const Multiplier last_to_go;
+    Multiplier::multiply();
   }).join();
-  EXPECT_EQ(sums, std::vector<float>(2, 64));
+  EXPECT_EQ(std::exchange(sums, {}), std::vector<float>(2, 64));
 }
 
 #ifndef _WIN32
