@@ -1,10 +1,13 @@
 // The real program, as a user runs it.
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <ctime>
 #include <functional>
 #include <nlohmann/json.hpp>
 
@@ -138,6 +141,55 @@ TEST_F(SurveyProgram, ABoardThatReportsNoCachesGetsAWarningAndNoL3) {
   EXPECT_EQ(survey["machine"]["l3"], 0);
   EXPECT_EQ(survey["warnings"][0]["kind"], "caches");
   for (nlohmann::json& row : survey["bandwidth"]) EXPECT_NE(row["level"], "L3");
+}
+
+/// The counter of a package that takes 1 W, and 100 W more for each core that a process keeps busy. It is a
+/// pipe that answers each reader, so no reading is stale, however long this process waits for a core.
+class LiveCounter {
+ public:
+  LiveCounter() {
+    sysfs.write("class/powercap/intel-rapl:0", {{"name", "package-0"}});
+    replace_pipe();
+  }
+
+  void answer(pid_t process) {
+    const int pipe = open(path_.c_str(), O_WRONLY | O_NONBLOCK);
+    if (pipe < 0) return;  // nobody is reading
+    replace_pipe();        // or this reader could get the next answer too
+    clockid_t clock{};
+    timespec busy{};
+    if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &busy);
+    const double busy_seconds = static_cast<double>(busy.tv_sec) + 1e-9 * static_cast<double>(busy.tv_nsec);
+    dprintf(pipe, "%.0f\n", 1e6 * (now() - start_ + 100 * busy_seconds));
+    close(pipe);
+  }
+
+  MockFolder sysfs;
+
+ private:
+  void replace_pipe() const {
+    const std::string draft = sysfs.path() + "/pipe";
+    ASSERT_EQ(mkfifo(draft.c_str(), S_IRUSR | S_IWUSR), 0);
+    std::filesystem::rename(draft, path_);
+  }
+
+  std::string path_ = sysfs.path() + "/class/powercap/intel-rapl:0/energy_uj";
+  double start_ = now();
+};
+
+TEST_F(SurveyProgram, ACounterThatFollowsTheLoadGivesJoules) {
+  LiveCounter counter;
+  const std::string arguments = "--short --only models --threads 1 --output out.json --sysfs ";
+  ASSERT_EQ(
+      run(arguments + counter.sysfs.path() + " " + fashion, [&](pid_t child) { counter.answer(child); }), 0);
+  nlohmann::json survey = result();
+  ASSERT_EQ(survey["energy"]["counters"], nlohmann::json::array({"package-0"})) << survey["energy"];
+  EXPECT_GT(survey["energy"]["idle_watts"]["median"], 0);
+  EXPECT_GT(survey["models"][0]["joules"]["median"], 0);
+  EXPECT_TRUE(printed("Energy is from package-0."));
+
+  ASSERT_EQ(run(arguments + logs.path() + " " + fashion), 0);
+  EXPECT_EQ(result()["models"][0]["joules"], nullptr) << "there is no counter";
 }
 
 TEST_F(SurveyProgram, FreeAxesThatAreSetToOneAreNamed) {
