@@ -85,7 +85,7 @@ nb::object copy_of(const Tensor& tensor) {
     std::ranges::transform(halves, reinterpret_cast<std::uint32_t*>(copy.bytes.data()),
                            [](std::uint32_t half) { return half << 16; });
   } else {
-    std::ranges::copy(tensor.bytes(), copy.bytes.begin());
+    std::copy_n(tensor.bytes().data(), tensor.bytes().size(), copy.bytes.data());
   }
   return copy.array;
 }

@@ -11,6 +11,7 @@
 #include "core/compiler.hpp"
 #include "core/error.hpp"
 #include "core/float16.hpp"
+#include "core/ranges.hpp"
 #include "gemm/copy.hpp"
 #include "gemm/low_bit_gemm.hpp"
 #include "gemm/narrow_floats.hpp"
@@ -201,7 +202,7 @@ class Compressor {
           const std::uint32_t sign = std::bit_cast<std::uint32_t>(row(p + i)[j]) >> 31U;
           codes[j] = static_cast<std::uint8_t>(sign << 5U | e3m2_code(level));
         }
-        std::ranges::copy(codes, levels_.data<std::uint8_t>() + (first_row + p + i) * width_ + column);
+        copy_to(codes, levels_.data<std::uint8_t>() + (first_row + p + i) * width_ + column);
       }
     }
   }

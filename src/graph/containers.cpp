@@ -1,10 +1,9 @@
 #include "graph/containers.hpp"
 
-#include <algorithm>
-
 #include "core/buffer.hpp"
 #include "core/error.hpp"
 #include "core/platform.hpp"
+#include "core/ranges.hpp"
 
 namespace tilefold {
 
@@ -17,7 +16,7 @@ void require_tensor(DataType type, std::string_view role, std::string_view name)
 Tensor owning(const Tensor& tensor) {
   if (tensor.owner()) return tensor;
   const auto copy = std::make_shared<const Buffer>(tensor.bytes().size());
-  std::ranges::copy(tensor.bytes(), copy->data());
+  copy_to(tensor.bytes(), copy->data());
   return {tensor.type(), tensor.shape(), {copy->data(), copy->size()}, copy};
 }
 

@@ -1,8 +1,7 @@
 #include "runtime/control_step.hpp"
 
-#include <algorithm>
-
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 
 namespace tilefold {
 
@@ -41,7 +40,7 @@ void ControlStep::set(std::size_t index, const Tensor& tensor) {
   if (index >= node_.outputs.size() || node_.outputs[index] == no_value) return;
   const ValueId id = node_.outputs[index];
   if (!graph_.values[id].has_shape) return buffers_[index].set(results_[id], tensor);
-  std::ranges::copy(tensor.bytes(), place(index, tensor.type(), tensor.shape()));
+  copy_to(tensor.bytes(), place(index, tensor.type(), tensor.shape()));
 }
 
 std::byte* ControlStep::place(std::size_t index, DataType type, const Shape& shape) {

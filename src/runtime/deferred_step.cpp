@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory_account.hpp"
+#include "core/ranges.hpp"
 #include "graph/containers.hpp"
 
 namespace tilefold {
@@ -101,7 +102,7 @@ bool DeferredStep::prepare_kernel(DeferredContext& context) {
     if (bytes.size() <= most_compared) {
       contents.resize(most_compared / sizeof(std::uint64_t));
       auto* copy = reinterpret_cast<std::byte*>(contents.data());
-      bytes = {copy, std::ranges::copy(bytes, copy).out};
+      bytes = {copy, copy_to(bytes, copy)};
     }
     live_[index].tensor.point_at(bytes);
     live_[index].was_read = false;
@@ -161,7 +162,7 @@ void DeferredStep::bind_output(std::size_t index, const RunValues& frame) {
         result = {value.type, value.shape, {}};
       result.point_at(bytes, owner);
     } else {
-      std::ranges::copy(bytes, output.buffers.place(result, value.type, value.shape));
+      copy_to(bytes, output.buffers.place(result, value.type, value.shape));
     }
   }
   if (!is_worth_keeping(result.bytes().size())) output.buffers.release();

@@ -7,6 +7,7 @@
 
 #include "core/build.hpp"
 #include "core/denormals.hpp"
+#include "core/ranges.hpp"
 #include "graph/containers.hpp"
 #include "ops/environment.hpp"
 #include "runtime/body_runner.hpp"
@@ -185,7 +186,7 @@ void Execution::bind_input(std::size_t index, const Tensor& input) {
   if (!std::less()(data, arena_.data()) && std::less()(data, arena_.data() + arena_.size())) {
     if (staged_[index].size() < input.bytes().size()) staged_[index] = Buffer(input.bytes().size());
     data = staged_[index].data();
-    std::ranges::copy(input.bytes(), data);
+    copy_to(input.bytes(), data);
   }
   roots_[id] = data;
 }
@@ -326,7 +327,7 @@ void Execution::collect_outputs(const RunExtras& extras) {
     const std::span<std::byte>* buffer = buffer_for(index, extras);
     if (buffer == nullptr) continue;
     check_room(index, *buffer, output);
-    if (output.bytes().data() != buffer->data()) std::ranges::copy(output.bytes(), buffer->data());
+    if (output.bytes().data() != buffer->data()) copy_to(output.bytes(), buffer->data());
     output.point_at(buffer->first(output.bytes().size()));
   }
 }

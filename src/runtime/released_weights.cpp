@@ -6,6 +6,7 @@
 
 #include "core/buffer.hpp"
 #include "core/platform.hpp"
+#include "core/ranges.hpp"
 #include "graph/containers.hpp"
 
 namespace tilefold {
@@ -34,7 +35,7 @@ class Copier {
     Copy& made = copies_[{bytes.data(), bytes.size()}];
     if (!made.buffer) {
       made = {std::make_shared<const Buffer>(bytes.size()), tensor.owner()};
-      std::ranges::copy(bytes, made.buffer->data());
+      copy_to(bytes, made.buffer->data());
     }
     tensor = {tensor.type(), tensor.shape(), {made.buffer->data(), bytes.size()}, made.buffer};
   }

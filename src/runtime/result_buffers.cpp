@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "graph/containers.hpp"
 #include "graph/view.hpp"
 
@@ -31,7 +32,7 @@ void ResultBuffers::set(Tensor& result, const Tensor& tensor) {
   // Assigning reuses the memory of the result's shape, so that `place` has no new one to allocate.
   result = tensor;
   if (tensor.owner() || is_container(tensor.type())) return;
-  std::ranges::copy(tensor.bytes(), place(result, tensor.type(), tensor.shape()));
+  copy_to(tensor.bytes(), place(result, tensor.type(), tensor.shape()));
 }
 
 }  // namespace tilefold

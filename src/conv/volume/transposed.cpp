@@ -5,6 +5,7 @@
 
 #include "conv/volume/volume.hpp"
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "gemm/copy.hpp"
 #include "gemm/driver.hpp"
 #include "gemm/long_sums.hpp"
@@ -127,7 +128,7 @@ class Transposed final : public Convolution {
       }
     }
     if (depthwise_) {
-      std::ranges::copy(matrix, to);
+      copy_to(matrix, to);
     } else {
       panels_.pack({matrix.data(), panels_.n(), 1}, {0, panels_.n()}, {}, reinterpret_cast<std::byte*>(to));
     }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/ranges.hpp"
 #include "ops/control/control.hpp"
 #include "ops/control/slicing.hpp"
 #include "ops/engines/convert.hpp"
@@ -28,8 +29,7 @@ class Iteration : public ControlFlow {
     Index trips = 0;
     for (; advance(trips, inputs, results); ++trips) {
       results = bodies.run(body_, arguments_);
-      std::ranges::copy(results.subspan(skipped_, states_),
-                        std::span(arguments_).subspan(first_state_).begin());
+      copy_to(results.subspan(skipped_, states_), std::span(arguments_).subspan(first_state_).begin());
       for (SliceWriter& sequence : sequences_)
         sequence.write(results[skipped_ + sequence.output()], trips, outputs);
     }
@@ -84,8 +84,8 @@ class Iteration : public ControlFlow {
       require(inputs[index].type() != DataType::undefined, "input ", index, " is missing");
       arguments_[index] = inputs[index];
     }
-    std::ranges::copy(inputs.subspan(body_.first_capture, body_.graph->captures.size()),
-                      std::span(arguments_).subspan(body_.graph->inputs.size()).begin());
+    copy_to(inputs.subspan(body_.first_capture, body_.graph->captures.size()),
+            std::span(arguments_).subspan(body_.graph->inputs.size()).begin());
   }
   /// Sets the other arguments for a trip, given the results of the one before, or returns false to stop.
   virtual bool advance(Index trip, std::span<const Tensor> inputs, std::span<const Tensor> results) = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/memory_account.hpp"
+#include "core/ranges.hpp"
 #include "graph/containers.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/operators.hpp"
@@ -155,7 +156,7 @@ Kernel concat_from_sequence(OpContext& op) {
     const auto blocks = static_cast<std::size_t>(count_between(shape, 0, axis));
     for (std::size_t block = 0; block < blocks; ++block) {
       for (const std::span<const std::byte> item : items)
-        to = std::ranges::copy(item.subspan(block * (item.size() / blocks), item.size() / blocks), to).out;
+        to = copy_to(item.subspan(block * (item.size() / blocks), item.size() / blocks), to);
     }
   }));
   return {};

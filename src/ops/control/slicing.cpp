@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ranges.hpp"
 #include "graph/containers.hpp"
 
 namespace tilefold::ops {
@@ -68,7 +69,7 @@ void SliceWriter::write(const Tensor& slice, Index trip, const ControlOutputs& o
     std::copy_n(stack_.data(), used, larger.data());
     stack_ = std::move(larger);
   }
-  std::ranges::copy(slice.bytes(), stack_.data() + used);
+  copy_to(slice.bytes(), stack_.data() + used);
 }
 
 void SliceWriter::finish(Index trips, ControlOutputs& outputs) {

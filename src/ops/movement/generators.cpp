@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/ranges.hpp"
 #include "ops/engines/combine.hpp"
 #include "ops/engines/copy_elements.hpp"
 #include "ops/engines/staging.hpp"
@@ -120,8 +121,7 @@ Kernel eye_like(OpContext& op) {
           bytes = op.output().byte_size()](const RunContext& run) {
     std::memset(run.outputs[0], 0, bytes);
     for (Index row = std::max<Index>(-diagonal, 0); row < std::min(rows, columns - diagonal); ++row) {
-      std::ranges::copy(one.bytes(),
-                        element_at(run.outputs[0], row * columns + row + diagonal, one.bytes().size()));
+      copy_to(one.bytes(), element_at(run.outputs[0], row * columns + row + diagonal, one.bytes().size()));
     }
   };
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/ranges.hpp"
 #include "graph/containers.hpp"
 #include "ops/engines/staging.hpp"
 #include "ops/engines/strided_copy.hpp"
@@ -118,8 +119,7 @@ Kernel dropout(OpContext& op) {
     const Tensor one = scalar_of(op.opset() >= 10 ? DataType::boolean : input.type, 1);
     const std::size_t width = one.bytes().size();
     const auto mask = std::make_shared<const Buffer>(static_cast<std::size_t>(input.count()) * width);
-    for (Index i = 0; i < input.count(); ++i)
-      std::ranges::copy(one.bytes(), element_at(mask->data(), i, width));
+    for (Index i = 0; i < input.count(); ++i) copy_to(one.bytes(), element_at(mask->data(), i, width));
     op.set_constant({one.type(), input.shape, {mask->data(), mask->size()}, mask}, 1);
   }
   return identity(op);

@@ -5,6 +5,7 @@
 
 #include "core/bytes.hpp"
 #include "core/denormals.hpp"
+#include "core/ranges.hpp"
 #include "core/scales.hpp"
 #include "onnx/narrow_types.hpp"
 #include "ops/engines/staging.hpp"
@@ -234,7 +235,7 @@ Kernel checked_scale(OpContext& op) {
           count = static_cast<std::size_t>(scale.count())](const RunContext& run) {
     const std::span scales(source.read(run), count);
     check_scales(scales);
-    std::ranges::copy(scales, run.output());
+    copy_to(scales, run.output());
   };
 }
 

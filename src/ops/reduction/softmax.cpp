@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/ranges.hpp"
 #include "gemm/copy.hpp"
 #include "ops/engines/line_formula.hpp"
 #include "ops/engines/ordering.hpp"
@@ -157,8 +158,8 @@ Kernel hardmax(OpContext& op) {
     for (Index line = 0; line < lines.count(); ++line) {
       read_keys(type, element_at(run.inputs[0], lines.start(line), size_of(type)), lines.inner, keys);
       const Index best = std::ranges::max_element(keys) - keys.begin();
-      std::ranges::copy(one.bytes(), element_at(run.outputs[0], lines.start(line) + best * lines.inner,
-                                                one.bytes().size()));
+      copy_to(one.bytes(),
+              element_at(run.outputs[0], lines.start(line) + best * lines.inner, one.bytes().size()));
     }
   };
 }

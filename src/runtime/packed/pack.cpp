@@ -1,9 +1,9 @@
 #include "runtime/packed/pack.hpp"
 
-#include <algorithm>
 #include <iterator>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "microkernels/dispatch.hpp"
 #include "microkernels/targets.hpp"
 #include "runtime/program.hpp"
@@ -48,8 +48,7 @@ void pack_model(const std::shared_ptr<const LoadedModel>& model, const OnnxSourc
                   .float32_layers = options.float32_layers,
                   .weights = program.options.weights,
                   .activations = program.options.activations};
-  if (model->packing)
-    std::ranges::copy(model->packing->float32_layers, std::back_inserter(packing.float32_layers));
+  if (model->packing) copy_to(model->packing->float32_layers, std::back_inserter(packing.float32_layers));
   for (const Port& input : program.graph.inputs)
     packing.shapes[input.name] = program.graph.values[input.value].shape;
   write_packed_file(path, source, {std::move(packing), cache.stored_forms()});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/ranges.hpp"
 #include "runtime/program.hpp"
 
 namespace tilefold {
@@ -203,7 +204,7 @@ void SparsePass::run_staged(std::size_t layer, const RunContext& context, Band b
   const Index origin = range.begin * pixels.strides().pixel;
 
   std::array<Index, most_staged_operands> origins{};
-  std::ranges::copy(context.origins, origins.begin());
+  copy_to(context.origins, origins.begin());
   origins[context.inputs.size()] = origin;
   std::byte* staging = context.workers.scratch<std::byte>(0) + plan_.staging_offset;
   program_.layers[layer].kernel({context.inputs,

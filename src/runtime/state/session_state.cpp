@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/ranges.hpp"
 #include "graph/containers.hpp"
 #include "runtime/state/planning.hpp"
 
@@ -176,7 +177,7 @@ void SessionState::set(std::string_view input, const Tensor& value) {
               value.bytes().size() == bound.current.size(),
           ErrorCode::invalid_argument, "the state of input ", quote(input), " must be ", bound.port.type, " ",
           bound.shape, ", not ", value.type(), " ", value.shape(), " in ", value.bytes().size(), " bytes");
-  std::ranges::copy(value.bytes(), bound.current.data());
+  copy_to(value.bytes(), bound.current.data());
 }
 
 }  // namespace tilefold
