@@ -56,7 +56,7 @@ function(tilefold_test_suite folder)
   if(WIN32)
     target_link_libraries(${folder}_test PRIVATE test_windows)
     add_test(NAME Windows.${folder} COMMAND ${folder}_test --gtest_brief=1 --gtest_filter=-${left_out})
-    # With warn+heap, Wine overwrites what is freed. A use after free then fails every run, and not one in hundreds.
+    # With warn+heap, Wine overwrites what is freed, so a use after free cannot pass on the old contents.
     set_tests_properties(Windows.${folder} PROPERTIES LABELS ${folder} TIMEOUT 600
       ENVIRONMENT "TILEFOLD_EMULATED=1;WINEDEBUG=-all,warn+heap")
   elseif(NOT (emulated AND folder MATCHES "kernels|float16"))
