@@ -7,7 +7,7 @@
 #include <fstream>
 #include <iterator>
 #include <new>
-#include <stdexcept>
+#include <system_error>
 
 namespace tilefold::test::windows {
 namespace {
@@ -75,8 +75,10 @@ int run(const std::string& folder, const std::vector<std::string>& words, const 
   PROCESS_INFORMATION child{};
   const bool started = CreateProcessA(words[0].c_str(), command.data(), nullptr, nullptr, TRUE, 0, nullptr,
                                       folder.c_str(), &start, &child);
+  const DWORD error = GetLastError();
   for (HANDLE stream : {start.hStdInput, start.hStdOutput, start.hStdError}) CloseHandle(stream);
-  if (!started) throw std::runtime_error("cannot start " + command);
+  if (!started)
+    throw std::system_error(static_cast<int>(error), std::system_category(), "cannot start " + command);
   if (pipe != nullptr) {
     std::ifstream file(input_file, std::ios::binary);
     const std::string bytes(std::istreambuf_iterator<char>(file), {});
