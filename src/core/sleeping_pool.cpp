@@ -105,8 +105,10 @@ class alignas(cache_line) Worker {
  private:
   enum State : int { idle, offered, running, awaited, stopping };  // NOLINT(performance-enum-size): a futex
 
+  /// This and `serve` each write one word and then read the other's, so at least one sees the other's write.
+  /// The writes are exchanges, as QEMU on x86 lets an Arm load pass a plain store, and a wake-up is lost.
   void set_and_wake(State state) {
-    state_ = state;
+    state_.exchange(state);
     if (asleep_ != 0 && asleep_.exchange(0) != 0) wake_one(asleep_);
   }
 
@@ -116,7 +118,7 @@ class alignas(cache_line) Worker {
       if (!watcher.watch([&] { return state_ != idle; })) {
         // Once woken it watches again, even if the offer has been taken back: the next layer is about to
         // come.
-        asleep_ = 1;
+        asleep_.exchange(1);
         if (state_ == idle) wait_while(asleep_, 1);
         asleep_ = 0;
       }
